@@ -1,0 +1,3 @@
+//! The shortest tour of occ.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Reads kernel signatures and resources from PTX and cubin images.

@@ -1,0 +1,6 @@
+//! Launch a CUDA kernel like a function.
+
+pub mod model;
+mod resources;
+
+pub use resources::Resources;

@@ -1,0 +1,1 @@
+//! Occupancy arithmetic and device profiles, with no driver.
