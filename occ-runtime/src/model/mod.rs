@@ -1,1 +1,29 @@
 //! Occupancy arithmetic and device profiles, with no driver.
+//!
+//! The model explains a launch and predicts one on a card that you do not have. Launches
+//! themselves always ask the driver.
+//!
+//! ```
+//! use occ_runtime::{Resources, model::Profile};
+//!
+//! let limits = Profile::named("H100")?.arch.limits()?;
+//! let occupancy = limits.occupancy(&Resources::new(40), 256, 0);
+//! assert_eq!(occupancy.blocks_per_sm, 6);
+//! assert_eq!(
+//!     occupancy.to_string(),
+//!     "75% occupancy, limited by registers (at 32 registers: 100%)"
+//! );
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod arch;
+mod limits;
+mod occupancy;
+mod profile;
+mod step_up;
+
+pub use arch::{Arch, ParseArchError, UnknownArch};
+pub use limits::Limits;
+pub use occupancy::{Limiter, Occupancy};
+pub use profile::{Profile, UnknownDevice};
+pub use step_up::StepUp;
