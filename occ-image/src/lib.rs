@@ -1,1 +1,38 @@
-//! Reads kernel signatures and resources from PTX and cubin images.
+//! Reads kernel signatures and resources from PTX and cubin images, with no CUDA toolkit or driver.
+//!
+//! ```
+//! use occ_image::{Declared, DeclaredKind, Difference, Image, Mismatch};
+//!
+//! let image = Image::parse(
+//!     b".version 8.0
+//!       .target sm_75
+//!       .visible .entry _Z5scaleIfLi2EEvT_(.param .f32 factor) { ret; }",
+//! )?;
+//! let entry = image.find("scale<float, 2>")?;
+//!
+//! let int = Declared { size: 4, align: 4, kind: DeclaredKind::Integer };
+//! let mismatch = Mismatch::Param { index: 0, difference: Difference::Kind };
+//! assert_eq!(entry.check(&[int]), Err(mismatch));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod cubin;
+mod entry;
+mod error;
+mod fatbin;
+mod format;
+mod image;
+mod loadable;
+mod names;
+mod ptx;
+mod signature;
+
+pub use entry::{Entry, Resources};
+pub use error::Error;
+pub use format::{Format, MAX_IMAGE_BYTES};
+pub use image::Image;
+pub use loadable::Loadable;
+pub use names::{LookupError, demangle, resolve};
+pub use signature::{Declared, DeclaredKind, Difference, Kind, Mismatch, Param, check};

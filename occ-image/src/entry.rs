@@ -1,0 +1,66 @@
+//! What an image says about one kernel.
+
+use crate::{Declared, Mismatch, Param, names};
+
+/// One kernel of an image. Shapes are `[x, y, z]`, with 1 for an axis that is left out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Entry {
+    /// The symbol that the driver knows it by; mangled, unless it is `extern "C"`.
+    pub name: String,
+    /// Its parameters, in order.
+    pub params: Vec<Param>,
+    /// `.maxntid`, from `__launch_bounds__`. Only the product of the axes limits a block.
+    pub max_threads: Option<[u32; 3]>,
+    /// `.reqntid`: the only block that launches.
+    pub required_threads: Option<[u32; 3]>,
+    /// `.reqnctapercluster`, from `__cluster_dims__`: the only cluster that launches.
+    pub cluster: Option<[u32; 3]>,
+    /// `.explicitcluster`: it must be launched in clusters.
+    pub explicit_cluster: bool,
+    /// `.maxclusterrank`: the most blocks in a cluster.
+    pub max_cluster_blocks: Option<u32>,
+    /// What it takes from an SM. Only a cubin says.
+    pub resources: Option<Resources>,
+}
+
+/// What a compiled kernel takes from an SM.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Resources {
+    /// Registers per thread.
+    pub registers: u32,
+    /// Bytes of static shared memory per block, without the part that the system reserves.
+    pub static_smem: usize,
+    /// Named barriers per block.
+    pub barriers: u32,
+    /// Bytes of local memory per thread.
+    pub local_bytes: usize,
+}
+
+impl Entry {
+    pub(crate) fn named(name: String) -> Self {
+        Self {
+            name,
+            params: Vec::new(),
+            max_threads: None,
+            required_threads: None,
+            cluster: None,
+            explicit_cluster: false,
+            max_cluster_blocks: None,
+            resources: None,
+        }
+    }
+
+    /// The name as source code spells it, without return type or parameters: `scale<float, 2>`.
+    ///
+    /// [`Image::find`](crate::Image::find) accepts it, unless overloads share it.
+    pub fn display_name(&self) -> String {
+        names::display_name(&self.name)
+    }
+
+    /// Compares the parameters with a binding's, and reports the first mismatch.
+    pub fn check(&self, declared: &[Declared]) -> Result<(), Mismatch> {
+        crate::check(&self.params, declared)
+    }
+}

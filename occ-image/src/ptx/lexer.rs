@@ -1,0 +1,168 @@
+//! Splits PTX into tokens.
+//!
+//! The loops here index bytes by hand. A procedural macro runs them unoptimised, where iterators
+//! and vectorised searches cost several calls for each step.
+
+use crate::{Error, Format};
+
+/// A place in PTX text.
+#[derive(Clone, Copy)]
+pub(super) struct Lexer<'a> {
+    text: &'a [u8],
+    /// The start of the current token.
+    start: usize,
+    /// The end of the current token.
+    end: usize,
+}
+
+impl<'a> Lexer<'a> {
+    /// Stands on the first token at or after `offset`.
+    pub fn new(text: &'a [u8], offset: usize) -> Self {
+        let mut lexer = Self {
+            text,
+            start: offset,
+            end: offset,
+        };
+        lexer.advance();
+        lexer
+    }
+
+    /// A word, a directive with its dot, a string or one other byte; empty at the end of the text.
+    pub fn token(&self) -> &'a [u8] {
+        &self.text[self.start..self.end]
+    }
+
+    pub fn offset(&self) -> usize {
+        self.start
+    }
+
+    pub fn advance(&mut self) {
+        let text = self.text;
+        let len = text.len();
+        let mut at = self.end;
+        while at < len {
+            at = match text[at] {
+                b' ' | b'\t'..=b'\r' => at + 1,
+                b'/' if at + 1 < len && matches!(text[at + 1], b'/' | b'*') => {
+                    skip_inert(text, at).unwrap_or(len)
+                }
+                // The C preprocessor leaves line markers.
+                b'#' => line_end(text, at),
+                _ => break,
+            };
+        }
+        self.start = at;
+        self.end = if at == len {
+            len
+        } else if text[at] == b'"' {
+            string_end(text, at)
+        } else if text[at] == b'.' || is_word(text[at]) {
+            at += 1;
+            while at < len && is_word(text[at]) {
+                at += 1;
+            }
+            at
+        } else {
+            at + 1
+        };
+    }
+
+    /// Steps over the current token if it is `token`.
+    pub fn eat(&mut self, token: &str) -> bool {
+        let found = self.token() == token.as_bytes();
+        if found {
+            self.advance();
+        }
+        found
+    }
+
+    /// Takes an identifier.
+    pub fn name(&mut self, what: &str) -> Result<&'a str, Error> {
+        match (self.token(), str::from_utf8(self.token())) {
+            (&[first, ..], Ok(name)) if is_word(first) && !first.is_ascii_digit() => {
+                self.advance();
+                Ok(name)
+            }
+            _ => Err(self.expected(what)),
+        }
+    }
+
+    /// Takes an integer literal, in any base.
+    pub fn integer(&mut self) -> Result<u32, Error> {
+        let token = self.token();
+        let (digits, radix) = match token.strip_suffix(b"U").unwrap_or(token) {
+            [b'0', b'x' | b'X', digits @ ..] => (digits, 16),
+            [b'0', b'b' | b'B', digits @ ..] => (digits, 2),
+            digits @ [b'0', ..] => (digits, 8),
+            digits => (digits, 10),
+        };
+        let value = number(digits, radix).ok_or_else(|| self.expected("a 32-bit integer"))?;
+        self.advance();
+        Ok(value)
+    }
+
+    /// The error for a token that is not `what`.
+    pub fn expected(&self, what: &str) -> Error {
+        const SHOWN: usize = 40;
+        // A token that touches the end of the text may have lost its tail.
+        if self.end == self.text.len() {
+            return Error::CutOff(Format::Ptx);
+        }
+        let token = self.token();
+        let found = token[..token.len().min(SHOWN)].escape_ascii();
+        self.error(format!("expected {what}, found `{found}`"))
+    }
+
+    /// An error on the line of the current token.
+    pub fn error(&self, problem: impl Into<String>) -> Error {
+        Error::in_ptx(self.text, self.start, problem)
+    }
+}
+
+pub(super) fn number(digits: &[u8], radix: u32) -> Option<u32> {
+    u32::from_str_radix(str::from_utf8(digits).ok()?, radix).ok()
+}
+
+pub(super) fn is_word(byte: u8) -> bool {
+    matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | b'%')
+}
+
+/// The end of the comment, string or lone slash at `start`; `None` if a comment never closes.
+pub(super) fn skip_inert(text: &[u8], start: usize) -> Option<usize> {
+    match text[start..] {
+        [b'"', ..] => Some(string_end(text, start)),
+        [b'/', b'/', ..] => Some(line_end(text, start)),
+        [b'/', b'*', ..] => {
+            let (mut at, len) = (start + 3, text.len());
+            while at < len {
+                if text[at] == b'/' && text[at - 1] == b'*' {
+                    return Some(at + 1);
+                }
+                at += 1;
+            }
+            None
+        }
+        _ => Some(start + 1),
+    }
+}
+
+fn line_end(text: &[u8], mut at: usize) -> usize {
+    let len = text.len();
+    while at < len && text[at] != b'\n' {
+        at += 1;
+    }
+    at
+}
+
+/// A string ends with its line at the latest, so that a stray quote hides nothing further on.
+fn string_end(text: &[u8], start: usize) -> usize {
+    let (mut at, len) = (start + 1, text.len());
+    while at < len && text[at] != b'\n' {
+        match text[at] {
+            b'"' => return at + 1,
+            b'\\' if at + 1 < len && text[at + 1] != b'\n' => at += 2,
+            _ => at += 1,
+        }
+    }
+    at
+}

@@ -1,0 +1,65 @@
+//! Passes over everything between two entry headers, without tokenising it.
+
+use super::lexer::{is_word, skip_inert};
+use crate::{Error, Format};
+
+const ENTRY: &[u8] = b".entry";
+
+/// The bytes that need a closer look. `.entry` is found by its last letter, which is rare in PTX.
+static STOPS: [bool; 256] = {
+    let mut stops = [false; 256];
+    stops[b'/' as usize] = true;
+    stops[b'"' as usize] = true;
+    stops[b'{' as usize] = true;
+    stops[b'}' as usize] = true;
+    stops[b'y' as usize] = true;
+    stops
+};
+
+/// The offset just past the next `.entry`, from an offset outside any body.
+///
+/// Braces serve only to notice a cut-off file, so an unpaired one cannot hide later entries.
+pub(super) fn next_entry(text: &[u8], mut at: usize) -> Result<Option<usize>, Error> {
+    let len = text.len();
+    let mut depth = 0_usize;
+    let mut last_brace = at;
+    loop {
+        while at < len && !STOPS[text[at] as usize] {
+            at += 1;
+        }
+        if at == len {
+            break;
+        }
+        match text[at] {
+            b'{' => (depth, last_brace) = (depth + 1, at),
+            b'}' => (depth, last_brace) = (depth.saturating_sub(1), at),
+            b'y' if ends_entry(text, at + 1) => return Ok(Some(at + 1)),
+            b'y' => {}
+            _ => {
+                at = skip_inert(text, at)
+                    .ok_or_else(|| Error::in_ptx(text, at, "a comment is never closed"))?;
+                continue;
+            }
+        }
+        at += 1;
+    }
+    // A body that stays open, yet ends in a closing brace, more likely has a typo.
+    if depth > 0 && memchr::memchr2(b'{', b';', &text[last_brace..]).is_some() {
+        return Err(Error::CutOff(Format::Ptx));
+    }
+    Ok(None)
+}
+
+/// Whether the directive `.entry` ends at `end`.
+fn ends_entry(text: &[u8], end: usize) -> bool {
+    let Some(before) = text[..end].strip_suffix(ENTRY) else {
+        return false;
+    };
+    // Directives need no space between them, but `x.entry` is an instruction or a field.
+    let word = before
+        .iter()
+        .rposition(|&byte| !is_word(byte))
+        .map_or(before, |at| &before[at..]);
+    let starts = word.len() <= 1 || matches!(word, b".visible" | b".weak" | b".extern");
+    starts && !text.get(end).is_some_and(|&byte| is_word(byte))
+}
