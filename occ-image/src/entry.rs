@@ -25,6 +25,8 @@ pub struct Entry {
 }
 
 /// What a compiled kernel takes from an SM.
+///
+/// In a relocatable cubin (`nvcc -rdc=true`), it leaves out whatever linking will add.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Resources {

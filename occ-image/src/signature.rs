@@ -5,6 +5,9 @@
 #[non_exhaustive]
 pub struct Param {
     /// Bytes from the start of the parameter block.
+    ///
+    /// From PTX, it is nominal from the first parameter aligned to more than 16 bytes on: the
+    /// padding before such a parameter depends on the architecture that the driver compiles for.
     pub offset: usize,
     /// Size in bytes.
     pub size: usize,

@@ -1,7 +1,7 @@
 //! Reads the header of a module, and those of its entries.
 
 use super::lexer::{Lexer, number};
-use super::param;
+use super::param::Type;
 use crate::{Entry, Error, Param};
 
 /// Reads `.version` and its number.
@@ -83,7 +83,7 @@ fn param_list(lexer: &mut Lexer<'_>) -> Result<Vec<Param>, Error> {
         if !lexer.eat(".param") {
             return Err(lexer.expected("`.param`"));
         }
-        params.push(param::read(lexer, &params)?);
+        Type::read(lexer)?.declare(lexer, &mut params)?;
     }
     Ok(params)
 }
@@ -97,7 +97,13 @@ pub(super) fn body_params(mut lexer: Lexer<'_>) -> Result<Vec<Param>, Error> {
         match token {
             b"" | b".entry" | b".func" => return Ok(params),
             // Only at the start of a statement, unlike in `ld.param`.
-            b"{" | b";" if lexer.eat(".param") => params.push(param::read(&mut lexer, &params)?),
+            b"{" | b";" if lexer.eat(".param") => {
+                let shared_type = Type::read(&mut lexer)?;
+                shared_type.declare(&mut lexer, &mut params)?;
+                while lexer.eat(",") {
+                    shared_type.declare(&mut lexer, &mut params)?;
+                }
+            }
             _ => {}
         }
     }

@@ -87,8 +87,11 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// Takes an integer literal, in any base.
+    /// Takes an integer literal, in any base, or the one predefined constant.
     pub fn integer(&mut self) -> Result<u32, Error> {
+        if self.eat("WARP_SZ") {
+            return Ok(32);
+        }
         let token = self.token();
         let (digits, radix) = match token.strip_suffix(b"U").unwrap_or(token) {
             [b'0', b'x' | b'X', digits @ ..] => (digits, 16),

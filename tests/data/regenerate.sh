@@ -1,0 +1,36 @@
+#!/bin/sh
+# Rebuilds the images that are made from src/ and ptx/hand-*.ptx. Tests only read the results.
+#
+# Needs no GPU, but on PATH: nvcc and ptxas of CUDA 13, rustc, and a python3 that has numba-cuda and
+# can load NVRTC 13. OLD_PTXAS names a ptxas of CUDA 12.1 to 12.8, which writes the older ELF ABI.
+set -eu
+: "${OLD_PTXAS:?name a ptxas of CUDA 12.1 to 12.8}"
+cd "$(dirname "$0")"
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
+
+nvcc -ptx -arch=sm_90 src/resources.cu -o ptx/resources-sm90.ptx
+nvcc -cubin -arch=sm_75 src/resources.cu -o cubin/resources-sm75.cubin
+nvcc -cubin -arch=sm_90 src/resources.cu -o cubin/resources-sm90.cubin
+nvcc -cubin -arch=sm_120a src/resources.cu -o cubin/resources-sm120a.cubin
+nvcc -cubin -arch=sm_90 -rdc=true src/resources.cu -o cubin/relocatable-sm90.cubin
+nvcc -cubin -arch=sm_90 src/signatures.cu -o cubin/signatures-sm90.cubin
+ptxas -arch=sm_90 ptx/hand-directives-sm90.ptx -o cubin/directives-sm90.cubin
+nvcc -fatbin -gencode 'arch=compute_75,code=compute_75' -gencode 'arch=compute_90,code=sm_90' \
+    src/signatures.cu -o fatbin/signatures.fatbin
+
+# The older ptxas knows these instructions, but not the newer version number.
+sed 's/^\.version .*/.version 8.1/' ptx/resources-sm90.ptx >"$scratch/old.ptx"
+"$OLD_PTXAS" -arch=sm_90a "$scratch/old.ptx" -o cubin/resources-sm90a-old-abi.cubin
+nvcc -ptx -arch=sm_75 src/resources.cu -o "$scratch/new.ptx"
+sed 's/^\.version .*/.version 8.1/; s/^\.target .*/.target sm_70/' "$scratch/new.ptx" >"$scratch/old.ptx"
+"$OLD_PTXAS" -arch=sm_70 "$scratch/old.ptx" -o cubin/resources-sm70-old-abi.cubin
+
+cp src/debug.cu "$scratch"
+(cd "$scratch" && nvcc -ptx -G -arch=sm_75 debug.cu -o debug.ptx)
+python3 src/scrub_directory.py "$scratch" <"$scratch/debug.ptx" >ptx/nvcc-sm75-debug.ptx
+
+python3 src/nvrtc_ptx.py src/signatures.cu -arch=compute_75 >ptx/nvrtc-sm75.ptx
+python3 src/numba_ptx.py >ptx/numba-sm75.ptx
+RUSTC_BOOTSTRAP=1 rustc --edition 2024 --crate-type lib --target nvptx64-nvidia-cuda \
+    -O -C target-cpu=sm_75 --emit asm src/rustc.rs -o ptx/rustc-sm75.ptx
