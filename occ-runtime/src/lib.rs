@@ -1,6 +1,100 @@
 //! Launch a CUDA kernel like a function.
+//!
+//! Declare the kernel under [`#[kernel]`](kernel). The generated function checks its arguments against the compiled
+//! code, asks the driver once for the block of highest occupancy, sizes the grid to the work, and launches.
+//!
+//! ```no_run
+//! use occ_runtime::{Module, kernel};
+//!
+//! #[kernel(over = x.len(), grid_stride, requires = y.len() == x.len())]
+//! unsafe fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[value(x.len())] n: i32);
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let ctx = occ_runtime::context(0)?;
+//! let stream = ctx.default_stream();
+//! let module = Module::load(&ctx, std::fs::read("blas.ptx")?)?;
+//! let x = stream.clone_htod(&[1.0f32; 1000])?;
+//! let mut y = stream.alloc_zeros::<f32>(1000)?;
+//!
+//! // SAFETY: the kernel reads `n` items of `x` and writes `n` of `y`.
+//! let plan = unsafe { saxpy(&stream, &module, 2.0, &x, &mut y) }?;
+//! println!("{plan}");
+//! # Ok(()) }
+//! ```
+//!
+//! With `image = "blas.ptx"` on an `unsafe extern` block, the module parameter goes away, the signature is checked
+//! at compile time, and the function may be declared `safe`.
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | choose a block, spare some SMs, or plan without launching | [`LaunchOptions`] |
+//! | load code that is known only at run time | [`Module`] |
+//! | ask occupancy questions without the macro | [`Kernel`] |
+//! | pay for event tracking once, or capture a graph | [`hold`] |
+//! | pass memory that cudarc does not own | [`RawBuffer`] |
+//! | see what a context can run at once | [`sm_count`], [`cluster`] |
+//! | work out occupancy and plans with no GPU | [`model`] |
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! | --- | --- |
+//! | `tune` | the `tune` key and the tuning file |
+//! | `f16`, `f8` | [`KernelType`] for the types of `half` and `float8`, and cudarc's features of these names |
+//! | `nvrtc` | cudarc's `nvrtc` module, whose `Ptx` [`Module::load`] then takes |
+//!
+//! The application picks cudarc's CUDA version and link mode. occ's default features yield to that choice.
 
+mod binding;
+mod buffer;
+pub mod cluster;
+mod context;
+mod dim;
+mod driver;
+mod error;
+mod hold;
+mod kernel;
+mod kernel_type;
+mod loaded;
+mod loan;
+mod memo;
 pub mod model;
+mod module;
+mod options;
+mod plan;
+mod planner;
 mod resources;
+#[cfg(feature = "tune")]
+mod tune;
 
+pub use buffer::{Buffer, BufferMut, Owner, RawBuffer};
+pub use context::{context, device_count, sm_count};
+pub use cudarc;
+pub use dim::{Dim3, Shape};
+pub use error::{Error, Result};
+pub use hold::{Holdable, hold};
+pub use kernel::{BestBlock, Kernel, Smem};
+pub use kernel_type::KernelType;
+pub use module::{ImageData, KernelSource, Module};
+pub use occ_macros::kernel;
+pub use options::LaunchOptions;
+pub use plan::{Origin, Plan};
 pub use resources::Resources;
+#[cfg(feature = "tune")]
+pub use tune::set_tune_file;
+
+/// What generated code calls. It is no part of the public API and changes with the macro.
+#[doc(hidden)]
+pub mod __private {
+    pub use occ_image::Kind;
+
+    pub use crate::{
+        binding::{
+            Binding, Launch, Param, Request, Source,
+            fit::{Probe, Unprobed},
+            name::{Part, Plain, Shown, Word},
+            smem_fn,
+        },
+        planner::Index,
+    };
+}

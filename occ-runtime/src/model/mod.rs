@@ -18,12 +18,15 @@
 
 mod arch;
 mod limits;
+mod live;
 mod occupancy;
+pub(crate) mod preview;
 mod profile;
 mod step_up;
 
 pub use arch::{Arch, ParseArchError, UnknownArch};
 pub use limits::Limits;
 pub use occupancy::{Limiter, Occupancy};
+pub use preview::Preview;
 pub use profile::{Profile, UnknownDevice};
 pub use step_up::StepUp;

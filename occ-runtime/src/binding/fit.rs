@@ -1,0 +1,243 @@
+//! Whether a binding's parameters fit the compiled kernel's. One wording serves compile time and the first call.
+
+use std::marker::PhantomData;
+
+use occ_image::{Declared, DeclaredKind, Difference, Kind, Mismatch, Param as Found};
+
+use super::Binding;
+use crate::{Error, Result};
+
+/// A parameter that is sent to the kernel, as the binding declares it.
+#[derive(Clone, Copy, Debug)]
+pub struct Param {
+    /// The type as it was written, for messages.
+    text: &'static str,
+    size: usize,
+    align: usize,
+    /// `None` for a buffer. A generic parameter's kind cannot be told in a constant, but its name can at run time.
+    type_name: Option<fn() -> &'static str>,
+}
+
+impl Param {
+    /// `&[T]` or `&mut [T]`, optional or not.
+    pub const fn buffer(text: &'static str) -> Self {
+        Self {
+            text,
+            size: 8,
+            align: 8,
+            type_name: None,
+        }
+    }
+
+    /// A `T` that is passed by value.
+    pub const fn value<T>(text: &'static str) -> Self {
+        Self {
+            text,
+            size: size_of::<T>(),
+            align: align_of::<T>(),
+            type_name: Some(std::any::type_name::<T>),
+        }
+    }
+
+    fn declared(&self) -> Declared {
+        let kind = match self.type_name.map(|name| name()) {
+            None => DeclaredKind::Buffer,
+            Some(name) => kind_of(name),
+        };
+        Declared {
+            size: self.size,
+            align: self.align,
+            kind,
+        }
+    }
+}
+
+/// `Probe::<T>::FIT` is an inherent constant for the primitive types, through aliases too, and else [`Unprobed`]'s.
+pub struct Probe<T: ?Sized>(PhantomData<T>);
+
+/// A declared type, for the check at compile time.
+pub struct Fit(Declared);
+
+/// Covers every type that is no primitive.
+pub trait Unprobed {
+    /// Fits any kind of parameter of its size and alignment.
+    const FIT: Fit;
+}
+
+impl<T> Unprobed for Probe<T> {
+    const FIT: Fit = Fit::of::<T>(DeclaredKind::Other);
+}
+
+impl<T> Probe<[T]> {
+    /// A buffer.
+    pub const FIT: Fit = Fit::of::<u64>(DeclaredKind::Buffer);
+}
+
+macro_rules! primitives {
+    ($($kind:ident: $($ty:ident)*;)*) => {
+        $($(impl Probe<$ty> {
+            /// This primitive.
+            pub const FIT: Fit = Fit::of::<$ty>(DeclaredKind::$kind);
+        })*)*
+
+        fn kind_of(type_name: &str) -> DeclaredKind {
+            match type_name {
+                $($(stringify!($ty))|* => DeclaredKind::$kind,)*
+                _ => DeclaredKind::Other,
+            }
+        }
+    };
+}
+primitives! {
+    Integer: bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize;
+    Float: f32 f64;
+}
+
+impl Fit {
+    const fn of<T>(kind: DeclaredKind) -> Self {
+        Self(Declared {
+            size: size_of::<T>(),
+            align: align_of::<T>(),
+            kind,
+        })
+    }
+
+    /// Stops compilation unless the type `ty` fits what `image` has at `place`. An `align` of 0 is unknown.
+    #[track_caller]
+    pub const fn assert(
+        self,
+        ty: &str,
+        size: usize,
+        align: usize,
+        kind: Kind,
+        place: &str,
+        image: &str,
+    ) {
+        let found = Found::new(0, size, if align == 0 { None } else { Some(align) }, kind);
+        if let Some(difference) = found.mismatch(&self.0) {
+            panic!(
+                "{}",
+                explain(difference, &self.0, &found, place, image, ty).as_str()
+            );
+        }
+    }
+}
+
+/// Checks `binding` against the parameters of `kernel` in `image`.
+pub(crate) fn check(binding: &Binding, found: &[Found], kernel: &str, image: &str) -> Result<()> {
+    let declared: Vec<_> = binding.params.iter().map(Param::declared).collect();
+    let reason = match occ_image::check(found, &declared) {
+        Ok(()) => return Ok(()),
+        Err(Mismatch::Count { declared, found }) => {
+            format!(
+                "`{kernel}` has {found} parameters in {image}, but its binding declares {declared}"
+            )
+        }
+        Err(Mismatch::Param { index, difference }) => {
+            let param = &binding.params[index];
+            let place = format!("parameter {} of `{kernel}`", index + 1);
+            let ty = param.type_name.map_or(param.text, |name| name());
+            explain(
+                difference,
+                &declared[index],
+                &found[index],
+                &place,
+                image,
+                ty,
+            )
+            .as_str()
+            .to_owned()
+        }
+    };
+    Err(Error::Signature {
+        kernel: kernel.to_owned(),
+        reason,
+    })
+}
+
+const fn explain(
+    difference: Difference,
+    declared: &Declared,
+    found: &Found,
+    place: &str,
+    image: &str,
+    ty: &str,
+) -> Text {
+    let text = Text::EMPTY.text(place).text(" is ");
+    let text = match (difference, found.align, found.kind) {
+        (Difference::Size, ..) => {
+            text.number(found.size)
+                .text(if found.size == 1 { " byte" } else { " bytes" })
+        }
+        (Difference::Align, Some(align), _) => text.text("aligned to ").number(align),
+        (_, _, Kind::Float) => text.text("a float"),
+        (_, _, Kind::Pointer) => text.text("a pointer"),
+        _ => text.text("an integer or a pointer"),
+    };
+    let text = text
+        .text(" in ")
+        .text(image)
+        .text(", but `")
+        .text(ty)
+        .text("` is ");
+    match (difference, declared.kind) {
+        (Difference::Size, DeclaredKind::Buffer) => text.text("a pointer of 8"),
+        (Difference::Size, _) => text.number(declared.size),
+        (Difference::Align, _) => text.text("aligned to ").number(declared.align),
+        (_, DeclaredKind::Float) => text.text("a float"),
+        (_, DeclaredKind::Buffer) => text.text("a pointer"),
+        _ => text.text("an integer"),
+    }
+}
+
+/// Constants cannot use `format!`.
+struct Text {
+    bytes: [u8; 2048],
+    len: usize,
+}
+
+impl Text {
+    const EMPTY: Self = Self {
+        bytes: [0; _],
+        len: 0,
+    };
+    /// So that a long template name or path leaves room for the rest.
+    const LONGEST_PIECE: usize = 600;
+
+    const fn byte(&mut self, byte: u8) {
+        self.bytes[self.len] = byte;
+        self.len += 1;
+    }
+
+    const fn text(mut self, text: &str) -> Self {
+        let mut end = if text.len() < Self::LONGEST_PIECE {
+            text.len()
+        } else {
+            Self::LONGEST_PIECE
+        };
+        while !text.is_char_boundary(end) {
+            end -= 1;
+        }
+        let mut at = 0;
+        while at < end {
+            self.byte(text.as_bytes()[at]);
+            at += 1;
+        }
+        self
+    }
+
+    const fn number(mut self, number: usize) -> Self {
+        if number >= 10 {
+            self = self.number(number / 10);
+        }
+        self.byte(b'0' + (number % 10) as u8);
+        self
+    }
+
+    const fn as_str(&self) -> &str {
+        match std::str::from_utf8(self.bytes.split_at(self.len).0) {
+            Ok(text) => text,
+            Err(_) => unreachable!(),
+        }
+    }
+}

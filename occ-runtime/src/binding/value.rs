@@ -1,0 +1,41 @@
+//! The checked conversion of `#[value]`.
+
+/// A conversion that loses nothing, or fails.
+#[diagnostic::on_unimplemented(
+    message = "`#[value]` cannot turn `{Self}` into `{T}`",
+    label = "this is `{Self}`",
+    note = "it converts between integers, checking the range; write any other conversion yourself"
+)]
+pub trait Convert<T> {
+    /// The same value as a `T`, or else the value and the range that it missed.
+    fn convert(self) -> Result<T, (i128, &'static str)>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T> Convert<T> for T {
+    #[inline]
+    fn convert(self) -> Result<T, (i128, &'static str)> {
+        Ok(self)
+    }
+}
+
+/// Every ordered pair of different types in the list.
+macro_rules! integers {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        integers!(@one bool $first);
+        $(integers!(@one $first $rest); integers!(@one $rest $first);)*
+        integers!($($rest)*);
+    };
+    (@one $from:ident $to:ident) => {
+        #[diagnostic::do_not_recommend]
+        impl Convert<$to> for $from {
+            #[inline]
+            fn convert(self) -> Result<$to, (i128, &'static str)> {
+                let wide = self as i128;
+                wide.try_into().map_err(|_| (wide, concat!("within the range of `", stringify!($to), "`")))
+            }
+        }
+    };
+}
+integers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);

@@ -1,0 +1,155 @@
+//! The driver itself, its devices and its contexts.
+
+use std::{cell::Cell, ptr};
+
+use cudarc::driver::{
+    CudaContext, result,
+    sys::{self, CUdevice_attribute as Attribute, CUresult},
+};
+
+use super::{check, newer};
+use crate::{Dim3, Error, Result, error::Fault, model::Arch, planner::Device};
+
+/// Names one driver context for the life of the process. The address alone does not: the driver reuses it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ContextId {
+    pub address: usize,
+    pub serial: u64,
+}
+
+thread_local! {
+    /// The context that this thread entered last.
+    static LAST: Cell<ContextId> = const { Cell::new(ContextId { address: 0, serial: 0 }) };
+}
+
+/// Makes `ctx` current on this thread and says which context it is.
+#[inline]
+pub(crate) fn enter(ctx: &CudaContext) -> Result<ContextId> {
+    let last = LAST.get();
+    if last.address == ctx.cu_ctx() as usize {
+        // One call shows both that the context is still current and that it is still the same one.
+        let mut serial = 0;
+        // SAFETY: null asks for the current context; `serial` is a valid place.
+        let status = unsafe { sys::cuCtxGetId(ptr::null_mut(), &mut serial) };
+        if status == CUresult::CUDA_SUCCESS && serial == last.serial {
+            return Ok(last);
+        }
+    }
+    switch_to(ctx)
+}
+
+fn switch_to(ctx: &CudaContext) -> Result<ContextId> {
+    if LAST.get().address == 0 {
+        require_cuda_12()?;
+    }
+    let mut serial = 0;
+    // SAFETY: a `CudaContext` keeps its handle valid; `serial` is a valid place.
+    unsafe {
+        check(
+            "making the context current",
+            sys::cuCtxSetCurrent(ctx.cu_ctx()),
+        )?;
+        check("cuCtxGetId", sys::cuCtxGetId(ctx.cu_ctx(), &mut serial))?;
+    }
+    let id = ContextId {
+        address: ctx.cu_ctx() as usize,
+        serial,
+    };
+    LAST.set(id);
+    Ok(id)
+}
+
+/// cudarc panics on a missing symbol, so an old driver must be turned away before any is used.
+fn require_cuda_12() -> Result<()> {
+    match version()? {
+        version @ (..12, _) => Err(Error::OldDriver { version }),
+        _ => Ok(()),
+    }
+}
+
+/// The newest CUDA version that the driver supports.
+pub(crate) fn version() -> Result<(u32, u32), Fault> {
+    let mut version = 0;
+    // SAFETY: `version` is a valid place.
+    check("cuDriverGetVersion", unsafe {
+        sys::cuDriverGetVersion(&mut version)
+    })?;
+    let version = version.unsigned_abs();
+    Ok((version / 1000, version % 1000 / 10))
+}
+
+/// Whether cudarc can open the driver library; it panics on first use if not.
+fn library_is_present() -> bool {
+    /// Stands in when the application links the driver, which removes cudarc's function of this name.
+    #[allow(dead_code)]
+    unsafe fn is_culib_present() -> bool {
+        true
+    }
+    {
+        // occ cannot see cudarc's features, but a glob in an inner scope shadows the stand-in when it can.
+        #[allow(unused_imports)]
+        use cudarc::driver::sys::*;
+        // SAFETY: it runs only the driver library's initializers, as any use of cudarc does.
+        unsafe { is_culib_present() }
+    }
+}
+
+pub(crate) fn device_count() -> Result<usize> {
+    if !library_is_present() {
+        return Err(Error::NoDriver);
+    }
+    match result::init() {
+        Ok(()) => {}
+        Err(error) if error.0 == CUresult::CUDA_ERROR_NO_DEVICE => return Ok(0),
+        Err(error) if error.0 == CUresult::CUDA_ERROR_STUB_LIBRARY => return Err(Error::NoDriver),
+        Err(source) => {
+            return Err(Fault {
+                action: "starting the CUDA driver",
+                source,
+            }
+            .into());
+        }
+    }
+    require_cuda_12()?;
+    Ok(result::device::get_count()?.unsigned_abs() as usize)
+}
+
+/// Reads the limits that plans for `ctx` must keep.
+pub(crate) fn device(ctx: &CudaContext) -> Result<Device, Fault> {
+    let get = |attribute| {
+        let mut value = 0;
+        // SAFETY: the device comes from a live context; `value` is a valid place.
+        let status = unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, ctx.cu_device()) };
+        check("cuDeviceGetAttribute", status).map(|()| value.unsigned_abs())
+    };
+    let name = result::device::get_name(ctx.cu_device());
+    Ok(Device {
+        name: name.map_err(|source| Fault {
+            action: "cuDeviceGetName",
+            source,
+        })?,
+        arch: Arch::new(
+            get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+            get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+        ),
+        // In a green context the device attribute still counts the whole chip.
+        sm_count: match newer::context_sm_count(ctx) {
+            Some(count) => count,
+            None => get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        },
+        threads_per_sm: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
+        max_block: Dim3::new(
+            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
+            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
+        ),
+        max_grid: Dim3::new(
+            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
+            get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
+        ),
+        default_smem: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)? as usize,
+        max_smem: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
+        cooperative: get(Attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0,
+    })
+}

@@ -1,0 +1,99 @@
+//! The one call site of every launch.
+
+use std::{ffi::c_void, mem::MaybeUninit, ptr};
+
+use cudarc::driver::sys::{
+    self, CUlaunchAttribute, CUlaunchAttributeID as Id, CUlaunchAttributeValue, CUstream,
+};
+
+use super::{RawFunction, check};
+use crate::{Dim3, Plan, error::Fault};
+
+/// The launch attributes that the driver is given.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct LaunchFlags {
+    pub cluster: Option<Dim3>,
+    pub cooperative: bool,
+    pub dependent: bool,
+}
+
+/// Lends `call` a configuration, which points at attributes on this frame.
+#[inline(always)]
+pub(super) fn with_config<R>(
+    grid: Dim3,
+    block: Dim3,
+    smem: usize,
+    flags: LaunchFlags,
+    stream: CUstream,
+    call: impl FnOnce(&sys::CUlaunchConfig) -> R,
+) -> R {
+    let mut attributes = [MaybeUninit::<CUlaunchAttribute>::uninit(); 3];
+    let mut count = 0;
+    let mut push = |id, fill: &dyn Fn(&mut CUlaunchAttributeValue)| {
+        let mut value = CUlaunchAttributeValue { pad: [0; 64] };
+        fill(&mut value);
+        attributes[count].write(CUlaunchAttribute {
+            id,
+            pad: [0; 4],
+            value,
+        });
+        count += 1;
+    };
+    if let Some(Dim3 { x, y, z }) = flags.cluster {
+        push(Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &|value| {
+            (value.clusterDim.x, value.clusterDim.y, value.clusterDim.z) = (x, y, z);
+        });
+    }
+    if flags.cooperative {
+        push(Id::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &|value| {
+            value.cooperative = 1
+        });
+    }
+    if flags.dependent {
+        push(
+            Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            &|value| {
+                value.programmaticStreamSerializationAllowed = 1;
+            },
+        );
+    }
+    call(&sys::CUlaunchConfig {
+        gridDimX: grid.x,
+        gridDimY: grid.y,
+        gridDimZ: grid.z,
+        blockDimX: block.x,
+        blockDimY: block.y,
+        blockDimZ: block.z,
+        sharedMemBytes: smem as u32,
+        hStream: stream,
+        attrs: if count == 0 {
+            ptr::null_mut()
+        } else {
+            attributes.as_mut_ptr().cast()
+        },
+        numAttrs: count as u32,
+    })
+}
+
+/// # Safety
+/// `stream` is live, `params` points at one value of the right size for each of the kernel's parameters, and the
+/// kernel is sound to run with those values and this plan.
+#[inline]
+pub(crate) unsafe fn launch(
+    function: RawFunction,
+    plan: &Plan,
+    flags: LaunchFlags,
+    stream: CUstream,
+    params: &mut [*mut c_void],
+) -> Result<(), Fault> {
+    let status = with_config(plan.grid, plan.block, plan.smem, flags, stream, |config| {
+        let params = if params.is_empty() {
+            ptr::null_mut()
+        } else {
+            params.as_mut_ptr()
+        };
+        // SAFETY: the caller vouches for the kernel and its parameters, which the driver copies before it returns.
+        unsafe { sys::cuLaunchKernelEx(config, function.handle(), params, ptr::null_mut()) }
+    });
+    check("the launch", status)
+}

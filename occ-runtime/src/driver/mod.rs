@@ -1,0 +1,49 @@
+//! The only module that calls `cudarc::driver::sys`.
+//!
+//! Everything here exists in CUDA 12.0; [`newer`] finds later entry points at run time. Unless a function says
+//! otherwise, the context that it concerns must be current on the thread, or the driver returns an error.
+
+mod context;
+mod function;
+mod launch;
+mod module;
+mod newer;
+mod stream;
+#[cfg(feature = "tune")]
+pub(crate) mod trial;
+
+pub(crate) use context::{ContextId, device, device_count, enter, version};
+pub(crate) use cudarc::driver::sys::{CUdeviceptr, CUfunction};
+use cudarc::driver::{DriverError, sys::CUresult};
+pub(crate) use function::RawFunction;
+pub(crate) use launch::{LaunchFlags, launch};
+pub(crate) use module::{LoadFailure, RawModule};
+pub(crate) use stream::{abandon_capture, is_capturing, record};
+
+use crate::error::Fault;
+
+#[inline]
+fn check(action: &'static str, status: CUresult) -> Result<(), Fault> {
+    status.result().map_err(|source| Fault { action, source })
+}
+
+/// The driver's own words for an error, and its code.
+pub(crate) fn describe(error: DriverError) -> String {
+    match error.error_string() {
+        Ok(text) => format!("{} ({:?})", text.to_string_lossy(), error.0),
+        Err(_) => format!("{:?}", error.0),
+    }
+}
+
+/// Whether the error is what waiting on a buffer's event gives during a graph capture.
+pub(crate) fn is_capture_conflict(error: DriverError) -> bool {
+    matches!(
+        error.0,
+        CUresult::CUDA_ERROR_STREAM_CAPTURE_ISOLATION
+            | CUresult::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
+    )
+}
+
+pub(crate) fn is_not_found(error: DriverError) -> bool {
+    error.0 == CUresult::CUDA_ERROR_NOT_FOUND
+}

@@ -1,0 +1,114 @@
+//! Entry points that came after CUDA 12.0. Each answer is `None` on a driver that lacks one.
+
+use std::{
+    ffi::{CStr, c_char, c_int, c_uint, c_void},
+    mem, ptr,
+};
+
+use cudarc::driver::{
+    CudaContext,
+    sys::{self, CUcontext, CUfunction, CUmodule, CUresult},
+};
+use occ_image::{Kind, Param};
+
+use super::check;
+use crate::error::Fault;
+
+/// Looks up `name` as it was in CUDA `version`.
+///
+/// # Safety
+/// `F` is the function pointer type that the symbol had in that version.
+pub(super) unsafe fn find<F: Copy>(name: &CStr, version: c_int) -> Option<F> {
+    const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
+    let mut address = ptr::null_mut();
+    // SAFETY: `name` is a C string, `address` a valid place, and the status output is optional.
+    let status = unsafe {
+        sys::cuGetProcAddress_v2(name.as_ptr(), &mut address, version, 0, ptr::null_mut())
+    };
+    // SAFETY: the address is that of the function, whose type the caller vouches for.
+    (status == CUresult::CUDA_SUCCESS && !address.is_null())
+        .then(|| unsafe { mem::transmute_copy(&address) })
+}
+
+/// `CUdevResource`, as far as its SM count. The tail is room for every later layout.
+#[repr(C, align(8))]
+struct SmResource {
+    head: [u8; 96],
+    sm_count: c_uint,
+    tail: [u8; 156],
+}
+
+/// The SMs that `ctx` may use. Any failure means no partition: platforms without them refuse in various ways.
+pub(super) fn context_sm_count(ctx: &CudaContext) -> Option<u32> {
+    const RESOURCE_TYPE_SM: c_uint = 1;
+    // The status stays an integer, because it may be one that older bindings have no variant for.
+    type Get = unsafe extern "C" fn(CUcontext, *mut SmResource, c_uint) -> c_uint;
+    let mut resource = SmResource {
+        head: [0; 96],
+        sm_count: 0,
+        tail: [0; 156],
+    };
+    // SAFETY: this is the signature of CUDA 12.4; the context is live; `resource` outsizes the driver's struct.
+    let status = unsafe {
+        find::<Get>(c"cuCtxGetDevResource", 12040)?(ctx.cu_ctx(), &mut resource, RESOURCE_TYPE_SM)
+    };
+    (status == 0 && resource.sm_count > 0).then_some(resource.sm_count)
+}
+
+/// # Safety
+/// `function` belongs to a loaded module.
+pub(super) unsafe fn params(function: CUfunction) -> Result<Option<Vec<Param>>, Fault> {
+    type Get = unsafe extern "C" fn(CUfunction, usize, *mut usize, *mut usize) -> CUresult;
+    // SAFETY: this is the signature of CUDA 12.4.
+    let Some(get) = (unsafe { find::<Get>(c"cuFuncGetParamInfo", 12040) }) else {
+        return Ok(None);
+    };
+    let mut params = Vec::new();
+    loop {
+        let (mut offset, mut size) = (0, 0);
+        // SAFETY: the caller vouches for `function`; both outputs are valid places.
+        match unsafe { get(function, params.len(), &mut offset, &mut size) } {
+            // The driver has no count; it refuses the index after the last.
+            CUresult::CUDA_ERROR_INVALID_VALUE => return Ok(Some(params)),
+            CUresult::CUDA_ERROR_NOT_SUPPORTED => return Ok(None),
+            status => check("cuFuncGetParamInfo", status)?,
+        }
+        params.push(Param::new(offset, size, None, Kind::Untyped));
+    }
+}
+
+/// # Safety
+/// `function` belongs to a loaded module.
+pub(super) unsafe fn name(function: CUfunction) -> Option<String> {
+    type Get = unsafe extern "C" fn(*mut *const c_char, CUfunction) -> CUresult;
+    let mut name = ptr::null();
+    // SAFETY: this is the signature of CUDA 12.3. On success `name` is a C string that lives as long as the module.
+    unsafe {
+        find::<Get>(c"cuFuncGetName", 12030)?(&mut name, function)
+            .result()
+            .ok()?;
+        (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into_owned())
+    }
+}
+
+/// # Safety
+/// `module` is loaded.
+pub(super) unsafe fn entry_names(module: CUmodule) -> Option<Vec<String>> {
+    type Count = unsafe extern "C" fn(*mut c_uint, CUmodule) -> CUresult;
+    type List = unsafe extern "C" fn(*mut CUfunction, c_uint, CUmodule) -> CUresult;
+    let mut count = 0;
+    // SAFETY: these are the signatures of CUDA 12.4, and `functions` has room for `count` handles of `module`.
+    unsafe {
+        find::<Count>(c"cuModuleGetFunctionCount", 12040)?(&mut count, module)
+            .result()
+            .ok()?;
+        let mut functions = vec![ptr::null_mut(); count as usize];
+        find::<List>(c"cuModuleEnumerateFunctions", 12040)?(functions.as_mut_ptr(), count, module)
+            .result()
+            .ok()?;
+        functions
+            .into_iter()
+            .map(|function| name(function))
+            .collect()
+    }
+}

@@ -1,0 +1,240 @@
+//! What timing a kernel takes: spare memory, graphs and events. Each value frees its handle when dropped.
+
+use std::{ffi::c_void, ptr};
+
+use cudarc::driver::{
+    CudaStream,
+    sys::{self, CUdeviceptr, CUevent, CUresult, CUstream, CUstreamCaptureMode},
+};
+
+use super::{LaunchFlags, RawFunction, check, launch, newer};
+use crate::{Plan, error::Fault};
+
+/// While it lives, this thread's allocations and waits do not break another thread's graph capture.
+pub(crate) struct Relaxed(CUstreamCaptureMode);
+
+impl Relaxed {
+    pub fn enter() -> Result<Self, Fault> {
+        let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: `mode` is a valid place.
+        check("cuThreadExchangeStreamCaptureMode", unsafe {
+            sys::cuThreadExchangeStreamCaptureMode(&mut mode)
+        })?;
+        Ok(Self(mode))
+    }
+}
+
+impl Drop for Relaxed {
+    fn drop(&mut self) {
+        // SAFETY: the field is a valid place, and holds the thread's earlier mode.
+        unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut self.0) };
+    }
+}
+
+/// A copy of some device memory, made on `stream`.
+pub(crate) struct Backup<'a> {
+    stream: &'a CudaStream,
+    original: CUdeviceptr,
+    copy: CUdeviceptr,
+    bytes: usize,
+}
+
+impl<'a> Backup<'a> {
+    /// # Safety
+    /// `stream` may read and write `bytes` at `original` for as long as the result lives.
+    pub unsafe fn new(
+        stream: &'a CudaStream,
+        original: CUdeviceptr,
+        bytes: usize,
+    ) -> Result<Self, Fault> {
+        let mut copy = 0;
+        // SAFETY: `copy` is a valid place, and the stream is live.
+        let status = unsafe {
+            if stream.context().has_async_alloc() {
+                sys::cuMemAllocAsync(&mut copy, bytes, stream.cu_stream())
+            } else {
+                sys::cuMemAlloc_v2(&mut copy, bytes)
+            }
+        };
+        check("allocating a copy of a buffer", status)?;
+        let backup = Self {
+            stream,
+            original,
+            copy,
+            bytes,
+        };
+        // SAFETY: both ranges hold `bytes`.
+        check("saving a buffer", unsafe {
+            sys::cuMemcpyDtoDAsync_v2(copy, original, bytes, stream.cu_stream())
+        })?;
+        Ok(backup)
+    }
+
+    pub fn restore(&self) -> Result<(), Fault> {
+        self.restore_on(self.stream.cu_stream())
+    }
+
+    fn restore_on(&self, stream: CUstream) -> Result<(), Fault> {
+        // SAFETY: both ranges hold `bytes`. The copy runs on `self.stream`, directly or in a graph.
+        let status =
+            unsafe { sys::cuMemcpyDtoDAsync_v2(self.original, self.copy, self.bytes, stream) };
+        check("restoring a buffer after tuning", status)
+    }
+}
+
+impl Drop for Backup<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the copy is ours, and is freed after the work on the only stream that uses it.
+        unsafe {
+            if self.stream.context().has_async_alloc() {
+                sys::cuMemFreeAsync(self.copy, self.stream.cu_stream());
+            } else {
+                sys::cuStreamSynchronize(self.stream.cu_stream());
+                sys::cuMemFree_v2(self.copy);
+            }
+        }
+    }
+}
+
+/// A stream that only records graphs. cudarc must not count it, or it would start tracking events.
+pub(crate) struct Recorder(CUstream);
+
+/// One launch, for [`Recorder::record`].
+pub(crate) struct Call<'a> {
+    pub function: RawFunction,
+    pub flags: LaunchFlags,
+    pub plan: &'a Plan,
+    pub params: &'a mut [*mut c_void],
+}
+
+impl Recorder {
+    pub fn new() -> Result<Self, Fault> {
+        let mut stream = ptr::null_mut();
+        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        // SAFETY: `stream` is a valid place.
+        check("cuStreamCreate", unsafe {
+            sys::cuStreamCreate(&mut stream, flags)
+        })?;
+        Ok(Self(stream))
+    }
+
+    /// A graph that restores `backups` and then makes `call`, `rounds` times over.
+    ///
+    /// # Safety
+    /// `call` is sound to launch on restored buffers, and the graph runs only on the backups' stream, while they live.
+    pub unsafe fn record(
+        &self,
+        backups: &[Backup],
+        mut call: Option<Call>,
+        rounds: u32,
+    ) -> Result<Graph, Fault> {
+        let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: the stream is ours.
+        check("cuStreamBeginCapture", unsafe {
+            sys::cuStreamBeginCapture_v2(self.0, mode)
+        })?;
+        let recorded = (0..rounds).try_for_each(|_| {
+            backups
+                .iter()
+                .try_for_each(|backup| backup.restore_on(self.0))?;
+            let Some(call) = &mut call else { return Ok(()) };
+            // SAFETY: the caller vouches for the call.
+            unsafe { launch(call.function, call.plan, call.flags, self.0, call.params) }
+        });
+
+        let (mut graph, mut exec) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the stream and the graph are ours, and the outputs are valid places.
+        unsafe {
+            let ended = check(
+                "cuStreamEndCapture",
+                sys::cuStreamEndCapture(self.0, &mut graph),
+            );
+            let built = recorded.and(ended).and_then(|()| {
+                check(
+                    "cuGraphInstantiate",
+                    sys::cuGraphInstantiateWithFlags(&mut exec, graph, 0),
+                )
+            });
+            if !graph.is_null() {
+                sys::cuGraphDestroy(graph);
+            }
+            built.map(|()| Graph(exec))
+        }
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        // SAFETY: the stream is ours.
+        unsafe { sys::cuStreamDestroy_v2(self.0) };
+    }
+}
+
+pub(crate) struct Graph(sys::CUgraphExec);
+
+impl Graph {
+    /// Does now what the first run would otherwise do inside its timing.
+    pub fn upload(&self, stream: &CudaStream) -> Result<(), Fault> {
+        // SAFETY: both handles are live.
+        check("cuGraphUpload", unsafe {
+            sys::cuGraphUpload(self.0, stream.cu_stream())
+        })
+    }
+
+    pub fn run(&self, stream: &CudaStream) -> Result<(), Fault> {
+        // SAFETY: both handles are live, and the maker of the graph vouched for its work.
+        check("cuGraphLaunch", unsafe {
+            sys::cuGraphLaunch(self.0, stream.cu_stream())
+        })
+    }
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        // SAFETY: the graph is ours; the driver lets queued runs finish.
+        unsafe { sys::cuGraphExecDestroy(self.0) };
+    }
+}
+
+/// A point in a stream's work.
+pub(crate) struct Mark(CUevent);
+
+impl Mark {
+    pub fn now(stream: &CudaStream) -> Result<Self, Fault> {
+        let mut event = ptr::null_mut();
+        // SAFETY: `event` is a valid place.
+        check("cuEventCreate", unsafe {
+            sys::cuEventCreate(&mut event, 0)
+        })?;
+        let mark = Self(event);
+        // SAFETY: both handles are live.
+        check("cuEventRecord", unsafe {
+            sys::cuEventRecord(event, stream.cu_stream())
+        })?;
+        Ok(mark)
+    }
+
+    /// Waits for this mark, and gives the seconds since `start`.
+    pub fn since(&self, start: &Self) -> Result<f64, Fault> {
+        type Elapsed = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
+        let mut milliseconds = 0.0;
+        // SAFETY: both events are ours. The function is looked up in its form of CUDA 12.0, with that signature,
+        // because cudarc's newer bindings name a symbol that older drivers lack.
+        unsafe {
+            check("waiting for a trial", sys::cuEventSynchronize(self.0))?;
+            let status = newer::find::<Elapsed>(c"cuEventElapsedTime", 12000)
+                .map_or(CUresult::CUDA_ERROR_NOT_FOUND, |elapsed| {
+                    elapsed(&mut milliseconds, start.0, self.0)
+                });
+            check("cuEventElapsedTime", status)?;
+        }
+        Ok(f64::from(milliseconds) / 1e3)
+    }
+}
+
+impl Drop for Mark {
+    fn drop(&mut self) {
+        // SAFETY: the event is ours.
+        unsafe { sys::cuEventDestroy_v2(self.0) };
+    }
+}

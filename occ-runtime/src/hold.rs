@@ -1,0 +1,300 @@
+//! Paying for cudarc's event tracking once for many launches.
+
+use std::marker::PhantomData;
+
+use cudarc::driver::{CudaStream, SyncOnDrop};
+
+use crate::{
+    Buffer, BufferMut, Error, Owner, Result,
+    driver::{self, CUdeviceptr},
+    loan::{Debt, check_waits},
+};
+
+/// Orders `buffers` against other streams once, for all the launches that `body` makes on `stream`.
+///
+/// On a stream of your own, cudarc waits on and records events for each buffer of each launch, which can cost half as
+/// much again as the launch. `hold` waits before `body` and records after it, even if `body` fails or panics.
+///
+/// `buffers` is a `&buffer` or `&mut buffer`, or a tuple, array or `Vec` of them, nested as you like. `body` gets the
+/// same structure of `&dyn Buffer` and `&mut dyn BufferMut`, which only `stream` accepts.
+///
+/// It is also the way to capture a CUDA graph while event tracking is on: begin and end the capture inside `body`.
+/// A graph does not keep its buffers alive, and a replay is ordered only if it too runs inside a `hold`.
+///
+/// ```no_run
+/// # use occ_runtime::{Module, hold, kernel};
+/// # #[kernel(over = x.len())]
+/// # unsafe fn step(x: &[f32], y: &mut [f32]);
+/// # let ctx = occ_runtime::context(0)?;
+/// # let (stream, module) = (ctx.new_stream()?, Module::load(&ctx, "")?);
+/// # let (x, mut y) = (stream.alloc_zeros::<f32>(1)?, stream.alloc_zeros::<f32>(1)?);
+/// hold(&stream, (&x, &mut y), |(x, y)| {
+///     for _ in 0..100 {
+///         unsafe { step(&stream, &module, x, y) }?;
+///     }
+///     Ok(())
+/// })?;
+/// # occ_runtime::Result::Ok(())
+/// ```
+///
+/// # Errors
+/// Those of `body`; a buffer of another context; a failed wait or record. A capture that `body` begins and leaves
+/// open is abandoned, since events recorded into it would order nothing.
+pub fn hold<'s, Elements, H: Holdable<'s, Elements>, R>(
+    stream: &'s CudaStream,
+    buffers: H,
+    body: impl for<'h> FnOnce(<H::Taken as Lend<'h>>::Lent) -> Result<R>,
+) -> Result<R> {
+    driver::enter(stream.context())?;
+    let was_capturing = driver::is_capturing(stream).map_err(|fault| fault.of(NAME))?;
+    let mut ledger = Ledger {
+        stream,
+        debts: Some(Vec::new()),
+        was_capturing,
+    };
+    let mut taken = buffers.take(&mut ledger)?;
+    check_waits(stream).map_err(|fault| fault.of(NAME))?;
+    let result = body(taken.lend());
+    let settled = ledger.settle();
+    result.and_then(|value| settled.map(|()| value))
+}
+
+const NAME: &str = "hold";
+
+/// The events that a `hold` owes.
+pub struct Ledger<'s> {
+    stream: &'s CudaStream,
+    /// `None` once they are paid.
+    debts: Option<Vec<Debt<'s>>>,
+    was_capturing: bool,
+}
+
+impl<'s> Ledger<'s> {
+    /// Checks a buffer's owner before it is lent, and says whether its event is always recorded.
+    fn admit(&self, owner: Owner) -> Result<Terms> {
+        owner.admit(self.stream, NAME, "buffers")?;
+        Ok(Terms {
+            always_record: owner.always_records(),
+            untracked: matches!(owner, Owner::Caller),
+        })
+    }
+
+    fn enter(
+        &mut self,
+        terms: Terms,
+        len: usize,
+        (address, guard): (CUdeviceptr, SyncOnDrop<'s>),
+    ) -> Held<'s> {
+        match Debt::new(guard, terms.always_record) {
+            Debt::Nothing => {}
+            debt => self.debts.get_or_insert_default().push(debt),
+        }
+        Held {
+            address,
+            len,
+            stream: self.stream,
+            untracked: terms.untracked,
+        }
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        let Some(debts) = self.debts.take() else {
+            return Ok(());
+        };
+        driver::enter(self.stream.context())?;
+        let left_open = !self.was_capturing && driver::is_capturing(self.stream).unwrap_or(false);
+        if left_open {
+            driver::abandon_capture(self.stream);
+        }
+        Debt::settle(debts.into_iter()).map_err(|fault| fault.of(NAME))?;
+        if left_open {
+            let reason =
+                "abandoned a graph capture that its closure left open; end the capture inside it"
+                    .to_owned();
+            return Err(Error::Unsupported {
+                kernel: NAME.to_owned(),
+                reason,
+            });
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Ledger<'_> {
+    /// Launches that were queued before a panic still need ordering. A failure is left where cudarc leaves its own.
+    fn drop(&mut self) {
+        if let Err(Error::Driver { source, .. }) = self.settle() {
+            self.stream.context().record_err::<()>(Err(source));
+        }
+    }
+}
+
+struct Terms {
+    always_record: bool,
+    untracked: bool,
+}
+
+/// A buffer inside a `hold`. The closure sees it only as a trait object, so it cannot be moved or swapped out.
+pub struct Held<'s> {
+    address: CUdeviceptr,
+    len: usize,
+    stream: &'s CudaStream,
+    /// A `RawBuffer` stays one, so that `tune` still leaves it alone.
+    untracked: bool,
+}
+
+// SAFETY: the real buffer is borrowed for longer, and `hold` orders it on the only stream that `owner` admits.
+// `Lend` picks the `T` of that buffer.
+unsafe impl<T> Buffer<T> for Held<'_> {
+    #[inline]
+    fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    fn owner(&self) -> Owner<'_> {
+        if self.untracked {
+            Owner::Caller
+        } else {
+            Owner::Held(self.stream)
+        }
+    }
+
+    #[inline]
+    fn lend<'a>(&'a self, _: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
+        (self.address, SyncOnDrop::Sync(None))
+    }
+}
+
+// SAFETY: as for `Buffer`; `Lend` gives this trait only to buffers that were lent mutably.
+unsafe impl<T> BufferMut<T> for Held<'_> {
+    #[inline]
+    fn lend_mut<'a>(&'a mut self, _: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
+        (self.address, SyncOnDrop::Sync(None))
+    }
+}
+
+/// What [`hold`] takes: `&buffer`, `&mut buffer`, and tuples, arrays and `Vec`s of these.
+///
+/// `Elements` is inferred. The trait cannot be implemented outside occ.
+pub trait Holdable<'s, Elements> {
+    #[doc(hidden)]
+    type Taken: for<'h> Lend<'h>;
+    #[doc(hidden)]
+    fn take(self, ledger: &mut Ledger<'s>) -> Result<Self::Taken>;
+}
+
+/// The view that the closure gets. `Outlives` limits `for<'h>` to the lifetimes that `Self` outlives.
+pub trait Lend<'h, Outlives = &'h Self> {
+    type Lent;
+    fn lend(&'h mut self) -> Self::Lent;
+}
+
+pub struct Read<'s, T>(Held<'s>, PhantomData<T>);
+pub struct Write<'s, T>(Held<'s>, PhantomData<T>);
+
+impl<'s, T, B: Buffer<T> + ?Sized> Holdable<'s, T> for &'s B {
+    type Taken = Read<'s, T>;
+
+    fn take(self, ledger: &mut Ledger<'s>) -> Result<Self::Taken> {
+        let terms = ledger.admit(B::owner(self))?;
+        Ok(Read(
+            ledger.enter(terms, B::len(self), B::lend(self, ledger.stream)),
+            PhantomData,
+        ))
+    }
+}
+
+impl<'s, T, B: BufferMut<T> + ?Sized> Holdable<'s, T> for &'s mut B {
+    type Taken = Write<'s, T>;
+
+    fn take(self, ledger: &mut Ledger<'s>) -> Result<Self::Taken> {
+        let terms = ledger.admit(B::owner(self))?;
+        Ok(Write(
+            ledger.enter(terms, B::len(self), B::lend_mut(self, ledger.stream)),
+            PhantomData,
+        ))
+    }
+}
+
+impl<'h, T> Lend<'h> for Read<'_, T> {
+    type Lent = &'h dyn Buffer<T>;
+
+    fn lend(&'h mut self) -> Self::Lent {
+        &self.0
+    }
+}
+
+impl<'h, T> Lend<'h> for Write<'_, T> {
+    type Lent = &'h mut dyn BufferMut<T>;
+
+    fn lend(&'h mut self) -> Self::Lent {
+        &mut self.0
+    }
+}
+
+impl<'s, E, H: Holdable<'s, E>> Holdable<'s, E> for Vec<H> {
+    type Taken = Vec<H::Taken>;
+
+    fn take(self, ledger: &mut Ledger<'s>) -> Result<Self::Taken> {
+        self.into_iter()
+            .map(|buffers| buffers.take(ledger))
+            .collect()
+    }
+}
+
+impl<'h, L: Lend<'h>> Lend<'h> for Vec<L> {
+    type Lent = Vec<L::Lent>;
+
+    fn lend(&'h mut self) -> Self::Lent {
+        self.iter_mut().map(L::lend).collect()
+    }
+}
+
+impl<'s, E, H: Holdable<'s, E>, const N: usize> Holdable<'s, E> for [H; N] {
+    type Taken = [H::Taken; N];
+
+    fn take(self, ledger: &mut Ledger<'s>) -> Result<Self::Taken> {
+        let taken = Vec::from(self).take(ledger)?;
+        Ok(taken
+            .try_into()
+            .unwrap_or_else(|_| unreachable!("one is taken for each of the N")))
+    }
+}
+
+impl<'h, L: Lend<'h>, const N: usize> Lend<'h> for [L; N] {
+    type Lent = [L::Lent; N];
+
+    fn lend(&'h mut self) -> Self::Lent {
+        self.each_mut().map(L::lend)
+    }
+}
+
+macro_rules! tuples {
+    ([$($done:tt)*]) => {};
+    ([$($done:tt)*] $next:tt $($rest:tt)*) => {
+        tuples!(@impl $($done)* $next);
+        tuples!([$($done)* $next] $($rest)*);
+    };
+    (@impl $(($index:tt $part:ident $element:ident))*) => {
+        impl<'s, $($element, $part: Holdable<'s, $element>),*> Holdable<'s, ($($element,)*)> for ($($part,)*) {
+            type Taken = ($($part::Taken,)*);
+
+            fn take(self, ledger: &mut Ledger<'s>) -> Result<Self::Taken> {
+                Ok(($(self.$index.take(ledger)?,)*))
+            }
+        }
+
+        impl<'h, $($part: Lend<'h>),*> Lend<'h> for ($($part,)*) {
+            type Lent = ($($part::Lent,)*);
+
+            fn lend(&'h mut self) -> Self::Lent {
+                ($(self.$index.lend(),)*)
+            }
+        }
+    };
+}
+tuples!([]
+    (0 H0 E0) (1 H1 E1) (2 H2 E2) (3 H3 E3) (4 H4 E4) (5 H5 E5)
+    (6 H6 E6) (7 H7 E7) (8 H8 E8) (9 H9 E9) (10 H10 E10) (11 H11 E11)
+);

@@ -1,0 +1,186 @@
+//! Code that is known only at run time.
+
+use std::{borrow::Cow, fmt, sync::Arc};
+
+use cudarc::driver::{CudaContext, CudaModule};
+
+use crate::{
+    Error, Kernel, Result,
+    binding::Source,
+    context::Context,
+    driver,
+    loaded::{Handle, LoadedModule},
+};
+
+/// A loaded image. Pass it to a binding that has no `image` key, or take a [`Kernel`] from it.
+///
+/// Clones share the module. It keeps its context alive, and is unloaded when the last clone and the last of its
+/// kernels are dropped, so keep one for as long as a captured graph uses its kernels.
+#[derive(Clone)]
+pub struct Module {
+    pub(crate) loaded: Arc<LoadedModule>,
+    pub(crate) ctx: Arc<CudaContext>,
+}
+
+impl Module {
+    /// Loads PTX text, or the bytes of a PTX, cubin or fatbin file.
+    ///
+    /// # Errors
+    /// [`Error::Image`] says what else the bytes look like. [`Error::PtxVersion`] and [`Error::Load`] hold the JIT log.
+    pub fn load(ctx: &Arc<CudaContext>, image: impl ImageData) -> Result<Self> {
+        let context = Context::enter(ctx)?;
+        let loaded = LoadedModule::load(
+            &context,
+            &image.bytes()?,
+            "the module's image".to_owned(),
+            Some(ctx),
+        )?;
+        Ok(Self {
+            loaded: Arc::new(loaded),
+            ctx: Arc::clone(ctx),
+        })
+    }
+
+    /// Wraps a module that cudarc loaded into `ctx`.
+    ///
+    /// occ cannot see its image. Entries go by their exact symbols, signatures are checked by count and size only
+    /// (and only from CUDA 12.4), and a `.reqntid` must be repeated in a `block` key.
+    pub fn from_cudarc(ctx: &Arc<CudaContext>, module: Arc<CudaModule>) -> Result<Self> {
+        Self::wrap(ctx, Handle::CudarcModule(module))
+    }
+
+    pub(crate) fn wrap(ctx: &Arc<CudaContext>, handle: Handle) -> Result<Self> {
+        let loaded = LoadedModule::new(
+            &*Context::enter(ctx)?,
+            "the cudarc module".to_owned(),
+            handle,
+        );
+        Ok(Self {
+            loaded: Arc::new(loaded),
+            ctx: Arc::clone(ctx),
+        })
+    }
+
+    /// The entry called `name`: plain, mangled, or demangled like `scale<float, 2>`.
+    ///
+    /// # Errors
+    /// [`Error::Entry`] lists the nearest names.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        self.enter()?;
+        Ok(Kernel {
+            function: self.loaded.function(name)?,
+            module: self.clone(),
+        })
+    }
+
+    /// The symbols of the entries. Empty where neither the image nor the driver lists them: for a cudarc module, and
+    /// for a fatbin before CUDA 12.4.
+    pub fn entries(&self) -> Vec<String> {
+        self.enter()
+            .ok()
+            .and_then(|()| self.loaded.entry_names())
+            .unwrap_or_default()
+    }
+
+    /// Makes the module's context current, after which its handles can be used.
+    pub(crate) fn enter(&self) -> Result<()> {
+        if driver::enter(&self.ctx)? == self.loaded.context {
+            return Ok(());
+        }
+        Err(Error::Image {
+            image: self.loaded.label.clone(),
+            reason: "its context was reset; load it again".to_owned(),
+        })
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module")
+            .field("device", &self.loaded.device.name)
+            .finish_non_exhaustive()
+    }
+}
+
+/// What a binding's `module` parameter takes: a [`Module`], in which it finds its entry by name, or a [`Kernel`],
+/// which it launches whatever its name. Either may be behind a reference or an `Arc`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is neither a `Module` nor a `Kernel`",
+    note = "a binding without an `image` key takes the module after the stream"
+)]
+pub trait KernelSource {
+    #[doc(hidden)]
+    fn source(&self) -> Source<'_>;
+}
+
+impl KernelSource for Module {
+    #[inline]
+    fn source(&self) -> Source<'_> {
+        Source::Module(self)
+    }
+}
+
+impl KernelSource for Kernel {
+    #[inline]
+    fn source(&self) -> Source<'_> {
+        Source::Kernel(self)
+    }
+}
+
+impl<S: KernelSource + ?Sized> KernelSource for &S {
+    #[inline]
+    fn source(&self) -> Source<'_> {
+        S::source(self)
+    }
+}
+
+impl<S: KernelSource + ?Sized> KernelSource for Arc<S> {
+    #[inline]
+    fn source(&self) -> Source<'_> {
+        S::source(self)
+    }
+}
+
+/// What [`Module::load`] takes: text or bytes, owned or borrowed, and with the `nvrtc` feature cudarc's `Ptx`.
+pub trait ImageData {
+    #[doc(hidden)]
+    fn bytes(&self) -> Result<Cow<'_, [u8]>>;
+}
+
+macro_rules! image_data {
+    ($([$($generics:tt)*] $ty:ty),*) => {$(
+        impl<$($generics)*> ImageData for $ty {
+            fn bytes(&self) -> Result<Cow<'_, [u8]>> {
+                Ok(Cow::Borrowed(self[..].as_ref()))
+            }
+        }
+    )*};
+}
+image_data!(
+    [] str, [] String, [] Cow<'_, str>, [] Box<str>, [] Arc<str>,
+    [] [u8], [] Vec<u8>, [] Cow<'_, [u8]>, [] Box<[u8]>, [] Arc<[u8]>, [const N: usize] [u8; N]
+);
+
+impl<D: ImageData + ?Sized> ImageData for &D {
+    fn bytes(&self) -> Result<Cow<'_, [u8]>> {
+        D::bytes(self)
+    }
+}
+
+#[cfg(feature = "nvrtc")]
+impl ImageData for cudarc::nvrtc::Ptx {
+    fn bytes(&self) -> Result<Cow<'_, [u8]>> {
+        if let Some(compiled) = self.as_bytes() {
+            return Ok(Cow::Borrowed(compiled));
+        }
+        // `to_src` panics on a binary or a missing file, and only `Debug` tells those from source text.
+        if format!("{self:?}").starts_with("Ptx(Src(") {
+            return Ok(Cow::Owned(self.to_src().into_bytes()));
+        }
+        let reason = "cudarc does not give out a `Ptx` made from a file or a binary; pass the bytes themselves";
+        Err(Error::Image {
+            image: "the module's image".to_owned(),
+            reason: reason.to_owned(),
+        })
+    }
+}

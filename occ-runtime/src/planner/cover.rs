@@ -1,0 +1,304 @@
+//! From a block to a grid that covers the work, within every limit.
+
+use super::{Ladder, ladder::Rung};
+use crate::{Dim3, Error, Origin, Plan, dim::AXIS_NAMES};
+
+/// The type in which a kernel computes its indices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Index {
+    /// `int`.
+    I32,
+    /// `unsigned`.
+    U32,
+    /// `size_t`.
+    U64,
+}
+
+impl Index {
+    #[inline]
+    pub(crate) fn max(self) -> u64 {
+        match self {
+            Self::I32 => i32::MAX as u64,
+            Self::U32 => u32::MAX.into(),
+            Self::U64 => u64::MAX,
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::I32 => "i32",
+            Self::U32 => "u32",
+            Self::U64 => "u64",
+        }
+    }
+}
+
+/// How many items one thread or one block handles on each axis. None is 0 unless the extent is empty.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Items {
+    PerThread([u64; 3]),
+    PerBlock([u64; 3]),
+}
+
+/// What may differ between calls that share a [`Ladder`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Work {
+    /// `None` for a persistent kernel.
+    pub extent: Option<[u64; 3]>,
+    /// How many axes the extent was written with; the kernel ignores the others.
+    pub rank: usize,
+    pub items: Items,
+    pub grid_stride: bool,
+    pub cooperative: bool,
+    pub index: Index,
+    /// At least 1 unless the extent is empty; `u64::MAX` without the key.
+    pub max_grid: u64,
+    /// At least 1; `u32::MAX` without the option.
+    pub max_sms: u32,
+    /// `max_block` as it was evaluated. With a block per row, it is usually the row's length.
+    pub max_block: Option<u64>,
+}
+
+impl Work {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.extent
+            .is_some_and(|[x, y, z]| x == 0 || y == 0 || z == 0)
+    }
+}
+
+/// Why a block cannot cover the work. It allocates nothing, because another block may be tried next.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Misfit {
+    Grid { axis: usize, blocks: u64 },
+    Index { reaches: u128 },
+    NotResident { blocks: u64, resident: u32 },
+    Indivisible { axis: usize, blocks: u64 },
+    BelowOneCluster { blocks: u64 },
+}
+
+/// `ceil(a / b)`. A division is the dearest step of a warm call, and most divisors here are powers of two.
+#[inline]
+pub(super) fn div_ceil(a: u64, b: u64) -> u64 {
+    if b.is_power_of_two() {
+        (a >> b.trailing_zeros()) + u64::from(a & (b - 1) != 0)
+    } else {
+        a.div_ceil(b)
+    }
+}
+
+#[inline]
+pub(super) fn product([x, y, z]: [u64; 3]) -> u64 {
+    x.saturating_mul(y).saturating_mul(z)
+}
+
+#[inline]
+fn each(f: impl Fn(usize) -> u64) -> [u64; 3] {
+    [f(0), f(1), f(2)]
+}
+
+impl Ladder {
+    /// The blocks of a grid that fills the device once, or the SMs that the caller allows.
+    #[inline]
+    pub(crate) fn wave(&self, rung: &Rung, work: &Work) -> u64 {
+        if work.max_sms >= self.device.sm_count {
+            return rung.resident.into();
+        }
+        // Clusters may hold fewer blocks on an SM than plain launches do.
+        let per_sm = rung.resident.div_ceil(self.device.sm_count);
+        rung.resident.min(per_sm * work.max_sms).into()
+    }
+
+    /// Plans `work`, which is not empty, with this block. A kernel that loops gets at most `cap` blocks.
+    #[inline]
+    pub(crate) fn cover(
+        &self,
+        work: &Work,
+        rung: &Rung,
+        block: Dim3,
+        cap: u64,
+    ) -> Result<Plan, Misfit> {
+        let cluster = self.cluster.unwrap_or(Dim3::ONE).axes();
+        let limits = self.device.max_grid.axes();
+        let step = match work.items {
+            Items::PerThread(items) => each(|axis| block.axes()[axis].saturating_mul(items[axis])),
+            Items::PerBlock(items) => items,
+        };
+
+        // Counted in clusters, which are single blocks for most kernels.
+        let mut units = [u64::MAX, 1, 1];
+        if let Some(extent) = work.extent {
+            let blocks = each(|axis| div_ceil(extent[axis], step[axis]));
+            units = blocks;
+            if self.cluster.is_some() {
+                units = each(|axis| div_ceil(blocks[axis], cluster[axis]));
+                // Such kernels take the block index for a row or a tile, and do not expect spare ones.
+                if let Items::PerBlock(_) = work.items
+                    && let Some(axis) =
+                        (0..3).find(|&axis| !blocks[axis].is_multiple_of(cluster[axis]))
+                {
+                    return Err(Misfit::Indivisible {
+                        axis,
+                        blocks: blocks[axis],
+                    });
+                }
+            }
+        }
+        if work.grid_stride || work.extent.is_none() {
+            let resident = if work.cooperative {
+                rung.resident.into()
+            } else {
+                u64::MAX
+            };
+            let blocks = cap.min(work.max_grid).min(resident);
+            let (most, limits) = match self.cluster {
+                Some(shape) => (
+                    blocks / shape.count(),
+                    each(|axis| limits[axis] / cluster[axis]),
+                ),
+                None => (blocks, limits),
+            };
+            if most == 0 {
+                return Err(Misfit::BelowOneCluster { blocks });
+            }
+            units = shrink(each(|axis| units[axis].min(limits[axis])), most);
+        }
+
+        let grid = each(|axis| units[axis].saturating_mul(cluster[axis]));
+        if let Some(axis) = (0..3).find(|&axis| grid[axis] > limits[axis]) {
+            return Err(Misfit::Grid {
+                axis,
+                blocks: grid[axis],
+            });
+        }
+        if let Some(extent) = work.extent {
+            check_index(work, extent, grid, step)?;
+        }
+        if work.cooperative && product(grid) > rung.resident.into() {
+            return Err(Misfit::NotResident {
+                blocks: product(grid),
+                resident: rung.resident,
+            });
+        }
+        Ok(self.describe(
+            rung,
+            Dim3::new(grid[0] as u32, grid[1] as u32, grid[2] as u32),
+            block,
+        ))
+    }
+
+    #[inline]
+    pub(super) fn describe(&self, rung: &Rung, grid: Dim3, block: Dim3) -> Plan {
+        Plan {
+            grid,
+            block,
+            smem: rung.smem as usize,
+            cluster: self.cluster,
+            blocks_per_sm: rung.blocks_per_sm,
+            resident_blocks: rung.resident,
+            occupancy: rung.occupancy,
+            origin: Origin::Occupancy,
+            arch: self.device.arch,
+            footprint: self.footprint,
+        }
+    }
+
+    #[cold]
+    pub(super) fn refuse(&self, work: &Work, misfit: Misfit) -> Error {
+        let kernel = self.kernel.name.clone();
+        let cluster = self.cluster.unwrap_or(Dim3::ONE);
+        match misfit {
+            Misfit::Grid { axis, blocks } => Error::Grid {
+                kernel,
+                axis: AXIS_NAMES[axis],
+                blocks,
+                limit: self.device.max_grid.axes()[axis] as u32,
+            },
+            Misfit::Index { reaches } => Error::Index {
+                kernel,
+                index: work.index.name(),
+                reaches,
+                limit: work.index.max(),
+            },
+            Misfit::NotResident { blocks, resident } => Error::NotResident {
+                kernel,
+                blocks,
+                resident,
+            },
+            Misfit::Indivisible { axis, blocks } => {
+                let axis = AXIS_NAMES[axis];
+                let reason = format!(
+                    "`items_per_block` gives {blocks} blocks on axis {axis}, which it does not divide"
+                );
+                Error::Cluster {
+                    kernel,
+                    cluster,
+                    reason,
+                }
+            }
+            Misfit::BelowOneCluster { blocks } => {
+                let reason =
+                    format!("`max_grid` and `max_sms` leave room for only {blocks} blocks");
+                Error::Cluster {
+                    kernel,
+                    cluster,
+                    reason,
+                }
+            }
+        }
+    }
+}
+
+/// A grid within `wanted` on each axis that comes close to `most` units in all.
+#[inline]
+fn shrink(wanted: [u64; 3], most: u64) -> [u64; 3] {
+    let [x, y, z] = wanted;
+    if y == 1 && z == 1 {
+        return [x.min(most), 1, 1];
+    }
+    if product(wanted) <= most {
+        return wanted;
+    }
+    // Whole rows of blocks may leave nearly half of `most` unused, so halves and quarters of a row are tried too.
+    let fill = |parts: u64| {
+        let x = div_ceil(x, parts).min(most);
+        let y = y.min(most / x);
+        [x, y, z.min(most / (x * y))]
+    };
+    [fill(2), fill(4)].into_iter().fold(fill(1), |best, next| {
+        if product(next) > product(best) {
+            next
+        } else {
+            best
+        }
+    })
+}
+
+#[inline]
+fn check_index(
+    work: &Work,
+    extent: [u64; 3],
+    grid: [u64; 3],
+    step: [u64; 3],
+) -> Result<(), Misfit> {
+    let reach = |axis: usize| {
+        let span = u128::from(grid[axis]) * u128::from(step[axis]);
+        // A loop ends only once its index has passed the last item by up to a stride.
+        if work.grid_stride {
+            u128::from(extent[axis]) - 1 + span
+        } else {
+            span - 1
+        }
+    };
+    let mut reaches = reach(0);
+    if work.rank > 1 {
+        let flattened =
+            (u128::from(extent[0]) * u128::from(extent[1])).saturating_mul(extent[2].into());
+        reaches = reaches.max(reach(1)).max(reach(2)).max(flattened);
+    }
+    if reaches > work.index.max().into() {
+        Err(Misfit::Index { reaches })
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,62 @@
+//! Dynamic shared memory as plain data.
+
+use super::{Blocks, MAX_THREADS, WARP};
+
+/// Bytes of dynamic shared memory for a block size.
+#[derive(Clone, Debug)]
+pub(crate) enum SmemRule {
+    Fixed(usize),
+    Table(Box<SmemTable>),
+}
+
+impl SmemRule {
+    pub fn get(&self, threads: u32) -> usize {
+        match self {
+            Self::Fixed(bytes) => *bytes,
+            Self::Table(table) => table.get(threads),
+        }
+    }
+}
+
+/// A function's answers, one for each count of warps. Sizes that were not asked fit no device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SmemTable(pub(crate) [usize; (MAX_THREADS / WARP) as usize]);
+
+impl SmemTable {
+    pub(crate) const EMPTY: Self = Self([usize::MAX; _]);
+
+    /// Asks `bytes` about the allowed sizes only, since it may be undefined for others.
+    #[inline]
+    pub(crate) fn of(blocks: Blocks, bytes: impl Fn(u32) -> usize) -> Self {
+        let mut table = Self::EMPTY;
+        blocks
+            .sizes()
+            .for_each(|threads| table.set(threads, bytes(threads)));
+        table
+    }
+
+    #[inline]
+    fn slot(threads: u32) -> usize {
+        (threads.wrapping_sub(1) / WARP) as usize
+    }
+
+    #[inline]
+    pub(crate) fn set(&mut self, threads: u32, bytes: usize) {
+        self.0[Self::slot(threads)] = bytes;
+    }
+
+    /// A cheap summary, for hashing.
+    #[inline]
+    pub(crate) fn digest(&self) -> u64 {
+        self.0.iter().zip(0..).fold(0, |sum, (&bytes, warps)| {
+            sum.wrapping_add((bytes as u64).rotate_left(warps))
+        })
+    }
+
+    pub(crate) fn get(&self, threads: u32) -> usize {
+        self.0
+            .get(Self::slot(threads))
+            .copied()
+            .unwrap_or(usize::MAX)
+    }
+}
