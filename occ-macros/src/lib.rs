@@ -1,1 +1,23 @@
-//! The `#[kernel]` attribute.
+//! The `#[kernel]` attribute. Depend on `occ-runtime`, which re-exports it.
+//!
+//! [`keys`] and [`ast`] parse, [`valid`] and [`image`] validate, [`expand`] emits.
+
+#![allow(rustdoc::private_intra_doc_links)]
+
+mod ast;
+mod expand;
+mod image;
+mod item;
+mod keys;
+mod name;
+mod steps;
+mod tokens;
+mod valid;
+
+use proc_macro::TokenStream;
+
+#[doc = include_str!("../kernel.md")]
+#[proc_macro_attribute]
+pub fn kernel(keys: TokenStream, item: TokenStream) -> TokenStream {
+    item::expand(keys.into(), item.into()).into()
+}

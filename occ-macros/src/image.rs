@@ -1,0 +1,159 @@
+//! The compile-time check of a binding against an image file.
+//!
+//! Names and counts are checked here. Sizes and kinds are left to rustc, through assertions, so that aliases work.
+
+use std::{
+    collections::HashMap,
+    env, fs,
+    path::{Path, PathBuf},
+    sync::{Arc, LazyLock, Mutex, PoisonError},
+    time::SystemTime,
+};
+
+use occ_image::{Format, Image, MAX_IMAGE_BYTES, Param};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+use syn::LitStr;
+
+use crate::{ast::Binding, keys::Key, name::EntryName, valid::needs_reqntid};
+
+/// The value of `image = "path"`.
+pub struct ImageFile<'a> {
+    literal: &'a LitStr,
+    /// The environment variable that holds the folder; `None` for an absolute path.
+    root: Option<&'static str>,
+    relative: String,
+}
+
+impl<'a> ImageFile<'a> {
+    pub fn new(literal: &'a LitStr) -> Self {
+        let path = literal.value();
+        let (root, relative) = match path.strip_prefix("$OUT_DIR/") {
+            Some(rest) => (Some("OUT_DIR"), rest.to_owned()),
+            None if Path::new(&path).is_absolute() => (None, path),
+            None => (Some("CARGO_MANIFEST_DIR"), path),
+        };
+        Self {
+            literal,
+            root,
+            relative,
+        }
+    }
+
+    /// Embeds the file, which also makes cargo rebuild when it changes.
+    pub fn include(&self) -> TokenStream {
+        let relative = &self.relative;
+        match self.root {
+            Some(root) => quote!(::core::include_bytes!(
+                ::core::concat!(::core::env!(#root), "/", #relative)
+            )),
+            None => quote!(::core::include_bytes!(#relative)),
+        }
+    }
+
+    fn read(&self) -> syn::Result<Arc<Image>> {
+        let written = self.literal.value();
+        let fail = |message: String| syn::Error::new(self.literal.span(), message);
+        if written.contains('\n') {
+            return Err(fail(
+                "a literal `image` is a path; put PTX text in a `const`, and name that".to_owned(),
+            ));
+        }
+        let folder = match self.root {
+            Some(root) => env::var_os(root).ok_or_else(|| {
+                let why = if root == "OUT_DIR" {
+                    "the crate has no build script"
+                } else {
+                    "cargo is not the caller"
+                };
+                fail(format!(
+                    "cannot find `{written}`: {root} is not set, because {why}"
+                ))
+            })?,
+            None => Default::default(),
+        };
+        let hint = if self.root == Some("CARGO_MANIFEST_DIR") {
+            "; the path starts at the crate's root"
+        } else {
+            ""
+        };
+        cached(PathBuf::from(folder).join(&self.relative)).map_err(|error| match error {
+            Unreadable::Io(error) => fail(format!("cannot read `{written}`: {error}{hint}")),
+            Unreadable::Image(reason) => fail(format!("cannot use `{written}`: {reason}")),
+        })
+    }
+
+    /// The entry's parameters, where both the entry and its signature are known now.
+    pub fn check(&self, binding: &Binding, name: &EntryName) -> syn::Result<Option<Vec<Param>>> {
+        let image = self.read()?;
+        let Some(entry_name) = name.fixed().filter(|_| image.format() != Format::Fatbin) else {
+            return Ok(None);
+        };
+        let path = self.literal.value();
+        let entry = image.find(entry_name).map_err(|error| {
+            let at = binding
+                .keys
+                .entry_name()
+                .map_or(binding.ident.span(), LitStr::span);
+            syn::Error::new(at, format!("{path}: {error}"))
+        })?;
+
+        let (declared, found) = (binding.sent().count(), entry.params.len());
+        if declared != found {
+            let at = match binding.sent().nth(found) {
+                Some(extra) => [extra.ident.to_token_stream(), extra.ty.to_token_stream()]
+                    .into_iter()
+                    .collect(),
+                None => quote_spanned!(binding.parens.span.close()=> missing),
+            };
+            let message = format!(
+                "`{entry_name}` has {found} parameter(s) in {path}, but {declared} are declared"
+            );
+            return Err(syn::Error::new_spanned(at, message));
+        }
+        if let Some(items) = binding.keys.get(Key::ItemsPerBlock)
+            && needs_reqntid(&binding.keys)
+            && entry.required_threads.is_none()
+        {
+            let message = format!(
+                "`items_per_block` needs `block` or `max_block`: such kernels often assume a block size, \
+                 and `{entry_name}` has no `.reqntid` in {path}"
+            );
+            return Err(syn::Error::new_spanned(&items.token, message));
+        }
+        Ok(Some(entry.params.clone()))
+    }
+}
+
+enum Unreadable {
+    Io(std::io::Error),
+    Image(String),
+}
+
+/// Reads each file once for all its bindings. The stamp matters in an editor, whose macro server outlives edits.
+fn cached(path: PathBuf) -> Result<Arc<Image>, Unreadable> {
+    type Stamp = (u64, Option<SystemTime>);
+    type Cache = HashMap<PathBuf, (Stamp, Arc<Image>)>;
+    static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
+
+    let metadata = fs::metadata(&path).map_err(Unreadable::Io)?;
+    if !metadata.is_file() {
+        return Err(Unreadable::Image("it is not a file".to_owned()));
+    }
+    if metadata.len() > MAX_IMAGE_BYTES as u64 {
+        return Err(Unreadable::Image(format!(
+            "it has {} bytes, and the limit is {MAX_IMAGE_BYTES}",
+            metadata.len()
+        )));
+    }
+    let stamp = (metadata.len(), metadata.modified().ok());
+    let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, image)) = cache.get(&path).filter(|(known, _)| *known == stamp) {
+        return Ok(Arc::clone(image));
+    }
+    let bytes = fs::read(&path).map_err(Unreadable::Io)?;
+    let image =
+        Arc::new(Image::parse(&bytes).map_err(|error| Unreadable::Image(error.to_string()))?);
+    cache.insert(path, (stamp, Arc::clone(&image)));
+    Ok(image)
+}

@@ -1,0 +1,169 @@
+//! Takes the annotated item through parsing, validation and expansion.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::{ForeignItem, ForeignItemFn, ItemFn, ItemForeignMod, parse_quote};
+
+use crate::{
+    ast::Binding,
+    expand::{self, Checked},
+    image::ImageFile,
+    keys::Keys,
+    name::EntryName,
+    tokens::Errors,
+    valid,
+};
+
+pub fn expand(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    let mut errors = Errors::default();
+    let mut keys = Keys::default();
+    keys.parse(attribute, &mut errors);
+
+    let mut output = Output::default();
+    match syn::parse2::<ItemForeignMod>(item.clone()) {
+        Ok(block) => output.block(block, &keys, errors),
+        Err(_) => match declaration(item.clone(), &mut errors) {
+            Some(function) => output.binding(
+                Binding::parse(function, keys, None, &mut errors),
+                errors,
+                false,
+            ),
+            None => {
+                output.report(errors, &TokenStream::new());
+                // Other code may use the item, and should not fail too.
+                if !matches!(
+                    syn::parse2(item.clone()),
+                    Ok(syn::Item::Verbatim(_)) | Err(_)
+                ) {
+                    output.tokens.extend(item);
+                }
+            }
+        },
+    }
+    output.tokens
+}
+
+/// The function in `tokens`. One with a body is a mistake, but gets a stub like any other.
+fn declaration(tokens: TokenStream, errors: &mut Errors) -> Option<ForeignItemFn> {
+    if let Ok(function) = syn::parse2(tokens.clone()) {
+        return Some(function);
+    }
+    if let Ok(ItemFn {
+        attrs,
+        vis,
+        sig,
+        block,
+        ..
+    }) = syn::parse2(tokens.clone())
+    {
+        errors.at(block, "a binding has no body; end it with `;`");
+        return Some(parse_quote!(#(#attrs)* #vis #sig;));
+    }
+    errors.at(tokens, "`#[kernel]` goes on a function declaration, or on an `unsafe extern \"CUDA\"` block of them");
+    None
+}
+
+#[derive(Default)]
+struct Output {
+    tokens: TokenStream,
+    /// A mistake in a block's key is found again for each function, but reported once.
+    reported: Vec<String>,
+}
+
+impl Output {
+    fn block(&mut self, block: ItemForeignMod, keys: &Keys, mut errors: Errors) {
+        let mut keys = keys.clone();
+        let mut shared = Vec::new();
+        for attr in block
+            .attrs
+            .into_iter()
+            .filter(|attr| !attr.path().is_ident("doc"))
+        {
+            if !crate::ast::take_keys(&attr, &mut keys, &mut errors) {
+                shared.push(syn::Attribute {
+                    style: syn::AttrStyle::Outer,
+                    ..attr
+                });
+            }
+        }
+        if block.unsafety.is_none() {
+            errors.at(
+                block.abi.extern_token,
+                "write `unsafe extern`: this block is where you vouch for its kernels",
+            );
+        }
+        if let Some(abi) = block
+            .abi
+            .name
+            .filter(|abi| !["CUDA", "C"].contains(&abi.value().as_str()))
+        {
+            errors.at(abi, "a block of kernels is `unsafe extern \"CUDA\"`");
+        }
+        valid::check_block(&keys, &mut errors);
+        let broken = !errors.is_empty();
+        self.report(errors, &TokenStream::new());
+
+        for item in block.items {
+            let mut errors = Errors::default();
+            let function = match item {
+                ForeignItem::Fn(function) => Some(function),
+                ForeignItem::Verbatim(tokens) => declaration(tokens, &mut errors),
+                other => {
+                    errors.at(other, "a block of kernels holds only functions");
+                    None
+                }
+            };
+            match function {
+                Some(mut function) => {
+                    function.attrs.splice(..0, shared.iter().cloned());
+                    self.binding(
+                        Binding::parse(function, Keys::default(), Some(&keys), &mut errors),
+                        errors,
+                        broken,
+                    );
+                }
+                None => self.report(errors, &TokenStream::new()),
+            }
+        }
+    }
+
+    /// Each phase runs only if the earlier ones found nothing, so that one mistake gives one error.
+    fn binding(&mut self, binding: Binding, mut errors: Errors, broken: bool) {
+        let name = EntryName::of(&binding);
+        let loader_reads = name
+            .as_ref()
+            .ok()
+            .map(|name| expand::loader_params(&binding, name));
+        let checked = (errors.is_empty() && !broken)
+            .then(|| check(&binding, name, &mut errors))
+            .flatten();
+        self.tokens.extend(match checked {
+            Some(checked) => expand::wrapper(&binding, &checked),
+            None => expand::stub(&binding, &loader_reads.unwrap_or_default()),
+        });
+        // An entry that is configured out may well be missing from the image.
+        let cfgs = binding.cfgs();
+        self.report(errors, &quote!(#(#cfgs)*));
+    }
+
+    fn report(&mut self, errors: Errors, cfgs: &TokenStream) {
+        for error in errors.into_vec() {
+            let identity = format!("{cfgs} {:?} {error}", error.span());
+            if !self.reported.contains(&identity) {
+                self.reported.push(identity);
+                cfgs.to_tokens(&mut self.tokens);
+                self.tokens.extend(error.to_compile_error());
+            }
+        }
+    }
+}
+
+fn check(binding: &Binding, name: syn::Result<EntryName>, errors: &mut Errors) -> Option<Checked> {
+    valid::check(binding, errors);
+    let name = errors.keep(name).filter(|_| errors.is_empty())?;
+    let found = match binding.keys.image_file() {
+        Some(path) => errors.keep(ImageFile::new(path).check(binding, &name))?,
+        None => None,
+    };
+    Some(Checked { name, found })
+}

@@ -1,0 +1,127 @@
+//! The `name` key: text with `{x}` holes.
+
+use proc_macro2::Ident;
+use syn::{GenericParam, LitStr, ext::IdentExt};
+
+use crate::{
+    ast::{Binding, Role},
+    tokens::nearest,
+};
+
+pub struct EntryName {
+    /// The text around the holes: one more than there are holes.
+    pub pieces: Vec<String>,
+    pub holes: Vec<Hole>,
+}
+
+pub enum Hole {
+    /// A type parameter. Between angle brackets it is spelled as in C++.
+    Type { ident: Ident, in_template: bool },
+    /// A parameter or a const generic.
+    Value(Ident),
+}
+
+impl EntryName {
+    pub fn of(binding: &Binding) -> syn::Result<Self> {
+        let Some(literal) = binding.keys.entry_name() else {
+            return Ok(Self {
+                pieces: vec![binding.name()],
+                holes: Vec::new(),
+            });
+        };
+        let fail = |message: &str| syn::Error::new(literal.span(), message);
+        let text = literal.value();
+        if text.trim().is_empty() {
+            return Err(fail("`name` is empty"));
+        }
+
+        let mut name = Self {
+            pieces: Vec::new(),
+            holes: Vec::new(),
+        };
+        let (mut piece, mut depth) = (String::new(), 0);
+        let mut chars = text.chars().peekable();
+        while let Some(char) = chars.next() {
+            match char {
+                '{' | '}' if chars.next_if_eq(&char).is_some() => piece.push(char),
+                '}' => return Err(fail("unmatched `}` in `name`; write `}}` for a brace")),
+                '{' => {
+                    let word: String =
+                        std::iter::from_fn(|| chars.next_if(|&char| char != '}')).collect();
+                    chars
+                        .next()
+                        .ok_or_else(|| fail("unmatched `{` in `name`; write `{{` for a brace"))?;
+                    name.holes.push(hole(binding, literal, &word, depth > 0)?);
+                    name.pieces.push(std::mem::take(&mut piece));
+                }
+                _ => {
+                    depth += i32::from(char == '<') - i32::from(char == '>');
+                    piece.push(char);
+                }
+            }
+        }
+        name.pieces.push(piece);
+        Ok(name)
+    }
+
+    /// The whole name, if it is the same for every call.
+    pub fn fixed(&self) -> Option<&str> {
+        self.holes.is_empty().then(|| self.pieces[0].as_str())
+    }
+
+    pub fn reads(&self, param: &Ident) -> bool {
+        self.holes
+            .iter()
+            .any(|hole| matches!(hole, Hole::Value(ident) if ident == param))
+    }
+}
+
+fn hole(binding: &Binding, literal: &LitStr, word: &str, in_template: bool) -> syn::Result<Hole> {
+    let fail = |message: String| Err(syn::Error::new(literal.span(), message));
+    let mut known = Vec::new();
+    for generic in &binding.generics.params {
+        match generic {
+            GenericParam::Type(ty) => known.push((
+                &ty.ident,
+                Hole::Type {
+                    ident: ty.ident.clone(),
+                    in_template,
+                },
+            )),
+            GenericParam::Const(constant) => {
+                known.push((&constant.ident, Hole::Value(constant.ident.clone())))
+            }
+            GenericParam::Lifetime(_) => {}
+        }
+    }
+    for param in &binding.params {
+        if param.name() == word {
+            if let Role::Buffer(_) = param.role {
+                return fail(format!(
+                    "`{{{word}}}` is a buffer, which cannot be part of a name"
+                ));
+            }
+            if crate::steps::needs_plan(binding, param) {
+                return fail(format!(
+                    "`{{{word}}}` depends on the plan, which depends on the entry"
+                ));
+            }
+        }
+        known.push((&param.ident, Hole::Value(param.ident.clone())));
+    }
+
+    let names: Vec<_> = known
+        .iter()
+        .map(|(ident, _)| ident.unraw().to_string())
+        .collect();
+    if let Some(at) = names.iter().position(|name| name == word) {
+        return Ok(known.swap_remove(at).1);
+    }
+    let hint = nearest(word, names.iter().map(String::as_str))
+        .map(|near| format!("; did you mean `{{{near}}}`?"));
+    fail(format!(
+        "`{{{word}}}` is no parameter or generic of `{}`{}",
+        binding.name(),
+        hint.unwrap_or_default()
+    ))
+}
