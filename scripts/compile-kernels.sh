@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Regenerates the committed images of the examples and the GPU tests from their sources.
+# Needs CUDA 13.0's nvcc on the PATH, and for the Triton kernel a python3 with the triton package. No GPU is needed.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+for source in examples/kernels/*.cu tests/gpu/kernels/*.cu; do
+    [ -e "$source" ] || continue
+    # A source that needs more than Turing says so in a line "// arch: sm_90".
+    arch=$(sed -n 's|^// arch: ||p' "$source")
+    nvcc -ptx -std=c++17 -arch="${arch:-sm_75}" "$source" -o "${source%.cu}.ptx"
+done
+nvcc -cubin -arch=sm_90 examples/kernels/quickstart.cu -o examples/kernels/quickstart.sm_90.cubin
+
+if python3 -c 'import triton' 2>/dev/null; then
+    python3 -B examples/kernels/triton_lerp.py examples/kernels/triton_lerp.ptx
+else
+    echo "python3 has no triton, so triton_lerp.ptx stays as it is" >&2
+fi
