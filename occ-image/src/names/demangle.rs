@@ -4,6 +4,8 @@ use std::fmt;
 
 use cpp_demangle::{DemangleOptions, Symbol};
 
+use super::cost;
+
 /// Longer symbols are left mangled. Those of template libraries reach a few thousand bytes.
 const MAX_SYMBOL_BYTES: usize = 16 << 10;
 /// Back-references let a short symbol stand for an exponentially long name.
@@ -31,7 +33,10 @@ pub(super) struct Mangled<'a> {
 impl<'a> Mangled<'a> {
     pub fn parse(symbol: &'a str) -> Option<Self> {
         // Without the prefix, a kernel called `f` would be read as the type `float`.
-        if !symbol.starts_with("_Z") || symbol.len() > MAX_SYMBOL_BYTES {
+        if !symbol.starts_with("_Z")
+            || symbol.len() > MAX_SYMBOL_BYTES
+            || !cost::is_affordable(symbol)
+        {
             return None;
         }
         Some(Self {

@@ -1,5 +1,6 @@
 //! Finds an entry by its symbol or by its C++ name.
 
+mod cost;
 mod demangle;
 mod error;
 mod spelling;
