@@ -71,12 +71,10 @@ fn diagnose(text: &[u8], as_ptx: Error) -> Error {
         Error::HostObject
     } else if !has("\n") && EXTENSIONS.iter().any(|extension| text.ends_with(extension)) {
         Error::FileName
+    } else if !has("\0") && (has("__global__") || has("__device__") || has("#include")) {
+        Error::CudaSource
     } else if has(".target ") || has(".entry ") {
         as_ptx
-    } else if has("\0") {
-        Error::Unrecognized
-    } else if has("__global__") || has("__device__") || has("#include") {
-        Error::CudaSource
     } else {
         Error::Unrecognized
     }
