@@ -1,0 +1,172 @@
+//! Device memory, which is host memory: a device address is the host address.
+
+use std::alloc::Layout;
+use std::collections::BTreeMap;
+use std::ptr::NonNull;
+
+use super::graph::Work;
+use crate::abi::{Error, Handle, Out, Result, require};
+use crate::profile::attribute::MEMORY_POOLS;
+use crate::world::{Owner, World, world};
+
+/// Every allocation of the machine, by address.
+#[derive(Default)]
+pub(crate) struct Memory(BTreeMap<u64, Allocation>);
+
+/// Not a `Box`, because cudarc reads unified memory through pointers of its own.
+struct Allocation {
+    owner: Owner,
+    start: NonNull<u8>,
+    layout: Layout,
+}
+
+// SAFETY: an allocation owns its bytes, and they are tied to no thread.
+unsafe impl Send for Allocation {}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: `Memory::allocate` got `start` for this layout.
+        unsafe { std::alloc::dealloc(self.start.as_ptr(), self.layout) };
+    }
+}
+
+impl Memory {
+    fn allocate(&mut self, owner: Owner, len: usize) -> Result<u64> {
+        require(len > 0, Error::InvalidValue)?;
+        let layout = Layout::from_size_align(len, 256).map_err(|_| Error::OutOfMemory)?;
+        // SAFETY: the size is not zero.
+        let start = NonNull::new(unsafe { std::alloc::alloc(layout) }).ok_or(Error::OutOfMemory)?;
+        // SAFETY: these are the bytes just allocated. Not zeros, which the driver does not promise.
+        unsafe { start.write_bytes(0xcd, len) };
+        let address = start.as_ptr().expose_provenance() as u64;
+        self.0.insert(
+            address,
+            Allocation {
+                owner,
+                start,
+                layout,
+            },
+        );
+        Ok(address)
+    }
+
+    /// The `len` bytes at `address`, if one allocation holds them all.
+    pub(crate) fn bytes(&mut self, address: u64, len: usize) -> Result<&mut [u8]> {
+        if len == 0 {
+            return Ok(&mut []);
+        }
+        let (base, allocation) = self
+            .0
+            .range(..=address)
+            .next_back()
+            .ok_or(Error::InvalidValue)?;
+        let offset = (address - base) as usize;
+        require(
+            offset.saturating_add(len) <= allocation.layout.size(),
+            Error::InvalidValue,
+        )?;
+        // SAFETY: the range is inside the allocation and initialized, and `self` stays borrowed.
+        Ok(unsafe { std::slice::from_raw_parts_mut(allocation.start.as_ptr().add(offset), len) })
+    }
+
+    pub(crate) fn used(&self, device: usize) -> usize {
+        let on_device = self
+            .0
+            .values()
+            .filter(|allocation| allocation.owner.device == device);
+        on_device.map(|allocation| allocation.layout.size()).sum()
+    }
+
+    pub(crate) fn release_context(&mut self, context: Handle) {
+        self.0
+            .retain(|_, allocation| allocation.owner.address != context);
+    }
+}
+
+impl World {
+    fn free_memory(&self, device: usize) -> usize {
+        self.devices[device].memory_limit - self.memory.used(device)
+    }
+
+    fn allocate(&mut self, owner: Owner, len: usize) -> Result<u64> {
+        require(len <= self.free_memory(owner.device), Error::OutOfMemory)?;
+        self.memory.allocate(owner, len)
+    }
+}
+
+pub(crate) fn info(free: Out<usize>, total: Out<usize>) -> Result {
+    let world = world();
+    let device = world.current()?.device;
+    free.set(world.free_memory(device))?;
+    total.set(world.devices[device].memory_limit)
+}
+
+pub(crate) fn alloc(out: Out<u64>, len: usize) -> Result {
+    let mut world = world();
+    let owner = world.current()?;
+    world.check_capture_modes(owner.device)?;
+    out.set(world.allocate(owner, len)?)
+}
+
+pub(crate) fn alloc_async(out: Out<u64>, len: usize, stream: Handle) -> Result {
+    let mut world = world();
+    let owner = world.current()?;
+    require(
+        world.devices[owner.device].profile.get(MEMORY_POOLS) != 0,
+        Error::NotSupported,
+    )?;
+    // The driver would add a node to the graph, which is not simulated.
+    world.forbid_capture(stream)?;
+    out.set(if len == 0 {
+        0
+    } else {
+        world.allocate(owner, len)?
+    })
+}
+
+pub(crate) fn free(address: u64) -> Result {
+    require(
+        address == 0 || world().memory.0.remove(&address).is_some(),
+        Error::InvalidValue,
+    )
+}
+
+pub(crate) fn attach(stream: Handle, address: u64, len: usize) -> Result {
+    let mut world = world();
+    world.forbid_capture(stream)?;
+    world.memory.bytes(address, len).map(drop)
+}
+
+pub(crate) fn fill(to: u64, byte: u8, len: usize, stream: Handle) -> Result {
+    world().enqueue(stream, Work::Fill { to, byte, len })
+}
+
+pub(crate) fn copy(to: u64, from: u64, len: usize, stream: Handle) -> Result {
+    world().enqueue(stream, Work::Copy { to, from, len })
+}
+
+/// # Safety
+/// `from` is valid for reading `len` bytes.
+pub(crate) unsafe fn upload(to: u64, from: *const u8, len: usize, stream: Handle) -> Result {
+    let mut world = world();
+    world.forbid_capture(stream)?;
+    // SAFETY: the caller's promise, and `bytes` gives `len` bytes.
+    unsafe {
+        world
+            .memory
+            .bytes(to, len)?
+            .as_mut_ptr()
+            .copy_from(from, len)
+    };
+    Ok(())
+}
+
+/// # Safety
+/// `to` is valid for writing `len` bytes.
+pub(crate) unsafe fn download(to: *mut u8, from: u64, len: usize, stream: Handle) -> Result {
+    let mut world = world();
+    world.forbid_capture(stream)?;
+    // SAFETY: the caller's promise, and `bytes` gives `len` bytes.
+    unsafe { to.copy_from(world.memory.bytes(from, len)?.as_ptr(), len) };
+    Ok(())
+}

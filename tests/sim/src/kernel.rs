@@ -1,0 +1,98 @@
+//! What a test says about a kernel, in place of compiling and running it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::driver::memory::Memory;
+use crate::log::Launch;
+
+type Effect = dyn Fn(&mut Running<'_>) + Send + Sync;
+type Timing = dyn Fn(&Launch) -> Duration + Send + Sync;
+
+/// How an entry behaves. By default it has the resources that a cubin states, or else 16 registers
+/// and one barrier; it changes nothing and takes 10 µs.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct KernelSpec {
+    pub(crate) registers: Option<u32>,
+    pub(crate) static_smem: Option<usize>,
+    pub(crate) barriers: Option<u32>,
+    pub(crate) effect: Option<Arc<Effect>>,
+    timing: Option<Arc<Timing>>,
+}
+
+impl KernelSpec {
+    /// The default behaviour.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Registers per thread.
+    pub fn registers(self, registers: u32) -> Self {
+        Self {
+            registers: Some(registers),
+            ..self
+        }
+    }
+
+    /// Bytes of static shared memory.
+    pub fn static_smem(self, bytes: usize) -> Self {
+        Self {
+            static_smem: Some(bytes),
+            ..self
+        }
+    }
+
+    /// Hardware barriers per block.
+    pub fn barriers(self, barriers: u32) -> Self {
+        Self {
+            barriers: Some(barriers),
+            ..self
+        }
+    }
+
+    /// Runs once for each launch, and must not call the driver. If it panics, the launch fails
+    /// with `ILLEGAL_ADDRESS`.
+    pub fn effect(self, effect: impl Fn(&mut Running<'_>) + Send + Sync + 'static) -> Self {
+        Self {
+            effect: Some(Arc::new(effect)),
+            ..self
+        }
+    }
+
+    /// How far a launch moves the device's clock, which timed events read.
+    pub fn duration(self, timing: impl Fn(&Launch) -> Duration + Send + Sync + 'static) -> Self {
+        Self {
+            timing: Some(Arc::new(timing)),
+            ..self
+        }
+    }
+
+    pub(crate) fn duration_of(&self, launch: &Launch) -> Duration {
+        self.timing
+            .as_ref()
+            .map_or(Duration::from_micros(10), |timing| timing(launch))
+    }
+}
+
+/// A launch in progress, as its effect sees it.
+pub struct Running<'a> {
+    /// The shape and the arguments.
+    pub launch: &'a Launch,
+    pub(crate) memory: &'a mut Memory,
+}
+
+impl Running<'_> {
+    /// The first `len` 32-bit words behind pointer parameter `index`. Panics unless they are
+    /// aligned and lie inside one live allocation.
+    pub fn words(&mut self, index: usize, len: usize) -> &mut [u32] {
+        let bytes = self
+            .memory
+            .bytes(self.launch.integer(index), len * size_of::<u32>());
+        // SAFETY: any four bytes are a `u32`.
+        let (before, words, _) =
+            unsafe { bytes.expect("access outside an allocation").align_to_mut() };
+        assert!(before.is_empty(), "misaligned access");
+        words
+    }
+}
