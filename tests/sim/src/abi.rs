@@ -55,6 +55,7 @@ errors! {
     ContextIsDestroyed = 709, "CONTEXT_IS_DESTROYED", "context is destroyed";
     LaunchFailed = 719, "LAUNCH_FAILED", "unspecified launch failure";
     CooperativeLaunchTooLarge = 720, "COOPERATIVE_LAUNCH_TOO_LARGE", "too many blocks in cooperative launch";
+    NotPermitted = 800, "NOT_PERMITTED", "operation not permitted";
     NotSupported = 801, "NOT_SUPPORTED", "operation not supported";
     CaptureUnsupported = 900, "STREAM_CAPTURE_UNSUPPORTED", "operation not permitted when stream is capturing";
     CaptureInvalidated = 901, "STREAM_CAPTURE_INVALIDATED", "operation failed due to a previous error during capture";

@@ -109,6 +109,11 @@ pub(crate) fn call_back<T>(body: impl FnOnce() -> T) -> T {
     flagged(false, body)
 }
 
+/// Runs `body` as if inside the driver, because the driver will free what it allocates.
+pub(crate) fn as_driver<T>(body: impl FnOnce() -> T) -> T {
+    flagged(true, body)
+}
+
 fn flagged<T>(in_driver: bool, body: impl FnOnce() -> T) -> T {
     let before = IN_DRIVER.replace(in_driver);
     let result = body();
@@ -119,7 +124,7 @@ fn flagged<T>(in_driver: bool, body: impl FnOnce() -> T) -> T {
 /// Runs an entry point and returns its `CUresult`. The call counts against `device`, or else
 /// against the device of the current context.
 pub(crate) fn enter(call: Call, device: Option<i32>, body: impl FnOnce() -> Result) -> u32 {
-    let result = flagged(true, || {
+    let result = as_driver(|| {
         if let Some(delay) = admit(call, device)? {
             std::thread::sleep(delay);
         }

@@ -81,6 +81,7 @@ entry_points! {
 
     cuDevicePrimaryCtxRetain(out: Out<Handle>, dev: i32): Other on dev => context::retain_primary(out, dev);
     cuDevicePrimaryCtxRelease_v2(dev: i32): Other on dev => context::release_primary(dev);
+    cuDevicePrimaryCtxReset_v2(dev: i32): Other on dev => context::reset_primary(dev);
     cuCtxCreate_v2(out: Out<Handle>, _flags: u32, dev: i32): Other on dev => context::create(out, dev);
     cuCtxCreate_v3(out: Out<Handle>, _params: usize, _count: i32, _flags: u32, dev: i32): Other on dev
         => context::create(out, dev);

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::time::Duration;
 
 use crate::abi::Error;
-use crate::call::{Call, Fault};
+use crate::call::{Call, Fault, as_driver};
 use crate::kernel::KernelSpec;
 use crate::log::{Launch, Op};
 use crate::profile::Profile;
@@ -51,11 +51,9 @@ impl Gpu {
     /// Creates a context that owns `sms` SMs, in groups of eight, for
     /// `CudaContext::from_raw_context`.
     pub fn green_context(&self, sms: u32) -> *mut c_void {
-        let groups = (0..sms)
-            .step_by(8)
-            .map(|first| (sms - first).min(8))
-            .collect();
-        std::ptr::without_provenance_mut(world().create_context(self.ordinal, groups))
+        let groups = (0..sms).step_by(8).map(|first| (sms - first).min(8));
+        let address = as_driver(|| world().create_context(self.ordinal, groups.collect()));
+        std::ptr::without_provenance_mut(address)
     }
 
     /// Describes every entry called `entry` in the modules loaded from now on.

@@ -95,6 +95,18 @@ pub(crate) fn release_primary(device: i32) -> Result {
     Ok(())
 }
 
+/// Those who retained the context keep its address, but everything in it is gone.
+pub(crate) fn reset_primary(device: i32) -> Result {
+    let mut world = world();
+    let address = primary_address(world.ordinal(device)?);
+    if let Some(old) = world.contexts.remove(&address) {
+        world.remove_context(address);
+        let id = world.fresh_handle() as u64;
+        world.contexts.insert(address, Context { id, ..old });
+    }
+    Ok(())
+}
+
 pub(crate) fn create(out: Out<Handle>, device: i32) -> Result {
     let mut world = world();
     let device = world.ordinal(device)?;
