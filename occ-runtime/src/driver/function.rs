@@ -94,9 +94,9 @@ impl RawFunction {
         unsafe { newer::name(self.0) }
     }
 
-    pub fn params(self) -> Result<Option<Vec<Param>>, Fault> {
+    pub fn params(self, most: usize) -> Result<Option<Vec<Param>>, Fault> {
         // SAFETY: the handle is valid, by this type's rule.
-        unsafe { newer::params(self.0) }
+        unsafe { newer::params(self.0, most) }
     }
 
     pub fn resources(self) -> Result<Resources, Fault> {

@@ -55,26 +55,32 @@ pub(super) fn context_sm_count(ctx: &CudaContext) -> Option<u32> {
     (status == 0 && resource.sm_count > 0).then_some(resource.sm_count)
 }
 
+/// The parameters, up to `most`. The driver has no count but refuses the index after the last, which
+/// compute-sanitizer reports as an error, so a count that is known saves asking.
+///
 /// # Safety
 /// `function` belongs to a loaded module.
-pub(super) unsafe fn params(function: CUfunction) -> Result<Option<Vec<Param>>, Fault> {
+pub(super) unsafe fn params(
+    function: CUfunction,
+    most: usize,
+) -> Result<Option<Vec<Param>>, Fault> {
     type Get = unsafe extern "C" fn(CUfunction, usize, *mut usize, *mut usize) -> CUresult;
     // SAFETY: this is the signature of CUDA 12.4.
     let Some(get) = (unsafe { find::<Get>(c"cuFuncGetParamInfo", 12040) }) else {
         return Ok(None);
     };
     let mut params = Vec::new();
-    loop {
+    while params.len() < most {
         let (mut offset, mut size) = (0, 0);
         // SAFETY: the caller vouches for `function`; both outputs are valid places.
         match unsafe { get(function, params.len(), &mut offset, &mut size) } {
-            // The driver has no count; it refuses the index after the last.
-            CUresult::CUDA_ERROR_INVALID_VALUE => return Ok(Some(params)),
+            CUresult::CUDA_ERROR_INVALID_VALUE => break,
             CUresult::CUDA_ERROR_NOT_SUPPORTED => return Ok(None),
             status => check("cuFuncGetParamInfo", status)?,
         }
         params.push(Param::new(offset, size, None, Kind::Untyped));
     }
+    Ok(Some(params))
 }
 
 /// # Safety

@@ -41,7 +41,9 @@ impl LoadedFunction {
             compiled.cluster = compiled.cluster.or(raw.compiled_cluster()?);
             compiled.needs_cluster |= raw.needs_cluster()?;
         }
-        let signatures = [entry.map(|entry| entry.params.clone()), raw.params()?];
+        let stated = entry.map(|entry| entry.params.clone());
+        let reported = raw.params(stated.as_ref().map_or(usize::MAX, Vec::len))?;
+        let signatures = [stated, reported];
         Ok(Self {
             id: next_id(),
             raw,
