@@ -1,0 +1,324 @@
+//! Host time per warm launch: occ beside raw `cuLaunchKernel` and cudarc's `launch_builder`.
+//!
+//! The three launch the same empty kernel with the same shape, in short batches that take turns in random order. A
+//! ratio is the median over rounds of the ratio within a round, so that drift cancels.
+
+mod common;
+
+use std::{
+    ffi::c_void,
+    hint::black_box,
+    process::ExitCode,
+    ptr,
+    sync::{Arc, Barrier},
+    thread,
+    time::Instant,
+};
+
+use common::{Outcome, median};
+use occ_runtime::{
+    Buffer, BufferMut, KernelType, Module, Plan,
+    cudarc::driver::{
+        CudaContext, CudaFunction, CudaStream, DevicePtr, LaunchConfig, PushKernelArg, sys,
+    },
+    hold, kernel,
+};
+
+#[kernel(image = "examples/kernels/empty.ptx", name = "empty_f32", over = x.len(), grid_stride)]
+#[kernel(requires = out.len() == x.len())]
+unsafe extern "CUDA" {
+    safe fn plain(out: &mut [f32], x: &[f32], a: f32, #[value(x.len())] n: i32);
+
+    #[kernel(name = "empty_{T}")]
+    safe fn generic<T: KernelType>(out: &mut [T], x: &[T], a: T, #[value(x.len())] n: i32);
+
+    #[kernel(smem_fn = |threads| threads as usize * bytes_each)]
+    safe fn capturing(
+        out: &mut [f32],
+        x: &[f32],
+        a: f32,
+        #[value(x.len())] n: i32,
+        #[host] bytes_each: usize,
+    );
+
+    #[kernel(tune)]
+    safe fn tuned(out: &mut [f32], x: &[f32], a: f32, #[value(x.len())] n: i32);
+}
+
+#[kernel(over = x.len(), grid_stride, requires = out.len() == x.len())]
+unsafe fn empty_f32(out: &mut [f32], x: &[f32], a: f32, #[value(x.len())] n: i32);
+
+const PTX: &str = include_str!("kernels/empty.ptx");
+const ITEMS: usize = 4096;
+/// Short enough that the driver's queue never fills, which would time the GPU.
+const BATCH: usize = 200;
+const ROUNDS: usize = 1000;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Streams {
+    Default,
+    Tracked,
+    Held,
+    Untracked,
+}
+
+#[derive(Clone, Copy)]
+enum Binding {
+    Plain,
+    Generic,
+    Module,
+    Capturing,
+    Tuned,
+}
+
+const MODES: [(&str, Streams, Binding, usize); 11] = [
+    ("default stream", Streams::Default, Binding::Plain, 1),
+    ("own stream, inside hold", Streams::Held, Binding::Plain, 1),
+    (
+        "own stream, event tracking on",
+        Streams::Tracked,
+        Binding::Plain,
+        1,
+    ),
+    (
+        "own stream, event tracking off",
+        Streams::Untracked,
+        Binding::Plain,
+        1,
+    ),
+    (
+        "default stream, generic name",
+        Streams::Default,
+        Binding::Generic,
+        1,
+    ),
+    (
+        "default stream, module parameter",
+        Streams::Default,
+        Binding::Module,
+        1,
+    ),
+    (
+        "default stream, capturing smem_fn",
+        Streams::Default,
+        Binding::Capturing,
+        1,
+    ),
+    ("default stream, tuned", Streams::Default, Binding::Tuned, 1),
+    ("8 threads, inside hold", Streams::Held, Binding::Plain, 8),
+    (
+        "8 threads, event tracking on",
+        Streams::Tracked,
+        Binding::Plain,
+        8,
+    ),
+    (
+        "8 threads, event tracking off",
+        Streams::Untracked,
+        Binding::Plain,
+        8,
+    ),
+];
+
+struct Rig {
+    ctx: Arc<CudaContext>,
+    module: Module,
+    function: CudaFunction,
+    streams: Streams,
+    binding: Binding,
+    /// Makes all threads use the same way of launching at the same time.
+    barrier: Barrier,
+    rounds: usize,
+}
+
+impl Rig {
+    fn new(streams: Streams, binding: Binding, threads: usize) -> Outcome<Self> {
+        // A value of its own, because cudarc starts tracking once a `CudaContext` has had a stream.
+        let ctx = occ_runtime::context(0)?;
+        if streams == Streams::Untracked {
+            // SAFETY: each buffer is used on one stream only.
+            unsafe { ctx.disable_event_tracking() };
+        }
+        let function = ctx.load_module(PTX.into())?.load_function("empty_f32")?;
+        let (module, barrier) = (Module::load(&ctx, PTX)?, Barrier::new(threads));
+        Ok(Self {
+            ctx,
+            module,
+            function,
+            streams,
+            binding,
+            barrier,
+            rounds: ROUNDS / threads.min(2),
+        })
+    }
+
+    /// Launches `count` times through occ, and gives the last plan.
+    fn occ(
+        &self,
+        count: usize,
+        stream: &CudaStream,
+        out: &mut (impl BufferMut<f32> + ?Sized),
+        x: &(impl Buffer<f32> + ?Sized),
+    ) -> occ_runtime::Result<Plan> {
+        fn repeat(
+            count: usize,
+            mut launch: impl FnMut() -> occ_runtime::Result<Plan>,
+        ) -> occ_runtime::Result<Plan> {
+            (1..count).try_for_each(|_| launch().map(drop))?;
+            launch()
+        }
+        match self.binding {
+            Binding::Plain => repeat(count, || plain(stream, out, black_box(x), 1.0)),
+            Binding::Generic => repeat(count, || generic(stream, out, black_box(x), 1.0)),
+            // SAFETY: the kernel does nothing.
+            Binding::Module => repeat(count, || unsafe {
+                empty_f32(stream, &self.module, out, black_box(x), 1.0)
+            }),
+            Binding::Capturing => repeat(count, || {
+                capturing(stream, out, black_box(x), 1.0, black_box(4))
+            }),
+            Binding::Tuned => repeat(count, || tuned(stream, out, black_box(x), 1.0)),
+        }
+    }
+
+    /// One thread's seconds per launch in each round: raw, cudarc, occ.
+    fn measure(&self) -> Outcome<Vec<[f64; 3]>> {
+        let stream = if self.streams == Streams::Default {
+            self.ctx.default_stream()
+        } else {
+            self.ctx.new_stream()?
+        };
+        let (mut out, x) = (
+            stream.alloc_zeros::<f32>(ITEMS)?,
+            stream.alloc_zeros::<f32>(ITEMS)?,
+        );
+        let config = LaunchConfig::from(self.occ(1, &stream, &mut out, &x)?);
+        let (addresses, a, n) = (
+            [out.device_ptr(&stream).0, x.device_ptr(&stream).0],
+            1.0f32,
+            ITEMS as i32,
+        );
+
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut rounds = vec![[0.0; 3]; self.rounds];
+        for round in &mut rounds {
+            let mut ways = [0, 1, 2];
+            rng.shuffle(&mut ways);
+            for way in ways {
+                stream.synchronize()?;
+                self.barrier.wait();
+                let start = Instant::now();
+                match way {
+                    0 => (0..BATCH).try_for_each(|_| {
+                        let params = [
+                            pointer(&addresses[0]),
+                            pointer(&addresses[1]),
+                            pointer(&a),
+                            pointer(&n),
+                        ];
+                        raw_launch(&self.function, config, &stream, params)
+                    })?,
+                    1 => (0..BATCH).try_for_each(|_| {
+                        let mut builder = stream.launch_builder(&self.function);
+                        // SAFETY: the arguments match the kernel's, and it does nothing.
+                        unsafe {
+                            builder
+                                .arg(&mut out)
+                                .arg(black_box(&x))
+                                .arg(&a)
+                                .arg(&n)
+                                .launch(config)
+                        }
+                        .map(drop)
+                    })?,
+                    _ if self.streams == Streams::Held => {
+                        hold(&stream, (&mut out, &x), |(out, x)| {
+                            self.occ(BATCH, &stream, out, x)
+                        })
+                        .map(drop)?;
+                    }
+                    _ => self.occ(BATCH, &stream, &mut out, &x).map(drop)?,
+                }
+                round[way] = start.elapsed().as_secs_f64() / BATCH as f64;
+            }
+        }
+        Ok(rounds)
+    }
+}
+
+fn pointer<T>(value: &T) -> *mut c_void {
+    ptr::from_ref(value).cast_mut().cast()
+}
+
+fn raw_launch(
+    function: &CudaFunction,
+    config: LaunchConfig,
+    stream: &CudaStream,
+    mut params: [*mut c_void; 4],
+) -> Outcome {
+    let LaunchConfig {
+        grid_dim: (gx, gy, gz),
+        block_dim: (bx, by, bz),
+        shared_mem_bytes: smem,
+    } = config;
+    let (function, stream) = (function.cu_function(), stream.cu_stream());
+    // SAFETY: the handles are live, the arguments match the kernel's, and it does nothing.
+    let status = unsafe {
+        sys::cuLaunchKernel(
+            function,
+            gx,
+            gy,
+            gz,
+            bx,
+            by,
+            bz,
+            smem,
+            stream,
+            params.as_mut_ptr(),
+            ptr::null_mut(),
+        )
+    };
+    Ok(status.result()?)
+}
+
+fn main() -> ExitCode {
+    common::run(|ctx| {
+        println!(
+            "{}: host time per launch, in batches of {BATCH}\n",
+            ctx.name()?
+        );
+        println!(
+            "{:34} {:>7} {:>10} {:>7} {:>8} {:>11}",
+            "", "raw us", "cudarc us", "occ us", "occ/raw", "occ/cudarc"
+        );
+        for (label, streams, binding, threads) in MODES {
+            let rig = Rig::new(streams, binding, threads)?;
+            let per_thread = thread::scope(|scope| {
+                let workers: Vec<_> = (0..threads)
+                    .map(|_| scope.spawn(|| rig.measure()))
+                    .collect();
+                workers
+                    .into_iter()
+                    .map(|worker| worker.join().expect("a worker panicked"))
+                    .collect::<Outcome<Vec<_>>>()
+            })?;
+            let mean = |round: usize, way: usize| {
+                per_thread
+                    .iter()
+                    .map(|rounds| rounds[round][way])
+                    .sum::<f64>()
+                    / threads as f64
+            };
+            let over_rounds =
+                |value: &dyn Fn(usize) -> f64| median((0..rig.rounds).map(value).collect());
+            let [raw, cudarc, occ] =
+                [0, 1, 2].map(|way| over_rounds(&|round| mean(round, way) * 1e6));
+            let [over_raw, over_cudarc] =
+                [0, 1].map(|way| over_rounds(&|round| mean(round, 2) / mean(round, way)));
+            println!(
+                "{label:34} {raw:7.3} {cudarc:10.3} {occ:7.3} {over_raw:8.3} {over_cudarc:11.3}"
+            );
+        }
+        Ok(())
+    })
+}
