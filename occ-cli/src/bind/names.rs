@@ -1,0 +1,84 @@
+//! Rust identifiers for the names in an image.
+
+use std::collections::HashSet;
+
+use heck::{ToSnakeCase, ToUpperCamelCase};
+use occ_image::Entry;
+
+/// Keywords of every edition, and the names that the output itself relies on.
+const RESERVED: &str = "abstract as async await become box break const continue crate do dyn else enum \
+    extern false final fn for gen if impl in let loop macro match mod move mut override priv pub ref \
+    return safe self static struct super trait true try type typeof unsafe unsized use virtual where \
+    while yield Self DeviceRepr Option Result Box Vec String Clone Copy Debug Default Send Sync Sized \
+    None Some Ok Err main";
+
+/// Longer names, as deep templates have, are cut; a number keeps them apart.
+const LONGEST: usize = 60;
+
+/// Hands out each identifier once.
+#[derive(Default)]
+pub struct Names(HashSet<String>);
+
+impl Names {
+    /// A fresh name for a type that C++ calls `name`.
+    pub fn of_type(&mut self, name: &str) -> String {
+        self.claim(
+            &identifier(&ascii_words(name).to_upper_camel_case(), "Type"),
+            "V",
+        )
+    }
+
+    fn claim(&mut self, wanted: &str, separator: &str) -> String {
+        let mut name = wanted.to_owned();
+        for number in 2.. {
+            if self.0.insert(name.clone()) {
+                break;
+            }
+            name = format!("{wanted}{separator}{number}");
+        }
+        name
+    }
+}
+
+/// A distinct function name for each entry. A symbol that is already a good name is kept.
+pub fn of_functions(entries: &[&Entry]) -> Vec<String> {
+    let wanted: Vec<_> = entries
+        .iter()
+        .map(|entry| function_name(&entry.display_name()))
+        .collect();
+    let mut names = Names::default();
+    let kept: Vec<_> = (entries.iter().zip(&wanted))
+        .map(|(entry, wanted)| entry.name == *wanted && names.0.insert(wanted.clone()))
+        .collect();
+    (wanted.into_iter().zip(kept))
+        .map(|(wanted, kept)| {
+            if kept {
+                wanted
+            } else {
+                names.claim(&wanted, "_")
+            }
+        })
+        .collect()
+}
+
+fn function_name(name: &str) -> String {
+    let name = name.replace("(anonymous namespace)::", "");
+    identifier(&ascii_words(&name).to_snake_case(), "kernel_")
+}
+
+fn ascii_words(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric(), " ")
+}
+
+/// `name`, with `prefix` before it if it is no identifier alone.
+fn identifier(name: &str, prefix: &str) -> String {
+    let usable =
+        name.starts_with(char::is_alphabetic) && !RESERVED.split(' ').any(|word| word == name);
+    let mut name = if usable {
+        name.to_owned()
+    } else {
+        format!("{prefix}{name}")
+    };
+    name.truncate(LONGEST);
+    name.trim_end_matches('_').to_owned()
+}

@@ -1,0 +1,72 @@
+//! A report as one page, with no scripts and nothing to fetch.
+
+use html_escape::encode_text;
+
+use super::text::{COLUMNS, cells, limit, notes, summary};
+use super::{Report, Row, Section, plot};
+use crate::output::{count, percent, printable};
+
+const STYLE: &str = include_str!("page.css");
+
+pub fn page(report: &Report) -> String {
+    let file = escape(&report.file);
+    let mut page = format!(
+        "<!doctype html>\n<html lang='en'>\n<meta charset='utf-8'>\n\
+         <meta name='viewport' content='width=device-width, initial-scale=1'>\n\
+         <meta http-equiv='Content-Security-Policy' content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+         <title>Occupancy of {file}</title>\n<style>\n{STYLE}</style>\n<h1>Occupancy of {file}</h1>\n\
+         <p>Each plot varies one quantity and holds the others. The dot is the kernel at its best block.</p>\n"
+    );
+    for (index, section) in report.sections.iter().enumerate() {
+        page += &overview(index, section);
+        for (position, row) in section.rows.iter().enumerate() {
+            page += &format!(
+                "<article id='k{index}-{position}'><h3>{}</h3><p>{}</p><div class='plots'>{}</div></article>\n",
+                escape(&row.kernel.name),
+                caption(row),
+                plot::plots(row, &section.target.limits, report.smem),
+            );
+        }
+    }
+    page + "</html>\n"
+}
+
+/// A section's heading, notes and table.
+fn overview(index: usize, section: &Section) -> String {
+    let mut html = format!(
+        "<h2>{}</h2>\n<p>{}</p>\n",
+        escape(&section.target.to_string()),
+        summary(section)
+    );
+    for note in notes(section) {
+        html += &format!("<p class='note'>{}</p>\n", escape(note));
+    }
+    let header = COLUMNS
+        .map(|(title, _)| format!("<th>{title}</th>"))
+        .concat();
+    html += &format!("<div class='table'><table>\n<tr>{header}</tr>\n");
+    for (position, row) in section.rows.iter().enumerate() {
+        let [name, rest @ ..] = cells(row).map(|cell| escape(&cell));
+        let rest = rest.map(|cell| format!("<td>{cell}</td>")).concat();
+        html += &format!("<tr><td><a href='#k{index}-{position}'>{name}</a></td>{rest}</tr>\n");
+    }
+    html + "</table></div>\n"
+}
+
+fn caption(row: &Row) -> String {
+    format!(
+        "{}, {}, {} B of shared memory<br><b>{} occupancy</b>{}",
+        count(row.threads as usize, "thread"),
+        count(row.kernel.resources.registers as usize, "register"),
+        row.smem(),
+        percent(row.occupancy.fraction),
+        limit(row)
+            .map(|limit| format!(", limited by {limit}"))
+            .unwrap_or_default(),
+    )
+}
+
+/// Safe between tags. No text from outside ever goes into an attribute.
+fn escape(text: &str) -> String {
+    encode_text(&printable(text)).into_owned()
+}

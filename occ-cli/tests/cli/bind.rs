@@ -1,0 +1,73 @@
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use crate::{Run, data, occ, own_data};
+
+#[test]
+fn awkward_names_and_each_kind_of_type() {
+    let bindings = occ("bind awkward.ptx").current_dir(own_data("")).text();
+    assert_eq!(
+        bindings,
+        fs::read_to_string(own_data("awkward.rs"))
+            .unwrap()
+            .replace('\r', "")
+    );
+}
+
+#[test]
+fn a_required_block_is_stated_and_guesses_are_marked() {
+    let bindings = occ("bind ptx/hand-directives-sm90.ptx --kernel required").text();
+    let expected = "    #[kernel(block = (16, 8))]
+    pub fn required_16x8(
+        // TODO: the element type, and `&[T]` if it is only read
+        arg0: &mut [u8],
+        // TODO: u32 or i32
+        arg1: u32,
+    );
+}
+";
+    assert!(bindings.ends_with(expected), "{bindings}");
+}
+
+/// The macro checks each signature against its image, so compiling is also passing that check.
+#[test]
+fn bindings_of_every_sample_compile_without_warnings() {
+    let project = Path::new(env!("CARGO_TARGET_TMPDIR")).join("bindings");
+    fs::create_dir_all(project.join("src")).unwrap();
+
+    let samples = ["ptx", "cubin"]
+        .into_iter()
+        .flat_map(|folder| fs::read_dir(data().join(folder)).unwrap());
+    let images = samples
+        .map(|file| file.unwrap().path())
+        .chain([own_data("awkward.ptx"), braces(&project)]);
+    let mut source = "//! Bindings.\n#![deny(warnings, missing_docs)]\n".to_owned();
+    for (number, image) in images.enumerate() {
+        let bindings = occ("bind").arg(&image).text();
+        assert!(!bindings.contains("safe fn"));
+        source += &format!("/// One image.\npub mod image_{number} {{\n{bindings}}}\n");
+    }
+
+    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+    let manifest = format!(
+        "[package]\nname = 'bindings'\nedition = '2024'\n\
+         [dependencies]\nocc-runtime.path = {:?}\n[workspace]\n",
+        workspace.join("occ-runtime")
+    );
+    fs::write(project.join("Cargo.toml"), manifest).unwrap();
+    fs::write(project.join("src/lib.rs"), source).unwrap();
+    fs::copy(workspace.join("Cargo.lock"), project.join("Cargo.lock")).unwrap();
+    let (status, _, log) = Command::new(env!("CARGO"))
+        .args(["check", "--offline", "--quiet", "--target-dir", "target"])
+        .current_dir(&project)
+        .outcome();
+    assert_eq!(status, Some(0), "{log}");
+}
+
+/// A cubin with braces and a quote in a symbol, which PTX cannot spell.
+fn braces(folder: &Path) -> std::path::PathBuf {
+    let path = folder.join("braces.cubin");
+    fs::write(&path, crate::renamed_cubin(b"{many}\"regs\\{x")).unwrap();
+    path
+}

@@ -1,0 +1,133 @@
+// Written by `occ bind`, to be edited: each TODO marks what the image does not tell.
+// `image` is relative to the crate root. A kernel with dynamic shared memory also needs `smem`.
+
+use occ_runtime::cudarc::driver::DeviceRepr;
+use occ_runtime::kernel;
+
+/// Stands for `main::{lambda(float)#1}`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, align(1))]
+pub struct MainLambdaFloat1(pub [u8; 1]);
+
+// SAFETY: plain data, of the size that the kernel expects.
+unsafe impl DeviceRepr for MainLambdaFloat1 {}
+
+/// Stands for `float4`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, align(16))]
+pub struct Float4(pub [f32; 4]);
+
+// SAFETY: plain data, of the size that the kernel expects.
+unsafe impl DeviceRepr for Float4 {}
+
+/// Stands for `uint3`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, align(4))]
+pub struct Uint3(pub [u32; 3]);
+
+// SAFETY: plain data, of the size that the kernel expects.
+unsafe impl DeviceRepr for Uint3 {}
+
+/// Stands for `Pair<int, double>`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, align(8))]
+pub struct PairIntDouble(pub [u8; 16]);
+
+// SAFETY: plain data, of the size that the kernel expects.
+unsafe impl DeviceRepr for PairIntDouble {}
+
+/// Stands for `Option`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, align(4))]
+pub struct TypeOption(pub [u8; 8]);
+
+// SAFETY: plain data, of the size that the kernel expects.
+unsafe impl DeviceRepr for TypeOption {}
+
+#[kernel(image = "awkward.ptx")]
+unsafe extern "CUDA" {
+    /// Launches `match`.
+    #[kernel(name = "match")]
+    pub fn kernel_match();
+
+    /// Launches `self`.
+    #[kernel(name = "self")]
+    pub fn kernel_self();
+
+    /// Launches `kernel`.
+    pub fn kernel();
+
+    /// Launches `$1_price$`.
+    #[kernel(name = "$1_price$")]
+    pub fn kernel_1_price();
+
+    /// Launches `fooBar`.
+    #[kernel(name = "fooBar")]
+    pub fn foo_bar_2();
+
+    /// Launches `foo_bar`.
+    pub fn foo_bar();
+
+    /// Launches `fill(int*)`.
+    #[kernel(name = "_Z4fillPi")]
+    pub fn fill(arg0: &mut [i32]);
+
+    /// Launches `fill(float*)`.
+    #[kernel(name = "_Z4fillPf")]
+    pub fn fill_2(arg0: &mut [f32]);
+
+    /// Launches `void apply<main::{lambda(float)#1}>(main::{lambda(float)#1})`.
+    #[kernel(name = "_Z5applyIZ4mainEUlfE_EvT_")]
+    pub fn apply_main_lambda_float_1(
+        // TODO: the fields of this struct
+        arg0: MainLambdaFloat1,
+    );
+
+    /// Launches `(anonymous namespace)::hidden()`.
+    #[kernel(name = "_ZN12_GLOBAL__N_16hiddenEv")]
+    pub fn hidden();
+
+    /// Launches `scalars(bool, char, short, int, unsigned int, long, unsigned long, float, double)`.
+    #[kernel(name = "_Z7scalarsbcsijlmfd")]
+    pub fn scalars(
+        arg0: bool,
+        arg1: i8,
+        arg2: i16,
+        arg3: i32,
+        arg4: u32,
+        arg5: i64,
+        arg6: u64,
+        arg7: f32,
+        arg8: f64,
+    );
+
+    /// Launches `pointers(float const*, float4 const*, __half*, void*, int**, Box*)`.
+    #[kernel(name = "_Z8pointersPKfPK6float4P6__halfPvPPiP3Box")]
+    pub fn pointers(
+        arg0: &[f32],
+        arg1: &[Float4],
+        // TODO: `half::f16` for `u16`, with cudarc's `f16` feature
+        arg2: &mut [u16],
+        // TODO: the element type; it points to `void`
+        arg3: &mut [u8],
+        // TODO: each element is a device address: `int*`
+        arg4: &mut [u64],
+        // TODO: the element type; it points to `Box`
+        arg5: &mut [u8],
+    );
+
+    /// Launches `values(float4, uint3, __half, Mode, Pair<int, double>, Option)`.
+    #[kernel(name = "_Z6values6float45uint36__half4Mode4PairIidE6Option")]
+    pub fn values(
+        arg0: Float4,
+        arg1: Uint3,
+        // TODO: `half::f16` for `u16`, with cudarc's `f16` feature
+        arg2: u16,
+        // TODO: stands for `Mode`
+        arg3: u32,
+        // TODO: the fields of this struct
+        arg4: PairIntDouble,
+        // TODO: the fields of this struct
+        arg5: TypeOption,
+    );
+}
