@@ -106,7 +106,9 @@ impl Param {
         if declared.size != self.size {
             return Some(Difference::Size);
         }
-        if matches!(self.align, Some(align) if align != declared.align) {
+        // Rust has no type whose size is not a multiple of its alignment, so there the size decides.
+        if matches!(self.align, Some(align) if align != declared.align && self.size.is_multiple_of(align))
+        {
             return Some(Difference::Align);
         }
         match (self.kind, declared.kind) {
