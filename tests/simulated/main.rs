@@ -1,5 +1,28 @@
 //! Tests that run against the simulated driver, with no GPU or toolkit.
+//!
+//! Each test adds devices of its own before it touches cudarc, so the tests share a process and
+//! never reach a real GPU.
 
 #![cfg(target_os = "linux")]
 
+mod allocations;
+mod arguments;
+mod blocks;
+mod capture;
+mod cluster_map;
+mod clusters;
+mod contexts;
+mod drivers;
+mod expressions;
 mod fidelity;
+mod grids;
+mod holding;
+mod images;
+mod memo;
+mod names;
+mod ordering;
+mod queries;
+mod residency;
+mod shared_memory;
+mod signatures;
+mod support;

@@ -1,0 +1,176 @@
+//! `hold`.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use occ_runtime::{Error, Result, hold};
+use occ_sim::{Call, Op};
+
+use crate::ordering::{around_launch, unified};
+use crate::support::*;
+
+#[test]
+fn one_launch_is_ordered_as_it_is_outside() {
+    let rig = Rig::tracking();
+    let (mut to, from) = (rig.upload(&[0]), rig.upload(&[1]));
+    copy(&rig.stream, &mut to, &from).unwrap();
+    let outside = around_launch(&rig);
+    hold(&rig.stream, (&mut to, &from), |(to, from)| {
+        copy(&rig.stream, to, from)
+    })
+    .unwrap();
+    assert_eq!(around_launch(&rig), outside);
+}
+
+#[test]
+fn a_hundred_launches_pay_for_the_events_once() {
+    let rig = Rig::tracking();
+    let (mut to, from) = (rig.upload(&[0, 0]), rig.upload(&[1, 2]));
+    let value = hold(&rig.stream, (&mut to, &from), |(to, from)| {
+        copy(&rig.stream, to, from)?;
+        (1..100).try_for_each(|_| increment(&rig.stream, to).map(drop))?;
+        Ok("done")
+    });
+    assert_eq!(value.unwrap(), "done");
+    let log = rig.gpu.take_log();
+    assert!(matches!(
+        log[..3],
+        [Op::Wait { .. }, Op::Wait { .. }, Op::Wait { .. }]
+    ));
+    assert!(log[3..103].iter().all(|op| matches!(op, Op::Launch(_))));
+    assert!(matches!(log[103..], [Op::Record { .. }, Op::Record { .. }]));
+    assert_eq!(rig.download(&to), [100, 101]);
+}
+
+#[test]
+fn nested_structures_of_buffers_keep_their_places() {
+    let rig = Rig::tracking();
+    let inputs = [rig.upload(&[1]), rig.upload(&[2])];
+    let mut outputs = [rig.upload(&[0]), rig.upload(&[0])];
+    let buffers = (inputs.each_ref(), (outputs.iter_mut().collect::<Vec<_>>(),));
+    hold(&rig.stream, buffers, |(inputs, (mut outputs,))| {
+        copy(&rig.stream, outputs[0], inputs[1])?;
+        copy(&rig.stream, outputs[1], inputs[0])
+    })
+    .unwrap();
+    assert_eq!(outputs.map(|output| rig.download(&output)), [[2], [1]]);
+}
+
+#[test]
+fn a_buffer_that_is_not_held_is_still_tracked() {
+    let rig = Rig::tracking();
+    let (mut to, from) = (rig.upload(&[0]), rig.upload(&[1]));
+    hold(&rig.stream, &from, |from| {
+        rig.gpu.take_log();
+        copy(&rig.stream, &mut to, from)?;
+        assert_eq!(around_launch(&rig).map(|events| events.len()), [2, 1]);
+        Ok(())
+    })
+    .unwrap();
+}
+
+#[test]
+fn another_stream_is_refused() {
+    let (rig, elsewhere) = (Rig::h200(), Rig::h200());
+    let mut data = rig.upload(&[0]);
+    // The default streams of two contexts have the same handle.
+    for stream in [rig.ctx.new_stream().unwrap(), elsewhere.stream.clone()] {
+        let error = rig.refused(hold(&rig.stream, &mut data, |data| {
+            increment(&stream, data)
+        }));
+        assert_error!(
+            error,
+            Error::Foreign {
+                parameter: "data",
+                ..
+            },
+            "hold"
+        );
+        let nested = hold(&rig.stream, &mut data, |data| {
+            hold(&stream, data, |data| increment(&stream, data))
+        });
+        assert_error!(rig.refused(nested), Error::Foreign { .. });
+    }
+    assert_eq!(rig.download(&data), [0]);
+}
+
+#[test]
+fn a_buffer_of_another_context_is_refused() {
+    let (rig, other) = (Rig::tracking(), Rig::h200());
+    let (own, foreign) = (rig.upload(&[0]), other.upload(&[0]));
+    let result: Result<()> = hold(&rig.stream, (&own, &foreign), |_| panic!("the closure ran"));
+    assert_error!(rig.refused(result), Error::Foreign { .. }, "hold");
+}
+
+#[test]
+fn events_are_recorded_after_an_error_or_a_panic() {
+    let rig = Rig::tracking();
+    let mut data = rig.upload(&[0]);
+    let failed = hold(&rig.stream, &mut data, |data| {
+        increment(&rig.stream, data)?;
+        covering(&rig.stream, u32::MAX)
+    });
+    assert_error!(failed.unwrap_err(), Error::Index { .. });
+    let after_error = around_launch(&rig);
+    assert_eq!(after_error[1].len(), 1);
+
+    let panicked = catch_unwind(AssertUnwindSafe(|| -> Result<()> {
+        hold(&rig.stream, &mut data, |data| {
+            increment(&rig.stream, data)?;
+            panic!("after a launch")
+        })
+    }));
+    assert!(panicked.is_err());
+    assert_eq!(around_launch(&rig), after_error);
+}
+
+#[test]
+fn a_failed_wait_or_record_is_the_holds_error() {
+    let rig = Rig::tracking();
+    let mut data = rig.upload(&[0]);
+    rig.gpu.fail_nth(Call::Wait, 1, occ_sim::Error::Unknown);
+    let result: Result<()> = hold(&rig.stream, &mut data, |_| panic!("the closure ran"));
+    assert_error!(rig.refused(result), Error::Driver { .. }, "wait");
+
+    rig.gpu.fail_nth(Call::Record, 1, occ_sim::Error::Unknown);
+    let result = hold(&rig.stream, &mut data, |data| increment(&rig.stream, data));
+    assert_error!(result.unwrap_err(), Error::Driver { .. }, "record");
+    assert_eq!(rig.ctx.check_err(), Ok(()));
+}
+
+#[test]
+fn unified_memory_is_recorded_on_a_single_stream() {
+    let rig = Rig::h200();
+    let mut data = unified(&rig, &[0]);
+    hold(&rig.stream, &mut data, |data| increment(&rig.stream, data)).unwrap();
+    assert_eq!(around_launch(&rig).map(|events| events.len()), [1, 1]);
+}
+
+/// cudarc starts to track events with a context's first stream, and that stream must see the write.
+#[test]
+fn a_stream_that_appears_meanwhile_is_ordered_after_the_hold() {
+    let rig = Rig::h200();
+    let mut data = rig.upload(&[0]);
+    let second = hold(&rig.stream, &mut data, |data| {
+        let second = rig.ctx.new_stream()?;
+        increment(&rig.stream, data)?;
+        Ok(second)
+    });
+    let [_, records] = around_launch(&rig);
+    increment(&second.unwrap(), &mut data).unwrap();
+    let [waits, _] = around_launch(&rig);
+    assert!(
+        matches!(records[..], [(_, written)] if waits.iter().any(|&(_, event)| event == written)),
+        "{records:?}"
+    );
+}
+
+#[test]
+fn the_closure_may_leave_another_context_current() {
+    let (rig, other) = (Rig::tracking(), Rig::h200());
+    let mut data = rig.upload(&[0]);
+    hold(&rig.stream, &mut data, |data| {
+        increment(&rig.stream, data).and(covering(&other.stream, 1))
+    })
+    .unwrap();
+    assert_eq!(around_launch(&rig)[1].len(), 1);
+}
