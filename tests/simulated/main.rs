@@ -26,3 +26,4 @@ mod residency;
 mod shared_memory;
 mod signatures;
 mod support;
+mod tuning;
