@@ -41,6 +41,12 @@ unsafe extern "CUDA" {
         #[host] bytes_each: usize,
     );
 
+    #[kernel(over = (x.len() / 64, 64))]
+    safe fn image(out: &mut [f32], x: &[f32], a: f32, #[value(x.len())] n: i32);
+
+    #[kernel(over = 64, items_per_block = 1, max_block = x.len() / 64)]
+    safe fn rows(out: &mut [f32], x: &[f32], a: f32, #[value(x.len())] n: i32);
+
     #[kernel(tune)]
     safe fn tuned(out: &mut [f32], x: &[f32], a: f32, #[value(x.len())] n: i32);
 }
@@ -52,7 +58,7 @@ const PTX: &str = include_str!("kernels/empty.ptx");
 const ITEMS: usize = 4096;
 /// Short enough that the driver's queue never fills, which would time the GPU.
 const BATCH: usize = 200;
-const ROUNDS: usize = 1000;
+const ROUNDS: usize = 600;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Streams {
@@ -68,10 +74,12 @@ enum Binding {
     Generic,
     Module,
     Capturing,
+    Image,
+    Rows,
     Tuned,
 }
 
-const MODES: [(&str, Streams, Binding, usize); 11] = [
+const MODES: [(&str, Streams, Binding, usize); 13] = [
     ("default stream", Streams::Default, Binding::Plain, 1),
     ("own stream, inside hold", Streams::Held, Binding::Plain, 1),
     (
@@ -102,6 +110,13 @@ const MODES: [(&str, Streams, Binding, usize); 11] = [
         "default stream, capturing smem_fn",
         Streams::Default,
         Binding::Capturing,
+        1,
+    ),
+    ("default stream, 2-D", Streams::Default, Binding::Image, 1),
+    (
+        "default stream, block per row",
+        Streams::Default,
+        Binding::Rows,
         1,
     ),
     ("default stream, tuned", Streams::Default, Binding::Tuned, 1),
@@ -148,7 +163,7 @@ impl Rig {
             streams,
             binding,
             barrier,
-            rounds: ROUNDS / threads.min(2),
+            rounds: ROUNDS / threads.min(3),
         })
     }
 
@@ -177,6 +192,8 @@ impl Rig {
             Binding::Capturing => repeat(count, || {
                 capturing(stream, out, black_box(x), 1.0, black_box(4))
             }),
+            Binding::Image => repeat(count, || image(stream, out, black_box(x), 1.0)),
+            Binding::Rows => repeat(count, || rows(stream, out, black_box(x), 1.0)),
             Binding::Tuned => repeat(count, || tuned(stream, out, black_box(x), 1.0)),
         }
     }

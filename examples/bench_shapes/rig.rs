@@ -37,7 +37,8 @@ bindings! {
     |entry, smem, shape, width, height, depth| "{entry}";
     line: [over = width, grid_stride, loader = load];
     line_tuned: [over = width, grid_stride, tune];
-    line_fixed: [over = width, grid_stride, block = shape.block, max_grid = shape.blocks];
+    // The extent counts blocks here, since `grid_stride` would cap the grid at one wave.
+    line_fixed: [over = width.div_ceil(shape.block.x).min(shape.blocks), items_per_block = 1, block = shape.block];
     tiles: [over = (width, height, depth)];
     tiles_tuned: [over = (width, height, depth), tune];
     tiles_fixed: [over = (width, height, depth), block = shape.block];

@@ -21,7 +21,7 @@ pub(crate) enum Debt<'a> {
 
 impl<'a> Debt<'a> {
     /// Takes over from cudarc's guard, which swallows errors and skips unified memory on a single stream.
-    #[inline]
+    #[inline(always)]
     pub fn new(guard: SyncOnDrop<'a>, always_record: bool) -> Self {
         match *ManuallyDrop::new(guard) {
             SyncOnDrop::Record(Some((event, stream))) => Self::Record {
@@ -52,6 +52,21 @@ impl<'a> Debt<'a> {
         }
     }
 
+    /// Whether settling would do anything. With one stream and no unified memory it does not.
+    #[inline(always)]
+    pub fn any_due<'d>(debts: impl Iterator<Item = &'d Self>, stream: &CudaStream) -> bool
+    where
+        'a: 'd,
+    {
+        stream.context().is_managing_stream_synchronization()
+            | debts.fold(false, |due, debt| {
+                due | matches!(
+                    debt,
+                    Self::Record { always: true, .. } | Self::Synchronize(_)
+                )
+            })
+    }
+
     /// Pays every debt, even after a failure, and returns the first failure.
     #[inline]
     pub fn settle(debts: impl Iterator<Item = Self>) -> Result<(), Fault> {
@@ -61,7 +76,7 @@ impl<'a> Debt<'a> {
 
 /// Lending leaves a failed wait in the context. An error that was there before makes the wait fail, and so is
 /// found here too.
-#[inline]
+#[inline(always)]
 pub(crate) fn check_waits(stream: &CudaStream) -> Result<(), Fault> {
     let action = "waiting for the buffers, or an earlier cudarc call,";
     stream
@@ -72,7 +87,7 @@ pub(crate) fn check_waits(stream: &CudaStream) -> Result<(), Fault> {
 
 impl Owner<'_> {
     /// Checks that `stream` may use the buffer.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn admit(
         self,
         stream: &CudaStream,
@@ -95,7 +110,7 @@ impl Owner<'_> {
         Err(foreign(kernel, parameter, reason))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn always_records(self) -> bool {
         matches!(self, Self::Unified(_))
     }

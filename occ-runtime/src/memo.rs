@@ -7,6 +7,7 @@
 use std::{
     cell::RefCell,
     collections::HashMap,
+    ptr,
     sync::{
         Arc, Mutex,
         atomic::{AtomicU64, Ordering},
@@ -19,7 +20,7 @@ use crate::{
     context::lock,
     driver::ContextId,
     loaded::LoadedFunction,
-    planner::{Keys, Ladder, SmemRule, SmemTable},
+    planner::{Keys, Ladder, SmemTable},
 };
 
 /// Entries per module. A full table starts again, since an entry costs microseconds to rebuild.
@@ -42,85 +43,113 @@ pub(crate) enum SmemId {
     Table,
 }
 
-/// The fixed-size part of a key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Key {
-    pub context: ContextId,
-    pub source: SourceId,
-    /// The address of the `Binding` constant. Instantiations of a generic binding share one only if they are equal.
-    pub binding: usize,
-    pub smem: SmemId,
-    pub keys: Keys,
+/// The fixed-size part of a key, packed so that a call compares a few words.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Key([u64; 8]);
+
+impl Key {
+    /// `binding` is the address of the `Binding` constant, which instantiations of a generic binding share only if
+    /// they are equal. It stands for the keys that are flags.
+    #[inline(always)]
+    pub fn new(
+        context: ContextId,
+        source: SourceId,
+        binding: usize,
+        smem: SmemId,
+        keys: &Keys,
+    ) -> Self {
+        // No image is at address 0.
+        let source = match source {
+            SourceId::Image { address, len } => [address as u64, len as u64],
+            SourceId::Loaded(id) => [0, id],
+        };
+        let (kind, smem) = match smem {
+            SmemId::Fixed(bytes) => (0, bytes),
+            SmemId::Function(code) => (1, code),
+            SmemId::Table => (2, 0),
+        };
+        // An axis that saturates is refused, so it cannot be taken for that of an entry.
+        let pack = |shape: Option<Dim3>| {
+            let axis = |size: u32| u64::from(size.min(0x7fff));
+            shape.map_or(0, |Dim3 { x, y, z }| {
+                1 | axis(x) << 1 | axis(y) << 16 | axis(z) << 32
+            })
+        };
+        let block = pack(keys.block) | u64::from(keys.max_block) << 48;
+        let cluster = pack(keys.cluster) | kind << 48;
+        Self([
+            context.serial,
+            context.address as u64,
+            source[0],
+            source[1],
+            binding as u64,
+            smem as u64,
+            block,
+            cluster,
+        ])
+    }
+
+    #[inline(always)]
+    pub fn hash(&self, name: Name) -> u64 {
+        let [serial, _, address, id, binding, smem, block, cluster] = self.0;
+        let shape = mix(mix(mix(0, block), cluster), smem);
+        name.digest(mix(
+            mix(shape, address ^ id.rotate_left(32)),
+            binding ^ serial.rotate_left(40),
+        ))
+    }
+}
+
+impl PartialEq for Key {
+    /// The derived form would call `memcmp` on a copy.
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        (0..self.0.len()).all(|word| self.0[word] == other.0[word])
+    }
 }
 
 /// A whole key, borrowed from the call.
 pub(crate) struct Query<'a> {
     key: Key,
     name: Name<'a>,
-    table: Option<&'a SmemTable>,
-    hash: u64,
+    pub table: Option<&'a SmemTable>,
+    pub hash: u64,
 }
 
 /// One round of a multiplicative hash. Keys come from the program itself, so it need not resist an attacker.
-#[inline]
+#[inline(always)]
 pub(crate) fn mix(hash: u64, word: u64) -> u64 {
     (hash.rotate_left(26) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 impl<'a> Query<'a> {
-    #[inline]
     pub fn new(key: Key, name: Name<'a>, table: Option<&'a SmemTable>) -> Self {
-        let source = match key.source {
-            SourceId::Image { address, .. } => address as u64,
-            SourceId::Loaded(id) => id,
-        };
-        let smem = match (key.smem, table) {
-            (SmemId::Fixed(word) | SmemId::Function(word), _) => word as u64,
-            (SmemId::Table, table) => table.map_or(0, SmemTable::digest),
-        };
-        let pack = |dim: Option<Dim3>| {
-            dim.map_or(0, |d| {
-                u64::from(d.x) ^ (u64::from(d.y) << 11) ^ (u64::from(d.z) << 22)
-            })
-        };
-        let shape = pack(key.keys.block)
-            ^ (pack(key.keys.cluster) << 30)
-            ^ (u64::from(key.keys.max_block) << 53);
-        let words = [key.context.serial, source, smem, shape];
-        let hash = name.digest(words.into_iter().fold(mix(0, key.binding as u64), mix));
+        let hash = key.hash(name);
         Self {
             key,
             name,
             table,
-            hash,
+            hash: table.map_or(hash, |table| mix(hash, table.digest())),
         }
     }
 
-    /// The shared memory, where the key holds it whole.
-    pub fn smem(&self) -> Option<SmemRule> {
-        match self.key.smem {
-            SmemId::Fixed(bytes) => Some(SmemRule::Fixed(bytes)),
-            _ => self.table.map(|table| SmemRule::Table(Box::new(*table))),
-        }
+    pub fn matches(&self, entry: &Entry) -> bool {
+        entry.is_for(&self.key, self.name) && self.table == entry.table.as_deref()
     }
+}
 
-    #[inline]
-    fn matches(&self, entry: &Entry) -> bool {
-        self.key == entry.key
-            && self.name.equals(&entry.name)
-            && self.table == entry.table.as_deref()
-    }
-
-    #[inline]
-    fn set(&self) -> usize {
-        (self.hash >> 57) as usize % SETS
+impl Entry {
+    /// Whether all of the key is this entry's, but for the table.
+    #[inline(always)]
+    pub fn is_for(&self, key: &Key, name: Name) -> bool {
+        self.key == *key && name.equals(&self.name)
     }
 }
 
 pub(crate) struct Entry {
     key: Key,
     name: OwnedName,
-    table: Option<Box<SmemTable>>,
+    pub table: Option<Box<SmemTable>>,
     /// Plain data and a raw handle: it keeps neither the module nor the context alive.
     pub function: Arc<LoadedFunction>,
     pub ladder: Ladder,
@@ -192,20 +221,27 @@ thread_local! {
     static RECENT: RefCell<Recent> = const { RefCell::new(Recent { epoch: 0, sets: [const { [const { None }; WAYS] }; SETS] }) };
 }
 
-/// Reads this thread's entry for `query`, if it has one.
-#[inline]
-pub(crate) fn recent<R>(query: &Query, read: impl FnOnce(&Arc<Entry>) -> R) -> Option<R> {
-    let find = |recent: &RefCell<Recent>| {
-        let recent = recent.try_borrow().ok()?;
-        let mut ways = recent.sets[query.set()].iter().flatten();
-        ways.find(|(hash, entry)| *hash == query.hash && query.matches(entry))
-            .map(|(_, entry)| read(entry))
-    };
-    RECENT.try_with(find).ok().flatten()
+#[inline(always)]
+fn set_of(hash: u64) -> usize {
+    (hash >> (u64::BITS - SETS.ilog2())) as usize
 }
 
-/// Keeps `entry` for this thread, in place of the oldest of its set. A thread that is ending goes without.
-pub(crate) fn remember(query: &Query, entry: &Arc<Entry>) {
+/// The entry that this thread keeps under `hash`, lent to `read`.
+#[inline(always)]
+pub(crate) fn recent<R>(hash: u64, read: impl FnOnce(&Arc<Entry>) -> Option<R>) -> Option<R> {
+    // Reading inside `try_with` would keep `read` from being inlined into the wrapper.
+    let recent = RECENT.try_with(ptr::from_ref).ok()?;
+    // SAFETY: the value was alive just now, and only this thread's end destroys it, which cannot come during this call.
+    let recent = unsafe { &*recent }.try_borrow().ok()?;
+    let (_, entry) = recent.sets[set_of(hash)]
+        .iter()
+        .map_while(Option::as_ref)
+        .find(|(known, _)| *known == hash)?;
+    read(entry)
+}
+
+/// Keeps `entry` under `hash` for this thread, in place of the oldest of its set. A thread that is ending goes without.
+pub(crate) fn remember(hash: u64, entry: &Arc<Entry>) {
     let _ = RECENT.try_with(|recent| {
         let Ok(mut recent) = recent.try_borrow_mut() else {
             return;
@@ -215,8 +251,12 @@ pub(crate) fn remember(query: &Query, entry: &Arc<Entry>) {
             recent.epoch = epoch;
             recent.sets.as_flattened_mut().fill(None);
         }
-        let set = &mut recent.sets[query.set()];
-        set.rotate_right(1);
-        set[0] = Some((query.hash, Arc::clone(entry)));
+        let set = &mut recent.sets[set_of(hash)];
+        let way = set
+            .iter()
+            .position(|way| way.as_ref().is_none_or(|(known, _)| *known == hash))
+            .unwrap_or(WAYS - 1);
+        set[..=way].rotate_right(1);
+        set[0] = Some((hash, Arc::clone(entry)));
     });
 }

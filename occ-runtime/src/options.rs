@@ -71,6 +71,21 @@ impl<'a> LaunchOptions<'a> {
             ..self
         }
     }
+
+    /// The stream, if the shape is left to occ.
+    #[inline(always)]
+    pub(crate) fn plain_stream(&self) -> Option<&'a CudaStream> {
+        self.stream()
+            .filter(|_| self.block.is_none() && self.max_sms.is_none())
+    }
+
+    #[inline(always)]
+    pub(crate) fn stream(&self) -> Option<&'a CudaStream> {
+        match self.target {
+            Target::Stream(stream) => Some(stream),
+            Target::Preview(_) => None,
+        }
+    }
 }
 
 /// A stream, or a pointer to one.

@@ -76,6 +76,12 @@ impl Footprint {
 }
 
 impl Plan {
+    /// What the driver needs of it.
+    #[inline(always)]
+    pub(crate) fn shape(&self) -> (Dim3, Dim3, usize) {
+        (self.grid, self.block, self.smem)
+    }
+
     /// Whether the extent was empty, so that there was nothing to launch.
     #[inline]
     pub fn is_empty(&self) -> bool {

@@ -6,7 +6,7 @@ use cudarc::driver::{CudaStream, DeviceRepr};
 
 use super::Binding;
 use crate::{
-    Buffer, BufferMut, Owner, Plan, Result,
+    Buffer, BufferMut, LaunchOptions, Owner, Plan, Result,
     driver::{self, CUdeviceptr, LaunchFlags, RawFunction},
     error::Fault,
     loan::{Debt, check_waits},
@@ -14,6 +14,7 @@ use crate::{
 };
 
 /// One argument, ready for the driver.
+#[derive(Clone, Copy)]
 pub struct Arg<'a>(pub(crate) Payload<'a>, Debt<'a>);
 
 #[derive(Clone, Copy)]
@@ -52,18 +53,23 @@ impl Arg<'_> {
         Debt::Nothing,
     );
 
-    #[inline]
-    pub(crate) fn pointer(&self) -> *mut c_void {
-        match &self.0 {
+    /// Where the driver finds the argument. A buffer's address is put into `place`.
+    #[inline(always)]
+    pub(crate) fn pointer(&self, place: &mut CUdeviceptr) -> *mut c_void {
+        match self.0 {
+            Payload::Value {
+                start, size: 1.., ..
+            } => return start.cast_mut().cast(),
             // An empty C++ struct has one byte, which the driver reads.
-            Payload::Value { size: 0, .. } => ptr::from_ref(&0u8).cast_mut().cast(),
-            Payload::Value { start, .. } => start.cast_mut().cast(),
-            Payload::Buffer { address, .. } => ptr::from_ref(address).cast_mut().cast(),
+            Payload::Value { .. } => *place = 0,
+            Payload::Buffer { address, .. } => *place = address,
         }
+        ptr::from_mut(place).cast()
     }
 }
 
 /// A call with its plan.
+#[derive(Clone, Copy)]
 pub struct Launch<'a> {
     binding: &'static Binding,
     pub(crate) plan: Plan,
@@ -85,34 +91,42 @@ enum Action<'a> {
     },
 }
 
+/// What a launch needs of its memo entry, copied out so that no borrow lasts while the user's keys run.
+#[derive(Clone, Copy)]
+pub(crate) struct Planned {
+    pub plan: Plan,
+    /// `None` for a preview.
+    pub kernel: Option<(RawFunction, LaunchFlags)>,
+}
+
+impl Planned {
+    #[inline(always)]
+    pub fn new(binding: &Binding, entry: &Entry, plan: Plan) -> Self {
+        Self {
+            plan,
+            kernel: Some((entry.function.raw, binding.flags(entry))),
+        }
+    }
+}
+
 impl<'a> Launch<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(
         binding: &'static Binding,
-        entry: &Entry,
-        plan: Plan,
-        stream: &'a CudaStream,
-        dry_run: bool,
+        Planned { plan, kernel }: Planned,
+        options: &LaunchOptions<'a>,
     ) -> Self {
-        let action = if dry_run || plan.is_empty() {
-            Action::Nothing
-        } else {
-            Action::Run(entry.function.raw, binding.flags(entry))
+        let action = match kernel {
+            Some((function, flags)) if !options.dry_run && !plan.is_empty() => {
+                Action::Run(function, flags)
+            }
+            _ => Action::Nothing,
         };
         Self {
             binding,
             plan,
-            stream: Some(stream),
+            stream: options.stream(),
             action,
-        }
-    }
-
-    pub(crate) fn preview(binding: &'static Binding, plan: Plan) -> Self {
-        Self {
-            binding,
-            plan,
-            stream: None,
-            action: Action::Nothing,
         }
     }
 
@@ -133,13 +147,13 @@ impl<'a> Launch<'a> {
 
     /// The same call with another plan of the same work.
     #[cfg(feature = "tune")]
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with(&self, plan: Plan) -> Self {
         Self { plan, ..*self }
     }
 
     /// Evaluates a `|plan| …` key.
-    #[inline]
+    #[inline(always)]
     pub fn ask<R>(&self, key: impl FnOnce(&Plan) -> R) -> Result<R> {
         let answer = key(&self.plan);
         if let Some(stream) = self.stream {
@@ -150,7 +164,7 @@ impl<'a> Launch<'a> {
     }
 
     /// A parameter that is passed by value.
-    #[inline]
+    #[inline(always)]
     pub fn value<'b, T: DeviceRepr>(&self, value: &'b T) -> Arg<'b> {
         Arg(
             Payload::Value {
@@ -163,7 +177,7 @@ impl<'a> Launch<'a> {
     }
 
     /// A `&[T]` parameter.
-    #[inline]
+    #[inline(always)]
     pub fn read<'b, T, B: Buffer<T> + ?Sized>(
         &self,
         name: &'static str,
@@ -187,7 +201,7 @@ impl<'a> Launch<'a> {
     }
 
     /// A `&mut [T]` parameter.
-    #[inline]
+    #[inline(always)]
     pub fn write<'b, T, B: BufferMut<T> + ?Sized>(
         &self,
         name: &'static str,
@@ -215,7 +229,7 @@ impl<'a> Launch<'a> {
     }
 
     /// An `Option<&[T]>` parameter.
-    #[inline]
+    #[inline(always)]
     pub fn read_or_null<'b, T>(
         &self,
         name: &'static str,
@@ -228,7 +242,7 @@ impl<'a> Launch<'a> {
     }
 
     /// An `Option<&mut [T]>` parameter.
-    #[inline]
+    #[inline(always)]
     pub fn write_or_null<'b, T>(
         &self,
         name: &'static str,
@@ -243,7 +257,7 @@ impl<'a> Launch<'a> {
     }
 
     /// Checks a buffer's owner, and gives the stream to lend it to unless nothing will run.
-    #[inline]
+    #[inline(always)]
     fn lender(&self, name: &'static str, owner: Owner) -> Result<Option<&'a CudaStream>> {
         let Some(stream) = self.stream else {
             return Ok(None);
@@ -257,50 +271,63 @@ impl<'a> Launch<'a> {
         }))
     }
 
-    /// Launches, and records the buffers' events.
+    /// Launches, and records the buffers' events. Calls that are not inlined get copies of `args`, which lets the
+    /// compiler keep the originals in registers.
     ///
     /// # Safety
     /// `args` are those of the binding, made by this value, and the kernel is sound to run with them and this plan.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn submit<const N: usize>(&self, args: &[Arg; N]) -> Result<Plan> {
-        // SAFETY: the caller vouches for the kernel, and the pointers lead into `args`.
-        unsafe { self.run(args, &mut args.each_ref().map(Arg::pointer)) }?;
-        Ok(self.plan)
-    }
-
-    /// # Safety
-    /// As for [`Self::submit`]; `pointers` are those of `args`.
-    #[inline]
-    unsafe fn run(&self, args: &[Arg], pointers: &mut [*mut c_void]) -> Result<()> {
         let Some(stream) = self.stream else {
-            return Ok(());
+            return Ok(self.plan);
         };
-        let blame = |fault: Fault| fault.of(self.binding.name);
-        let outcome = match self.action {
-            Action::Nothing => return Ok(()),
-            Action::Show { visit, lend: false } => return visit(args),
-            Action::Show { visit, lend: true } => {
-                check_waits(stream).map_err(blame)?;
-                visit(args)
-            }
+        let name = self.binding.name;
+        let blame = move |fault: Fault| fault.of(name);
+        match self.action {
+            Action::Nothing => {}
             Action::Run(function, flags) => {
                 check_waits(stream).map_err(blame)?;
-                // SAFETY: count and sizes were checked at load where they can be known; the caller vouches for the rest.
+                let (mut places, mut pointers) = ([0; N], [ptr::null_mut(); N]);
+                for ((pointer, place), arg) in pointers.iter_mut().zip(&mut places).zip(args) {
+                    *pointer = arg.pointer(place);
+                }
+                // SAFETY: the pointers lead to `places` and to values that `args` borrow. Count and sizes were checked at load where they can be known,
+                // and the caller vouches for the rest.
                 unsafe {
-                    driver::launch(function, &self.plan, flags, stream.cu_stream(), pointers)
+                    driver::launch(
+                        function,
+                        self.plan.shape(),
+                        flags,
+                        stream.cu_stream(),
+                        &mut pointers,
+                    )
                 }
                 .map_err(blame)?;
-                Ok(())
+                if Debt::any_due(args.iter().map(|arg| &arg.1), stream) {
+                    settle(&{ *args }).map_err(blame)?;
+                }
             }
-        };
-        // A tuner that failed may still have queued work on the buffers.
-        Debt::settle(args.iter().map(|arg| arg.1)).map_err(blame)?;
-        outcome
+            Action::Show { visit, lend } => {
+                if lend {
+                    check_waits(stream).map_err(blame)?;
+                }
+                let args = &{ *args };
+                let outcome = visit(args);
+                // A tuner that failed may still have queued work on the buffers.
+                settle(args).map_err(blame)?;
+                outcome?;
+            }
+        }
+        Ok(self.plan)
     }
 }
 
+fn settle(args: &[Arg]) -> Result<(), Fault> {
+    Debt::settle(args.iter().map(|arg| arg.1))
+}
+
 impl Binding {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn flags(&self, entry: &Entry) -> LaunchFlags {
         let ladder = &entry.ladder;
         LaunchFlags {

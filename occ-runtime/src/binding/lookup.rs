@@ -6,49 +6,92 @@ use cudarc::driver::CudaStream;
 
 use super::{Request, Source, request::SmemKey};
 use crate::{
-    Error, Result,
+    Error, LaunchOptions, Result,
     driver::{self, ContextId},
     memo::{self, Entry, Key, Query, SmemId, SourceId},
     planner::{Blocks, Compiled, Device, Ladder, Oracle, SmemRule},
 };
 
 impl Request<'_> {
+    /// Lends `read` the memo entry if that takes no work: the shape is left to occ, the stream's context is current, and this thread has used
+    /// the entry lately. `None` means that [`Self::with_entry`] must do it.
+    #[inline(always)]
+    pub(crate) fn with_warm_entry<R>(
+        &self,
+        options: &LaunchOptions,
+        read: impl FnOnce(&Arc<Entry>) -> Option<R>,
+    ) -> Option<R> {
+        let context = ContextId::guess(options.plain_stream()?.context())?;
+        let key = self.key(context, self.smem.id());
+        memo::recent(
+            key.hash(self.name),
+            #[inline(always)]
+            |entry| {
+                if !entry.is_for(&key, self.name) {
+                    return None;
+                }
+                let agrees = match self.smem {
+                    SmemKey::Capturing(function) => entry
+                        .table
+                        .as_ref()
+                        .is_some_and(|table| function.agrees(entry.ladder.blocks, table)),
+                    _ => true,
+                };
+                // The context is checked last, since the user's code in the other checks may change it.
+                if agrees && context.is_current() {
+                    read(entry)
+                } else {
+                    None
+                }
+            },
+        )
+    }
+
     /// Makes the stream's context current and lends `read` the memo entry. `read` runs no user code.
-    #[inline]
     pub(crate) fn with_entry<R>(
         &self,
         stream: &CudaStream,
         read: impl Fn(&Arc<Entry>) -> Result<R>,
     ) -> Result<R> {
         let context = driver::enter(stream.context())?;
-        let table;
-        let (smem, table) = match self.smem {
-            SmemKey::Fixed(bytes) => (SmemId::Fixed(bytes), None),
-            SmemKey::Pure(_, code) => (SmemId::Function(code), None),
-            SmemKey::Capturing(function) => {
-                table = function.tabulate(self.allowed_blocks(stream, context)?);
-                // The function may have made another context current.
-                driver::enter(stream.context())?;
-                (SmemId::Table, Some(&table))
-            }
+        let key = self.key(context, self.smem.id());
+        let SmemKey::Capturing(function) = self.smem else {
+            return self.find(stream, &Query::new(key, self.name, None), read);
         };
-        let query = Query::new(self.key(context, smem), self.name, table);
-        match memo::recent(&query, &read) {
+        // The sizes to ask about do not depend on shared memory, so the entry for none has them.
+        let without = Self {
+            smem: SmemKey::Fixed(0),
+            ..*self
+        };
+        let query = Query::new(without.key(context, SmemId::Fixed(0)), self.name, None);
+        let table =
+            function.tabulate(without.find(stream, &query, |entry| Ok(entry.ladder.blocks))?);
+        let entry = self.find(stream, &Query::new(key, self.name, Some(&table)), |entry| {
+            Ok(Arc::clone(entry))
+        })?;
+        // The next call looks here first, before it knows the function's answers.
+        memo::remember(key.hash(self.name), &entry);
+        read(&entry)
+    }
+
+    fn find<R>(
+        &self,
+        stream: &CudaStream,
+        query: &Query,
+        read: impl Fn(&Arc<Entry>) -> Result<R>,
+    ) -> Result<R> {
+        let result = match memo::recent(query.hash, |entry| {
+            query.matches(entry).then(|| read(entry))
+        }) {
             Some(result) => result,
-            None => read(&self.fetch(stream, &query)?),
-        }
+            None => read(&self.fetch(stream, query)?),
+        };
+        // An `smem_fn`, or the `Display` of a name's part, may have made another context current.
+        driver::enter(stream.context())?;
+        result
     }
 
-    /// The sizes to ask a capturing `smem_fn` about. They do not depend on shared memory, so the entry for none has them.
-    fn allowed_blocks(&self, stream: &CudaStream, context: ContextId) -> Result<Blocks> {
-        let query = Query::new(self.key(context, SmemId::Fixed(0)), self.name, None);
-        match memo::recent(&query, |entry| entry.ladder.blocks) {
-            Some(blocks) => Ok(blocks),
-            None => Ok(self.fetch(stream, &query)?.ladder.blocks),
-        }
-    }
-
-    #[inline]
+    #[inline(always)]
     fn key(&self, context: ContextId, smem: SmemId) -> Key {
         let source = match self.source {
             Source::Image { bytes, .. } => SourceId::Image {
@@ -58,13 +101,13 @@ impl Request<'_> {
             Source::Module(module) => SourceId::Loaded(module.loaded.id),
             Source::Kernel(kernel) => SourceId::Loaded(kernel.function.id),
         };
-        Key {
+        Key::new(
             context,
             source,
-            binding: ptr::from_ref(self.binding).addr(),
+            ptr::from_ref(self.binding).addr(),
             smem,
-            keys: self.keys,
-        }
+            &self.keys,
+        )
     }
 
     /// The entry from its module's table, where another thread may have put it.
@@ -76,9 +119,10 @@ impl Request<'_> {
             None => {
                 let function = self.binding.function(&module, self.source, self.name)?;
                 let compiled = self.admit(&module.device, &function.compiled)?;
-                let smem = query
-                    .smem()
-                    .map_or_else(|| self.smem_rule(&module.device, &compiled), Ok)?;
+                let smem = match query.table {
+                    Some(table) => SmemRule::Table(Box::new(*table)),
+                    None => self.smem_rule(&module.device, &compiled)?,
+                };
                 // The user's function may have made another context current.
                 driver::enter(stream.context())?;
                 module.plans.get_or_build(query, &function, || {
@@ -92,7 +136,7 @@ impl Request<'_> {
                 })?
             }
         };
-        memo::remember(query, &entry);
+        memo::remember(query.hash, &entry);
         Ok(entry)
     }
 
@@ -135,5 +179,16 @@ impl Request<'_> {
             kernel: name,
             reason,
         })
+    }
+}
+
+impl SmemKey<'_> {
+    #[inline(always)]
+    fn id(self) -> SmemId {
+        match self {
+            Self::Fixed(bytes) => SmemId::Fixed(bytes),
+            Self::Pure(_, code) => SmemId::Function(code),
+            Self::Capturing(_) => SmemId::Table,
+        }
     }
 }

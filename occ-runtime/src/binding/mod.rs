@@ -13,6 +13,7 @@ use std::sync::Arc;
 use cudarc::driver::CudaContext;
 pub use fit::Param;
 pub use launch::Launch;
+pub(crate) use launch::Planned;
 #[cfg(feature = "tune")]
 pub(crate) use launch::{Access, Arg, Payload};
 use name::{Name, Part};
@@ -65,7 +66,7 @@ impl Binding {
     };
 
     /// Checks one `requires`.
-    #[inline]
+    #[inline(always)]
     pub fn require(&self, holds: bool, condition: &'static str) -> Result<()> {
         if holds {
             Ok(())
@@ -83,7 +84,7 @@ impl Binding {
     }
 
     /// Converts one `#[value]`.
-    #[inline]
+    #[inline(always)]
     pub fn value<T>(&self, name: &'static str, value: impl Convert<T>) -> Result<T> {
         value
             .convert()

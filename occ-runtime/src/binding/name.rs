@@ -102,7 +102,7 @@ impl<F: FnMut(&str) -> bool> Write for Sink<F> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn digest_text(hash: u64, text: &str) -> u64 {
     text.bytes().fold(hash, |hash, byte| {
         hash.wrapping_mul(33).wrapping_add(byte.into())
@@ -128,7 +128,7 @@ impl Name<'_> {
         OwnedName(self.0.iter().map(own).collect())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn digest(self, hash: u64) -> u64 {
         self.0.iter().fold(hash, |hash, part| {
             let word = match *part {
@@ -140,15 +140,19 @@ impl Name<'_> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn equals(self, owned: &OwnedName) -> bool {
-        self.0.len() == owned.0.len()
-            && self.0.iter().zip(&owned.0).all(|pair| match pair {
-                (Part::Text(text), OwnedPart::Text(owned)) => text == owned,
-                (Part::Number(number), OwnedPart::Number(owned)) => number == owned,
-                (Part::Shown(value), OwnedPart::Text(owned)) => prints_as(*value, owned),
+        // A plain loop, which is unrolled in each wrapper.
+        let mut equal = self.0.len() == owned.0.len();
+        for (index, part) in self.0.iter().enumerate() {
+            equal &= match (part, owned.0.get(index)) {
+                (Part::Text(text), Some(OwnedPart::Text(owned))) => text == owned,
+                (Part::Number(number), Some(OwnedPart::Number(owned))) => number == owned,
+                (Part::Shown(value), Some(OwnedPart::Text(owned))) => prints_as(*value, owned),
                 _ => false,
-            })
+            };
+        }
+        equal
     }
 }
 

@@ -1,7 +1,7 @@
 //! One call's evaluated keys.
 
 use super::{
-    Binding, Launch, Source,
+    Binding, Launch, Planned, Source,
     name::{Name, Part},
 };
 use crate::{
@@ -14,11 +14,16 @@ use crate::{
 /// The value of an `smem_fn` key.
 pub trait SmemFn {
     fn tabulate(&self, blocks: Blocks) -> SmemTable;
+    fn agrees(&self, blocks: Blocks, table: &SmemTable) -> bool;
 }
 
 impl<F: Fn(u32) -> usize> SmemFn for F {
     fn tabulate(&self, blocks: Blocks) -> SmemTable {
         SmemTable::of(blocks, self)
+    }
+
+    fn agrees(&self, blocks: Blocks, table: &SmemTable) -> bool {
+        table.agrees(blocks, self)
     }
 }
 
@@ -37,6 +42,9 @@ pub(crate) enum SmemKey<'a> {
 }
 
 /// The keys of one call, each range-checked as it is set.
+///
+/// Its methods are inlined, and the slow path gets a copy, so that on a warm call it need not exist in memory.
+#[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub(crate) binding: &'static Binding,
     pub(crate) source: Source<'a>,
@@ -48,7 +56,7 @@ pub struct Request<'a> {
 
 impl<'a> Request<'a> {
     /// A persistent launch, until [`Self::over`] gives it an extent.
-    #[inline]
+    #[inline(always)]
     pub fn new(binding: &'static Binding, source: Source<'a>, name: &'a [Part<'a>]) -> Self {
         Self {
             binding,
@@ -76,7 +84,7 @@ impl<'a> Request<'a> {
     }
 
     /// The extent. It is set before the keys below, some of which may be 0 when it is empty.
-    #[inline]
+    #[inline(always)]
     pub fn over(&mut self, extent: impl Shape) -> Result<()> {
         let axes = extent.into_axes();
         self.work.extent = Some(self.count("extent", axes)?);
@@ -85,28 +93,28 @@ impl<'a> Request<'a> {
     }
 
     /// The key of this name.
-    #[inline]
+    #[inline(always)]
     pub fn items_per_thread(&mut self, items: impl Shape) -> Result<()> {
         self.work.items = Items::PerThread(self.positive("items_per_thread", items.into_axes())?);
         Ok(())
     }
 
     /// The key of this name.
-    #[inline]
+    #[inline(always)]
     pub fn items_per_block(&mut self, items: impl Shape) -> Result<()> {
         self.work.items = Items::PerBlock(self.positive("items_per_block", items.into_axes())?);
         Ok(())
     }
 
     /// The key of this name.
-    #[inline]
+    #[inline(always)]
     pub fn max_grid(&mut self, blocks: impl Integer) -> Result<()> {
         self.work.max_grid = self.positive("max_grid", Axes::of(blocks))?[0];
         Ok(())
     }
 
     /// The key of this name.
-    #[inline]
+    #[inline(always)]
     pub fn block(&mut self, block: impl Shape) -> Result<()> {
         let axes = block.into_axes();
         // `block = cols` with no columns is an empty launch, not a mistake.
@@ -117,7 +125,7 @@ impl<'a> Request<'a> {
     }
 
     /// The key of this name.
-    #[inline]
+    #[inline(always)]
     pub fn max_block(&mut self, threads: impl Integer) -> Result<()> {
         let threads = self.count("max_block", Axes::of(threads))?[0];
         self.work.max_block = Some(threads);
@@ -126,14 +134,14 @@ impl<'a> Request<'a> {
     }
 
     /// The key of this name.
-    #[inline]
+    #[inline(always)]
     pub fn cluster(&mut self, cluster: impl Shape) -> Result<()> {
         self.keys.cluster = Some(cluster.into_axes().cluster(self.binding.name)?);
         Ok(())
     }
 
     /// The key of this name.
-    #[inline]
+    #[inline(always)]
     pub fn smem(&mut self, bytes: impl Integer) -> Result<()> {
         let bytes = self.count("smem", Axes::of(bytes))?[0];
         self.smem = SmemKey::Fixed(bytes.try_into().unwrap_or(usize::MAX));
@@ -141,7 +149,7 @@ impl<'a> Request<'a> {
     }
 
     /// The key of this name.
-    #[inline]
+    #[inline(always)]
     pub fn smem_fn<F: Fn(u32) -> usize>(&mut self, function: &'a F) {
         // Two functions share this address only if the compiler found their code the same. One function at two
         // addresses costs a second memo entry and nothing else.
@@ -154,35 +162,29 @@ impl<'a> Request<'a> {
     }
 
     /// Loads and queries if this is the first such call, then plans.
-    #[inline]
-    pub fn plan<'on>(&mut self, options: LaunchOptions<'on>) -> Result<Launch<'on>> {
-        if options.block.is_none()
-            && options.max_sms.is_none()
-            && let Target::Stream(stream) = options.target
-        {
-            return self.plan_on(stream, options.dry_run);
-        }
-        self.plan_with(&options)
+    #[inline(always)]
+    pub fn plan<'on>(&self, options: LaunchOptions<'on>) -> Result<Launch<'on>> {
+        let options = &options;
+        let warm = self.with_warm_entry(
+            options,
+            #[inline(always)]
+            |entry| {
+                Some(Planned::new(
+                    self.binding,
+                    entry,
+                    entry.ladder.quick_plan(&self.work)?,
+                ))
+            },
+        );
+        let planned = match warm {
+            Some(planned) => planned,
+            None => { *self }.plan_fully(&{ *options })?,
+        };
+        Ok(Launch::new(self.binding, planned, options))
     }
 
-    /// The usual call, kept apart so that it carries no code for the options.
-    fn plan_on<'on>(
-        &self,
-        stream: &'on cudarc::driver::CudaStream,
-        dry_run: bool,
-    ) -> Result<Launch<'on>> {
-        self.with_entry(stream, |entry| {
-            Ok(Launch::new(
-                self.binding,
-                entry,
-                entry.ladder.plan(&self.work)?,
-                stream,
-                dry_run,
-            ))
-        })
-    }
-
-    fn plan_with<'on>(&mut self, options: &LaunchOptions<'on>) -> Result<Launch<'on>> {
+    #[inline(never)]
+    pub(crate) fn plan_fully(&mut self, options: &LaunchOptions) -> Result<Planned> {
         if let Some(sms) = options.max_sms {
             if sms == 0 {
                 return Err(Error::value(
@@ -206,31 +208,29 @@ impl<'a> Request<'a> {
         };
         match options.target {
             Target::Stream(stream) => self.with_entry(stream, |entry| {
-                Ok(Launch::new(
-                    self.binding,
-                    entry,
-                    plan(&entry.ladder)?,
-                    stream,
-                    options.dry_run,
-                ))
+                Ok(Planned::new(self.binding, entry, plan(&entry.ladder)?))
             }),
-            Target::Preview(preview) => {
-                Ok(Launch::preview(self.binding, plan(&preview.ladder(self)?)?))
-            }
+            Target::Preview(preview) => Ok(Planned {
+                plan: plan(&preview.ladder(self)?)?,
+                kernel: None,
+            }),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn count(&self, name: &'static str, axes: Axes) -> Result<[u64; 3]> {
+        let kernel = self.binding.name;
         axes.narrow()
-            .ok_or_else(|| Error::value(self.binding.name, name, axes, "0 or more"))
+            .ok_or_else(move || Error::value(kernel, name, axes, "0 or more"))
     }
 
-    #[inline]
+    #[inline(always)]
     fn positive(&self, name: &'static str, axes: Axes) -> Result<[u64; 3]> {
-        let values = axes
-            .narrow()
-            .filter(|values| !values.contains(&0) || self.work.is_empty());
-        values.ok_or_else(|| Error::value(self.binding.name, name, axes, "at least 1"))
+        match axes.narrow() {
+            Some(values @ [x, y, z]) if (x != 0 && y != 0 && z != 0) || self.work.is_empty() => {
+                Ok(values)
+            }
+            _ => Err(Error::value(self.binding.name, name, axes, "at least 1")),
+        }
     }
 }

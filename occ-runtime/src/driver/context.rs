@@ -25,17 +25,26 @@ thread_local! {
 /// Makes `ctx` current on this thread and says which context it is.
 #[inline]
 pub(crate) fn enter(ctx: &CudaContext) -> Result<ContextId> {
-    let last = LAST.get();
-    if last.address == ctx.cu_ctx() as usize {
-        // One call shows both that the context is still current and that it is still the same one.
+    ContextId::guess(ctx)
+        .filter(|id| id.is_current())
+        .map_or_else(|| switch_to(ctx), Ok)
+}
+
+impl ContextId {
+    /// What `ctx` was when this thread last entered it, if it has entered no other since.
+    #[inline(always)]
+    pub fn guess(ctx: &CudaContext) -> Option<Self> {
+        Some(LAST.get()).filter(|last| last.address == ctx.cu_ctx().addr())
+    }
+
+    /// One call shows both that a guessed context is still current and that it is still the same one.
+    #[inline(always)]
+    pub fn is_current(self) -> bool {
         let mut serial = 0;
         // SAFETY: null asks for the current context; `serial` is a valid place.
         let status = unsafe { sys::cuCtxGetId(ptr::null_mut(), &mut serial) };
-        if status == CUresult::CUDA_SUCCESS && serial == last.serial {
-            return Ok(last);
-        }
+        status == CUresult::CUDA_SUCCESS && serial == self.serial
     }
-    switch_to(ctx)
 }
 
 fn switch_to(ctx: &CudaContext) -> Result<ContextId> {

@@ -7,7 +7,7 @@ use cudarc::driver::sys::{
 };
 
 use super::{RawFunction, check};
-use crate::{Dim3, Plan, error::Fault};
+use crate::{Dim3, error::Fault};
 
 /// The launch attributes that the driver is given.
 #[derive(Clone, Copy, Debug, Default)]
@@ -15,6 +15,45 @@ pub(crate) struct LaunchFlags {
     pub cluster: Option<Dim3>,
     pub cooperative: bool,
     pub dependent: bool,
+}
+
+/// Fills the first of `attributes`, and says how many.
+fn write_attributes(
+    cluster: Option<Dim3>,
+    cooperative: bool,
+    dependent: bool,
+    attributes: &mut [MaybeUninit<CUlaunchAttribute>; 3],
+) -> usize {
+    let mut count = 0;
+    let mut push = |id, fill: &dyn Fn(&mut CUlaunchAttributeValue)| {
+        let mut value = CUlaunchAttributeValue { pad: [0; 64] };
+        fill(&mut value);
+        attributes[count].write(CUlaunchAttribute {
+            id,
+            pad: [0; 4],
+            value,
+        });
+        count += 1;
+    };
+    if let Some(Dim3 { x, y, z }) = cluster {
+        push(Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &|value| {
+            (value.clusterDim.x, value.clusterDim.y, value.clusterDim.z) = (x, y, z);
+        });
+    }
+    if cooperative {
+        push(Id::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &|value| {
+            value.cooperative = 1
+        });
+    }
+    if dependent {
+        push(
+            Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            &|value| {
+                value.programmaticStreamSerializationAllowed = 1;
+            },
+        );
+    }
+    count
 }
 
 /// Lends `call` a configuration, which points at attributes on this frame.
@@ -27,36 +66,20 @@ pub(super) fn with_config<R>(
     stream: CUstream,
     call: impl FnOnce(&sys::CUlaunchConfig) -> R,
 ) -> R {
-    let mut attributes = [MaybeUninit::<CUlaunchAttribute>::uninit(); 3];
-    let mut count = 0;
-    let mut push = |id, fill: &dyn Fn(&mut CUlaunchAttributeValue)| {
-        let mut value = CUlaunchAttributeValue { pad: [0; 64] };
-        fill(&mut value);
-        attributes[count].write(CUlaunchAttribute {
-            id,
-            pad: [0; 4],
-            value,
-        });
-        count += 1;
+    let mut attributes = [MaybeUninit::uninit(); 3];
+    let count = match flags {
+        LaunchFlags {
+            cluster: None,
+            cooperative: false,
+            dependent: false,
+        } => 0,
+        _ => write_attributes(
+            flags.cluster,
+            flags.cooperative,
+            flags.dependent,
+            &mut attributes,
+        ),
     };
-    if let Some(Dim3 { x, y, z }) = flags.cluster {
-        push(Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &|value| {
-            (value.clusterDim.x, value.clusterDim.y, value.clusterDim.z) = (x, y, z);
-        });
-    }
-    if flags.cooperative {
-        push(Id::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &|value| {
-            value.cooperative = 1
-        });
-    }
-    if flags.dependent {
-        push(
-            Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-            &|value| {
-                value.programmaticStreamSerializationAllowed = 1;
-            },
-        );
-    }
     call(&sys::CUlaunchConfig {
         gridDimX: grid.x,
         gridDimY: grid.y,
@@ -77,16 +100,16 @@ pub(super) fn with_config<R>(
 
 /// # Safety
 /// `stream` is live, `params` points at one value of the right size for each of the kernel's parameters, and the
-/// kernel is sound to run with those values and this plan.
-#[inline]
+/// kernel is sound to run with those values in this shape.
+#[inline(always)]
 pub(crate) unsafe fn launch(
     function: RawFunction,
-    plan: &Plan,
+    (grid, block, smem): (Dim3, Dim3, usize),
     flags: LaunchFlags,
     stream: CUstream,
     params: &mut [*mut c_void],
 ) -> Result<(), Fault> {
-    let status = with_config(plan.grid, plan.block, plan.smem, flags, stream, |config| {
+    let status = with_config(grid, block, smem, flags, stream, |config| {
         let params = if params.is_empty() {
             ptr::null_mut()
         } else {

@@ -8,7 +8,7 @@ use cudarc::driver::{
 };
 
 use super::{LaunchFlags, RawFunction, check, launch, newer};
-use crate::{Plan, error::Fault};
+use crate::{Dim3, Plan, error::Fault};
 
 /// While it lives, this thread's allocations and waits do not break another thread's graph capture.
 pub(crate) struct Relaxed(CUstreamCaptureMode);
@@ -71,13 +71,41 @@ impl<'a> Backup<'a> {
     }
 
     pub fn restore(&self) -> Result<(), Fault> {
-        self.restore_on(self.stream.cu_stream())
+        self.restore_from(0, self.stream.cu_stream())
     }
 
-    fn restore_on(&self, stream: CUstream) -> Result<(), Fault> {
+    /// Whether the driver's copy would push the kernel's own data out of the L2 cache. A smaller buffer hardly disturbs
+    /// it, and a larger one is not in it anyway.
+    pub fn crowds_the_cache(&self) -> bool {
+        (1 << 20..1 << 27).contains(&self.bytes)
+            && self.original.is_multiple_of(16)
+            && std::env::var_os("NOCOPY").is_none()
+    }
+
+    /// Restores between trials, with the kernel of `tune/copy.ptx` where that helps.
+    fn replay(&self, copier: Option<RawFunction>, stream: CUstream) -> Result<(), Fault> {
+        let Some(copier) = copier.filter(|_| self.crowds_the_cache()) else {
+            return self.restore_from(0, stream);
+        };
+        let (mut to, mut from, mut units) = (self.original, self.copy, (self.bytes / 16) as u32);
+        let shape = (Dim3::linear(units.div_ceil(512)), Dim3::linear(512), 0);
+        let params = &mut [
+            (&raw mut to).cast(),
+            (&raw mut from).cast(),
+            (&raw mut units).cast(),
+        ];
+        // SAFETY: these are the kernel's parameters; both ranges are aligned and hold the units.
+        unsafe { launch(copier, shape, LaunchFlags::default(), stream, params) }?;
+        match self.bytes % 16 {
+            0 => Ok(()),
+            rest => self.restore_from(self.bytes - rest, stream),
+        }
+    }
+
+    fn restore_from(&self, start: usize, stream: CUstream) -> Result<(), Fault> {
+        let (to, from) = (self.original + start as u64, self.copy + start as u64);
         // SAFETY: both ranges hold `bytes`. The copy runs on `self.stream`, directly or in a graph.
-        let status =
-            unsafe { sys::cuMemcpyDtoDAsync_v2(self.original, self.copy, self.bytes, stream) };
+        let status = unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, self.bytes - start, stream) };
         check("restoring a buffer after tuning", status)
     }
 }
@@ -121,10 +149,12 @@ impl Recorder {
     /// A graph that restores `backups` and then makes `call`, `rounds` times over.
     ///
     /// # Safety
+    /// `copier` is the kernel of `tune/copy.ptx`.
     /// `call` is sound to launch on restored buffers, and the graph runs only on the backups' stream, while they live.
     pub unsafe fn record(
         &self,
         backups: &[Backup],
+        copier: Option<RawFunction>,
         mut call: Option<Call>,
         rounds: u32,
     ) -> Result<Graph, Fault> {
@@ -136,10 +166,18 @@ impl Recorder {
         let recorded = (0..rounds).try_for_each(|_| {
             backups
                 .iter()
-                .try_for_each(|backup| backup.restore_on(self.0))?;
+                .try_for_each(|backup| backup.replay(copier, self.0))?;
             let Some(call) = &mut call else { return Ok(()) };
             // SAFETY: the caller vouches for the call.
-            unsafe { launch(call.function, call.plan, call.flags, self.0, call.params) }
+            unsafe {
+                launch(
+                    call.function,
+                    call.plan.shape(),
+                    call.flags,
+                    self.0,
+                    call.params,
+                )
+            }
         });
 
         let (mut graph, mut exec) = (ptr::null_mut(), ptr::null_mut());

@@ -5,7 +5,7 @@ use crate::{Dim3, Plan};
 
 /// Most promising first, because measuring stops when its time is up.
 const SIZES: [u32; 9] = [1024, 512, 256, 128, 768, 384, 192, 64, 32];
-const WIDTHS: [u32; 6] = [32, 64, 8, 16, 128, 256];
+const WIDTHS: [u32; 7] = [32, 64, 8, 16, 128, 256, 4];
 
 /// A shape that carries over to other extents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,16 +15,33 @@ pub(crate) struct Candidate {
     pub max_blocks: Option<u32>,
 }
 
+impl Candidate {
+    #[inline(always)]
+    fn cap(self, work: &Work, rung: &Rung) -> u64 {
+        match work.extent {
+            Some(_) => self.max_blocks.map_or(u64::MAX, u64::from),
+            None => rung.resident.into(),
+        }
+    }
+}
+
 impl Ladder {
     /// The plan of `candidate`, if it passes every check that the planner's own choice does.
-    #[inline]
     pub(crate) fn plan_candidate(&self, work: &Work, candidate: Candidate) -> Option<Plan> {
         let rung = self.admit(work, candidate.block).ok()?;
-        let cap = match work.extent {
-            Some(_) => candidate.max_blocks.map_or(u64::MAX, u64::from),
-            None => self.wave(rung, work),
-        };
-        self.cover(work, rung, candidate.block, cap).ok()
+        self.cover(work, rung, candidate.block, candidate.cap(work, rung))
+            .ok()
+    }
+
+    /// The same for a candidate that was admitted before, as `rung`; `None` also where [`Self::quick_cover`] gives up.
+    #[inline(always)]
+    pub(crate) fn quick_candidate(
+        &self,
+        work: &Work,
+        candidate: Candidate,
+        rung: &Rung,
+    ) -> Option<Plan> {
+        self.quick_cover(work, rung, candidate.block, candidate.cap(work, rung))
     }
 
     /// Distinct plans of `work` other than `usual`.
@@ -97,6 +114,7 @@ impl Ladder {
                 Some(wave * 4),
                 Some(wave * 16),
                 Some(wave / 2),
+                Some(sms / 2),
             ],
             _ => vec![None, Some(wave)],
         }

@@ -2,7 +2,7 @@
 
 use super::{
     Blocks, Items, Ladder, MAX_THREADS, WARP, Work, check_block,
-    cover::{Misfit, div_ceil, product},
+    cover::{Misfit, div_ceil, div_each, product},
     ladder::Rung,
     limits::{check_choice, refuse_block},
 };
@@ -15,21 +15,81 @@ const SMALL_BLOCK: u32 = 256;
 /// With more rows than fit at once, each thread should have about this many of a row's items.
 const ROW_ITEMS_PER_THREAD: u64 = 8;
 
+/// A block this small is not given more bytes of shared memory per thread than this, unless the driver's block has too.
+/// A kernel usually fills and flushes its shared memory, which is then a cost of each block rather than of each item.
+const SMEM_PER_THREAD: u64 = 16;
+
+/// The rungs that each rule below picks from, so that a call scans a handful rather than all.
+#[derive(Debug)]
+pub(crate) struct Shortlists {
+    /// Smaller than the driver's block, ascending.
+    smaller: Vec<Rung>,
+    /// Likewise, giving up little occupancy.
+    efficient: Vec<Rung>,
+    /// From the largest block down, each with more blocks resident than the one before.
+    roomier: Vec<Rung>,
+}
+
+impl Shortlists {
+    pub(super) fn new(rungs: &[Rung], best: &Rung) -> Self {
+        let steps = rungs.iter().copied().filter(|rung| {
+            (SMALL_BLOCK..best.threads).contains(&rung.threads) && rung.threads.is_multiple_of(STEP)
+        });
+        let smem_per_thread = |rung: &Rung| u64::from(rung.smem / rung.threads);
+        let most_smem = (2 * smem_per_thread(best)).max(SMEM_PER_THREAD);
+        let mut roomier: Vec<Rung> = Vec::new();
+        for rung in rungs.iter().rev() {
+            if roomier
+                .last()
+                .is_none_or(|larger| rung.resident > larger.resident)
+            {
+                roomier.push(*rung);
+            }
+        }
+        Self {
+            smaller: steps
+                .clone()
+                .filter(|rung| smem_per_thread(rung) < most_smem)
+                .collect(),
+            efficient: steps
+                .filter(|rung| rung.threads_per_sm() * 8 >= best.threads_per_sm() * 7)
+                .collect(),
+            roomier,
+        }
+    }
+}
+
 impl Ladder {
     /// The occupancy plan.
-    #[inline]
     pub fn plan(&self, work: &Work) -> Result<Plan> {
-        let (rung, block) = match (self.blocks, work.extent) {
-            (Blocks::Exactly(block), _) => (self.exact(work, block)?, block),
-            (_, None) => (&self.best, Dim3::linear(self.best.threads)),
-            (_, Some(_)) if work.is_empty() => (&self.best, Dim3::linear(self.best.threads)),
-            (_, Some(extent)) => self.choose(work, extent),
+        let block = match self.blocks {
+            Blocks::Exactly(block) => self.exact(work, block).map(|_| block)?,
+            Blocks::UpTo { .. } => Dim3::linear(self.best.threads),
         };
         if work.is_empty() {
-            return Ok(self.describe(rung, Dim3::new(0, 0, 0), block));
+            return Ok(self.describe(&self.best, Dim3::new(0, 0, 0), block));
         }
+        let (rung, block) = self.choose(work);
         self.cover(work, rung, block, self.wave(rung, work))
             .or_else(|misfit| self.any_that_fits(work, misfit))
+    }
+
+    /// The same plan, or `None` where anything unusual is left to [`Self::plan`].
+    ///
+    /// It is inlined into each wrapper, where most of `work` is constant, and shrinks to a few dozen instructions.
+    #[inline(always)]
+    pub fn quick_plan(&self, work: &Work) -> Option<Plan> {
+        if work.is_empty() {
+            return None;
+        }
+        let (rung, block) = self.choose(work);
+        if work
+            .max_block
+            .is_some_and(|limit| block.count() > limit.max(WARP.into()))
+        {
+            return None;
+        }
+        self.quick_cover(work, rung, block, self.wave(rung, work))
     }
 
     /// The plan with the caller's block, which passes the same checks as the planner's own.
@@ -88,17 +148,19 @@ impl Ladder {
         Ok(&self.best)
     }
 
-    #[inline]
-    fn choose(&self, work: &Work, extent: [u64; 3]) -> (&Rung, Dim3) {
-        let rung = match work.items {
-            Items::PerBlock(items) => self.for_rows(
-                work,
-                product([0, 1, 2].map(|i| div_ceil(extent[i], items[i]))),
-            ),
-            Items::PerThread(items) if extent[1] == 1 && extent[2] == 1 => {
-                self.for_line(work, div_ceil(extent[0], items[0]))
+    /// The preferred block for work that is not empty.
+    #[inline(always)]
+    fn choose(&self, work: &Work) -> (&Rung, Dim3) {
+        let rung = match (self.blocks, work.extent, work.items) {
+            (Blocks::Exactly(block), ..) => return (&self.best, block),
+            (_, None, _) => &self.best,
+            (_, Some(extent), Items::PerBlock(items)) => {
+                self.for_rows(work, product(div_each(extent, items)))
             }
-            Items::PerThread(_) => {
+            (_, Some([length, 1, 1]), Items::PerThread(items)) => {
+                self.for_line(work, div_ceil(length, items[0]))
+            }
+            (_, Some(_), Items::PerThread(_)) => {
                 let rung = self.efficient(SMALL_BLOCK);
                 return (rung, lay_out(rung.threads, work, WARP));
             }
@@ -108,60 +170,55 @@ impl Ladder {
 
     /// The driver's block, unless the work is less than one wave of it. Then the smallest block that deals the
     /// threads out evenly, with no more blocks on an SM than the driver's would need.
-    #[inline]
+    #[inline(always)]
     fn for_line(&self, work: &Work, threads: u64) -> &Rung {
         let best = &self.best;
         let sms = u64::from(self.device.sm_count.min(work.max_sms)).min(work.max_grid);
-        if threads >= u64::from(best.threads_per_sm()) * sms {
+        let layer = u64::from(best.threads) * sms;
+        if threads >= layer * u64::from(best.blocks_per_sm) {
             return best;
         }
-        let per_sm = (threads as u32).div_ceil(sms as u32);
-        let blocks = div_ceil(per_sm.into(), best.threads.into()) as u32;
-        if u64::from(blocks) * sms > work.max_grid {
-            return best;
-        }
-        let least = (div_ceil(per_sm.into(), blocks.into()) as u32).max(SMALL_BLOCK);
-        let mut steps = self
-            .steps(least)
-            .take_while(|rung| rung.threads < best.threads);
-        steps
-            .find(|rung| rung.blocks_per_sm >= blocks)
+        let per_sm = if threads <= layer {
+            1
+        } else {
+            threads.div_ceil(layer)
+        };
+        let blocks = per_sm * sms;
+        let suits = |rung: &&Rung| {
+            u64::from(rung.threads) * blocks >= threads && u64::from(rung.blocks_per_sm) >= per_sm
+        };
+        self.shortlists
+            .smaller
+            .iter()
+            .find(suits)
+            .filter(|_| blocks <= work.max_grid)
             .unwrap_or(best)
     }
 
     /// The largest block with which all `blocks` are resident at once, because then only a row's own latency counts.
     /// With more rows than that, smaller blocks hide each other's barriers.
+    #[inline(always)]
     fn for_rows(&self, work: &Work, blocks: u64) -> &Rung {
         let blocks = blocks.min(work.max_grid);
-        let least = (work.max_block.unwrap_or(0) / ROW_ITEMS_PER_THREAD)
-            .clamp(SMALL_BLOCK.into(), MAX_THREADS.into());
+        let least = (work.max_block.unwrap_or(0) / ROW_ITEMS_PER_THREAD).min(MAX_THREADS.into());
         let crowded = self.efficient(least as u32);
-        let mut larger = self
-            .rungs
-            .iter()
-            .rev()
-            .take_while(|rung| rung.threads > crowded.threads);
-        larger
-            .find(|rung| self.wave(rung, work) >= blocks)
-            .unwrap_or(crowded)
+        // A closure that borrowed `work` would force every wrapper to keep it in memory.
+        for rung in &self.shortlists.roomier {
+            if rung.threads > crowded.threads && self.wave(rung, work) >= blocks {
+                return rung;
+            }
+        }
+        crowded
     }
 
     /// The smallest block of `least` threads or more that gives up little of the best occupancy.
+    #[inline(always)]
     fn efficient(&self, least: u32) -> &Rung {
-        let best = &self.best;
-        let mut steps = self
-            .steps(least)
-            .take_while(|rung| rung.threads < best.threads);
-        steps
-            .find(|rung| rung.threads_per_sm() * 8 >= best.threads_per_sm() * 7)
-            .unwrap_or(best)
-    }
-
-    #[inline]
-    fn steps(&self, least: u32) -> impl Iterator<Item = &Rung> {
-        self.rungs
+        self.shortlists
+            .efficient
             .iter()
-            .filter(move |rung| rung.threads >= least && rung.threads.is_multiple_of(STEP))
+            .find(|rung| rung.threads >= least)
+            .unwrap_or(&self.best)
     }
 
     /// Near a limit, another block may fit where the preferred one does not: a taller one under the limit on `y`,
@@ -205,12 +262,22 @@ impl Work {
 
 /// Arranges `threads` as rows of `width`, a power of two, then layers. No axis gets much more than it has work for;
 /// what is left over widens the rows.
+#[inline(always)]
 pub(crate) fn lay_out(threads: u32, work: &Work, width: u32) -> Dim3 {
     let (Some(extent), Items::PerThread(items)) = (work.extent, work.items) else {
         return Dim3::linear(threads);
     };
-    let needed =
-        [0, 1, 2].map(|axis| div_ceil(extent[axis], items[axis]).min(MAX_THREADS.into()) as u32);
+    let needed = div_each(extent, items);
+    let rows = threads / width;
+    if rows * width == threads && needed[0] >= width.into() && needed[1] >= rows.into() {
+        return Dim3::new(width, rows, 1);
+    }
+    squeeze(threads, needed, width)
+}
+
+/// [`lay_out`] for work that is narrower or flatter than the block.
+fn squeeze(threads: u32, needed: [u64; 3], width: u32) -> Dim3 {
+    let needed = needed.map(|threads| threads.min(MAX_THREADS.into()) as u32);
     let mut twos = threads.trailing_zeros();
     let odd = threads >> twos;
     let mut take = |axis: usize, most: u32| {

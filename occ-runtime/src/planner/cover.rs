@@ -60,7 +60,7 @@ pub(crate) struct Work {
 }
 
 impl Work {
-    #[inline]
+    #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.extent
             .is_some_and(|[x, y, z]| x == 0 || y == 0 || z == 0)
@@ -78,28 +78,39 @@ pub(crate) enum Misfit {
 }
 
 /// `ceil(a / b)`. A division is the dearest step of a warm call, and most divisors here are powers of two.
-#[inline]
+#[inline(always)]
 pub(super) fn div_ceil(a: u64, b: u64) -> u64 {
-    if b.is_power_of_two() {
+    if a == 1 {
+        1
+    } else if b.is_power_of_two() {
         (a >> b.trailing_zeros()) + u64::from(a & (b - 1) != 0)
     } else {
         a.div_ceil(b)
     }
 }
 
-#[inline]
+#[inline(always)]
+pub(super) fn div_each(a: [u64; 3], b: [u64; 3]) -> [u64; 3] {
+    [
+        div_ceil(a[0], b[0]),
+        div_ceil(a[1], b[1]),
+        div_ceil(a[2], b[2]),
+    ]
+}
+
+#[inline(always)]
 pub(super) fn product([x, y, z]: [u64; 3]) -> u64 {
     x.saturating_mul(y).saturating_mul(z)
 }
 
-#[inline]
+#[inline(always)]
 fn each(f: impl Fn(usize) -> u64) -> [u64; 3] {
     [f(0), f(1), f(2)]
 }
 
 impl Ladder {
     /// The blocks of a grid that fills the device once, or the SMs that the caller allows.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wave(&self, rung: &Rung, work: &Work) -> u64 {
         if work.max_sms >= self.device.sm_count {
             return rung.resident.into();
@@ -110,7 +121,6 @@ impl Ladder {
     }
 
     /// Plans `work`, which is not empty, with this block. A kernel that loops gets at most `cap` blocks.
-    #[inline]
     pub(crate) fn cover(
         &self,
         work: &Work,
@@ -118,7 +128,38 @@ impl Ladder {
         block: Dim3,
         cap: u64,
     ) -> Result<Plan, Misfit> {
-        let cluster = self.cluster.unwrap_or(Dim3::ONE).axes();
+        Ok(self.describe(
+            rung,
+            self.grid(work, rung, block, cap, self.cluster)?,
+            block,
+        ))
+    }
+
+    /// [`Self::cover`] for inlining, without clusters or reasons.
+    #[inline(always)]
+    pub(crate) fn quick_cover(
+        &self,
+        work: &Work,
+        rung: &Rung,
+        block: Dim3,
+        cap: u64,
+    ) -> Option<Plan> {
+        if self.cluster.is_some() {
+            return None;
+        }
+        Some(self.describe(rung, self.grid(work, rung, block, cap, None).ok()?, block))
+    }
+
+    #[inline(always)]
+    fn grid(
+        &self,
+        work: &Work,
+        rung: &Rung,
+        block: Dim3,
+        cap: u64,
+        shape: Option<Dim3>,
+    ) -> Result<Dim3, Misfit> {
+        let cluster = shape.unwrap_or(Dim3::ONE).axes();
         let limits = self.device.max_grid.axes();
         let step = match work.items {
             Items::PerThread(items) => each(|axis| block.axes()[axis].saturating_mul(items[axis])),
@@ -128,10 +169,10 @@ impl Ladder {
         // Counted in clusters, which are single blocks for most kernels.
         let mut units = [u64::MAX, 1, 1];
         if let Some(extent) = work.extent {
-            let blocks = each(|axis| div_ceil(extent[axis], step[axis]));
+            let blocks = div_each(extent, step);
             units = blocks;
-            if self.cluster.is_some() {
-                units = each(|axis| div_ceil(blocks[axis], cluster[axis]));
+            if shape.is_some() {
+                units = div_each(blocks, cluster);
                 // Such kernels take the block index for a row or a tile, and do not expect spare ones.
                 if let Items::PerBlock(_) = work.items
                     && let Some(axis) =
@@ -151,7 +192,7 @@ impl Ladder {
                 u64::MAX
             };
             let blocks = cap.min(work.max_grid).min(resident);
-            let (most, limits) = match self.cluster {
+            let (most, limits) = match shape {
                 Some(shape) => (
                     blocks / shape.count(),
                     each(|axis| limits[axis] / cluster[axis]),
@@ -161,16 +202,16 @@ impl Ladder {
             if most == 0 {
                 return Err(Misfit::BelowOneCluster { blocks });
             }
-            units = shrink(each(|axis| units[axis].min(limits[axis])), most);
+            units = shrink(units, limits, most);
         }
 
         let grid = each(|axis| units[axis].saturating_mul(cluster[axis]));
-        if let Some(axis) = (0..3).find(|&axis| grid[axis] > limits[axis]) {
-            return Err(Misfit::Grid {
-                axis,
-                blocks: grid[axis],
-            });
-        }
+        // Every device allows 1, which the compiler can see for axes that the kernel does not use.
+        let within = |axis: usize| match grid[axis] {
+            blocks if blocks > limits[axis].max(1) => Err(Misfit::Grid { axis, blocks }),
+            _ => Ok(()),
+        };
+        within(0).and(within(1)).and(within(2))?;
         if let Some(extent) = work.extent {
             check_index(work, extent, grid, step)?;
         }
@@ -180,14 +221,10 @@ impl Ladder {
                 resident: rung.resident,
             });
         }
-        Ok(self.describe(
-            rung,
-            Dim3::new(grid[0] as u32, grid[1] as u32, grid[2] as u32),
-            block,
-        ))
+        Ok(Dim3::new(grid[0] as u32, grid[1] as u32, grid[2] as u32))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn describe(&self, rung: &Rung, grid: Dim3, block: Dim3) -> Plan {
         Plan {
             grid,
@@ -249,13 +286,16 @@ impl Ladder {
     }
 }
 
-/// A grid within `wanted` on each axis that comes close to `most` units in all.
-#[inline]
-fn shrink(wanted: [u64; 3], most: u64) -> [u64; 3] {
-    let [x, y, z] = wanted;
-    if y == 1 && z == 1 {
-        return [x.min(most), 1, 1];
+/// A grid within `wanted` and `limits` on each axis that comes close to `most` units in all.
+#[inline(always)]
+fn shrink(wanted: [u64; 3], limits: [u64; 3], most: u64) -> [u64; 3] {
+    match wanted {
+        [x, 1, 1] => [x.min(limits[0]).min(most), 1, 1],
+        _ => shrink_box(each(|axis| wanted[axis].min(limits[axis])), most),
     }
+}
+
+fn shrink_box(wanted @ [x, y, z]: [u64; 3], most: u64) -> [u64; 3] {
     if product(wanted) <= most {
         return wanted;
     }
@@ -274,7 +314,7 @@ fn shrink(wanted: [u64; 3], most: u64) -> [u64; 3] {
     })
 }
 
-#[inline]
+#[inline(always)]
 fn check_index(
     work: &Work,
     extent: [u64; 3],

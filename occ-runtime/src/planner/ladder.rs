@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Blocks, Compiled, Device, Keys, SmemRule, WARP, limits::refuse_block};
+use super::{
+    Blocks, Compiled, Device, Keys, SmemRule, WARP, choose::Shortlists, limits::refuse_block,
+};
 use crate::{Dim3, Error, Result, plan::Footprint};
 
 /// Answers occupancy questions about one kernel: the driver, or the model when there is no GPU.
@@ -27,6 +29,7 @@ pub(crate) struct Rung {
 }
 
 impl Rung {
+    #[inline]
     pub fn threads_per_sm(&self) -> u32 {
         self.threads * self.blocks_per_sm
     }
@@ -44,6 +47,7 @@ pub(crate) struct Ladder {
     pub best: Rung,
     /// Ascending, and never empty.
     pub rungs: Vec<Rung>,
+    pub shortlists: Shortlists,
     /// Allowed sizes that need more shared memory than there is, and how much.
     pub oversized: Vec<(u32, usize)>,
 }
@@ -124,6 +128,7 @@ impl Ladder {
             blocks,
             cluster,
             best,
+            shortlists: Shortlists::new(&rungs, &best),
             rungs,
             oversized,
         })

@@ -13,8 +13,6 @@ mod smem;
 #[cfg(test)]
 mod tests;
 
-#[cfg(feature = "tune")]
-pub(crate) use candidates::Candidate;
 pub use cover::Index;
 pub(crate) use cover::{Items, Work};
 pub(crate) use ladder::{Ladder, Oracle};
@@ -22,6 +20,8 @@ pub(crate) use limits::{
     Blocks, Keys, MAX_CLUSTER, check_block, check_cluster_size, register_bound,
 };
 pub(crate) use smem::{SmemRule, SmemTable};
+#[cfg(feature = "tune")]
+pub(crate) use {candidates::Candidate, ladder::Rung};
 
 use crate::{Dim3, Resources, model::Arch};
 

@@ -45,6 +45,23 @@ impl SmemTable {
         self.0[Self::slot(threads)] = bytes;
     }
 
+    /// Whether `bytes` gives these answers again.
+    #[inline]
+    pub(crate) fn agrees(&self, blocks: Blocks, bytes: impl Fn(u32) -> usize) -> bool {
+        match blocks {
+            // Without early exit, so that the compiler can vectorize it.
+            Blocks::UpTo { limit, pow2: false } => {
+                let answers = self.0.iter().zip(1..limit / WARP + 1);
+                answers.fold(0, |differs, (&known, warps)| {
+                    differs | (known ^ bytes(warps * WARP))
+                }) == 0
+            }
+            _ => blocks
+                .sizes()
+                .all(|threads| self.get(threads) == bytes(threads)),
+        }
+    }
+
     /// A cheap summary, for hashing.
     #[inline]
     pub(crate) fn digest(&self) -> u64 {
@@ -53,6 +70,7 @@ impl SmemTable {
         })
     }
 
+    #[inline]
     pub(crate) fn get(&self, threads: u32) -> usize {
         self.0
             .get(Self::slot(threads))

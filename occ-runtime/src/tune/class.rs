@@ -8,7 +8,7 @@ use std::sync::{
 use super::{Verdict, hash};
 use crate::{
     binding::Binding,
-    planner::{Blocks, Items, Ladder, Work},
+    planner::{Blocks, Items, Ladder, Rung, Work},
 };
 
 /// A call's own numbers, each rounded up to a power of two and kept as its exponent.
@@ -21,13 +21,13 @@ pub(super) struct Class {
     rank: u8,
 }
 
-#[inline]
+#[inline(always)]
 fn exponent(value: u64) -> u8 {
     (u64::BITS - value.saturating_sub(1).leading_zeros()) as u8
 }
 
 impl Class {
-    #[inline]
+    #[inline(always)]
     pub fn of(work: &Work) -> Self {
         let (Items::PerThread(items) | Items::PerBlock(items)) = work.items;
         let mut extent = work.extent.unwrap_or([1; 3]).map(exponent);
@@ -105,10 +105,17 @@ impl Class {
     }
 }
 
+/// A verdict whose block has passed the binding's checks, which hold for the whole class.
+pub(super) struct Settled {
+    pub verdict: Verdict,
+    /// The winner's.
+    pub rung: Option<Rung>,
+}
+
 /// What one memo entry knows about one class.
 pub(super) struct Slot {
     class: Class,
-    pub verdict: OnceLock<Verdict>,
+    pub settled: OnceLock<Settled>,
     /// The generation of the tuning file in which nothing was found.
     pub searched: AtomicU64,
     /// Calls that wanted to measure.
@@ -129,7 +136,7 @@ impl Classes {
             let slot = link.get_or_init(|| {
                 Box::new(Slot {
                     class,
-                    verdict: OnceLock::new(),
+                    settled: OnceLock::new(),
                     searched: AtomicU64::new(0),
                     attempts: AtomicU32::new(0),
                     next: OnceLock::new(),

@@ -8,6 +8,7 @@ use super::race::{self, Track};
 use crate::{
     Plan,
     binding::{Access, Arg, Payload},
+    context::Context,
     driver::{
         LaunchFlags, RawFunction,
         trial::{Backup, Call, Graph, Mark, Recorder, Relaxed},
@@ -33,13 +34,14 @@ impl Arguments {
         Self(args.iter().map(copy).collect())
     }
 
-    /// These values, with the rest taken from `args`.
-    fn pointers(&self, args: &[Arg]) -> Vec<*mut c_void> {
-        let pointer = |(value, arg): (&Option<Vec<MaybeUninit<u8>>>, &Arg)| match value {
-            Some(bytes) => bytes.as_ptr().cast_mut().cast(),
-            None => arg.pointer(),
-        };
-        self.0.iter().zip(args).map(pointer).collect()
+    /// These values, with the rest taken from `args` and kept in `places`.
+    fn pointers(&self, args: &[Arg], places: &mut [u64]) -> Vec<*mut c_void> {
+        let pointer =
+            |((value, arg), place): ((&Option<Vec<MaybeUninit<u8>>>, &Arg), _)| match value {
+                Some(bytes) => bytes.as_ptr().cast_mut().cast(),
+                None => arg.pointer(place),
+            };
+        self.0.iter().zip(args).zip(places).map(pointer).collect()
     }
 }
 
@@ -83,8 +85,14 @@ impl Contest<'_> {
             return Ok(None);
         };
 
+        let copier = backups
+            .iter()
+            .any(Backup::crowds_the_cache)
+            .then(|| self.copier())
+            .flatten();
         let track = Gpu {
             contest: self,
+            copier,
             args,
             entrants: &entrants,
             backups: &backups,
@@ -99,6 +107,17 @@ impl Contest<'_> {
             .fold(Ok(()), Result::and)?;
         Ok(winner.ok())
     }
+
+    /// A kernel that restores without crowding the cache. Without it, the driver's copy does.
+    fn copier(&self) -> Option<RawFunction> {
+        let context = Context::enter(self.stream.context()).ok()?;
+        let module = context
+            .module(include_bytes!("copy.ptx"), || {
+                "occ's copy kernel".to_owned()
+            })
+            .ok()?;
+        Some(module.function("occ_restore").ok()?.raw)
+    }
 }
 
 struct Gpu<'a> {
@@ -106,6 +125,7 @@ struct Gpu<'a> {
     args: &'a [Arg<'a>],
     entrants: &'a [(Plan, Arguments)],
     backups: &'a [Backup<'a>],
+    copier: Option<RawFunction>,
     recorder: Recorder,
     start: Instant,
 }
@@ -117,7 +137,10 @@ impl Track for Gpu<'_> {
     /// Every launch starts from the caller's data: a kernel need not be fast, or even safe, on its own output.
     fn prepare(&self, entrant: Option<usize>, rounds: u32) -> Result<Graph, Fault> {
         let entrant = entrant.map(|index| &self.entrants[index]);
-        let mut params = entrant.map_or_else(Vec::new, |(_, values)| values.pointers(self.args));
+        let mut places = vec![0; self.args.len()];
+        let mut params = entrant.map_or_else(Vec::new, |(_, values)| {
+            values.pointers(self.args, &mut places)
+        });
         // Overlapping with a copy would mean nothing.
         let flags = LaunchFlags {
             dependent: false,
@@ -130,7 +153,10 @@ impl Track for Gpu<'_> {
             params: &mut params,
         });
         // SAFETY: the caller of `Contest::run` vouches for the call, and `time` runs it on the backups' stream.
-        let graph = unsafe { self.recorder.record(self.backups, call, rounds) }?;
+        let graph = unsafe {
+            self.recorder
+                .record(self.backups, self.copier, call, rounds)
+        }?;
         graph.upload(self.contest.stream)?;
         Ok(graph)
     }

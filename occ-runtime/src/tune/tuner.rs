@@ -9,18 +9,17 @@ use cudarc::driver::CudaStream;
 
 use super::{
     Verdict,
-    class::{Class, Slot},
+    class::{Class, Settled, Slot},
     file::Subject,
     store,
     trial::{Arguments, Contest},
 };
 use crate::{
     Error, LaunchOptions, Origin, Plan, Result,
-    binding::{Access, Arg, Binding, Launch, Payload, Request},
+    binding::{Access, Arg, Binding, Launch, Payload, Planned, Request},
     context::lock,
     driver,
     memo::Entry,
-    options::Target,
     planner::Work,
 };
 
@@ -50,26 +49,53 @@ struct Search<'a> {
 
 impl Request<'_> {
     /// Plans a call of a `tune` binding.
-    pub fn tune<'on>(&mut self, options: LaunchOptions<'on>) -> Result<Tuner<'on>> {
-        let LaunchOptions {
-            target: Target::Stream(stream),
-            block: None,
-            max_sms: None,
-            dry_run,
-        } = options
-        else {
-            return Ok(Tuner {
-                usual: self.plan(options)?,
-                state: State::Untuned,
-            });
+    #[inline(always)]
+    pub fn tune<'on>(&self, options: LaunchOptions<'on>) -> Result<Tuner<'on>> {
+        let options = &options;
+        let warm = self.with_warm_entry(
+            options,
+            #[inline(always)]
+            |entry| {
+                let (ladder, work) = (&entry.ladder, &self.work);
+                let usual = ladder.quick_plan(work)?;
+                let Settled { verdict, rung } =
+                    entry.classes.slot(Class::of(work)).settled.get()?;
+                let plan = match verdict.winner {
+                    Some(winner) => ladder.quick_candidate(work, winner, rung.as_ref()?)?,
+                    None => usual,
+                };
+                Some((
+                    Planned::new(self.binding, entry, usual),
+                    Plan {
+                        origin: verdict.origin,
+                        ..plan
+                    },
+                ))
+            },
+        );
+        let (usual, state) = match warm {
+            Some((usual, plan)) => (usual, State::Tuned(plan)),
+            None => { *self }.tune_fully(&{ *options })?,
+        };
+        Ok(Tuner {
+            usual: Launch::new(self.binding, usual, options),
+            state,
+        })
+    }
+
+    #[inline(never)]
+    fn tune_fully<'on>(&mut self, options: &LaunchOptions<'on>) -> Result<(Planned, State<'on>)> {
+        let Some(stream) = options.plain_stream() else {
+            return Ok((self.plan_fully(options)?, State::Untuned));
         };
         let (binding, work) = (self.binding, &self.work);
         self.with_entry(stream, |entry| {
             let usual = entry.ladder.plan(work)?;
             let state = if usual.is_empty() {
                 State::Untuned
-            } else if let Some(verdict) = entry.classes.slot(Class::of(work)).verdict.get() {
-                verdict
+            } else if let Some(settled) = entry.classes.slot(Class::of(work)).settled.get() {
+                settled
+                    .verdict
                     .plan(entry, work, usual)
                     .map_or(State::Untuned, State::Tuned)
             } else {
@@ -78,20 +104,16 @@ impl Request<'_> {
                     entry: Arc::clone(entry),
                     work: *work,
                     stream,
-                    dry_run,
+                    dry_run: options.dry_run,
                 })
             };
-            Ok(Tuner {
-                usual: Launch::new(binding, entry, usual, stream, dry_run),
-                state,
-            })
+            Ok((Planned::new(binding, entry, usual), state))
         })
     }
 }
 
 impl Verdict {
     /// `None` if the winner does not suit this very extent, or never suited the binding.
-    #[inline]
     fn plan(&self, entry: &Entry, work: &Work, usual: Plan) -> Option<Plan> {
         let plan = self.winner.map_or(Some(usual), |winner| {
             entry.ladder.plan_candidate(work, winner)
@@ -105,12 +127,12 @@ impl Verdict {
 
 impl Tuner<'_> {
     /// Calls `body` once to launch, and before that as often as measuring needs its arguments.
-    #[inline]
+    #[inline(always)]
     pub fn run(self, mut body: impl FnMut(&Launch) -> Result<Plan>) -> Result<Plan> {
         let tuned = match self.state {
             State::Untuned => None,
             State::Tuned(plan) => Some(plan),
-            State::Open(search) => search.run(&self.usual, &mut body)?,
+            State::Open(search) => search.run(&{ self.usual }, &mut body)?,
         };
         match tuned.map(|plan| body(&self.usual.with(plan))) {
             // A key that sees the plan turned it down, before anything was launched.
@@ -128,7 +150,19 @@ impl Search<'_> {
             None if self.may_measure(slot, usual, body)? => self.measure(usual, body)?,
             known => known,
         };
-        let verdict = verdict.map(|verdict| slot.verdict.get_or_init(|| verdict));
+        let settle = |verdict: Verdict| {
+            let rung = verdict.winner.and_then(|winner| {
+                self.entry
+                    .ladder
+                    .admit(&self.work, winner.block)
+                    .ok()
+                    .copied()
+            });
+            slot.settled
+                .get_or_init(|| Settled { verdict, rung })
+                .verdict
+        };
+        let verdict = verdict.map(settle);
         Ok(verdict.and_then(|verdict| verdict.plan(&self.entry, &self.work, usual.plan)))
     }
 
