@@ -5,6 +5,7 @@
 use std::{
     collections::HashMap,
     env, fs,
+    io::ErrorKind,
     path::{Path, PathBuf},
     sync::{Arc, LazyLock, Mutex, PoisonError},
     time::SystemTime,
@@ -78,7 +79,10 @@ impl<'a> ImageFile<'a> {
             ""
         };
         cached(PathBuf::from(folder).join(&self.relative)).map_err(|error| match error {
-            Unreadable::Io(error) => fail(format!("cannot read `{written}`: {error}{hint}")),
+            Unreadable::Io(error) if error.kind() == ErrorKind::NotFound => {
+                fail(format!("cannot find `{written}`{hint}"))
+            }
+            Unreadable::Io(error) => fail(format!("cannot read `{written}`: {error}")),
             Unreadable::Image(reason) => fail(format!("cannot use `{written}`: {reason}")),
         })
     }
@@ -95,7 +99,7 @@ impl<'a> ImageFile<'a> {
                 .keys
                 .entry_name()
                 .map_or(binding.ident.span(), LitStr::span);
-            syn::Error::new(at, format!("{path}: {error}"))
+            syn::Error::new(at, format!("{path} has {error}"))
         })?;
 
         let (declared, found) = (binding.sent().count(), entry.params.len());
@@ -106,8 +110,9 @@ impl<'a> ImageFile<'a> {
                     .collect(),
                 None => quote_spanned!(binding.parens.span.close()=> missing),
             };
+            let plural = if found == 1 { "" } else { "s" };
             let message = format!(
-                "`{entry_name}` has {found} parameter(s) in {path}, but {declared} are declared"
+                "`{entry_name}` has {found} parameter{plural} in {path}, but its binding declares {declared}"
             );
             return Err(syn::Error::new_spanned(at, message));
         }
@@ -141,10 +146,10 @@ fn cached(path: PathBuf) -> Result<Arc<Image>, Unreadable> {
         return Err(Unreadable::Image("it is not a file".to_owned()));
     }
     if metadata.len() > MAX_IMAGE_BYTES as u64 {
-        return Err(Unreadable::Image(format!(
-            "it has {} bytes, and the limit is {MAX_IMAGE_BYTES}",
-            metadata.len()
-        )));
+        let bytes = metadata.len().try_into().unwrap_or(usize::MAX);
+        return Err(Unreadable::Image(
+            occ_image::Error::TooLarge { bytes }.to_string(),
+        ));
     }
     let stamp = (metadata.len(), metadata.modified().ok());
     let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);

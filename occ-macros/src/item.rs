@@ -99,7 +99,7 @@ impl Output {
         {
             errors.at(abi, "a block of kernels is `unsafe extern \"CUDA\"`");
         }
-        valid::check_block(&keys, &mut errors);
+        valid::check_block(&mut keys, &mut errors);
         let broken = !errors.is_empty();
         self.report(errors, &TokenStream::new());
 
@@ -129,17 +129,18 @@ impl Output {
 
     /// Each phase runs only if the earlier ones found nothing, so that one mistake gives one error.
     fn binding(&mut self, binding: Binding, mut errors: Errors, broken: bool) {
-        let name = EntryName::of(&binding);
-        let loader_reads = name
-            .as_ref()
-            .ok()
-            .map(|name| expand::loader_params(&binding, name));
-        let checked = (errors.is_empty() && !broken)
-            .then(|| check(&binding, name, &mut errors))
-            .flatten();
-        self.tokens.extend(match checked {
-            Some(checked) => expand::wrapper(&binding, &checked),
-            None => expand::stub(&binding, &loader_reads.unwrap_or_default()),
+        let name = EntryName::of(&binding, &mut errors);
+        if errors.is_empty() && !broken {
+            valid::check(&binding, &mut errors);
+        }
+        let found = match binding.keys.image_file() {
+            _ if broken || !errors.is_empty() => None,
+            Some(path) => errors.keep(ImageFile::new(path).check(&binding, &name)),
+            None => Some(None),
+        };
+        self.tokens.extend(match found {
+            Some(found) => expand::functions(&binding, &Checked { name, found }),
+            None => expand::stubs(&binding, &name),
         });
         // An entry that is configured out may well be missing from the image.
         let cfgs = binding.cfgs();
@@ -156,14 +157,4 @@ impl Output {
             }
         }
     }
-}
-
-fn check(binding: &Binding, name: syn::Result<EntryName>, errors: &mut Errors) -> Option<Checked> {
-    valid::check(binding, errors);
-    let name = errors.keep(name).filter(|_| errors.is_empty())?;
-    let found = match binding.keys.image_file() {
-        Some(path) => errors.keep(ImageFile::new(path).check(binding, &name))?,
-        None => None,
-    };
-    Some(Checked { name, found })
 }

@@ -8,7 +8,7 @@ use syn::{
     parse::{ParseStream, Parser},
 };
 
-use crate::tokens::{Errors, nearest, peel_expr};
+use crate::tokens::{Errors, nearest, parse_expr};
 
 /// What follows a key's name.
 #[derive(Clone, Copy)]
@@ -53,6 +53,21 @@ keys! {
     Crate "crate" Path "::occ_runtime",
 }
 
+/// What cudarc and CUDA call these keys, which no spelling distance would find.
+const SYNONYMS: &[(&str, Key)] = &[
+    ("extent", Key::Over),
+    ("len", Key::Over),
+    ("num_elems", Key::Over),
+    ("shared", Key::Smem),
+    ("shared_mem", Key::Smem),
+    ("shared_mem_bytes", Key::Smem),
+    ("ptx", Key::Image),
+    ("cubin", Key::Image),
+    ("path", Key::Image),
+    ("entry", Key::Name),
+    ("threads", Key::Block),
+];
+
 /// Pairs that contradict each other, and why.
 const CONFLICTS: &[(Key, Key, &str)] = &[
     (
@@ -63,12 +78,12 @@ const CONFLICTS: &[(Key, Key, &str)] = &[
     (
         Key::Block,
         Key::MaxBlock,
-        "`block` leaves no choice to limit",
+        "a fixed block leaves no choice to limit",
     ),
     (
         Key::Block,
         Key::Pow2Block,
-        "`block` leaves no choice to limit",
+        "a fixed block leaves no choice to limit",
     ),
     (
         Key::ItemsPerThread,
@@ -100,6 +115,16 @@ const CONFLICTS: &[(Key, Key, &str)] = &[
 impl Key {
     pub fn name(self) -> &'static str {
         KEYS[self as usize].1
+    }
+
+    /// The key that an unknown `word` most likely means.
+    fn meant_by(word: &str) -> Option<Self> {
+        let names = KEYS.iter().map(|&(key, name, ..)| (name, key));
+        let names = names.chain(SYNONYMS.iter().copied());
+        let near = nearest(word, names.clone().map(|(name, _)| name))?;
+        names
+            .into_iter()
+            .find_map(|(name, key)| (name == near).then_some(key))
     }
 
     /// Why the two cannot stand together, if they cannot.
@@ -152,26 +177,31 @@ impl Keys {
     }
 
     fn parse_one(&mut self, input: ParseStream) -> syn::Result<()> {
-        let token = input
-            .call(Ident::parse_any)
-            .map_err(|error| syn::Error::new(error.span(), "expected a key"))?;
+        let token = input.call(Ident::parse_any).map_err(|error| {
+            syn::Error::new(
+                error.span(),
+                "expected a key, as in `image = \"kernels/blas.ptx\"`",
+            )
+        })?;
         let fail = |message: String| Err(syn::Error::new(token.span(), message));
         let Some(&(key, name, syntax, example)) = KEYS.iter().find(|(_, name, ..)| token == name)
         else {
-            let names = || KEYS.iter().map(|&(_, name, ..)| name);
-            let Some(near) = nearest(&token.to_string(), names()) else {
+            let Some(key) = Key::meant_by(&token.to_string()) else {
+                let names: Vec<_> = KEYS.iter().map(|&(_, name, ..)| name).collect();
                 return fail(format!(
                     "unknown key `{token}`; the keys are {}",
-                    names().collect::<Vec<_>>().join(", ")
+                    names.join(", ")
                 ));
             };
-            let meant = KEYS.iter().filter(|&&(_, name, ..)| name == near);
-            self.0.extend(meant.map(|&(key, ..)| Setting {
+            self.0.push(Setting {
                 key,
                 token: token.clone(),
                 value: Value::Absent,
-            }));
-            return fail(format!("unknown key `{token}`; did you mean `{near}`?"));
+            });
+            return fail(format!(
+                "unknown key `{token}`; did you mean `{}`?",
+                key.name()
+            ));
         };
 
         let mut earlier = self
@@ -195,11 +225,20 @@ impl Keys {
         });
         let ends = |input: ParseStream| input.is_empty() || input.peek(Token![,]);
         let has_value = input.parse::<Option<Token![=]>>()?.is_some();
-        let form = |error: syn::Error| {
-            syn::Error::new(
-                error.span(),
-                format!("`{name}` is written `{name} = {example}`"),
-            )
+        // An error at the end of the keys has no token of its own.
+        let fail_in_value = |error: syn::Error, message: String| {
+            let at = if input.is_empty() {
+                token.span()
+            } else {
+                error.span()
+            };
+            syn::Error::new(at, message)
+        };
+        let form =
+            |error| fail_in_value(error, format!("`{name}` is written `{name} = {example}`"));
+        let malformed = |error: syn::Error| {
+            let message = format!("in the value of `{name}`: {error}");
+            fail_in_value(error, message)
         };
         self.0[at].value = match syntax {
             Syntax::Flag if has_value => return fail(format!("`{name}` takes no value")),
@@ -209,16 +248,18 @@ impl Keys {
                     "`{name}` needs a value, as in `{name} = {example}`"
                 ));
             }
-            Syntax::Expr => Value::Expr(input.parse()?),
+            Syntax::Expr => Value::Expr(parse_expr(input).map_err(malformed)?.into()),
             Syntax::Text => Value::Text(input.parse().map_err(form)?),
             Syntax::Word => Value::Word(word(input).map_err(form)?),
             Syntax::Path => Value::Path(input.call(Path::parse_mod_style).map_err(form)?),
         };
         if ends(input) {
-            Ok(())
-        } else {
-            Err(input.error("expected `,` between keys"))
+            return Ok(());
         }
+        let error = input.error("expected `,` between keys");
+        // The next key still counts. If what follows is no key, that is the same mistake.
+        self.parse_one(input).ok();
+        Err(error)
     }
 
     /// These keys over a block's `defaults`. A default gives way to the same key and to one that contradicts it.
@@ -241,6 +282,11 @@ impl Keys {
 
     pub fn get(&self, key: Key) -> Option<&Setting> {
         self.0.iter().find(|setting| setting.key == key)
+    }
+
+    pub fn take(&mut self, key: Key) -> Option<Setting> {
+        let at = self.0.iter().position(|setting| setting.key == key)?;
+        Some(self.0.remove(at))
     }
 
     pub fn has(&self, key: Key) -> bool {
@@ -277,7 +323,7 @@ impl Keys {
 
     /// The `image`, if it is a path.
     pub fn image_file(&self) -> Option<&LitStr> {
-        match peel_expr(self.expr(Key::Image)?) {
+        match self.expr(Key::Image)? {
             Expr::Lit(ExprLit {
                 lit: Lit::Str(path),
                 ..

@@ -1,6 +1,6 @@
 //! The `#[kernel]` attribute. Depend on `occ-runtime`, which re-exports it.
 //!
-//! [`keys`] and [`ast`] parse, [`valid`] and [`image`] validate, [`expand`] emits.
+//! [`keys`], [`ast`] and [`param`] parse, [`valid`] and [`image`] validate, [`expand`] emits.
 
 #![allow(rustdoc::private_intra_doc_links)]
 
@@ -10,6 +10,8 @@ mod image;
 mod item;
 mod keys;
 mod name;
+mod param;
+mod quoted;
 mod steps;
 mod tokens;
 mod valid;

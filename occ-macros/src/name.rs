@@ -1,11 +1,12 @@
 //! The `name` key: text with `{x}` holes.
 
 use proc_macro2::Ident;
-use syn::{GenericParam, LitStr, ext::IdentExt};
+use syn::{GenericParam, ext::IdentExt};
 
 use crate::{
-    ast::{Binding, Role},
-    tokens::nearest,
+    ast::Binding,
+    param::Role,
+    tokens::{Errors, nearest},
 };
 
 pub struct EntryName {
@@ -22,37 +23,37 @@ pub enum Hole {
 }
 
 impl EntryName {
-    pub fn of(binding: &Binding) -> syn::Result<Self> {
-        let Some(literal) = binding.keys.entry_name() else {
-            return Ok(Self {
-                pieces: vec![binding.name()],
-                holes: Vec::new(),
-            });
-        };
-        let fail = |message: &str| syn::Error::new(literal.span(), message);
-        let text = literal.value();
-        if text.trim().is_empty() {
-            return Err(fail("`name` is empty"));
-        }
-
+    /// After a mistake the name still has the holes that were meant, which the loader's stub needs.
+    pub fn of(binding: &Binding, errors: &mut Errors) -> Self {
         let mut name = Self {
             pieces: Vec::new(),
             holes: Vec::new(),
         };
+        let Some(literal) = binding.keys.entry_name() else {
+            name.pieces.push(binding.name());
+            return name;
+        };
+        let mut fail = |message: &str| errors.at(literal, message);
+        let text = literal.value();
+        if text.trim().is_empty() {
+            fail("`name` is empty");
+        }
+
         let (mut piece, mut depth) = (String::new(), 0);
         let mut chars = text.chars().peekable();
         while let Some(char) = chars.next() {
             match char {
                 '{' | '}' if chars.next_if_eq(&char).is_some() => piece.push(char),
-                '}' => return Err(fail("unmatched `}` in `name`; write `}}` for a brace")),
+                '}' => fail("unmatched `}` in `name`; write `}}` for a brace"),
                 '{' => {
                     let word: String =
                         std::iter::from_fn(|| chars.next_if(|&char| char != '}')).collect();
-                    chars
-                        .next()
-                        .ok_or_else(|| fail("unmatched `{` in `name`; write `{{` for a brace"))?;
-                    name.holes.push(hole(binding, literal, &word, depth > 0)?);
-                    name.pieces.push(std::mem::take(&mut piece));
+                    if chars.next().is_none() {
+                        fail("unmatched `{` in `name`; write `{{` for a brace");
+                    } else if let Some(hole) = hole(binding, &word, depth > 0, &mut fail) {
+                        name.holes.push(hole);
+                        name.pieces.push(std::mem::take(&mut piece));
+                    }
                 }
                 _ => {
                     depth += i32::from(char == '<') - i32::from(char == '>');
@@ -61,7 +62,7 @@ impl EntryName {
             }
         }
         name.pieces.push(piece);
-        Ok(name)
+        name
     }
 
     /// The whole name, if it is the same for every call.
@@ -76,8 +77,12 @@ impl EntryName {
     }
 }
 
-fn hole(binding: &Binding, literal: &LitStr, word: &str, in_template: bool) -> syn::Result<Hole> {
-    let fail = |message: String| Err(syn::Error::new(literal.span(), message));
+fn hole(
+    binding: &Binding,
+    word: &str,
+    in_template: bool,
+    mut fail: impl FnMut(&str),
+) -> Option<Hole> {
     let mut known = Vec::new();
     for generic in &binding.generics.params {
         match generic {
@@ -97,12 +102,12 @@ fn hole(binding: &Binding, literal: &LitStr, word: &str, in_template: bool) -> s
     for param in &binding.params {
         if param.name() == word {
             if let Role::Buffer(_) = param.role {
-                return fail(format!(
+                fail(&format!(
                     "`{{{word}}}` is a buffer, which cannot be part of a name"
                 ));
             }
             if crate::steps::needs_plan(binding, param) {
-                return fail(format!(
+                fail(&format!(
                     "`{{{word}}}` depends on the plan, which depends on the entry"
                 ));
             }
@@ -114,14 +119,16 @@ fn hole(binding: &Binding, literal: &LitStr, word: &str, in_template: bool) -> s
         .iter()
         .map(|(ident, _)| ident.unraw().to_string())
         .collect();
-    if let Some(at) = names.iter().position(|name| name == word) {
-        return Ok(known.swap_remove(at).1);
-    }
-    let hint = nearest(word, names.iter().map(String::as_str))
-        .map(|near| format!("; did you mean `{{{near}}}`?"));
-    fail(format!(
-        "`{{{word}}}` is no parameter or generic of `{}`{}",
-        binding.name(),
-        hint.unwrap_or_default()
-    ))
+    let position = |word: &str| names.iter().position(|name| name == word);
+    let at = position(word).or_else(|| {
+        let near = nearest(word, names.iter().map(String::as_str));
+        let hint = near.map(|near| format!("; did you mean `{{{near}}}`?"));
+        fail(&format!(
+            "`{{{word}}}` is no parameter or generic of `{}`{}",
+            binding.name(),
+            hint.unwrap_or_default()
+        ));
+        position(near?)
+    })?;
+    Some(known.swap_remove(at).1)
 }

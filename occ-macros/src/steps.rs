@@ -5,9 +5,10 @@
 use syn::Expr;
 
 use crate::{
-    ast::{Binding, Param, Role},
+    ast::Binding,
     keys::Key,
-    tokens::{mentions, peel_expr},
+    param::{Param, Role},
+    tokens::mentions,
 };
 
 pub enum Step<'a> {
@@ -17,7 +18,7 @@ pub enum Step<'a> {
 
 /// Whether `expr` is written `|plan| …`.
 pub fn is_closure(expr: &Expr) -> bool {
-    matches!(peel_expr(expr), Expr::Closure(_))
+    matches!(expr, Expr::Closure(_))
 }
 
 fn computed(binding: &Binding) -> impl Iterator<Item = (&Param, &Expr)> {

@@ -1,8 +1,12 @@
 //! Small questions about the user's tokens.
 
-use proc_macro2::{Delimiter, Ident, Spacing, Span, TokenStream, TokenTree};
+use proc_macro2::{Ident, Span, TokenTree};
 use quote::ToTokens;
-use syn::{Expr, Type};
+use syn::{
+    Expr, Lit, Type,
+    parse::ParseStream,
+    visit_mut::{VisitMut, visit_expr_mut},
+};
 
 /// The errors of one phase, reported together.
 #[derive(Default)]
@@ -31,14 +35,50 @@ pub fn private(name: &str) -> Ident {
     Ident::new(name, Span::mixed_site())
 }
 
-/// Looks through the invisible group that `macro_rules!` puts around a fragment.
-pub fn peel_expr(expr: &Expr) -> &Expr {
+/// The spans of the first token and the last, since stable Rust cannot join them.
+pub fn ends(tokens: impl ToTokens) -> (Span, Span) {
+    let mut spans = tokens
+        .into_token_stream()
+        .into_iter()
+        .map(|token| token.span());
+    let first = spans.next().unwrap_or_else(Span::call_site);
+    (first, spans.last().unwrap_or(first))
+}
+
+/// An expression without the invisible groups that `macro_rules!` puts around fragments. rustc ignores them in a
+/// procedural macro's output, so that `$half * 2` would lose its precedence; syn prints parentheses where they matter.
+pub fn parse_expr(input: ParseStream) -> syn::Result<Expr> {
+    struct Ungroup;
+    impl VisitMut for Ungroup {
+        fn visit_expr_mut(&mut self, expr: &mut Expr) {
+            while let Expr::Group(group) = expr {
+                *expr = std::mem::replace(&mut group.expr, Expr::PLACEHOLDER);
+            }
+            visit_expr_mut(self, expr);
+        }
+    }
+    let mut expr = input.parse()?;
+    Ungroup.visit_expr_mut(&mut expr);
+    Ok(expr)
+}
+
+/// Whether `expr` is arithmetic on integer literals, none of which states its type.
+pub fn is_untyped_number(expr: &Expr) -> bool {
+    use syn::BinOp::{Eq, Ge, Gt, Le, Lt, Ne};
     match expr {
-        Expr::Group(group) => peel_expr(&group.expr),
-        _ => expr,
+        Expr::Lit(literal) => matches!(&literal.lit, Lit::Int(int) if int.suffix().is_empty()),
+        Expr::Paren(paren) => is_untyped_number(&paren.expr),
+        Expr::Unary(unary) => is_untyped_number(&unary.expr),
+        Expr::Binary(binary) => {
+            !matches!(binary.op, Eq(_) | Ne(_) | Lt(_) | Le(_) | Gt(_) | Ge(_))
+                && is_untyped_number(&binary.left)
+                && is_untyped_number(&binary.right)
+        }
+        _ => false,
     }
 }
 
+/// Looks through parentheses, and the invisible group around a `ty` fragment.
 pub fn peel_type(ty: &Type) -> &Type {
     match ty {
         Type::Group(group) => peel_type(&group.elem),
@@ -62,75 +102,6 @@ pub fn mentions(tokens: impl ToTokens, name: &Ident) -> bool {
             _ => false,
         }
     })
-}
-
-/// `tokens` on one line, spaced as the user wrote them, for quoting in a message.
-pub fn quoted(tokens: impl ToTokens) -> String {
-    let mut text = Text::default();
-    text.push(tokens.into_token_stream());
-    text.line
-}
-
-#[derive(Default)]
-struct Text {
-    line: String,
-    /// Where the last token ended, if that is known.
-    end: Option<Position>,
-    /// Whether the next token follows without a space, wherever it is.
-    glued: bool,
-}
-
-type Position = (usize, usize);
-
-impl Text {
-    fn push(&mut self, tokens: TokenStream) {
-        for token in tokens {
-            let TokenTree::Group(group) = &token else {
-                self.word(&token.to_string(), token.span());
-                self.glued =
-                    matches!(&token, TokenTree::Punct(punct) if punct.spacing() == Spacing::Joint);
-                continue;
-            };
-            let (open, close) = match group.delimiter() {
-                Delimiter::Parenthesis => ("(", ")"),
-                Delimiter::Bracket => ("[", "]"),
-                Delimiter::Brace => ("{", "}"),
-                Delimiter::None => {
-                    self.push(group.stream());
-                    continue;
-                }
-            };
-            self.word(open, group.span_open());
-            self.glued = open != "{";
-            self.push(group.stream());
-            self.glued = close != "}";
-            self.word(close, group.span_close());
-        }
-    }
-
-    fn word(&mut self, word: &str, span: Span) {
-        let place = place(span);
-        let touches = match (self.end, place) {
-            (Some(end), Some((start, _))) if end == start => true,
-            // Apart, as in a chain over several lines or a macro's fragment.
-            _ => {
-                matches!(word, "." | "," | ";")
-                    || self.line.ends_with('.')
-                    || (place.is_none() && word == "(")
-            }
-        };
-        if !(self.line.is_empty() || self.glued || touches) {
-            self.line.push(' ');
-        }
-        self.line.push_str(word);
-        (self.end, self.glued) = (place.map(|(_, end)| end), false);
-    }
-}
-
-fn place(span: Span) -> Option<(Position, Position)> {
-    let span = proc_macro::is_available().then(|| span.unwrap())?;
-    let position = |at: proc_macro::Span| (at.line(), at.column());
-    Some((position(span.start()), position(span.end())))
 }
 
 /// The candidate that `word` is most likely a slip for.

@@ -4,15 +4,16 @@ use quote::quote_spanned;
 use syn::Expr;
 
 use crate::{
-    ast::{Binding, Role},
+    ast::Binding,
     keys::{Key, Keys},
+    param::Role,
     steps::is_closure,
-    tokens::{Errors, mentions, peel_expr},
+    tokens::{Errors, mentions},
 };
 
-/// Rules for a block's own keys.
-pub fn check_block(keys: &Keys, errors: &mut Errors) {
-    if let Some(loader) = keys.get(Key::Loader) {
+/// Rules for a block's own keys. A key that breaks one is taken out, so that the functions do not inherit it.
+pub fn check_block(keys: &mut Keys, errors: &mut Errors) {
+    if let Some(loader) = keys.take(Key::Loader) {
         errors.at(
             &loader.token,
             "`loader` names one function's loader; put it on that function",
@@ -59,14 +60,9 @@ pub fn check(binding: &Binding, errors: &mut Errors) {
         );
     }
 
-    for key in [
-        Key::Over,
-        Key::ItemsPerThread,
-        Key::ItemsPerBlock,
-        Key::Block,
-        Key::Cluster,
-    ] {
-        if let Some(Expr::Tuple(tuple)) = keys.expr(key).map(peel_expr)
+    use Key::*;
+    for key in [Over, ItemsPerThread, ItemsPerBlock, Block, Cluster] {
+        if let Some(Expr::Tuple(tuple)) = keys.expr(key)
             && !(2..=3).contains(&tuple.elems.len())
         {
             errors.at(
@@ -81,7 +77,24 @@ pub fn check(binding: &Binding, errors: &mut Errors) {
             "`smem` is a number of bytes; for a function of the block size write `smem_fn`",
         );
     }
-    if let Some(Expr::Lit(literal)) = keys.expr(Key::SmemFn).map(peel_expr) {
+    for key in [
+        Over,
+        ItemsPerThread,
+        ItemsPerBlock,
+        Block,
+        Cluster,
+        MaxGrid,
+        MaxBlock,
+        Image,
+    ] {
+        if let Some(closure) = keys.expr(key).filter(|value| is_closure(value)) {
+            errors.at(
+                closure,
+                format!("`{}` decides the plan, so it cannot read it; only `requires` and `#[value]` take a closure", key.name()),
+            );
+        }
+    }
+    if let Some(Expr::Lit(literal)) = keys.expr(Key::SmemFn) {
         errors.at(
             literal,
             "`smem_fn` is a function of the block size; for a number of bytes write `smem`",

@@ -88,12 +88,13 @@ pub use tune::set_tune_file;
 pub mod __private {
     pub use occ_image::Kind;
 
+    // Imported through this longer path, a wrong `crate` key fails as the wrapper's other paths do: with one error.
+    pub use super::__private as __occ;
     pub use crate::{
         binding::{
             Binding, Launch, Param, Request, Source,
             fit::{Probe, Unprobed},
             name::{Part, Plain, Shown, Word},
-            smem_fn,
         },
         planner::Index,
     };

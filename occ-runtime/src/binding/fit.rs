@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use occ_image::{Declared, DeclaredKind, Difference, Kind, Mismatch, Param as Found};
 
 use super::Binding;
-use crate::{Error, Result};
+use crate::{Error, KernelType, Result, kernel_type::is_truthful};
 
 /// A parameter that is sent to the kernel, as the binding declares it.
 #[derive(Clone, Copy, Debug)]
@@ -123,14 +123,27 @@ impl Fit {
     }
 }
 
+/// Stops compilation if `T`'s name would pick a kernel for elements of another size.
+#[track_caller]
+pub(super) const fn assert_truthful<T: KernelType>() {
+    if !is_truthful::<T>() {
+        let text = Text::EMPTY
+            .text("the `KernelType` `")
+            .text(T::SUFFIX)
+            .text("` is named like a built-in type of another size; give it a name of its own");
+        panic!("{}", text.as_str());
+    }
+}
+
 /// Checks `binding` against the parameters of `kernel` in `image`.
 pub(crate) fn check(binding: &Binding, found: &[Found], kernel: &str, image: &str) -> Result<()> {
     let declared: Vec<_> = binding.params.iter().map(Param::declared).collect();
     let reason = match occ_image::check(found, &declared) {
         Ok(()) => return Ok(()),
         Err(Mismatch::Count { declared, found }) => {
+            let plural = if found == 1 { "" } else { "s" };
             format!(
-                "`{kernel}` has {found} parameters in {image}, but its binding declares {declared}"
+                "`{kernel}` has {found} parameter{plural} in {image}, but its binding declares {declared}"
             )
         }
         Err(Mismatch::Param { index, difference }) => {

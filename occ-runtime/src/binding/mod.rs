@@ -17,7 +17,7 @@ pub(crate) use launch::Planned;
 #[cfg(feature = "tune")]
 pub(crate) use launch::{Access, Arg, Payload};
 use name::{Name, Part};
-pub use request::{Request, smem_fn};
+pub use request::Request;
 use value::Convert;
 
 use crate::{

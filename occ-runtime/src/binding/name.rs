@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Display, Write};
 
-use crate::{KernelType, kernel_type::is_truthful, memo::mix};
+use super::fit::assert_truthful;
+use crate::{KernelType, memo::mix};
 
 /// One `{x}` of a name.
 #[derive(Clone, Copy)]
@@ -19,12 +20,7 @@ impl Part<'_> {
     /// `{T}`, between angle brackets or not.
     #[inline]
     pub const fn of_type<T: KernelType>(in_template: bool) -> Self {
-        const {
-            assert!(
-                is_truthful::<T>(),
-                "a `KernelType` is named like a built-in type of another size"
-            )
-        };
+        const { assert_truthful::<T>() };
         Self::Text(if in_template { T::CPP_NAME } else { T::SUFFIX })
     }
 }
@@ -49,9 +45,11 @@ pub trait Plain<'a> {
 }
 
 /// Values that are formatted, though into no buffer.
-pub trait Shown<'a> {
-    /// The value as a part of a name.
-    fn part(&self) -> Part<'a>;
+pub trait Shown<'a, T> {
+    /// The value as a part of a name. With the bound here, rustc names it rather than this trait when it is unmet.
+    fn part(&self) -> Part<'a>
+    where
+        T: Display;
 }
 
 macro_rules! plain {
@@ -69,9 +67,12 @@ plain!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize => |value| Part::Numbe
 plain!(&str, String, &String => |value| Part::Text(value));
 plain!(bool => |value| Part::Text(if *value { "true" } else { "false" }));
 
-impl<'a, T: Display> Shown<'a> for &Word<'a, T> {
+impl<'a, T> Shown<'a, T> for &Word<'a, T> {
     #[inline]
-    fn part(&self) -> Part<'a> {
+    fn part(&self) -> Part<'a>
+    where
+        T: Display,
+    {
         Part::Shown(self.0)
     }
 }

@@ -27,12 +27,6 @@ impl<F: Fn(u32) -> usize> SmemFn for F {
     }
 }
 
-/// Gives a closure its signature.
-#[inline]
-pub fn smem_fn<F: Fn(u32) -> usize>(function: F) -> F {
-    function
-}
-
 #[derive(Clone, Copy)]
 pub(crate) enum SmemKey<'a> {
     Fixed(usize),
@@ -148,9 +142,10 @@ impl<'a> Request<'a> {
         Ok(())
     }
 
-    /// The key of this name.
+    /// The key of this name. `home` keeps the function for as long as the request borrows it.
     #[inline(always)]
-    pub fn smem_fn<F: Fn(u32) -> usize>(&mut self, function: &'a F) {
+    pub fn smem_fn<F: Fn(u32) -> usize>(&mut self, function: F, home: &'a mut Option<F>) {
+        let function = &*home.insert(function);
         // Two functions share this address only if the compiler found their code the same. One function at two
         // addresses costs a second memo entry and nothing else.
         let code: fn(&F, Blocks) -> SmemTable = F::tabulate;

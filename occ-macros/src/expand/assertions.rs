@@ -1,0 +1,61 @@
+//! One constant for each parameter, which rustc evaluates and blames on the user's type.
+
+use occ_image::{Declared, DeclaredKind};
+use proc_macro2::{Ident, Literal, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{GenericParam, Generics, Type};
+
+use super::Checked;
+use crate::{
+    ast::Binding,
+    param::Role,
+    quoted::quoted,
+    tokens::{ends, mentions, peel_type},
+};
+
+const POINTER: Declared = Declared {
+    size: 8,
+    align: 8,
+    kind: DeclaredKind::Buffer,
+};
+
+pub fn of(binding: &Binding, checked: &Checked) -> TokenStream {
+    let (Some(found), Some(path), Some(entry)) = (
+        &checked.found,
+        binding.keys.image_file(),
+        checked.name.fixed(),
+    ) else {
+        return TokenStream::new();
+    };
+    let mut assertions = TokenStream::new();
+    for (index, (param, found)) in binding.sent().zip(found).enumerate() {
+        let ty = peel_type(&param.ty);
+        let declared = match param.role {
+            // A buffer is a pointer whatever its element, so it takes no assertion to know that it fits.
+            Role::Buffer(_) if found.mismatch(&POINTER).is_none() => continue,
+            Role::Buffer(_) => quote!([()]),
+            // An item cannot see the function's generics. The check at load covers these.
+            _ if is_generic(ty, &binding.generics) => continue,
+            _ => ty.to_token_stream(),
+        };
+        let (first, last) = ends(ty);
+        let place = format!("parameter {} of `{entry}`", index + 1);
+        let (text, size) = (quoted(ty), Literal::usize_unsuffixed(found.size));
+        let align = Literal::usize_unsuffixed(found.align.unwrap_or(0));
+        let kind = Ident::new(&format!("{:?}", found.kind), last);
+        // An expression's span runs from its first token to its last.
+        let function = quote_spanned!(first=> __occ::Probe::<#declared>::FIT.assert);
+        let arguments =
+            quote_spanned!(last=> (#text, #size, #align, __occ::Kind::#kind, #place, #path));
+        assertions.extend(quote!(const _: () = #function #arguments;));
+    }
+    assertions
+}
+
+fn is_generic(ty: &Type, generics: &Generics) -> bool {
+    generics.params.iter().any(|generic| match generic {
+        GenericParam::Type(param) => mentions(ty, &param.ident),
+        GenericParam::Const(param) => mentions(ty, &param.ident),
+        GenericParam::Lifetime(param) => mentions(ty, &param.lifetime.ident),
+    })
+}

@@ -1,0 +1,112 @@
+//! The generated functions up to their bodies.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{Generics, parse_quote};
+
+use crate::{
+    ast::Binding,
+    keys::Key,
+    name::EntryName,
+    param::{Buffer, Param, Role},
+    tokens::{mentions, private},
+};
+
+pub fn wrapper(binding: &Binding) -> TokenStream {
+    let Binding {
+        attrs, vis, ident, ..
+    } = binding;
+    let occ = binding.keys.runtime();
+    let [on, extent] = ["on", "extent"].map(private);
+    let unsafety = binding.safe.is_none().then(|| quote!(unsafe));
+    let module = module(binding);
+    let extent = binding
+        .takes_extent()
+        .then(|| quote!(#extent: impl #occ::Shape,));
+    let params = binding
+        .params
+        .iter()
+        .filter_map(|param| parameter(param, &occ));
+    let where_clause = &binding.generics.where_clause;
+    let mut generics: Generics = binding.generics.clone();
+    generics.params.insert(0, parse_quote!('occ));
+
+    // A declaration in an `extern` block would be exempt from the last two lints as well.
+    quote! {
+        #[allow(clippy::too_many_arguments, clippy::missing_safety_doc, non_snake_case)]
+        #(#attrs)*
+        #vis #unsafety fn #ident #generics(
+            #on: impl ::core::convert::Into<#occ::LaunchOptions<'occ>>, #module #extent #(#params),*
+        ) -> #occ::Result<#occ::Plan> #where_clause
+    }
+}
+
+/// The loader, if there is one. Of the binding's parameters it takes those that choose the entry.
+pub fn loader(binding: &Binding, name: &EntryName) -> Option<TokenStream> {
+    let Binding {
+        vis,
+        generics,
+        keys,
+        ..
+    } = binding;
+    let loader = keys
+        .word(Key::Loader)
+        .filter(|&loader| *loader != binding.ident)?;
+    let (occ, ctx, module) = (keys.runtime(), private("ctx"), module(binding));
+    let doc = format!(
+        " Loads and checks the kernel of `{}`, to preload or inspect it.",
+        binding.name()
+    );
+    let image = keys.expr(Key::Image);
+    let params = binding
+        .params
+        .iter()
+        .filter(|param| !matches!(param.role, Role::Buffer(_)))
+        .filter(|param| name.reads(&param.ident) || mentions(image, &param.ident))
+        .map(|Param { ident, ty, .. }| quote!(#ident: #ty));
+    let (cfgs, where_clause) = (binding.cfgs(), &generics.where_clause);
+    Some(quote! {
+        #(#cfgs)*
+        #[doc = #doc]
+        #[allow(non_snake_case)]
+        #vis fn #loader #generics(
+            #ctx: &::std::sync::Arc<#occ::cudarc::driver::CudaContext>, #module #(#params),*
+        ) -> #occ::Result<#occ::Kernel> #where_clause
+    })
+}
+
+fn module(binding: &Binding) -> Option<TokenStream> {
+    let (occ, module) = (binding.keys.runtime(), private("module"));
+    binding
+        .takes_module()
+        .then(|| quote!(#module: &impl #occ::KernelSource,))
+}
+
+/// What the caller passes for `param`, if anything.
+fn parameter(param: &Param, occ: &TokenStream) -> Option<TokenStream> {
+    let Param {
+        attrs,
+        ident,
+        ty,
+        role,
+    } = param;
+    let Role::Buffer(Buffer {
+        element,
+        mutable,
+        optional,
+    }) = role
+    else {
+        return (!matches!(role, Role::Computed(_))).then(|| quote!(#(#attrs)* #ident: #ty));
+    };
+    let (mutability, bound) = if *mutable {
+        (Some(quote!(mut)), quote!(#occ::BufferMut<#element>))
+    } else {
+        (None, quote!(#occ::Buffer<#element>))
+    };
+    Some(if *optional {
+        // Only a trait object lets a plain `None` infer.
+        quote!(#(#attrs)* #mutability #ident: ::core::option::Option<&#mutability dyn #bound>)
+    } else {
+        quote!(#(#attrs)* #ident: &#mutability (impl #bound + ?::core::marker::Sized))
+    })
+}

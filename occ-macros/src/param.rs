@@ -1,0 +1,236 @@
+//! One declared parameter, and the part that it plays.
+
+use proc_macro2::{Ident, Span};
+use syn::{
+    Attribute, Expr, GenericArgument, Meta, Pat, PatIdent, PatType, PathArguments, Type,
+    ext::IdentExt, parse::ParseStream, parse_quote, spanned::Spanned,
+};
+
+use crate::tokens::{Errors, nearest, parse_expr, peel_type};
+
+pub struct Param {
+    /// Attributes other than `#[value]` and `#[host]`, such as lint levels.
+    pub attrs: Vec<Attribute>,
+    pub ident: Ident,
+    pub ty: Type,
+    pub role: Role,
+}
+
+pub enum Role {
+    Buffer(Buffer),
+    /// Passed by value.
+    Plain,
+    /// `#[value(EXPR)]`.
+    Computed(Expr),
+    /// `#[host]`.
+    Host,
+}
+
+pub struct Buffer {
+    pub element: Type,
+    pub mutable: bool,
+    pub optional: bool,
+}
+
+impl Param {
+    pub fn parse(index: usize, typed: PatType, errors: &mut Errors) -> Self {
+        let unnamed = || {
+            Ident::new(
+                &format!("arg{}", index + 1),
+                Span::mixed_site().located_at(typed.pat.span()),
+            )
+        };
+        let ident = match &*typed.pat {
+            Pat::Ident(PatIdent {
+                ident,
+                by_ref: None,
+                mutability: None,
+                subpat: None,
+                ..
+            }) => ident.clone(),
+            Pat::Wild(_) => unnamed(),
+            pattern => {
+                errors.at(pattern, "a kernel's parameter is a plain name or `_`");
+                unnamed()
+            }
+        };
+
+        let (mut marks, mut attrs) = (Vec::new(), Vec::new());
+        for attr in typed.attrs {
+            match Mark::of(&attr, errors) {
+                Some(mark) => marks.push((mark, attr)),
+                None => attrs.push(attr),
+            }
+        }
+        let (cfgs, attrs): (Vec<_>, Vec<_>) = attrs
+            .into_iter()
+            .partition(|attr| attr.path().is_ident("cfg"));
+        if let Some(cfg) = cfgs.first() {
+            errors.at(
+                cfg,
+                "a parameter cannot have `cfg`; put it on the whole function",
+            );
+        }
+        if let Some((_, second)) = marks.get(1) {
+            errors.at(second, "a parameter takes one `#[value]` or one `#[host]`");
+        }
+
+        let ty = *typed.ty;
+        let role = match marks.first() {
+            Some((Mark::Host, attr)) => {
+                if !matches!(attr.meta, Meta::Path(_)) {
+                    errors.at(attr, "`#[host]` takes no arguments");
+                }
+                Role::Host
+            }
+            Some((Mark::Value, attr)) => {
+                if let Some(Memory::Slice(_) | Memory::Mistaken(..)) = Memory::of(&ty) {
+                    errors.at(&ty, "`#[value]` cannot make a buffer; for a null pointer write `#[value(0)] name: u64`");
+                }
+                Role::Computed(computed(attr, errors))
+            }
+            None => unmarked(&ty, errors),
+        };
+        Self {
+            attrs,
+            ident,
+            ty,
+            role,
+        }
+    }
+
+    pub fn name(&self) -> String {
+        self.ident.unraw().to_string()
+    }
+}
+
+enum Mark {
+    Value,
+    Host,
+}
+
+impl Mark {
+    /// A misspelt mark still counts, so that the stub gets the right parameters.
+    fn of(attr: &Attribute, errors: &mut Errors) -> Option<Self> {
+        let word = attr.path().get_ident()?;
+        let near = nearest(&word.to_string(), ["value", "host"].into_iter())?;
+        if word != near {
+            errors.at(
+                word,
+                format!("unknown attribute `{word}`; did you mean `{near}`?"),
+            );
+        }
+        Some(if near == "host" {
+            Self::Host
+        } else {
+            Self::Value
+        })
+    }
+}
+
+fn computed(mark: &Attribute, errors: &mut Errors) -> Expr {
+    let parsed = match &mark.meta {
+        Meta::List(list) if !list.tokens.is_empty() => {
+            list.parse_args_with(|input: ParseStream| {
+                let expr = parse_expr(input)?;
+                if input.is_empty() {
+                    Ok(expr)
+                } else {
+                    Err(input.error("`#[value]` takes one expression"))
+                }
+            })
+        }
+        _ => Err(syn::Error::new_spanned(
+            mark,
+            "`#[value]` needs an expression, as in `#[value(x.len())]`",
+        )),
+    };
+    errors.keep(parsed).unwrap_or_else(|| parse_quote!(()))
+}
+
+/// The `T` of `Name<T>`, if `Name` is one of `names`.
+fn inside<'a>(ty: &'a Type, names: &[&str]) -> Option<&'a Type> {
+    let Type::Path(path) = peel_type(ty) else {
+        return None;
+    };
+    let last = path.path.segments.last()?;
+    let PathArguments::AngleBracketed(arguments) = &last.arguments else {
+        return None;
+    };
+    let inner = arguments.args.iter().find_map(|argument| match argument {
+        GenericArgument::Type(inner) => Some(inner),
+        _ => None,
+    });
+    inner.filter(|_| names.iter().any(|name| last.ident == name))
+}
+
+/// What the author of a type that looks like memory wrote, and so meant.
+enum Memory {
+    Slice(Buffer),
+    /// Something else for a slice; the stub takes a buffer, as it will once the type is corrected.
+    Mistaken(Buffer, &'static str),
+    HostReference,
+}
+
+impl Memory {
+    fn of(ty: &Type) -> Option<Self> {
+        const CONTAINERS: &[&str] = &[
+            "Vec",
+            "CudaSlice",
+            "CudaView",
+            "CudaViewMut",
+            "UnifiedSlice",
+            "RawBuffer",
+        ];
+        const POINTER: &str = "write a device pointer as `&[T]` or `&mut [T]`; a `RawBuffer` passes any address for one";
+        const CONTAINER: &str =
+            "write device memory as `&[T]` or `&mut [T]`; callers then pass any buffer of `T`";
+
+        let inner = inside(ty, &["Option"]);
+        let buffer = |element: &Type, mutable| Buffer {
+            element: element.clone(),
+            mutable,
+            optional: inner.is_some(),
+        };
+        let (reference, target) = match peel_type(inner.unwrap_or(ty)) {
+            Type::Ptr(pointer) => {
+                let mutable = matches!(pointer.mutability, syn::PointerMutability::Mut(_));
+                return Some(Self::Mistaken(buffer(&pointer.elem, mutable), POINTER));
+            }
+            Type::Reference(reference) => (Some(reference), peel_type(&reference.elem)),
+            other => (None, other),
+        };
+        let mutable = reference.is_some_and(|reference| reference.mutability.is_some());
+        Some(match (reference, target, inside(target, CONTAINERS)) {
+            (Some(_), Type::Slice(slice), _) => Self::Slice(buffer(&slice.elem, mutable)),
+            (None, Type::Slice(slice), _) => {
+                Self::Mistaken(buffer(&slice.elem, mutable), CONTAINER)
+            }
+            (.., Some(element)) => Self::Mistaken(buffer(element, mutable), CONTAINER),
+            (Some(_), ..) => Self::HostReference,
+            (None, ..) => return None,
+        })
+    }
+}
+
+/// The role of a parameter that has no mark.
+fn unmarked(ty: &Type, errors: &mut Errors) -> Role {
+    match Memory::of(ty) {
+        Some(Memory::Slice(buffer)) => return Role::Buffer(buffer),
+        Some(Memory::Mistaken(buffer, message)) => {
+            errors.at(ty, message);
+            return Role::Buffer(buffer);
+        }
+        Some(Memory::HostReference) => errors.at(
+            ty,
+            "a kernel cannot take a host reference; write `&[T]` or `&mut [T]` for device memory, \
+             or mark it `#[host]` if only the keys read it",
+        ),
+        None if matches!(peel_type(ty), Type::ImplTrait(_)) => errors.at(
+            ty,
+            "a kernel's parameter needs a named type; declare a generic `T: DeviceRepr`",
+        ),
+        None => {}
+    }
+    Role::Plain
+}
