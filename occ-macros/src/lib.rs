@@ -12,6 +12,8 @@ mod keys;
 mod name;
 mod param;
 mod quoted;
+#[cfg(test)]
+mod snapshots;
 mod steps;
 mod tokens;
 mod valid;

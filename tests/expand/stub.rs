@@ -1,0 +1,2 @@
+#[kernel(ovre = x.len())]
+unsafe fn clear(x: &mut [f32]);
