@@ -63,6 +63,9 @@ $(each "#[kernel($keys)] safe $signature")
 RUST
 each "#[kernel(image = \"big.ptx\", $keys)] unsafe $signature" |
     program standalone 'unsafe { k@(&stream, 2.0, &x, &mut y) }?;'
+# rustc compiles modules apart, so each could get a copy of the image.
+each "mod m@ { #[occ_runtime::kernel(image = \"big.ptx\", $keys)] pub unsafe $signature }" |
+    program modules 'unsafe { m@::k@(&stream, 2.0, &x, &mut y) }?;'
 
 # The least processor time of several checks of one binary, in seconds: a busy machine disturbs it less than the
 # clock. Each check starts without that binary's incremental cache.
@@ -79,14 +82,14 @@ cargo check -q
 base=$(seconds none)
 echo "cargo check, with $BINDINGS bindings of $(wc -c <big.ptx) B of PTX; processor time, the least of $RUNS runs:"
 echo "  none        $base s"
-for form in block standalone; do
+for form in block standalone modules; do
     awk -v form=$form -v time="$(seconds $form)" -v base="$base" \
         'BEGIN { printf "  %-11s %.3f s (+%.2f s)\n", form, time, time - base }'
 done
 
-cargo build -q --release --bin block --bin standalone
+cargo build -q --release
 echo "copies of the image in a release binary:"
-for form in block standalone; do
+for form in block standalone modules; do
     binary=$CARGO_TARGET_DIR/release/$form
     copies=$(grep -a -c $MARK "$binary")
     printf '  %-11s %d, in %d B\n' $form "$copies" "$(wc -c <"$binary")"

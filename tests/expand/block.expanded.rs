@@ -32,13 +32,24 @@ pub fn histogram<'occ>(
     };
     binding.require(bins.len() == 512, "bins.len() == 512")?;
     let n = binding.value::<usize>("n", data.len())?;
-    let source = __occ::Source::file(
-        "../tests/ui/kernels/stats.ptx",
-        ::core::include_bytes!(
-            ::core::concat!(::core::env!("CARGO_MANIFEST_DIR"), "/",
-            "../tests/ui/kernels/stats.ptx")
-        ),
-    );
+    let source = {
+        trait Embed {
+            fn bytes() -> &'static [::core::primitive::u8];
+        }
+        impl Embed for __occ::Binding {
+            #[inline(never)]
+            fn bytes() -> &'static [::core::primitive::u8] {
+                ::core::include_bytes!(
+                    ::core::concat!(::core::env!("CARGO_MANIFEST_DIR"), "/",
+                    "../tests/ui/kernels/stats.ptx")
+                )
+            }
+        }
+        __occ::Source::file(
+            "../tests/ui/kernels/stats.ptx",
+            <__occ::Binding as Embed>::bytes(),
+        )
+    };
     let name = [];
     let mut request = __occ::Request::new(binding, source, &name);
     request.over(data.len())?;
@@ -85,13 +96,24 @@ fn sum<'occ>(
         }
     };
     let n = binding.value::<usize>("n", x.len())?;
-    let source = __occ::Source::file(
-        "../tests/ui/kernels/stats.ptx",
-        ::core::include_bytes!(
-            ::core::concat!(::core::env!("CARGO_MANIFEST_DIR"), "/",
-            "../tests/ui/kernels/stats.ptx")
-        ),
-    );
+    let source = {
+        trait Embed {
+            fn bytes() -> &'static [::core::primitive::u8];
+        }
+        impl Embed for __occ::Binding {
+            #[inline(never)]
+            fn bytes() -> &'static [::core::primitive::u8] {
+                ::core::include_bytes!(
+                    ::core::concat!(::core::env!("CARGO_MANIFEST_DIR"), "/",
+                    "../tests/ui/kernels/stats.ptx")
+                )
+            }
+        }
+        __occ::Source::file(
+            "../tests/ui/kernels/stats.ptx",
+            <__occ::Binding as Embed>::bytes(),
+        )
+    };
     let name = [];
     let mut request = __occ::Request::new(binding, source, &name);
     request.over(x.len())?;

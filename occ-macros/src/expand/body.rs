@@ -190,7 +190,16 @@ fn entry(binding: &Binding, name: &EntryName) -> TokenStream {
     let value = match (keys.image_file(), keys.expr(Key::Image)) {
         (Some(path), _) => {
             let bytes = ImageFile::new(path).include();
-            quote!(__occ::Source::file(#path, #bytes))
+            // rustc merges equal constants only within a codegen unit, and picks a method's unit by its `Self` type.
+            // So a crate holds the image once, however many of its modules bind it.
+            quote!({
+                trait Embed { fn bytes() -> &'static [::core::primitive::u8]; }
+                impl Embed for __occ::Binding {
+                    #[inline(never)]
+                    fn bytes() -> &'static [::core::primitive::u8] { #bytes }
+                }
+                __occ::Source::file(#path, <__occ::Binding as Embed>::bytes())
+            })
         }
         (None, Some(image)) => {
             // Spanned so that an image that is not `'static` is blamed.
