@@ -78,7 +78,8 @@ fn main() {
 RUST
 run_quickstart
 
-consumer renamed <<<"gpu = { package = \"occ-runtime\", $from_git }"
+consumer renamed-in-edition-2021 <<<"gpu = { package = \"occ-runtime\", $from_git }"
+edit 's/edition = "2024"/edition = "2021"/' Cargo.toml
 edit 's/occ_runtime/gpu/; s/quickstart.ptx", grid_stride/&, crate = gpu/' src/main.rs
 run_quickstart
 

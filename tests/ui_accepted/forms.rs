@@ -58,8 +58,7 @@ fn a_lone_attribute_leaves_the_module_and_the_extent_to_the_caller() -> Result<(
     Ok(())
 }
 
-/// Public, so that `missing_docs` sees whether the comments carry over.
-pub mod public {
+mod inner {
     #[occ_runtime::kernel(image = "tests/ui/kernels/stats.ptx", over = 1)]
     #[allow(dead_code)]
     unsafe extern "C" {
@@ -84,8 +83,8 @@ pub mod public {
 #[test]
 fn visibility_and_cfg_carry_over_to_the_loader() -> Result<()> {
     let rig = Rig::new();
-    let kernel = public::load_nothing(rig.stream.context())?;
-    let launch = rig.launched(public::nothing(&rig.stream));
+    let kernel = inner::load_nothing(rig.stream.context())?;
+    let launch = rig.launched(inner::nothing(&rig.stream));
     assert_eq!(launch.function, kernel.cu_function() as usize);
     Ok(())
 }

@@ -7,7 +7,7 @@ use crate::{PTX, Rig, unmet};
 #[rustfmt::skip]
 #[kernel(image = PTX, name = "nothing", over = 1)]
 unsafe extern "CUDA" {
-    #[kernel(requires = !sizes.is_empty() && sizes[0] as usize % size_of::<u32>() == 0)]
+    #[kernel(requires = !sizes.is_empty() && sizes[0] as usize % size_of::<u32>() == 1)]
     safe fn one_line(#[host] sizes: &[i32]);
 
     #[kernel(requires = matches!(n, 1..=4 | -8) || (0..n).any(|i| i > 9) || "a  b".len() == 1)]
@@ -33,7 +33,7 @@ fn a_condition_reads_as_it_was_written() {
     let on = &Rig::new().stream;
     assert_eq!(
         unmet(one_line(on, &[])),
-        "!sizes.is_empty() && sizes[0] as usize % size_of::<u32>() == 0"
+        "!sizes.is_empty() && sizes[0] as usize % size_of::<u32>() == 1"
     );
     assert_eq!(
         unmet(punctuated(on, 0)),
