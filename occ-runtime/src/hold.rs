@@ -16,7 +16,7 @@ use crate::{
 /// much again as the launch. `hold` waits before `body` and records after it, even if `body` fails or panics.
 ///
 /// `buffers` is a `&buffer` or `&mut buffer`, or a tuple, array or `Vec` of them, nested as you like. `body` gets the
-/// same structure of `&dyn Buffer` and `&mut dyn BufferMut`, which only `stream` accepts.
+/// same structure of `&`[`Held`] and `&mut Held`, which only `stream` accepts.
 ///
 /// It is also the way to capture a CUDA graph while event tracking is on: begin and end the capture inside `body`.
 /// A graph does not keep its buffers alive, and a replay is ordered only if it too runs inside a `hold`.
@@ -34,7 +34,7 @@ use crate::{
 ///     }
 ///     Ok(())
 /// })?;
-/// # occ_runtime::Result::Ok(())
+/// # Ok::<(), occ_runtime::Error>(())
 /// ```
 ///
 /// # Errors
@@ -79,12 +79,12 @@ impl<'s> Ledger<'s> {
         })
     }
 
-    fn enter(
+    fn enter<T>(
         &mut self,
         terms: Terms,
         len: usize,
         (address, guard): (CUdeviceptr, SyncOnDrop<'s>),
-    ) -> Held<'s> {
+    ) -> Held<'s, T> {
         match Debt::new(guard, terms.always_record) {
             Debt::Nothing => {}
             debt => self.debts.get_or_insert_default().push(debt),
@@ -94,6 +94,7 @@ impl<'s> Ledger<'s> {
             len,
             stream: self.stream,
             untracked: terms.untracked,
+            brand: PhantomData,
         }
     }
 
@@ -134,18 +135,42 @@ struct Terms {
     untracked: bool,
 }
 
-/// A buffer inside a `hold`. The closure sees it only as a trait object, so it cannot be moved or swapped out.
-pub struct Held<'s> {
+/// A buffer inside a [`hold`]. Pass it to bindings as you would the buffer itself.
+pub struct Held<'h, T> {
     address: CUdeviceptr,
     len: usize,
-    stream: &'s CudaStream,
+    stream: &'h CudaStream,
     /// A `RawBuffer` stays one, so that `tune` still leaves it alone.
     untracked: bool,
+    /// Invariant, so that buffers of two holds cannot be swapped. Not `Sync`, since to another thread the per-thread
+    /// stream is another stream.
+    brand: PhantomData<*mut (&'h (), T)>,
+}
+
+impl<T> Held<'_, T> {
+    /// The number of elements.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no elements.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Gives the buffer the closure's lifetime for its brand.
+    fn brand<'h>(&'h mut self) -> &'h mut Held<'h, T> {
+        // SAFETY: the types differ only in a lifetime, which gets shorter. All that could be written through the result is
+        // another buffer of this hold, whose stream is the same; and the buffers are not read again after the closure.
+        unsafe { &mut *std::ptr::from_mut(self).cast() }
+    }
 }
 
 // SAFETY: the real buffer is borrowed for longer, and `hold` orders it on the only stream that `owner` admits.
-// `Lend` picks the `T` of that buffer.
-unsafe impl<T> Buffer<T> for Held<'_> {
+
+unsafe impl<T> Buffer<T> for Held<'_, T> {
     #[inline]
     fn len(&self) -> usize {
         self.len
@@ -166,8 +191,8 @@ unsafe impl<T> Buffer<T> for Held<'_> {
     }
 }
 
-// SAFETY: as for `Buffer`; `Lend` gives this trait only to buffers that were lent mutably.
-unsafe impl<T> BufferMut<T> for Held<'_> {
+// SAFETY: as for `Buffer`; `Lend` gives out `&mut Held` only for buffers that were lent mutably.
+unsafe impl<T> BufferMut<T> for Held<'_, T> {
     #[inline]
     fn lend_mut<'a>(&'a mut self, _: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
         (self.address, SyncOnDrop::Sync(None))
@@ -190,18 +215,19 @@ pub trait Lend<'h, Outlives = &'h Self> {
     fn lend(&'h mut self) -> Self::Lent;
 }
 
-pub struct Read<'s, T>(Held<'s>, PhantomData<T>);
-pub struct Write<'s, T>(Held<'s>, PhantomData<T>);
+pub struct Read<'s, T>(Held<'s, T>);
+pub struct Write<'s, T>(Held<'s, T>);
 
 impl<'s, T, B: Buffer<T> + ?Sized> Holdable<'s, T> for &'s B {
     type Taken = Read<'s, T>;
 
     fn take(self, ledger: &mut Ledger<'s>) -> Result<Self::Taken> {
         let terms = ledger.admit(B::owner(self))?;
-        Ok(Read(
-            ledger.enter(terms, B::len(self), B::lend(self, ledger.stream)),
-            PhantomData,
-        ))
+        Ok(Read(ledger.enter(
+            terms,
+            B::len(self),
+            B::lend(self, ledger.stream),
+        )))
     }
 }
 
@@ -210,26 +236,27 @@ impl<'s, T, B: BufferMut<T> + ?Sized> Holdable<'s, T> for &'s mut B {
 
     fn take(self, ledger: &mut Ledger<'s>) -> Result<Self::Taken> {
         let terms = ledger.admit(B::owner(self))?;
-        Ok(Write(
-            ledger.enter(terms, B::len(self), B::lend_mut(self, ledger.stream)),
-            PhantomData,
-        ))
+        Ok(Write(ledger.enter(
+            terms,
+            B::len(self),
+            B::lend_mut(self, ledger.stream),
+        )))
     }
 }
 
 impl<'h, T> Lend<'h> for Read<'_, T> {
-    type Lent = &'h dyn Buffer<T>;
+    type Lent = &'h Held<'h, T>;
 
     fn lend(&'h mut self) -> Self::Lent {
-        &self.0
+        self.0.brand()
     }
 }
 
 impl<'h, T> Lend<'h> for Write<'_, T> {
-    type Lent = &'h mut dyn BufferMut<T>;
+    type Lent = &'h mut Held<'h, T>;
 
     fn lend(&'h mut self) -> Self::Lent {
-        &mut self.0
+        self.0.brand()
     }
 }
 

@@ -23,7 +23,7 @@ use crate::{
 /// let kernel = module.kernel("histogram")?;
 /// let best = kernel.best_block(Smem::Fixed(40_000), Some(128))?;
 /// println!("{} blocks of {} threads", best.resident_blocks, best.threads);
-/// # occ_runtime::Result::Ok(())
+/// # Ok::<(), occ_runtime::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Kernel {

@@ -72,7 +72,7 @@ pub use context::{context, device_count, sm_count};
 pub use cudarc;
 pub use dim::{Dim3, Shape};
 pub use error::{Error, Result};
-pub use hold::{Holdable, hold};
+pub use hold::{Held, Holdable, hold};
 pub use kernel::{BestBlock, Kernel, Smem};
 pub use kernel_type::KernelType;
 pub use module::{ImageData, KernelSource, Module};

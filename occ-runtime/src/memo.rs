@@ -30,6 +30,7 @@ const WAYS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum SourceId {
+    File { code: usize },
     Image { address: usize, len: usize },
     Loaded(u64),
 }
@@ -58,8 +59,9 @@ impl Key {
         smem: SmemId,
         keys: &Keys,
     ) -> Self {
-        // No image is at address 0.
+        // No image is at address 0, and none has that length.
         let source = match source {
+            SourceId::File { code } => [code as u64, u64::MAX],
             SourceId::Image { address, len } => [address as u64, len as u64],
             SourceId::Loaded(id) => [0, id],
         };

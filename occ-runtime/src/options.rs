@@ -13,7 +13,7 @@ use crate::{Shape, dim::Axes, model::Preview};
 /// ```no_run
 /// # let stream = occ_runtime::context(0)?.default_stream();
 /// let options = occ_runtime::LaunchOptions::on(&stream).block(256).max_sms(100);
-/// # occ_runtime::Result::Ok(())
+/// # Ok::<(), occ_runtime::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
 #[must_use]

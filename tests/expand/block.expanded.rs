@@ -45,9 +45,9 @@ pub fn histogram<'occ>(
                 )
             }
         }
-        __occ::Source::file(
+        __occ::Source::File(
             "../tests/ui/kernels/stats.ptx",
-            <__occ::Binding as Embed>::bytes(),
+            <__occ::Binding as Embed>::bytes,
         )
     };
     let name = [];
@@ -109,9 +109,9 @@ fn sum<'occ>(
                 )
             }
         }
-        __occ::Source::file(
+        __occ::Source::File(
             "../tests/ui/kernels/stats.ptx",
-            <__occ::Binding as Embed>::bytes(),
+            <__occ::Binding as Embed>::bytes,
         )
     };
     let name = [];

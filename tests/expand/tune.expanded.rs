@@ -19,8 +19,11 @@ unsafe fn clear<'occ>(
     request.over(x.len())?;
     request
         .tune(on.into())?
-        .run(|launch| {
-            let args = [launch.write::<f32, _>("x", x)?];
-            unsafe { launch.submit(&args) }
-        })
+        .run(
+            #[inline(always)]
+            |launch| {
+                let args = [launch.write::<f32, _>("x", x)?];
+                unsafe { launch.submit(&args) }
+            },
+        )
 }

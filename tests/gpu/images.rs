@@ -19,7 +19,7 @@ crate::tests! {
     9: a_fatbin_is_searched_and_checked_through_the_driver;
 }
 
-fn compare(entry: &Entry, kernel: &Kernel, linked: bool, has_clusters: bool) {
+fn compare(entry: &Entry, kernel: &Kernel, has_clusters: bool) {
     let name = &entry.name;
     let read: Vec<_> = entry
         .params
@@ -48,8 +48,7 @@ fn compare(entry: &Entry, kernel: &Kernel, linked: bool, has_clusters: bool) {
             "cluster of {name}"
         );
     }
-    // Before linking, a cubin does not yet count its callees or its shared memory.
-    if let Some(resources) = entry.resources.as_ref().filter(|_| linked) {
+    if let Some(resources) = &entry.resources {
         let stated = [
             resources.registers as usize,
             resources.static_smem,
@@ -77,6 +76,10 @@ fn every_sample_reads_as_the_driver_says(stream: Arc<CudaStream>) -> Outcome {
         .flat_map(|folder| fs::read_dir(folder).unwrap())
     {
         let path = file?.path();
+        // It is input for the linker: the driver gives no function for some of its entries.
+        if path.ends_with("relocatable-sm90.cubin") {
+            continue;
+        }
         let bytes = fs::read(&path)?;
         let image = Image::parse(&bytes)?;
         // A header means the same on any target, so PTX for another GPU is retargeted rather than skipped.
@@ -102,12 +105,7 @@ fn every_sample_reads_as_the_driver_says(stream: Arc<CudaStream>) -> Outcome {
             }
         };
         for entry in image.entries() {
-            compare(
-                entry,
-                &module.kernel(&entry.name)?,
-                !path.to_string_lossy().contains("relocatable"),
-                major >= 9,
-            );
+            compare(entry, &module.kernel(&entry.name)?, major >= 9);
             entries += 1;
         }
     }

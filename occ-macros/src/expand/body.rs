@@ -61,7 +61,7 @@ pub fn launch(binding: &Binding, entry_name: &EntryName) -> TokenStream {
         unsafe { #launch.submit(&#args) }
     };
     let finish = if keys.has(Tune) {
-        quote!(#request.tune(#on.into())?.run(|#launch| { #submit }))
+        quote!(#request.tune(#on.into())?.run(#[inline(always)] |#launch| { #submit }))
     } else {
         quote!(let #launch = #request.plan(#on.into())?; #submit)
     };
@@ -164,6 +164,7 @@ fn constant(binding: &Binding, name: &EntryName) -> TokenStream {
         .map(Key::name);
     let flags = flags
         .chain(needs_reqntid(keys).then_some("needs_reqntid"))
+        .chain((keys.has(Key::Tune) && !steps(binding)[1].is_empty()).then_some("sees_plan"))
         .map(private);
     let index = keys.word(Key::Index).map(|index| {
         let variant = format_ident!("{}", index.to_string().to_uppercase());
@@ -198,7 +199,7 @@ fn entry(binding: &Binding, name: &EntryName) -> TokenStream {
                     #[inline(never)]
                     fn bytes() -> &'static [::core::primitive::u8] { #bytes }
                 }
-                __occ::Source::file(#path, <__occ::Binding as Embed>::bytes())
+                __occ::Source::File(#path, <__occ::Binding as Embed>::bytes)
             })
         }
         (None, Some(image)) => {

@@ -94,7 +94,10 @@ impl Request<'_> {
     #[inline(always)]
     fn key(&self, context: ContextId, smem: SmemId) -> Key {
         let source = match self.source {
-            Source::Image { bytes, .. } => SourceId::Image {
+            Source::File(_, bytes) => SourceId::File {
+                code: bytes as usize,
+            },
+            Source::Image(bytes) => SourceId::Image {
                 address: bytes.as_ptr().addr(),
                 len: bytes.len(),
             },

@@ -49,6 +49,8 @@ pub struct Binding {
     pub dependent_launch: bool,
     /// `items_per_block` was given with neither `block` nor `max_block`.
     pub needs_reqntid: bool,
+    /// The binding is tuned, and a `requires` or `#[value]` depends on the plan.
+    pub sees_plan: bool,
 }
 
 impl Binding {
@@ -63,6 +65,7 @@ impl Binding {
         cooperative: false,
         dependent_launch: false,
         needs_reqntid: false,
+        sees_plan: false,
     };
 
     /// Checks one `requires`.
@@ -108,9 +111,10 @@ impl Binding {
     fn module(&self, ctx: &Arc<CudaContext>, source: Source) -> Result<Arc<LoadedModule>> {
         let context = Context::enter(ctx)?;
         match source {
-            Source::Image { bytes, path } => context.module(bytes, || {
-                path.map_or_else(|| format!("the image of `{}`", self.name), str::to_owned)
-            }),
+            Source::File(path, bytes) => context.module(bytes(), || path.to_owned()),
+            Source::Image(bytes) => {
+                context.module(bytes, || format!("the image of `{}`", self.name))
+            }
             Source::Module(module) | Source::Kernel(Kernel { module, .. })
                 if module.loaded.context == context.id =>
             {
@@ -159,13 +163,10 @@ impl Binding {
 /// Where a binding's kernel comes from.
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
-    /// The `image` key.
-    Image {
-        /// The image.
-        bytes: &'static [u8],
-        /// The file that it came from.
-        path: Option<&'static str>,
-    },
+    /// `image = "path"`: the path, and a function that gives the bytes. A warm call needs only its address.
+    File(&'static str, fn() -> &'static [u8]),
+    /// `image = EXPR`.
+    Image(&'static [u8]),
     /// A `module` argument.
     Module(&'a Module),
     /// A `module` argument that is the entry itself.
@@ -173,22 +174,10 @@ pub enum Source<'a> {
 }
 
 impl Source<'_> {
-    /// `image = "path"`.
-    #[inline]
-    pub const fn file(path: &'static str, bytes: &'static [u8]) -> Self {
-        Self::Image {
-            bytes,
-            path: Some(path),
-        }
-    }
-
     /// `image = EXPR`.
     #[inline]
     pub fn image(image: &'static (impl StaticImage + ?Sized)) -> Self {
-        Self::Image {
-            bytes: image.bytes(),
-            path: None,
-        }
+        Self::Image(image.bytes())
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{ffi::c_void, ptr};
 
 use cudarc::driver::{
-    CudaStream,
+    CudaStream, result,
     sys::{self, CUdeviceptr, CUevent, CUresult, CUstream, CUstreamCaptureMode},
 };
 
@@ -37,6 +37,8 @@ pub(crate) struct Backup<'a> {
     original: CUdeviceptr,
     copy: CUdeviceptr,
     bytes: usize,
+    /// The size of the L2 cache, or 0 if it is unknown.
+    cache: usize,
 }
 
 impl<'a> Backup<'a> {
@@ -47,6 +49,13 @@ impl<'a> Backup<'a> {
         original: CUdeviceptr,
         bytes: usize,
     ) -> Result<Self, Fault> {
+        let (device, attribute) = (
+            stream.context().cu_device(),
+            sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE,
+        );
+        // SAFETY: the device comes from a live context.
+        let cache = unsafe { result::device::get_attribute(device, attribute) }
+            .map_or(0, |bytes| bytes as usize);
         let mut copy = 0;
         // SAFETY: `copy` is a valid place, and the stream is live.
         let status = unsafe {
@@ -62,6 +71,7 @@ impl<'a> Backup<'a> {
             original,
             copy,
             bytes,
+            cache,
         };
         // SAFETY: both ranges hold `bytes`.
         check("saving a buffer", unsafe {
@@ -74,17 +84,17 @@ impl<'a> Backup<'a> {
         self.restore_from(0, self.stream.cu_stream())
     }
 
-    /// Whether the driver's copy would push the kernel's own data out of the L2 cache. A smaller buffer hardly disturbs
-    /// it, and a larger one is not in it anyway.
+    /// Whether restoring changes which of the kernel's data is in the L2 cache. A much smaller buffer hardly disturbs
+    /// it, and a much larger one is not in it anyway.
     pub fn crowds_the_cache(&self) -> bool {
-        (1 << 20..1 << 27).contains(&self.bytes)
-            && self.original.is_multiple_of(16)
-            && std::env::var_os("NOCOPY").is_none()
+        (self.cache / 8..self.cache * 2).contains(&self.bytes)
     }
 
     /// Restores between trials, with the kernel of `tune/copy.ptx` where that helps.
     fn replay(&self, copier: Option<RawFunction>, stream: CUstream) -> Result<(), Fault> {
-        let Some(copier) = copier.filter(|_| self.crowds_the_cache()) else {
+        let Some(copier) =
+            copier.filter(|_| self.crowds_the_cache() && self.original.is_multiple_of(16))
+        else {
             return self.restore_from(0, stream);
         };
         let (mut to, mut from, mut units) = (self.original, self.copy, (self.bytes / 16) as u32);

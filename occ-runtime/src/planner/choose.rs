@@ -83,12 +83,7 @@ impl Ladder {
             return None;
         }
         let (rung, block) = self.choose(work);
-        if work
-            .max_block
-            .is_some_and(|limit| block.count() > limit.max(WARP.into()))
-        {
-            return None;
-        }
+
         self.quick_cover(work, rung, block, self.wave(rung, work))
     }
 

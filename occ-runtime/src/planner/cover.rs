@@ -1,6 +1,6 @@
 //! From a block to a grid that covers the work, within every limit.
 
-use super::{Ladder, ladder::Rung};
+use super::{Ladder, WARP, ladder::Rung};
 use crate::{Dim3, Error, Origin, Plan, dim::AXIS_NAMES};
 
 /// The type in which a kernel computes its indices.
@@ -144,7 +144,9 @@ impl Ladder {
         block: Dim3,
         cap: u64,
     ) -> Option<Plan> {
-        if self.cluster.is_some() {
+        let too_large =
+            matches!(work.max_block, Some(limit) if block.count() > limit.max(WARP.into()));
+        if self.cluster.is_some() || too_large || work.is_empty() {
             return None;
         }
         Some(self.describe(rung, self.grid(work, rung, block, cap, None).ok()?, block))
@@ -322,7 +324,13 @@ fn check_index(
     step: [u64; 3],
 ) -> Result<(), Misfit> {
     let reach = |axis: usize| {
-        let span = u128::from(grid[axis]) * u128::from(step[axis]);
+        // A step that saturated is past every index type.
+        let step = if step[axis] == u64::MAX {
+            1 << 65
+        } else {
+            u128::from(step[axis])
+        };
+        let span = u128::from(grid[axis]) * step;
         // A loop ends only once its index has passed the last item by up to a stride.
         if work.grid_stride {
             u128::from(extent[axis]) - 1 + span

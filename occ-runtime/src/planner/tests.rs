@@ -1,1 +1,382 @@
+//! Seeded properties of the planner, on modelled devices. The checks use wide arithmetic of their own.
 
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+use super::*;
+use crate::{
+    Error, Plan, Result,
+    model::{Profile, preview::Modelled},
+};
+
+const KERNELS: u64 = 3000;
+const CALLS: usize = 40;
+
+/// The model, on a chip whose SMs come in groups of 16.
+struct Chip<'a>(Modelled<'a>, u32);
+
+impl Oracle for Chip<'_> {
+    fn allow_smem(&self, bytes: usize) -> Result<()> {
+        self.0.allow_smem(bytes)
+    }
+
+    fn best_block(&self, limit: u32, smem: &SmemRule) -> Result<u32> {
+        self.0.best_block(limit, smem)
+    }
+
+    fn active_blocks(&self, threads: u32, smem: usize) -> Result<u32> {
+        self.0.active_blocks(threads, smem)
+    }
+
+    fn active_clusters(&self, block: Dim3, smem: usize, cluster: Dim3) -> Result<u32> {
+        let per_sm = self.active_blocks(block.count() as u32, smem)?.min(8);
+        Ok(self.1 / 16 * (16 * per_sm / cluster.count() as u32))
+    }
+}
+
+fn sometimes<T>(rng: &mut Rng, one_in: u32, make: impl FnOnce(&mut Rng) -> T) -> Option<T> {
+    (rng.u32(..one_in) == 0).then(|| make(rng))
+}
+
+/// Of any magnitude up to `bits`, and often next to a power of two.
+fn number(rng: &mut Rng, bits: u32) -> u64 {
+    let top = u64::MAX >> (64 - rng.u32(1..=bits));
+    if rng.bool() {
+        rng.u64(..=top)
+    } else {
+        top.saturating_add(2).saturating_sub(rng.u64(..4))
+    }
+}
+
+fn shape(rng: &mut Rng, x: u32, others: u32) -> Dim3 {
+    let mut other = || sometimes(rng, 3, |rng| rng.u32(1..=others)).unwrap_or(1);
+    let (y, z) = (other(), other());
+    Dim3::new(rng.u32(1..=x), y, z)
+}
+
+struct Case {
+    ladder: Ladder,
+    smem: SmemRule,
+    /// Before rounding.
+    max_block: Option<u64>,
+}
+
+fn case(rng: &mut Rng) -> Result<Case> {
+    let mut profile = rng.choice(Profile::all().collect::<Vec<_>>()).unwrap();
+    profile.sm_count = sometimes(rng, 5, |rng| rng.u32(1..40)).unwrap_or(profile.sm_count);
+    let limits = profile.arch.limits().unwrap();
+    let registers = rng.u32(8..=255);
+    let resources = Resources {
+        static_smem: sometimes(rng, 3, |rng| rng.usize(..48 << 10)).unwrap_or(0),
+        max_threads: register_bound(registers)
+            .min(sometimes(rng, 5, |rng| rng.u32(1..=1024)).unwrap_or(1024)),
+        ..Resources::new(registers)
+    };
+    let kernel = Compiled {
+        required_block: sometimes(rng, 10, |rng| shape(rng, 256, 3)),
+        ..Compiled::new("k".into(), resources, None)
+    };
+
+    let block = sometimes(rng, 5, |rng| shape(rng, 300, 5));
+    let max_block = sometimes(rng, 3, |rng| number(rng, 15)).filter(|_| block.is_none());
+    let keys = Keys {
+        block,
+        max_block: Keys::round_max_block(max_block.unwrap_or(u64::MAX)),
+        pow2_block: block.is_none() && rng.u32(..4) == 0,
+        cluster: sometimes(rng, 5, |rng| shape(rng, 6, 2)),
+    };
+    let device = Arc::new(Device::modelled(&profile, &limits));
+    let (fixed, each) = (number(rng, 18) as usize, number(rng, 10) as usize);
+    let smem = match rng.u32(..3) {
+        0 => SmemRule::Fixed(0),
+        1 => SmemRule::Fixed(fixed),
+        _ => SmemRule::Table(Box::new(SmemTable::of(
+            Blocks::allowed(&device, &kernel, &keys)?,
+            |threads| fixed / 8 + each * threads as usize,
+        ))),
+    };
+    let oracle = Chip(
+        Modelled {
+            limits,
+            kernel: &kernel,
+        },
+        profile.sm_count,
+    );
+    Ok(Case {
+        ladder: Ladder::build(device, kernel.clone(), keys, &smem, &oracle)?,
+        smem,
+        max_block,
+    })
+}
+
+fn work(rng: &mut Rng, case: &Case) -> Work {
+    let rank = rng.usize(1..=3);
+    let bits = rng.choice([12, 24, 34, 64]).unwrap();
+    let extent = [0, 1, 2].map(|axis| if axis < rank { number(rng, bits) } else { 1 });
+    let bits = rng.choice([3, 3, 11, 64]).unwrap();
+    let items = [0, 1, 2].map(|axis| {
+        if axis < rank {
+            number(rng, bits).max(1)
+        } else {
+            1
+        }
+    });
+    let (persistent, grid_stride) = (rng.u32(..10) == 0, rng.bool());
+    Work {
+        extent: (!persistent).then_some(extent),
+        rank: if persistent { 1 } else { rank },
+        items: match rng.u32(..4) {
+            0 if !persistent => Items::PerBlock(items),
+            1 if !persistent => Items::PerThread(items),
+            _ => Items::PerThread([1; 3]),
+        },
+        grid_stride: grid_stride && !persistent,
+        cooperative: rng.u32(..6) == 0,
+        index: rng.choice([Index::I32, Index::U32, Index::U64]).unwrap(),
+        max_grid: sometimes(rng, 4, |rng| number(rng, 12).max(1))
+            .filter(|_| grid_stride || persistent)
+            .unwrap_or(u64::MAX),
+        max_sms: sometimes(rng, 4, |rng| rng.u32(1..200)).unwrap_or(u32::MAX),
+        max_block: case.max_block,
+    }
+}
+
+fn check_block_and_smem(
+    Case {
+        ladder,
+        smem,
+        max_block,
+    }: &Case,
+    work: &Work,
+    plan: &Plan,
+) {
+    let (device, kernel, threads) = (&ladder.device, &ladder.kernel, plan.block.count());
+    assert!((1..=kernel.resources.max_threads.into()).contains(&threads));
+    assert!((0..3).all(|axis| plan.block.axes()[axis] <= device.max_block.axes()[axis]));
+    assert!(threads <= max_block.unwrap_or(u64::MAX).max(32));
+    assert!(!ladder.keys.pow2_block || threads.is_power_of_two());
+    assert!(
+        [ladder.keys.block, kernel.required_block]
+            .into_iter()
+            .flatten()
+            .all(|block| block == plan.block)
+    );
+    if ladder.keys.block.or(kernel.required_block).is_none() && kernel.resources.max_threads >= 32 {
+        assert!(threads.is_multiple_of(32));
+        assert!(
+            plan.block.axes()[work.block_rank()..]
+                .iter()
+                .all(|&size| size == 1)
+        );
+    }
+    assert_eq!(plan.smem, smem.get(threads as u32));
+    assert!(plan.smem + kernel.resources.static_smem <= device.max_smem);
+    let modelled =
+        device
+            .arch
+            .limits()
+            .unwrap()
+            .occupancy(&kernel.resources, threads as u32, plan.smem);
+    assert_eq!(
+        (plan.blocks_per_sm, plan.occupancy),
+        (modelled.blocks_per_sm, modelled.fraction)
+    );
+}
+
+fn check_grid(ladder: &Ladder, work: &Work, plan: &Plan) {
+    assert_eq!(
+        plan.is_empty(),
+        work.extent.is_some_and(|extent| extent.contains(&0))
+    );
+    if plan.is_empty() {
+        return;
+    }
+    let (blocks, cluster) = (plan.grid.count(), ladder.keys.cluster.unwrap_or(Dim3::ONE));
+    assert!(blocks <= work.max_grid);
+    assert!(!work.cooperative || blocks <= plan.resident_blocks.into());
+    for axis in 0..3 {
+        let (grid, cluster) = (plan.grid.axes()[axis], cluster.axes()[axis]);
+        assert!(
+            (1..=ladder.device.max_grid.axes()[axis]).contains(&grid)
+                && grid.is_multiple_of(cluster)
+        );
+        let Some(extent) = work.extent else { continue };
+        let [extent, grid, cluster] = [extent[axis], grid, cluster].map(u128::from);
+        let (step, spare) = match work.items {
+            Items::PerThread(items) => (
+                u128::from(items[axis]) * u128::from(plan.block.axes()[axis]),
+                cluster,
+            ),
+            Items::PerBlock(items) => (items[axis].into(), 1),
+        };
+        assert!(
+            work.grid_stride || grid * step >= extent,
+            "an item is not covered"
+        );
+        assert!(
+            (grid - spare) * step < extent,
+            "a whole cluster has no work"
+        );
+        let reaches = if work.grid_stride {
+            extent - 1 + grid * step
+        } else {
+            grid * step - 1
+        };
+        assert!(
+            axis >= work.rank || reaches <= work.index.max().into(),
+            "an index overflows"
+        );
+    }
+    if let (Some(extent), 2..) = (work.extent, work.rank) {
+        let count = extent.into_iter().try_fold(1, u64::checked_mul);
+        assert!(count.is_some_and(|count| count <= work.index.max()));
+    }
+}
+
+fn check_waves(work: &Work, plan: &Plan) {
+    if work.grid_stride || work.extent.is_none() {
+        let allowed = u64::from(plan.blocks_per_sm) * u64::from(work.max_sms);
+        assert!(plan.grid.count() <= allowed.min(plan.resident_blocks.into()));
+    }
+    if work.extent.is_none() && (work.max_sms, work.max_grid) == (u32::MAX, u64::MAX) {
+        assert_eq!(plan.grid.count(), plan.resident_blocks.into());
+    }
+}
+
+/// Runs `check` on random calls of random kernels, and says how many calls it approved. A failure names its seed.
+fn for_many_calls(check: impl Fn(&mut Rng, &Case, &Work) -> bool) -> usize {
+    struct Seed(u64);
+    impl Drop for Seed {
+        fn drop(&mut self) {
+            if std::thread::panicking() {
+                eprintln!("the seed was {}", self.0);
+            }
+        }
+    }
+    let count = |seed: Seed| {
+        let mut rng = Rng::with_seed(seed.0);
+        let Ok(case) = case(&mut rng) else { return 0 };
+        (0..CALLS)
+            .filter(|_| {
+                let work = work(&mut rng, &case);
+                check(&mut rng, &case, &work)
+            })
+            .count()
+    };
+    (0..KERNELS).map(Seed).map(count).sum()
+}
+
+#[test]
+fn every_plan_covers_its_work_within_all_limits_and_keys() {
+    let planned = for_many_calls(|_, case, work| {
+        let Ok(plan) = case.ladder.plan(work) else {
+            return false;
+        };
+        check_block_and_smem(case, work, &plan);
+        check_grid(&case.ladder, work, &plan);
+        check_waves(work, &plan);
+        true
+    });
+    assert!(planned > 30_000, "{planned}");
+}
+
+#[test]
+fn a_callers_block_is_kept_and_passes_the_same_checks() {
+    let planned = for_many_calls(|rng, case, work| {
+        let block = match rng.u32(..3) {
+            0 => shape(rng, 1100, 70),
+            _ => Dim3::new(8 << rng.u32(..8), 1 << rng.u32(..3), 1),
+        };
+        let Ok(plan) = case.ladder.plan_with(work, block) else {
+            return false;
+        };
+        assert_eq!(plan.block, block);
+        check_block_and_smem(case, work, &plan);
+        check_grid(&case.ladder, work, &plan);
+        check_waves(work, &plan);
+        true
+    });
+    assert!(planned > 3000, "{planned}");
+}
+
+#[test]
+fn the_quick_plan_is_the_full_one() {
+    let quick = for_many_calls(|_, case, work| {
+        case.ladder
+            .quick_plan(work)
+            .inspect(|&plan| assert_eq!(case.ladder.plan(work).ok(), Some(plan)))
+            .is_some()
+    });
+    assert!(quick > 20_000, "{quick}");
+}
+
+#[test]
+fn a_line_is_refused_only_if_no_block_would_do() {
+    let refused = for_many_calls(|_, Case { ladder, .. }, work| {
+        let is_refused = work.rank == 1
+            && matches!(
+                ladder.plan(work),
+                Err(Error::Grid { .. } | Error::Index { .. } | Error::NotResident { .. })
+            );
+        assert!(
+            !is_refused
+                || (1..=32).all(|warps| ladder.plan_with(work, Dim3::linear(32 * warps)).is_err())
+        );
+        is_refused
+    });
+    assert!(refused > 1000, "{refused}");
+}
+
+#[test]
+fn a_long_line_gets_the_drivers_block() {
+    let long = for_many_calls(|_, Case { ladder, .. }, work| {
+        let work = Work {
+            extent: Some([1 << 28, 1, 1]),
+            rank: 1,
+            items: Items::PerThread([1; 3]),
+            cooperative: false,
+            ..*work
+        };
+        let plan = ladder.plan(&Work {
+            max_grid: u64::MAX,
+            max_sms: u32::MAX,
+            ..work
+        });
+        plan.inspect(|plan| assert_eq!(plan.block.count(), ladder.best.threads.into()))
+            .is_ok()
+    });
+    assert!(long > 30_000, "{long}");
+}
+
+#[cfg(feature = "tune")]
+#[test]
+fn every_candidate_for_tuning_keeps_all_limits_and_keys() {
+    let tried = for_many_calls(|rng, case, work| {
+        let work = &Work {
+            max_sms: u32::MAX,
+            ..*work
+        };
+        let Some(usual) = case
+            .ladder
+            .plan(work)
+            .ok()
+            .filter(|plan| !plan.is_empty() && rng.u32(..8) == 0)
+        else {
+            return false;
+        };
+        let candidates = case.ladder.candidates(work, &usual);
+        for (candidate, plan) in &candidates {
+            check_block_and_smem(case, work, plan);
+            check_grid(&case.ladder, work, plan);
+            let rung = case.ladder.admit(work, plan.block).unwrap();
+            assert!(
+                case.ladder
+                    .quick_candidate(work, *candidate, rung)
+                    .is_none_or(|quick| quick == *plan)
+            );
+        }
+        !candidates.is_empty()
+    });
+    assert!(tried > 1000, "{tried}");
+}

@@ -26,11 +26,16 @@ fn exponent(value: u64) -> u8 {
     (u64::BITS - value.saturating_sub(1).leading_zeros()) as u8
 }
 
+#[inline(always)]
+fn exponents([x, y, z]: [u64; 3]) -> [u8; 3] {
+    [exponent(x), exponent(y), exponent(z)]
+}
+
 impl Class {
     #[inline(always)]
     pub fn of(work: &Work) -> Self {
         let (Items::PerThread(items) | Items::PerBlock(items)) = work.items;
-        let mut extent = work.extent.unwrap_or([1; 3]).map(exponent);
+        let mut extent = exponents(work.extent.unwrap_or([1; 3]));
         let mut rank = work.extent.map_or(0, |_| work.rank as u8);
         // With a block per row, the row's length is as much a part of the size as their number.
         if matches!(work.items, Items::PerBlock(_))
@@ -42,7 +47,7 @@ impl Class {
         }
         Self {
             extent,
-            items: items.map(exponent),
+            items: exponents(items),
             max_grid: exponent(work.max_grid),
             rank,
         }
@@ -128,10 +133,28 @@ pub(super) struct Slot {
 pub(crate) struct Classes([OnceLock<Box<Slot>>; 32]);
 
 impl Classes {
-    #[inline]
+    #[inline(always)]
+    fn list(
+        &self,
+        Class {
+            extent: [x, y, z], ..
+        }: Class,
+    ) -> &OnceLock<Box<Slot>> {
+        &self.0[(usize::from(x) + 7 * usize::from(y) + 13 * usize::from(z)) % self.0.len()]
+    }
+
+    #[inline(always)]
+    pub(super) fn settled(&self, class: Class) -> Option<&Settled> {
+        let mut slot = self.list(class).get()?;
+        while slot.class != class {
+            slot = slot.next.get()?;
+        }
+        slot.settled.get()
+    }
+
+    /// Adds the class if it is new.
     pub(super) fn slot(&self, class: Class) -> &Slot {
-        let [x, y, z] = class.extent.map(usize::from);
-        let mut link = &self.0[(x + 7 * y + 13 * z) % self.0.len()];
+        let mut link = self.list(class);
         loop {
             let slot = link.get_or_init(|| {
                 Box::new(Slot {

@@ -18,6 +18,10 @@ const FINAL_LAPS: usize = 7;
 /// The part of the occupancy plan's time that a winner must save.
 const CLEAR_WIN: f64 = 0.01;
 
+/// Where restoring disturbs the cache, trials run on colder data than real calls do, and may rank shapes wrongly. There
+/// a winner must also save this part of the time that restoring takes.
+const CACHE_DOUBT: f64 = 0.1;
+
 /// Where entrants are timed. Entrant 0 is the occupancy plan.
 pub(super) trait Track {
     type Lap;
@@ -26,6 +30,7 @@ pub(super) trait Track {
     fn prepare(&self, entrant: Option<usize>, rounds: u32) -> Result<Self::Lap, Self::Error>;
     /// The seconds of each lap, run one after the other.
     fn time(&self, laps: &[&Self::Lap]) -> Result<Vec<f64>, Self::Error>;
+    fn restoring_disturbs_the_cache(&self) -> bool;
     /// Seconds since tuning began.
     fn elapsed(&self) -> f64;
 }
@@ -118,7 +123,21 @@ pub(super) fn winner<T: Track>(track: &T, entrants: usize) -> Result<usize, T::E
     let times = track.time(&[&usual, &best.lap].repeat(pairs))?;
     let savings: Vec<f64> = times.chunks(2).map(|pair| pair[0] - pair[1]).collect();
     let holds = savings.iter().filter(|&&saved| saved > 0.0).count() * 3 > savings.len() * 2;
-    Ok(if holds && median(&savings) > CLEAR_WIN * kernel {
+    let doubt = if track.restoring_disturbs_the_cache() {
+        CACHE_DOUBT * overhead
+    } else {
+        0.0
+    };
+    if std::env::var_os("DBG").is_some() && doubt > 0.0 {
+        let r = f64::from(rounds) / 1e6;
+        eprintln!(
+            "kernel {:.2} restore {:.2} saved {:.2}",
+            kernel / r,
+            overhead / r,
+            median(&savings) / r
+        );
+    }
+    Ok(if holds && median(&savings) > CLEAR_WIN * kernel + doubt {
         best.entrant
     } else {
         0
@@ -158,6 +177,10 @@ mod tests {
             };
             time(&laps[0]);
             Ok(laps.iter().map(time).collect())
+        }
+
+        fn restoring_disturbs_the_cache(&self) -> bool {
+            false
         }
 
         fn elapsed(&self) -> f64 {

@@ -176,6 +176,10 @@ impl Track for Gpu<'_> {
             .collect()
     }
 
+    fn restoring_disturbs_the_cache(&self) -> bool {
+        self.backups.iter().any(Backup::crowds_the_cache)
+    }
+
     fn elapsed(&self) -> f64 {
         self.start.elapsed().as_secs_f64()
     }

@@ -28,13 +28,14 @@ type Body<'b> = dyn FnMut(&Launch) -> Result<Plan> + 'b;
 
 /// A planned call whose shape a measurement may replace.
 pub struct Tuner<'a> {
-    /// With the occupancy plan.
     usual: Launch<'a>,
     state: State<'a>,
 }
 
 enum State<'a> {
-    Untuned,
+    /// `usual` is the plan.
+    Settled,
+    /// This is the plan, unless a key turns it down.
     Tuned(Plan),
     Open(Search<'a>),
 }
@@ -57,24 +58,28 @@ impl Request<'_> {
             #[inline(always)]
             |entry| {
                 let (ladder, work) = (&entry.ladder, &self.work);
-                let usual = ladder.quick_plan(work)?;
-                let Settled { verdict, rung } =
-                    entry.classes.slot(Class::of(work)).settled.get()?;
+                let Settled { verdict, rung } = entry.classes.settled(Class::of(work))?;
                 let plan = match verdict.winner {
                     Some(winner) => ladder.quick_candidate(work, winner, rung.as_ref()?)?,
-                    None => usual,
+                    None => ladder.quick_plan(work)?,
                 };
-                Some((
-                    Planned::new(self.binding, entry, usual),
-                    Plan {
-                        origin: verdict.origin,
-                        ..plan
-                    },
-                ))
+                let plan = Plan {
+                    origin: verdict.origin,
+                    ..plan
+                };
+                // Only a key that sees the plan can turn it down, so only then is the occupancy plan needed too.
+                Some(if self.binding.sees_plan {
+                    (
+                        Planned::new(self.binding, entry, ladder.quick_plan(work)?),
+                        Some(plan),
+                    )
+                } else {
+                    (Planned::new(self.binding, entry, plan), None)
+                })
             },
         );
         let (usual, state) = match warm {
-            Some((usual, plan)) => (usual, State::Tuned(plan)),
+            Some((usual, tuned)) => (usual, tuned.map_or(State::Settled, State::Tuned)),
             None => { *self }.tune_fully(&{ *options })?,
         };
         Ok(Tuner {
@@ -86,18 +91,18 @@ impl Request<'_> {
     #[inline(never)]
     fn tune_fully<'on>(&mut self, options: &LaunchOptions<'on>) -> Result<(Planned, State<'on>)> {
         let Some(stream) = options.plain_stream() else {
-            return Ok((self.plan_fully(options)?, State::Untuned));
+            return Ok((self.plan_fully(options)?, State::Settled));
         };
         let (binding, work) = (self.binding, &self.work);
         self.with_entry(stream, |entry| {
             let usual = entry.ladder.plan(work)?;
             let state = if usual.is_empty() {
-                State::Untuned
+                State::Settled
             } else if let Some(settled) = entry.classes.slot(Class::of(work)).settled.get() {
                 settled
                     .verdict
                     .plan(entry, work, usual)
-                    .map_or(State::Untuned, State::Tuned)
+                    .map_or(State::Settled, State::Tuned)
             } else {
                 State::Open(Search {
                     binding,
@@ -129,14 +134,23 @@ impl Tuner<'_> {
     /// Calls `body` once to launch, and before that as often as measuring needs its arguments.
     #[inline(always)]
     pub fn run(self, mut body: impl FnMut(&Launch) -> Result<Plan>) -> Result<Plan> {
-        let tuned = match self.state {
-            State::Untuned => None,
-            State::Tuned(plan) => Some(plan),
-            State::Open(search) => search.run(&{ self.usual }, &mut body)?,
+        match self.state {
+            State::Settled => body(&self.usual),
+            state => state.run(&{ self.usual }, &mut body),
+        }
+    }
+}
+
+impl State<'_> {
+    fn run(self, usual: &Launch, body: &mut Body) -> Result<Plan> {
+        let tuned = match self {
+            Self::Settled => None,
+            Self::Tuned(plan) => Some(plan),
+            Self::Open(search) => search.run(usual, body)?,
         };
-        match tuned.map(|plan| body(&self.usual.with(plan))) {
+        match tuned.map(|plan| body(&usual.with(plan))) {
             // A key that sees the plan turned it down, before anything was launched.
-            None | Some(Err(Error::Requires { .. } | Error::Value { .. })) => body(&self.usual),
+            None | Some(Err(Error::Requires { .. } | Error::Value { .. })) => body(usual),
             Some(result) => result,
         }
     }
