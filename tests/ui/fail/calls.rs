@@ -52,4 +52,12 @@ fn used_beside_hold(stream: &CudaStream, mut x: CudaSlice<f32>) {
     let _ = hold(stream, &x, |_| clear(stream, &mut x));
 }
 
+fn written_through_a_shared_hold(stream: &CudaStream, x: &CudaSlice<f32>) {
+    let _ = hold(stream, x, |mut held| clear(stream, &mut held));
+}
+
+fn swapped_between_holds(stream: &CudaStream, x: &mut CudaSlice<f32>, y: &mut CudaSlice<f32>) {
+    let _ = hold(stream, x, |outer| hold(stream, y, |inner| Ok(std::mem::swap(outer, inner))));
+}
+
 fn main() {}
