@@ -53,15 +53,22 @@ pub unsafe trait BufferMut<T>: Buffer<T> {
 
 /// Who orders access to a [`Buffer`], which decides the streams that may use it.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Owner<'a> {
+pub struct Owner<'a>(pub(crate) Keeper<'a>);
+
+impl Owner<'_> {
+    /// The caller does, as for a [`RawBuffer`]. Any stream may use such a buffer, and `tune` does not write to it.
+    pub const UNTRACKED: Self = Self(Keeper::Caller);
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Keeper<'a> {
     /// This context's event tracking. Another `CudaContext` value is refused even on the same device, because each
     /// counts its streams alone.
     Context(&'a CudaContext),
     /// The same for unified memory, whose event is always recorded because the host waits on it.
     Unified(&'a CudaContext),
     /// A [`hold`](crate::hold) on this stream. Other streams are refused.
-    Held(&'a CudaStream),
+    Hold(&'a CudaStream),
     /// The caller, as for a [`RawBuffer`].
     Caller,
     /// Nobody: there is no memory, only a length, and every real launch is refused.
@@ -79,7 +86,7 @@ macro_rules! cudarc_buffers {
 
             #[inline]
             fn owner(&self) -> Owner<'_> {
-                Owner::$owner(DeviceSlice::stream(self).context())
+                Owner(Keeper::$owner(DeviceSlice::stream(self).context()))
             }
 
             #[inline]
@@ -189,7 +196,7 @@ unsafe impl<T> Buffer<T> for RawBuffer<T> {
 
     #[inline]
     fn owner(&self) -> Owner<'_> {
-        Owner::Caller
+        Owner::UNTRACKED
     }
 
     #[inline]

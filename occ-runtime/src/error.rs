@@ -205,12 +205,7 @@ impl fmt::Display for Error {
                     Subject(kernel),
                     driver::describe(*source)
                 )?;
-                if driver::is_capture_conflict(*source) {
-                    f.write_str(
-                        "; with event tracking on, begin and end a graph capture inside `hold`",
-                    )?;
-                }
-                Ok(())
+                driver::advice(action, *source).map_or(Ok(()), |advice| write!(f, "; {advice}"))
             }
             Self::Image { image, reason } => write!(f, "cannot use {image}: {reason}"),
             Self::PtxVersion {

@@ -6,6 +6,7 @@ use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use crate::{
     Buffer, BufferMut, Error, Owner, Result,
+    buffer::Keeper,
     driver::{self, CUdeviceptr},
     loan::{Debt, check_waits},
 };
@@ -52,8 +53,12 @@ pub fn hold<'s, Elements, H: Holdable<'s, Elements>, R>(
         debts: Some(Vec::new()),
         was_capturing,
     };
-    let mut taken = buffers.take(&mut ledger)?;
-    check_waits(stream).map_err(|fault| fault.of(NAME))?;
+    let taken = buffers.take(&mut ledger);
+    let waited = check_waits(stream).map_err(|fault| fault.of(NAME));
+    // Recording after a failed wait would erase the event of the buffer's last user.
+    let mut taken = taken
+        .and_then(|taken| waited.map(|()| taken))
+        .inspect_err(|_| ledger.debts = None)?;
     let result = body(taken.lend());
     let settled = ledger.settle();
     result.and_then(|value| settled.map(|()| value))
@@ -64,18 +69,19 @@ const NAME: &str = "hold";
 /// The events that a `hold` owes.
 pub struct Ledger<'s> {
     stream: &'s CudaStream,
-    /// `None` once they are paid.
-    debts: Option<Vec<Debt<'s>>>,
+    /// Each with whether its buffer is writable. `None` once they are paid.
+    debts: Option<Vec<(Debt<'s>, bool)>>,
     was_capturing: bool,
 }
 
 impl<'s> Ledger<'s> {
     /// Checks a buffer's owner before it is lent, and says whether its event is always recorded.
-    fn admit(&self, owner: Owner) -> Result<Terms> {
+    fn admit(&self, owner: Owner, writable: bool) -> Result<Terms> {
         owner.admit(self.stream, NAME, "buffers")?;
         Ok(Terms {
+            writable,
             always_record: owner.always_records(),
-            untracked: matches!(owner, Owner::Caller),
+            untracked: owner.is_untracked(),
         })
     }
 
@@ -87,7 +93,10 @@ impl<'s> Ledger<'s> {
     ) -> Held<'s, T> {
         match Debt::new(guard, terms.always_record) {
             Debt::Nothing => {}
-            debt => self.debts.get_or_insert_default().push(debt),
+            debt => self
+                .debts
+                .get_or_insert_default()
+                .push((debt, terms.writable)),
         }
         Held {
             address,
@@ -107,7 +116,7 @@ impl<'s> Ledger<'s> {
         if left_open {
             driver::abandon_capture(self.stream);
         }
-        Debt::settle(debts.into_iter()).map_err(|fault| fault.of(NAME))?;
+        Debt::settle_late(&debts).map_err(|fault| fault.of(NAME))?;
         if left_open {
             let reason =
                 "abandoned a graph capture that its closure left open; end the capture inside it"
@@ -131,6 +140,7 @@ impl Drop for Ledger<'_> {
 }
 
 struct Terms {
+    writable: bool,
     always_record: bool,
     untracked: bool,
 }
@@ -179,9 +189,9 @@ unsafe impl<T> Buffer<T> for Held<'_, T> {
     #[inline]
     fn owner(&self) -> Owner<'_> {
         if self.untracked {
-            Owner::Caller
+            Owner::UNTRACKED
         } else {
-            Owner::Held(self.stream)
+            Owner(Keeper::Hold(self.stream))
         }
     }
 
@@ -222,7 +232,7 @@ impl<'s, T, B: Buffer<T> + ?Sized> Holdable<'s, T> for &'s B {
     type Taken = Read<'s, T>;
 
     fn take(self, ledger: &mut Ledger<'s>) -> Result<Self::Taken> {
-        let terms = ledger.admit(B::owner(self))?;
+        let terms = ledger.admit(B::owner(self), false)?;
         Ok(Read(ledger.enter(
             terms,
             B::len(self),
@@ -235,7 +245,7 @@ impl<'s, T, B: BufferMut<T> + ?Sized> Holdable<'s, T> for &'s mut B {
     type Taken = Write<'s, T>;
 
     fn take(self, ledger: &mut Ledger<'s>) -> Result<Self::Taken> {
-        let terms = ledger.admit(B::owner(self))?;
+        let terms = ledger.admit(B::owner(self), true)?;
         Ok(Write(ledger.enter(
             terms,
             B::len(self),

@@ -8,7 +8,7 @@ use crate::{
     Dim3, Error, Module, Resources, Result, Shape,
     driver::{CUfunction, RawFunction},
     loaded::{Handle, LoadedFunction},
-    planner::{Blocks, Keys, MAX_THREADS, Oracle, SmemRule, SmemTable, WARP, check_block},
+    planner::{MAX_THREADS, Oracle, SmemRule, SmemTable, WARP, check_block, check_choice},
 };
 
 /// One loaded entry, for asking occupancy questions without the macro, or as a binding's `module` argument.
@@ -68,7 +68,8 @@ pub struct BestBlock {
     pub threads: u32,
     /// Bytes of dynamic shared memory for such a block.
     pub smem: usize,
-    /// How many such blocks the context holds at once: the smallest grid that fills it.
+    /// How many such blocks the context holds at once, in whole clusters if the kernel was compiled for them:
+    /// the smallest grid that fills it.
     pub resident_blocks: u32,
 }
 
@@ -115,10 +116,7 @@ impl Kernel {
     /// [`Error::SharedMemory`] if no size fits, where the driver would answer with a block of 0.
     pub fn best_block(&self, smem: Smem, max_block: Option<u32>) -> Result<BestBlock> {
         let LoadedFunction {
-            compiled,
-            device,
-            raw,
-            ..
+            compiled, device, ..
         } = &*self.function;
         let limit = max_block
             .unwrap_or(MAX_THREADS)
@@ -127,14 +125,10 @@ impl Kernel {
             return Err(self.bad_value("max_block", limit, "at least 1"));
         }
         let sizes: Vec<u32> = match compiled.required_block {
-            Some(_) => {
-                let keys = Keys {
-                    block: None,
-                    max_block: limit,
-                    pow2_block: false,
-                    cluster: None,
-                };
-                Blocks::allowed(device, compiled, &keys)?.sizes().collect()
+            Some(block) => {
+                check_block(device, compiled, block)?;
+                check_choice(compiled, block, limit, false)?;
+                vec![block.count() as u32]
             }
             // The driver tries the limit itself, then the multiples of a warp below it.
             None => (WARP..limit)
@@ -149,27 +143,30 @@ impl Kernel {
         let needs = || sizes.iter().map(|&threads| table.get(threads));
 
         self.prepare(needs().max().unwrap_or(0))?;
-        let (threads, resident_blocks) = match (compiled.required_block, smem) {
-            (Some(_), _) => (
-                sizes[0],
-                self.function.active_blocks(sizes[0], table.get(sizes[0]))? * device.sm_count,
-            ),
-            (None, Smem::Fixed(bytes)) => self
-                .function
-                .blame(raw.best_block(limit, &SmemRule::Fixed(bytes)))?,
+        let threads = match (compiled.required_block, smem) {
+            (Some(_), _) => sizes[0],
+            (None, Smem::Fixed(bytes)) => {
+                self.function.best_block(limit, &SmemRule::Fixed(bytes))?
+            }
             (None, Smem::Fn(_)) => self
                 .function
-                .blame(raw.best_block(limit, &SmemRule::Table(Box::new(table))))?,
+                .best_block(limit, &SmemRule::Table(Box::new(table)))?,
         };
-        if resident_blocks == 0 {
+        let bytes = table.get(threads);
+        if bytes > compiled.smem_limit(device) {
             return Err(compiled.too_much_smem(device, needs().min().unwrap_or(0)));
         }
-        // The driver's grid may count the whole chip in a green context.
-        let resident_blocks =
-            self.function.active_blocks(threads, table.get(threads))? * device.sm_count;
+        // The grid that the driver gives with its block knows nothing of clusters or green contexts.
+        let block = compiled.required_block.unwrap_or(Dim3::linear(threads));
+        let resident_blocks = match compiled.cluster {
+            Some(cluster) => {
+                self.function.active_clusters(block, bytes, cluster)? * cluster.count() as u32
+            }
+            None => self.function.active_blocks(threads, bytes)? * device.sm_count,
+        };
         Ok(BestBlock {
             threads,
-            smem: table.get(threads),
+            smem: bytes,
             resident_blocks,
         })
     }

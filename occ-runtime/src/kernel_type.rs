@@ -102,8 +102,7 @@ pub(crate) const fn is_truthful<T: KernelType>() -> bool {
     while let [(size, names), rest @ ..] = groups {
         let mut names = *names;
         while let [name, rest @ ..] = names {
-            let claimed =
-                name.eq_ignore_ascii_case(T::SUFFIX) || name.eq_ignore_ascii_case(T::CPP_NAME);
+            let claimed = reads_as(name, T::SUFFIX) || reads_as(name, T::CPP_NAME);
             if claimed && *size != size_of::<T>() {
                 return false;
             }
@@ -112,4 +111,33 @@ pub(crate) const fn is_truthful<T: KernelType>() -> bool {
         groups = rest;
     }
     true
+}
+
+/// Equal but for white space, which looking up a C++ name ignores.
+const fn reads_as(a: &str, b: &str) -> bool {
+    let (mut a, mut b) = (a.as_bytes(), b.as_bytes());
+    loop {
+        match (a.trim_ascii_start(), b.trim_ascii_start()) {
+            ([], []) => return true,
+            ([x, more_a @ ..], [y, more_b @ ..]) if *x == *y => (a, b) = (more_a, more_b),
+            _ => return false,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spacing_does_not_hide_a_borrowed_name() {
+        struct Tiny(#[expect(dead_code, reason = "it gives the size")] u8);
+        // SAFETY: it is one plain byte.
+        unsafe impl DeviceRepr for Tiny {}
+        impl KernelType for Tiny {
+            const SUFFIX: &str = "tiny";
+            const CPP_NAME: &str = " unsigned  int ";
+        }
+        assert!(!is_truthful::<Tiny>() && is_truthful::<u32>());
+    }
 }

@@ -4,7 +4,7 @@ use std::{mem::ManuallyDrop, ptr};
 
 use cudarc::driver::{CudaEvent, CudaStream, SyncOnDrop};
 
-use crate::{Error, Owner, Result, driver, error::Fault};
+use crate::{Error, Owner, Result, buffer::Keeper, driver, error::Fault};
 
 /// What is owed to a buffer once the work on it is queued.
 #[derive(Clone, Copy, Debug)]
@@ -35,13 +35,16 @@ impl<'a> Debt<'a> {
     }
 
     #[inline]
-    fn pay(self) -> Result<(), Fault> {
+    fn pay(self, wait_first: bool) -> Result<(), Fault> {
         match self {
             Self::Record {
                 event,
                 stream,
                 always,
             } if always || stream.context().is_managing_stream_synchronization() => {
+                if wait_first {
+                    driver::wait(event, stream)?;
+                }
                 driver::record(event, stream)
             }
             Self::Nothing | Self::Record { .. } => Ok(()),
@@ -70,7 +73,18 @@ impl<'a> Debt<'a> {
     /// Pays every debt, even after a failure, and returns the first failure.
     #[inline]
     pub fn settle(debts: impl Iterator<Item = Self>) -> Result<(), Fault> {
-        debts.map(Self::pay).fold(Ok(()), Result::and)
+        debts.map(|debt| debt.pay(false)).fold(Ok(()), Result::and)
+    }
+
+    /// The same after other work may have run; each debt comes with whether its buffer was writable.
+    ///
+    /// Views of one slice share its events, so another stream may have recorded one meanwhile. Waiting for it first makes
+    /// the new record stand for that work too. Readers of device memory do not wait for each other, here or in cudarc.
+    pub fn settle_late(debts: &[(Self, bool)]) -> Result<(), Fault> {
+        let pay = |&(debt, writable): &(Self, bool)| {
+            debt.pay(writable || matches!(debt, Self::Record { always: true, .. }))
+        };
+        debts.iter().map(pay).fold(Ok(()), Result::and)
     }
 }
 
@@ -94,17 +108,17 @@ impl Owner<'_> {
         kernel: &str,
         parameter: &'static str,
     ) -> Result<()> {
-        let reason = match self {
-            Self::Context(ctx) | Self::Unified(ctx) if !ptr::eq(ctx, &**stream.context()) => {
+        let reason = match self.0 {
+            Keeper::Context(ctx) | Keeper::Unified(ctx) if !ptr::eq(ctx, &**stream.context()) => {
                 "belongs to another `CudaContext` than the stream; copy it over, or pass a `RawBuffer`"
             }
-            Self::Held(held)
+            Keeper::Hold(held)
                 if held.cu_stream() != stream.cu_stream()
                     || !ptr::eq(&**held.context(), &**stream.context()) =>
             {
                 "is held on another stream; launch on the stream that `hold` was given"
             }
-            Self::Placeholder => "is a placeholder with no memory; it serves only a `Preview`",
+            Keeper::Placeholder => "is a placeholder with no memory; it serves only a `Preview`",
             _ => return Ok(()),
         };
         Err(foreign(kernel, parameter, reason))
@@ -112,7 +126,12 @@ impl Owner<'_> {
 
     #[inline(always)]
     pub(crate) fn always_records(self) -> bool {
-        matches!(self, Self::Unified(_))
+        matches!(self.0, Keeper::Unified(_))
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_untracked(self) -> bool {
+        matches!(self.0, Keeper::Caller)
     }
 }
 

@@ -102,13 +102,26 @@ impl fmt::Debug for Module {
     }
 }
 
+mod sealed {
+    pub trait Source {}
+    pub trait Data {}
+}
+
+impl sealed::Source for Module {}
+impl sealed::Source for Kernel {}
+impl<S: KernelSource + ?Sized> sealed::Source for &S {}
+impl<S: KernelSource + ?Sized> sealed::Source for Arc<S> {}
+impl<D: ImageData + ?Sized> sealed::Data for &D {}
+#[cfg(feature = "nvrtc")]
+impl sealed::Data for cudarc::nvrtc::Ptx {}
+
 /// What a binding's `module` parameter takes: a [`Module`], in which it finds its entry by name, or a [`Kernel`],
 /// which it launches whatever its name. Either may be behind a reference or an `Arc`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is neither a `Module` nor a `Kernel`",
     note = "a binding without an `image` key takes the module after the stream"
 )]
-pub trait KernelSource {
+pub trait KernelSource: sealed::Source {
     #[doc(hidden)]
     fn source(&self) -> Source<'_>;
 }
@@ -142,13 +155,14 @@ impl<S: KernelSource + ?Sized> KernelSource for Arc<S> {
 }
 
 /// What [`Module::load`] takes: text or bytes, owned or borrowed, and with the `nvrtc` feature cudarc's `Ptx`.
-pub trait ImageData {
+pub trait ImageData: sealed::Data {
     #[doc(hidden)]
     fn bytes(&self) -> Result<Cow<'_, [u8]>>;
 }
 
 macro_rules! image_data {
     ($([$($generics:tt)*] $ty:ty),*) => {$(
+        impl<$($generics)*> sealed::Data for $ty {}
         impl<$($generics)*> ImageData for $ty {
             fn bytes(&self) -> Result<Cow<'_, [u8]>> {
                 Ok(Cow::Borrowed(self[..].as_ref()))

@@ -274,3 +274,18 @@ fn the_callers_block_must_pass_the_keys() {
         [100, 1, 1]
     );
 }
+
+#[test]
+fn a_required_block_that_a_fatbin_hides_gets_advice() {
+    #[kernel(over = LARGE)]
+    unsafe fn exactly_128();
+
+    let rig = Rig::h200();
+    let module = occ_runtime::Module::load(&rig.ctx, fatbin(&[SHAPES])).unwrap();
+    // SAFETY: the kernel does nothing.
+    assert_error!(
+        unsafe { exactly_128(&rig.stream, &module) }.unwrap_err(),
+        Error::Driver { .. },
+        "`block`"
+    );
+}

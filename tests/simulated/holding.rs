@@ -37,7 +37,10 @@ fn a_hundred_launches_pay_for_the_events_once() {
         [Op::Wait { .. }, Op::Wait { .. }, Op::Wait { .. }]
     ));
     assert!(log[3..103].iter().all(|op| matches!(op, Op::Launch(_))));
-    assert!(matches!(log[103..], [Op::Record { .. }, Op::Record { .. }]));
+    assert!(matches!(
+        log[103..],
+        [Op::Wait { .. }, Op::Record { .. }, Op::Record { .. }]
+    ));
     assert_eq!(rig.download(&to), [100, 101]);
 }
 
@@ -129,6 +132,13 @@ fn a_failed_wait_or_record_is_the_holds_error() {
     let mut data = rig.upload(&[0]);
     rig.gpu.fail_nth(Call::Wait, 1, occ_sim::Error::Unknown);
     let result: Result<()> = hold(&rig.stream, &mut data, |_| panic!("the closure ran"));
+    // A record would erase the event of the buffer's last user.
+    assert!(
+        !rig.gpu
+            .take_log()
+            .iter()
+            .any(|op| matches!(op, Op::Record { .. }))
+    );
     assert_error!(rig.refused(result), Error::Driver { .. }, "wait");
 
     rig.gpu.fail_nth(Call::Record, 1, occ_sim::Error::Unknown);
@@ -173,4 +183,35 @@ fn the_closure_may_leave_another_context_current() {
     })
     .unwrap();
     assert_eq!(around_launch(&rig)[1].len(), 1);
+}
+
+/// The halves of a slice share one event, and the hold's record must stand for both streams' work.
+#[test]
+fn a_record_made_meanwhile_is_not_lost() {
+    let rig = Rig::tracking();
+    let (second, mut data) = (rig.ctx.new_stream().unwrap(), rig.upload(&[0; 8]));
+    let (mut held, mut other) = data.split_at_mut(4);
+    hold(&rig.stream, &mut held, |held| {
+        increment(&rig.stream, held).and(increment(&second, &mut other))
+    })
+    .unwrap();
+    let log = rig.gpu.take_log();
+    let [
+        ..,
+        Op::Record {
+            event: theirs,
+            stream: other,
+            ..
+        },
+        Op::Wait {
+            event: waited,
+            stream,
+            ..
+        },
+        Op::Record { event: ours, .. },
+    ] = log[..]
+    else {
+        panic!("{log:?}")
+    };
+    assert!(theirs == waited && waited == ours && stream != other);
 }

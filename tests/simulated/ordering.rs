@@ -17,10 +17,20 @@ pub fn around_launch(rig: &Rig) -> [Vec<(usize, usize)>; 2] {
         Op::Wait { stream, event } => (stream, event),
         _ => panic!("a record before the launch: {log:?}"),
     });
-    let records = after.iter().map(|op| match *op {
-        Op::Record { stream, event } => (stream, event),
-        _ => panic!("a wait after the launch: {log:?}"),
-    });
+    let records = after
+        .iter()
+        .enumerate()
+        .filter_map(|(at, op)| match (op, after.get(at + 1)) {
+            (&Op::Record { stream, event }, _) => Some((stream, event)),
+            // `hold` waits on a writable buffer's event again just before it records it.
+            (
+                Op::Wait { event, .. },
+                Some(Op::Record {
+                    event: recorded, ..
+                }),
+            ) if event == recorded => None,
+            _ => panic!("a wait after the launch: {log:?}"),
+        });
     [waits.collect(), records.collect()].map(|mut pairs: Vec<_>| {
         pairs.sort_unstable();
         pairs

@@ -334,3 +334,23 @@ fn cudarc_handles_of_another_context_are_refused() {
     let kernel = Module::from_cudarc(&rig.ctx, foreign).and_then(|module| module.kernel("plain"));
     assert!(rig.refused(kernel).to_string().contains("context"));
 }
+
+#[test]
+fn the_best_block_keeps_the_limit_and_counts_whole_clusters() {
+    let rig = Rig::h200();
+    let exact = rig.module(SHAPES).kernel("exactly_128").unwrap();
+    assert_error!(
+        exact.best_block(Smem::Fixed(0), Some(100)).unwrap_err(),
+        Error::Block { .. },
+        "100"
+    );
+
+    let ptx = ".version 8.0\n.target sm_90\n.address_size 64\n.entry four() .reqnctapercluster 4 { ret; }";
+    let best = rig
+        .module(ptx)
+        .kernel("four")
+        .unwrap()
+        .best_block(Smem::Fixed(0), None)
+        .unwrap();
+    assert_eq!((best.threads, best.resident_blocks), (1024, 4 * 62));
+}

@@ -212,11 +212,12 @@ impl<'a> Launch<'a> {
     {
         let owner = buffer.owner();
         let always_record = owner.always_records();
-        let access = match owner {
-            Owner::Caller => Access::UntrackedWrite,
-            _ => Access::Write {
+        let access = if owner.is_untracked() {
+            Access::UntrackedWrite
+        } else {
+            Access::Write {
                 bytes: B::len(buffer) * size_of::<T>(),
-            },
+            }
         };
         let Some(stream) = self.lender(name, owner)? else {
             return Ok(Arg(Payload::Buffer { address: 0, access }, Debt::Nothing));

@@ -135,8 +135,8 @@ impl RawFunction {
         )
     }
 
-    /// The block of highest occupancy up to `limit` threads, and its resident grid. Both are 0 if nothing fits.
-    pub fn best_block(self, limit: u32, smem: &SmemRule) -> Result<(u32, u32), Fault> {
+    /// The block of highest occupancy up to `limit` threads, or 0 if nothing fits.
+    pub fn best_block(self, limit: u32, smem: &SmemRule) -> Result<u32, Fault> {
         // With any callback at all the driver ignores the fixed size.
         let (callback, fixed): (sys::CUoccupancyB2DSize, _) = match smem {
             SmemRule::Fixed(bytes) => (None, clamp_smem(*bytes)),
@@ -158,7 +158,7 @@ impl RawFunction {
             )
         };
         check("cuOccupancyMaxPotentialBlockSize", status)?;
-        Ok((block.unsigned_abs(), grid.unsigned_abs()))
+        Ok(block.unsigned_abs())
     }
 
     pub fn active_blocks(self, threads: u32, smem: usize) -> Result<u32, Fault> {

@@ -9,6 +9,8 @@ use cudarc::driver::sys::{
 use super::{RawFunction, check};
 use crate::{Dim3, error::Fault};
 
+pub(super) const ACTION: &str = "the launch";
+
 /// The launch attributes that the driver is given.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct LaunchFlags {
@@ -118,5 +120,5 @@ pub(crate) unsafe fn launch(
         // SAFETY: the caller vouches for the kernel and its parameters, which the driver copies before it returns.
         unsafe { sys::cuLaunchKernelEx(config, function.handle(), params, ptr::null_mut()) }
     });
-    check("the launch", status)
+    check(ACTION, status)
 }

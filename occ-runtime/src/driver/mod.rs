@@ -18,7 +18,7 @@ use cudarc::driver::{DriverError, sys::CUresult};
 pub(crate) use function::RawFunction;
 pub(crate) use launch::{LaunchFlags, launch};
 pub(crate) use module::{LoadFailure, RawModule};
-pub(crate) use stream::{abandon_capture, is_capturing, record};
+pub(crate) use stream::{abandon_capture, is_capturing, record, wait};
 
 use crate::error::Fault;
 
@@ -35,13 +35,19 @@ pub(crate) fn describe(error: DriverError) -> String {
     }
 }
 
-/// Whether the error is what waiting on a buffer's event gives during a graph capture.
-pub(crate) fn is_capture_conflict(error: DriverError) -> bool {
-    matches!(
-        error.0,
+/// The way out of a failure, where its code suggests one.
+pub(crate) fn advice(action: &str, error: DriverError) -> Option<&'static str> {
+    match error.0 {
         CUresult::CUDA_ERROR_STREAM_CAPTURE_ISOLATION
-            | CUresult::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
-    )
+        | CUresult::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED => {
+            Some("with event tracking on, begin and end a graph capture inside `hold`")
+        }
+        // occ has checked all else that gives this code.
+        CUresult::CUDA_ERROR_INVALID_VALUE if action == launch::ACTION => Some(
+            "a `.reqntid` is not seen in a fatbin or a cudarc module, so state it with `block`",
+        ),
+        _ => None,
+    }
 }
 
 pub(crate) fn is_not_found(error: DriverError) -> bool {

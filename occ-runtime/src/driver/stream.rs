@@ -16,6 +16,13 @@ pub(crate) fn record(event: &CudaEvent, stream: &CudaStream) -> Result<(), Fault
     })
 }
 
+pub(crate) fn wait(event: &CudaEvent, stream: &CudaStream) -> Result<(), Fault> {
+    // SAFETY: both handles are kept valid by their owners.
+    check("waiting for a buffer's event", unsafe {
+        sys::cuStreamWaitEvent(stream.cu_stream(), event.cu_event(), 0)
+    })
+}
+
 /// Whether `stream` is in a graph capture, be it a broken one.
 pub(crate) fn is_capturing(stream: &CudaStream) -> Result<bool, Fault> {
     let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;

@@ -74,7 +74,7 @@ impl Oracle for LoadedFunction {
     }
 
     fn best_block(&self, limit: u32, smem: &SmemRule) -> Result<u32> {
-        Ok(self.blame(self.raw.best_block(limit, smem))?.0)
+        self.blame(self.raw.best_block(limit, smem))
     }
 
     fn active_blocks(&self, threads: u32, smem: usize) -> Result<u32> {

@@ -9,6 +9,7 @@ use super::{Arch, Limits, Profile};
 use crate::{
     Buffer, BufferMut, Dim3, Error, Owner, Resources, Result,
     binding::{Request, fit},
+    buffer::Keeper,
     driver::CUdeviceptr,
     planner::{Compiled, Device, Ladder, MAX_THREADS, Oracle, SmemRule, register_bound},
 };
@@ -188,7 +189,7 @@ unsafe impl<T> Buffer<T> for Placeholder {
     }
 
     fn owner(&self) -> Owner<'_> {
-        Owner::Placeholder
+        Owner(Keeper::Placeholder)
     }
 
     fn lend<'a>(&'a self, _: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {

@@ -245,16 +245,6 @@ impl Ladder {
 /// The most threads on `z`, on every CUDA device.
 const MAX_DEPTH: u32 = 64;
 
-impl Work {
-    /// How many axes a chosen block may use.
-    pub(crate) fn block_rank(&self) -> usize {
-        match (self.extent, self.items) {
-            (Some(_), Items::PerThread(_)) => self.rank,
-            _ => 1,
-        }
-    }
-}
-
 /// Arranges `threads` as rows of `width`, a power of two, then layers. No axis gets much more than it has work for;
 /// what is left over widens the rows.
 #[inline(always)]

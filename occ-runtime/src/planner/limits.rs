@@ -135,7 +135,7 @@ pub(crate) fn register_bound(registers: u32) -> u32 {
 }
 
 /// Checks a block that the planner did not choose against the keys that limit its choice.
-pub(super) fn check_choice(
+pub(crate) fn check_choice(
     kernel: &Compiled,
     block: Dim3,
     max_block: u32,

@@ -12,14 +12,15 @@ mod limits;
 mod smem;
 #[cfg(test)]
 mod tests;
+mod work;
 
-pub use cover::Index;
-pub(crate) use cover::{Items, Work};
 pub(crate) use ladder::{Ladder, Oracle};
 pub(crate) use limits::{
-    Blocks, Keys, MAX_CLUSTER, check_block, check_cluster_size, register_bound,
+    Blocks, Keys, MAX_CLUSTER, check_block, check_choice, check_cluster_size, register_bound,
 };
 pub(crate) use smem::{SmemRule, SmemTable};
+pub use work::Index;
+pub(crate) use work::{Items, Work};
 #[cfg(feature = "tune")]
 pub(crate) use {candidates::Candidate, ladder::Rung};
 

@@ -95,10 +95,38 @@ impl Request<'_> {
         };
         let (binding, work) = (self.binding, &self.work);
         self.with_entry(stream, |entry| {
+            let settled = entry
+                .classes
+                .settled(Class::of(work))
+                .filter(|_| !work.is_empty());
+            // As on the warm path, a winner that suits the call needs no occupancy plan.
+            if let Some(Settled {
+                verdict:
+                    Verdict {
+                        winner: Some(winner),
+                        origin,
+                    },
+                ..
+            }) = settled
+                && !binding.sees_plan
+                && let Some(plan) = entry.ladder.plan_candidate(work, *winner)
+            {
+                return Ok((
+                    Planned::new(
+                        binding,
+                        entry,
+                        Plan {
+                            origin: *origin,
+                            ..plan
+                        },
+                    ),
+                    State::Settled,
+                ));
+            }
             let usual = entry.ladder.plan(work)?;
             let state = if usual.is_empty() {
                 State::Settled
-            } else if let Some(settled) = entry.classes.slot(Class::of(work)).settled.get() {
+            } else if let Some(settled) = settled {
                 settled
                     .verdict
                     .plan(entry, work, usual)
