@@ -121,3 +121,12 @@ fn building_the_map_does_not_load_nvrtc() {
     let mapped = std::fs::read_to_string("/proc/self/maps").unwrap();
     assert!(mapped.contains("libocc_sim") && !mapped.contains("libnvrtc"));
 }
+
+#[test]
+fn a_failure_to_read_the_partition_is_not_remembered() {
+    let rig = Rig::h200();
+    rig.gpu
+        .fail_nth(occ_sim::Call::ContextResource, 1, occ_sim::Error::Unknown);
+    assert!(occ_runtime::sm_count(&rig.ctx).is_err());
+    assert_eq!(occ_runtime::sm_count(&rig.ctx).unwrap(), 132);
+}

@@ -21,6 +21,7 @@ mod images;
 mod memo;
 mod names;
 mod ordering;
+mod preview;
 mod queries;
 mod residency;
 mod shared_memory;

@@ -239,3 +239,31 @@ fn a_kernel_argument_is_launched_whatever_the_name() {
         assert_eq!(rig.launched(result).entry, entry);
     }
 }
+
+#[test]
+fn half_and_fp8_types_name_their_entries() {
+    const PTX: &str = ".version 8.0\n.target sm_90\n.address_size 64\n\
+        .entry set_f16(.param .b16 a) { ret; }\n.entry set_bf16(.param .b16 a) { ret; }\n\
+        .entry set_f8_e4m3(.param .b8 a) { ret; }\n.entry set_f8_e5m2(.param .b8 a) { ret; }";
+    #[kernel(image = PTX, over = 1)]
+    unsafe extern "CUDA" {
+        #[kernel(name = "set_{T}")]
+        safe fn set<T: occ_runtime::KernelType>(a: T);
+    }
+
+    let rig = Rig::h200();
+    set(&rig.stream, half::f16::ONE).unwrap();
+    set(&rig.stream, half::bf16::ONE).unwrap();
+    set(&rig.stream, float8::F8E4M3::ONE).unwrap();
+    set(&rig.stream, float8::F8E5M2::ONE).unwrap();
+    let entries: Vec<_> = rig
+        .gpu
+        .take_launches()
+        .into_iter()
+        .map(|launch| launch.entry)
+        .collect();
+    assert_eq!(
+        entries,
+        ["set_f16", "set_bf16", "set_f8_e4m3", "set_f8_e5m2"]
+    );
+}

@@ -136,7 +136,7 @@ impl SourceNames {
                 let distance = strsim::osa_distance(identifier, &other);
                 // Libraries add a type to a stem: `softmax` is near `softmax_bf16`.
                 let is_stem = identifier.len() >= 3 && other.contains(identifier);
-                (is_stem || distance <= (identifier.len() / 3).max(1)).then(|| {
+                (is_stem || distance <= identifier.len().div_ceil(3)).then(|| {
                     (
                         distance,
                         strsim::osa_distance(&key, &comparable(&source.key)),

@@ -277,7 +277,8 @@ impl<'a> Launch<'a> {
     ///
     /// # Safety
     /// `args` are those of the binding, made by this value, and the kernel is sound to run with them and this plan.
-    #[inline(always)]
+    // Without optimization, inlining would only slow the build.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn submit<const N: usize>(&self, args: &[Arg; N]) -> Result<Plan> {
         let Some(stream) = self.stream else {
             return Ok(self.plan);

@@ -157,7 +157,8 @@ impl<'a> Request<'a> {
     }
 
     /// Loads and queries if this is the first such call, then plans.
-    #[inline(always)]
+    // Without optimization, inlining would only slow the build.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn plan<'on>(&self, options: LaunchOptions<'on>) -> Result<Launch<'on>> {
         let options = &options;
         let warm = self.with_warm_entry(

@@ -142,7 +142,7 @@ pub(crate) fn device(ctx: &CudaContext) -> Result<Device, Fault> {
             get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
         ),
         // In a green context the device attribute still counts the whole chip.
-        sm_count: match newer::context_sm_count(ctx) {
+        sm_count: match newer::context_sm_count(ctx)? {
             Some(count) => count,
             None => get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         },

@@ -38,8 +38,8 @@ struct SmResource {
     tail: [u8; 156],
 }
 
-/// The SMs that `ctx` may use. Any failure means no partition: platforms without them refuse in various ways.
-pub(super) fn context_sm_count(ctx: &CudaContext) -> Option<u32> {
+/// The SMs that `ctx` may use. Platforms without partitions refuse in various ways, which all count as no answer.
+pub(super) fn context_sm_count(ctx: &CudaContext) -> Result<Option<u32>, Fault> {
     const RESOURCE_TYPE_SM: c_uint = 1;
     // The status stays an integer, because it may be one that older bindings have no variant for.
     type Get = unsafe extern "C" fn(CUcontext, *mut SmResource, c_uint) -> c_uint;
@@ -48,11 +48,22 @@ pub(super) fn context_sm_count(ctx: &CudaContext) -> Option<u32> {
         sm_count: 0,
         tail: [0; 156],
     };
-    // SAFETY: this is the signature of CUDA 12.4; the context is live; `resource` outsizes the driver's struct.
-    let status = unsafe {
-        find::<Get>(c"cuCtxGetDevResource", 12040)?(ctx.cu_ctx(), &mut resource, RESOURCE_TYPE_SM)
+    // SAFETY: this is the signature of CUDA 12.4.
+    let Some(get) = (unsafe { find::<Get>(c"cuCtxGetDevResource", 12040) }) else {
+        return Ok(None);
     };
-    (status == 0 && resource.sm_count > 0).then_some(resource.sm_count)
+    // SAFETY: the context is live, and `resource` outsizes the driver's struct.
+    let status = unsafe { get(ctx.cu_ctx(), &mut resource, RESOURCE_TYPE_SM) };
+    // These may pass, and the answer is kept for the context's life.
+    for passing in [
+        CUresult::CUDA_ERROR_OUT_OF_MEMORY,
+        CUresult::CUDA_ERROR_UNKNOWN,
+    ] {
+        if status == passing as c_uint {
+            check("cuCtxGetDevResource", passing)?;
+        }
+    }
+    Ok((status == 0 && resource.sm_count > 0).then_some(resource.sm_count))
 }
 
 /// The parameters, up to `most`. The driver has no count but refuses the index after the last, which

@@ -128,15 +128,6 @@ pub(super) fn winner<T: Track>(track: &T, entrants: usize) -> Result<usize, T::E
     } else {
         0.0
     };
-    if std::env::var_os("DBG").is_some() && doubt > 0.0 {
-        let r = f64::from(rounds) / 1e6;
-        eprintln!(
-            "kernel {:.2} restore {:.2} saved {:.2}",
-            kernel / r,
-            overhead / r,
-            median(&savings) / r
-        );
-    }
     Ok(if holds && median(&savings) > CLEAR_WIN * kernel + doubt {
         best.entrant
     } else {

@@ -50,7 +50,8 @@ struct Search<'a> {
 
 impl Request<'_> {
     /// Plans a call of a `tune` binding.
-    #[inline(always)]
+    // Without optimization, inlining would only slow the build.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn tune<'on>(&self, options: LaunchOptions<'on>) -> Result<Tuner<'on>> {
         let options = &options;
         let warm = self.with_warm_entry(

@@ -2,6 +2,7 @@
 
 mod fallbacks;
 mod file;
+mod formats;
 mod measuring;
 mod processes;
 
