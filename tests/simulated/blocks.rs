@@ -283,9 +283,6 @@ fn a_required_block_that_a_fatbin_hides_gets_advice() {
     let rig = Rig::h200();
     let module = occ_runtime::Module::load(&rig.ctx, fatbin(&[SHAPES])).unwrap();
     // SAFETY: the kernel does nothing.
-    assert_error!(
-        unsafe { exactly_128(&rig.stream, &module) }.unwrap_err(),
-        Error::Driver { .. },
-        "`block`"
-    );
+    let refused = unsafe { exactly_128(&rig.stream, &module) };
+    assert_error!(refused.unwrap_err(), Error::Driver { .. }, "`block`");
 }
