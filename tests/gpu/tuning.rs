@@ -2,7 +2,11 @@
 
 use std::{env, fs, process, sync::Arc};
 
-use occ_runtime::{Origin, cudarc::driver::CudaStream, hold, kernel, set_tune_file};
+use occ_runtime::{
+    Origin,
+    cudarc::driver::{CudaStream, DevicePtr, sys::CUdevice_attribute},
+    hold, kernel, set_tune_file,
+};
 
 use crate::{Outcome, ordering::capture, raw};
 
@@ -13,6 +17,9 @@ unsafe extern "CUDA" {
 
     #[kernel(over = n)]
     fn append_odd(list: &mut [u32], len: &mut [u32], n: usize);
+
+    #[kernel(over = x.len())]
+    fn compare_and_spoil(x: &mut [u32], expected: &[u32], wrong: u64, #[value(x.len())] n: usize);
 
     #[kernel(name = "visit_loop", over = x.len(), cluster = 2, cooperative)]
     safe fn visit_together(x: &mut [u32], #[value(x.len())] n: usize);
@@ -26,7 +33,7 @@ unsafe extern "CUDA" {
 
 crate::tests! {
     7: an_in_place_kernel_runs_once, a_histogram_counts_once, every_trial_starts_from_the_callers_data,
-        a_capture_uses_what_was_measured_before;
+        large_buffers_are_restored_whatever_they_hold, a_capture_uses_what_was_measured_before;
     9: clustered_and_cooperative_kernels_are_tuned_too;
     // Last, because the file stays named for the rest of the process.
     7: a_new_context_reads_the_tuning_file;
@@ -73,6 +80,47 @@ fn every_trial_starts_from_the_callers_data(stream: Arc<CudaStream>) -> Outcome 
             .iter()
             .all(|&beyond| beyond == 0)
     );
+    Ok(())
+}
+
+fn large_buffers_are_restored_whatever_they_hold(stream: Arc<CudaStream>) -> Outcome {
+    let cache = stream
+        .context()
+        .attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?;
+    // A quarter of the cache, in whole units of 16 bytes and three words more.
+    let len = cache as usize / 64 * 4 + 3;
+    let sevens_but = |odd_one| Vec::from_iter((0..len).map(|at| if at == odd_one { 8 } else { 7 }));
+    let cases = [
+        ("one value", 0, vec![7; len]),
+        ("a pattern", 0, Vec::from_iter((0..4).cycle().take(len))),
+        ("all different", 0, Vec::from_iter(0..len as u32)),
+        ("the first differs", 0, sevens_but(0)),
+        ("the last unit differs", 0, sevens_but(len - 4)),
+        ("the tail differs", 0, sevens_but(len - 1)),
+        ("unaligned", 1, vec![7; len]),
+    ];
+    for (case, start, data) in cases {
+        // A new context has measured nothing.
+        let stream = raw::own_context(stream.context()).default_stream();
+        let (mut x, expected) = (stream.clone_htod(&data)?, stream.clone_htod(&data)?);
+        let wrong = stream.alloc_zeros::<u32>(1)?;
+        let (mut view, address) = (x.slice_mut(start..), wrong.device_ptr(&stream).0);
+        // SAFETY: the views are equally long. The flag is passed as an address so that it keeps what the trials wrote.
+        let plan =
+            unsafe { compare_and_spoil(&stream, &mut view, &expected.slice(start..), address) }?;
+        assert_eq!(
+            (plan.origin, stream.clone_dtoh(&wrong)?),
+            (Origin::Measured, vec![0]),
+            "{case}"
+        );
+        let spoiled = stream.clone_dtoh(&x.slice(start..))?;
+        assert!(
+            spoiled
+                .into_iter()
+                .eq(data[start..].iter().map(|word| !word)),
+            "{case}"
+        );
+    }
     Ok(())
 }
 

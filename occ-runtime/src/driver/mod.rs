@@ -3,6 +3,8 @@
 //! Everything here exists in CUDA 12.0; [`newer`] finds later entry points at run time. Unless a function says
 //! otherwise, the context that it concerns must be current on the thread, or the driver returns an error.
 
+#[cfg(feature = "tune")]
+pub(crate) mod backup;
 mod context;
 mod function;
 mod launch;

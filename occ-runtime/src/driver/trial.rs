@@ -1,14 +1,14 @@
-//! What timing a kernel takes: spare memory, graphs and events. Each value frees its handle when dropped.
+//! What timing a kernel takes: graphs and events. Each value frees its handle when dropped.
 
 use std::{ffi::c_void, ptr};
 
 use cudarc::driver::{
-    CudaStream, result,
-    sys::{self, CUdeviceptr, CUevent, CUresult, CUstream, CUstreamCaptureMode},
+    CudaStream,
+    sys::{self, CUevent, CUresult, CUstream, CUstreamCaptureMode},
 };
 
-use super::{LaunchFlags, RawFunction, check, launch, newer};
-use crate::{Dim3, Plan, error::Fault};
+use super::{LaunchFlags, RawFunction, backup::Backup, check, launch, newer};
+use crate::{Plan, error::Fault};
 
 /// While it lives, this thread's allocations and waits do not break another thread's graph capture.
 pub(crate) struct Relaxed(CUstreamCaptureMode);
@@ -28,109 +28,6 @@ impl Drop for Relaxed {
     fn drop(&mut self) {
         // SAFETY: the field is a valid place, and holds the thread's earlier mode.
         unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut self.0) };
-    }
-}
-
-/// A copy of some device memory, made on `stream`.
-pub(crate) struct Backup<'a> {
-    stream: &'a CudaStream,
-    original: CUdeviceptr,
-    copy: CUdeviceptr,
-    bytes: usize,
-    /// The size of the L2 cache, or 0 if it is unknown.
-    cache: usize,
-}
-
-impl<'a> Backup<'a> {
-    /// # Safety
-    /// `stream` may read and write `bytes` at `original` for as long as the result lives.
-    pub unsafe fn new(
-        stream: &'a CudaStream,
-        original: CUdeviceptr,
-        bytes: usize,
-    ) -> Result<Self, Fault> {
-        let (device, attribute) = (
-            stream.context().cu_device(),
-            sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE,
-        );
-        // SAFETY: the device comes from a live context.
-        let cache = unsafe { result::device::get_attribute(device, attribute) }
-            .map_or(0, |bytes| bytes as usize);
-        let mut copy = 0;
-        // SAFETY: `copy` is a valid place, and the stream is live.
-        let status = unsafe {
-            if stream.context().has_async_alloc() {
-                sys::cuMemAllocAsync(&mut copy, bytes, stream.cu_stream())
-            } else {
-                sys::cuMemAlloc_v2(&mut copy, bytes)
-            }
-        };
-        check("allocating a copy of a buffer", status)?;
-        let backup = Self {
-            stream,
-            original,
-            copy,
-            bytes,
-            cache,
-        };
-        // SAFETY: both ranges hold `bytes`.
-        check("saving a buffer", unsafe {
-            sys::cuMemcpyDtoDAsync_v2(copy, original, bytes, stream.cu_stream())
-        })?;
-        Ok(backup)
-    }
-
-    pub fn restore(&self) -> Result<(), Fault> {
-        self.restore_from(0, self.stream.cu_stream())
-    }
-
-    /// Whether restoring changes which of the kernel's data is in the L2 cache. A much smaller buffer hardly disturbs
-    /// it, and a much larger one is not in it anyway.
-    pub fn crowds_the_cache(&self) -> bool {
-        (self.cache / 8..self.cache * 2).contains(&self.bytes)
-    }
-
-    /// Restores between trials, with the kernel of `tune/copy.ptx` where that helps.
-    fn replay(&self, copier: Option<RawFunction>, stream: CUstream) -> Result<(), Fault> {
-        let Some(copier) =
-            copier.filter(|_| self.crowds_the_cache() && self.original.is_multiple_of(16))
-        else {
-            return self.restore_from(0, stream);
-        };
-        let (mut to, mut from, mut units) = (self.original, self.copy, (self.bytes / 16) as u32);
-        let shape = (Dim3::linear(units.div_ceil(512)), Dim3::linear(512), 0);
-        let params = &mut [
-            (&raw mut to).cast(),
-            (&raw mut from).cast(),
-            (&raw mut units).cast(),
-        ];
-        // SAFETY: these are the kernel's parameters; both ranges are aligned and hold the units.
-        unsafe { launch(copier, shape, LaunchFlags::default(), stream, params) }?;
-        match self.bytes % 16 {
-            0 => Ok(()),
-            rest => self.restore_from(self.bytes - rest, stream),
-        }
-    }
-
-    fn restore_from(&self, start: usize, stream: CUstream) -> Result<(), Fault> {
-        let (to, from) = (self.original + start as u64, self.copy + start as u64);
-        // SAFETY: both ranges hold `bytes`. The copy runs on `self.stream`, directly or in a graph.
-        let status = unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, self.bytes - start, stream) };
-        check("restoring a buffer after tuning", status)
-    }
-}
-
-impl Drop for Backup<'_> {
-    fn drop(&mut self) {
-        // SAFETY: the copy is ours, and is freed after the work on the only stream that uses it.
-        unsafe {
-            if self.stream.context().has_async_alloc() {
-                sys::cuMemFreeAsync(self.copy, self.stream.cu_stream());
-            } else {
-                sys::cuStreamSynchronize(self.stream.cu_stream());
-                sys::cuMemFree_v2(self.copy);
-            }
-        }
     }
 }
 
@@ -159,12 +56,10 @@ impl Recorder {
     /// A graph that restores `backups` and then makes `call`, `rounds` times over.
     ///
     /// # Safety
-    /// `copier` is the kernel of `tune/copy.ptx`.
     /// `call` is sound to launch on restored buffers, and the graph runs only on the backups' stream, while they live.
     pub unsafe fn record(
         &self,
         backups: &[Backup],
-        copier: Option<RawFunction>,
         mut call: Option<Call>,
         rounds: u32,
     ) -> Result<Graph, Fault> {
@@ -176,7 +71,7 @@ impl Recorder {
         let recorded = (0..rounds).try_for_each(|_| {
             backups
                 .iter()
-                .try_for_each(|backup| backup.replay(copier, self.0))?;
+                .try_for_each(|backup| backup.replay(self.0))?;
             let Some(call) = &mut call else { return Ok(()) };
             // SAFETY: the caller vouches for the call.
             unsafe {

@@ -11,7 +11,8 @@ use crate::{
     context::Context,
     driver::{
         LaunchFlags, RawFunction,
-        trial::{Backup, Call, Graph, Mark, Recorder, Relaxed},
+        backup::{Backup, Restorer},
+        trial::{Call, Graph, Mark, Recorder, Relaxed},
     },
     error::Fault,
 };
@@ -80,19 +81,22 @@ impl Contest<'_> {
             }
             _ => None,
         });
-        let (Ok(backups), Ok(recorder)) = (backups.collect::<Result<Vec<_>, _>>(), Recorder::new())
+        let (Ok(mut backups), Ok(recorder)) =
+            (backups.collect::<Result<Vec<_>, _>>(), Recorder::new())
         else {
             return Ok(None);
         };
 
-        let copier = backups
-            .iter()
-            .any(Backup::crowds_the_cache)
-            .then(|| self.copier())
-            .flatten();
+        for backup in backups.iter_mut().filter(|backup| backup.is_large()) {
+            // Without the kernels, the driver's copy restores it.
+            if let Some(restorer) = self.restorer()
+                && backup.restore_with(restorer).is_err()
+            {
+                return Ok(None);
+            }
+        }
         let track = Gpu {
             contest: self,
-            copier,
             args,
             entrants: &entrants,
             backups: &backups,
@@ -108,15 +112,13 @@ impl Contest<'_> {
         Ok(winner.ok())
     }
 
-    /// A kernel that restores without crowding the cache. Without it, the driver's copy does.
-    fn copier(&self) -> Option<RawFunction> {
+    fn restorer(&self) -> Option<Restorer> {
         let context = Context::enter(self.stream.context()).ok()?;
         let module = context
-            .module(include_bytes!("copy.ptx"), || {
-                "occ's copy kernel".to_owned()
-            })
+            .module(Restorer::PTX, || "occ's restoring kernels".to_owned())
             .ok()?;
-        Some(module.function("occ_restore").ok()?.raw)
+        // SAFETY: the module is `Restorer::PTX`, and stays loaded while the stream's context lives.
+        unsafe { Restorer::new(|name| Some(module.function(name).ok()?.raw)) }
     }
 }
 
@@ -125,7 +127,6 @@ struct Gpu<'a> {
     args: &'a [Arg<'a>],
     entrants: &'a [(Plan, Arguments)],
     backups: &'a [Backup<'a>],
-    copier: Option<RawFunction>,
     recorder: Recorder,
     start: Instant,
 }
@@ -153,10 +154,7 @@ impl Track for Gpu<'_> {
             params: &mut params,
         });
         // SAFETY: the caller of `Contest::run` vouches for the call, and `time` runs it on the backups' stream.
-        let graph = unsafe {
-            self.recorder
-                .record(self.backups, self.copier, call, rounds)
-        }?;
+        let graph = unsafe { self.recorder.record(self.backups, call, rounds) }?;
         graph.upload(self.contest.stream)?;
         Ok(graph)
     }

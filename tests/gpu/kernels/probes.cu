@@ -90,6 +90,14 @@ KERNEL append_odd(unsigned* list, unsigned* len, size_t n) {
     FOR_EACH(i, n) if (i % 2) list[atomicAdd(len, 1)] = i;
 }
 
+// Sets `wrong` if `x` is not as expected, which a second run on its own output would find.
+KERNEL compare_and_spoil(unsigned* x, const unsigned* expected, unsigned* wrong, size_t n) {
+    FOR_EACH(i, n) {
+        if (x[i] != expected[i]) *wrong = 1;
+        x[i] = ~x[i];
+    }
+}
+
 // Counts the blocks that see all others arrive within about a second, which they do only if all are resident.
 KERNEL meet(unsigned* arrived, unsigned* met) {
     if (threadIdx.x == 0) {

@@ -1,0 +1,208 @@
+//! Copies of the buffers that trials write to, and ways to put them back that spare the L2 cache.
+
+use std::ffi::c_void;
+
+use cudarc::driver::{
+    CudaStream, result,
+    sys::{self, CUdeviceptr, CUstream},
+};
+
+use super::{LaunchFlags, RawFunction, check, launch};
+use crate::{Dim3, error::Fault};
+
+/// The bytes that one thread of a [`Restorer`] handles.
+const UNIT: usize = 16;
+const BLOCK: u32 = 512;
+
+/// The kernels of `restore.ptx`.
+#[derive(Clone, Copy)]
+pub(crate) struct Restorer {
+    survey: RawFunction,
+    restore: RawFunction,
+}
+
+impl Restorer {
+    pub const PTX: &[u8] = include_bytes!("restore.ptx");
+
+    /// # Safety
+    /// `entry` looks in a module of [`Self::PTX`] that outlives the result.
+    pub unsafe fn new(entry: impl Fn(&str) -> Option<RawFunction>) -> Option<Self> {
+        Some(Self {
+            survey: entry("occ_survey")?,
+            restore: entry("occ_restore")?,
+        })
+    }
+}
+
+/// How a buffer is put back between trials.
+#[derive(Clone, Copy)]
+enum Method {
+    DriverCopy,
+    StreamingCopy(Restorer),
+    /// For a buffer that repeats one unit, as a new output does. It reads nothing that could displace the kernel's data.
+    Fill(Restorer),
+}
+
+/// A copy of some device memory, made on `stream`.
+pub(crate) struct Backup<'a> {
+    stream: &'a CudaStream,
+    original: CUdeviceptr,
+    /// `bytes`; if that is large, the next whole unit is for the survey's answer.
+    copy: CUdeviceptr,
+    bytes: usize,
+    /// The size of the L2 cache, or 0 if it is unknown.
+    cache: usize,
+    method: Method,
+}
+
+impl<'a> Backup<'a> {
+    /// # Safety
+    /// `stream` may read and write `bytes` at `original` for as long as the result lives.
+    pub unsafe fn new(
+        stream: &'a CudaStream,
+        original: CUdeviceptr,
+        bytes: usize,
+    ) -> Result<Self, Fault> {
+        let (device, attribute) = (
+            stream.context().cu_device(),
+            sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE,
+        );
+        // SAFETY: the device comes from a live context.
+        let cache = unsafe { result::device::get_attribute(device, attribute) }
+            .map_or(0, |bytes| bytes as usize);
+        let room = if is_large(bytes, cache) {
+            bytes.next_multiple_of(UNIT) + UNIT
+        } else {
+            bytes
+        };
+        let mut copy = 0;
+        // SAFETY: `copy` is a valid place, and the stream is live.
+        let status = unsafe {
+            if stream.context().has_async_alloc() {
+                sys::cuMemAllocAsync(&mut copy, room, stream.cu_stream())
+            } else {
+                sys::cuMemAlloc_v2(&mut copy, room)
+            }
+        };
+        check("allocating a copy of a buffer", status)?;
+        let backup = Self {
+            stream,
+            original,
+            copy,
+            bytes,
+            cache,
+            method: Method::DriverCopy,
+        };
+        // SAFETY: both ranges hold `bytes`.
+        check("saving a buffer", unsafe {
+            sys::cuMemcpyDtoDAsync_v2(copy, original, bytes, stream.cu_stream())
+        })?;
+        Ok(backup)
+    }
+
+    /// Whether it takes up enough of the L2 cache to be worth a [`Restorer`].
+    pub fn is_large(&self) -> bool {
+        is_large(self.bytes, self.cache)
+    }
+
+    /// Whether restoring changes which of the kernel's data is in the L2 cache. A much larger buffer is not in it anyway.
+    pub fn crowds_the_cache(&self) -> bool {
+        self.is_large() && self.bytes < self.cache * 2 && !matches!(self.method, Method::Fill(_))
+    }
+
+    /// Leaves the restoring between trials to `restorer`, if it can handle this buffer. Waits for the stream.
+    pub fn restore_with(&mut self, restorer: Restorer) -> Result<(), Fault> {
+        // The last block's thread numbers must fit in 32 bits too.
+        let countable = (1..1 << 31).contains(&(self.bytes / UNIT));
+        if !self.is_large() || !countable || !self.original.is_multiple_of(UNIT as u64) {
+            return Ok(());
+        }
+        let stream = self.stream.cu_stream();
+        let (answer, mut varies) = (self.copy + self.bytes.next_multiple_of(UNIT) as u64, 0u32);
+        let action = "surveying a buffer";
+        // SAFETY: `answer` lies in the copy's allocation, past the data, and the wait ends the read into `varies`.
+        unsafe {
+            check(action, sys::cuMemsetD8Async(answer, 0, UNIT, stream))?;
+            self.run(restorer.survey, answer, None, stream)?;
+            let (place, size) = ((&raw mut varies).cast(), size_of_val(&varies));
+            check(
+                action,
+                sys::cuMemcpyDtoHAsync_v2(place, answer, size, stream),
+            )?;
+            check(action, sys::cuStreamSynchronize(stream))?;
+        }
+        self.method = match varies {
+            0 => Method::Fill(restorer),
+            _ => Method::StreamingCopy(restorer),
+        };
+        Ok(())
+    }
+
+    /// Puts the buffer back for the caller.
+    pub fn restore(&self) -> Result<(), Fault> {
+        self.restore_from(0, self.stream.cu_stream())
+    }
+
+    /// Puts the buffer back between trials. `stream` records a graph for this backup's own stream.
+    pub(super) fn replay(&self, stream: CUstream) -> Result<(), Fault> {
+        let (restorer, step) = match self.method {
+            Method::DriverCopy => return self.restore_from(0, stream),
+            Method::StreamingCopy(restorer) => (restorer, UNIT as u32),
+            Method::Fill(restorer) => (restorer, 0),
+        };
+        // SAFETY: `restore_with` found the original aligned, and it is as long as the copy.
+        unsafe { self.run(restorer.restore, self.original, Some(step), stream) }?;
+        match self.bytes % UNIT {
+            0 => Ok(()),
+            rest => self.restore_from(self.bytes - rest, stream),
+        }
+    }
+
+    /// Runs one of the [`Restorer`]'s kernels over the copy's whole units.
+    ///
+    /// # Safety
+    /// `step` is given if the kernel takes it, and `target` is aligned and holds what the kernel writes there.
+    unsafe fn run(
+        &self,
+        kernel: RawFunction,
+        mut target: CUdeviceptr,
+        mut step: Option<u32>,
+        stream: CUstream,
+    ) -> Result<(), Fault> {
+        let (mut from, mut units) = (self.copy, (self.bytes / UNIT) as u32);
+        let shape = (Dim3::linear(units.div_ceil(BLOCK)), Dim3::linear(BLOCK), 0);
+        let mut params: Vec<*mut c_void> = vec![
+            (&raw mut target).cast(),
+            (&raw mut from).cast(),
+            (&raw mut units).cast(),
+        ];
+        params.extend(step.as_mut().map(|step| (&raw mut *step).cast()));
+        // SAFETY: these are the kernel's parameters; the copy is aligned and holds the units.
+        unsafe { launch(kernel, shape, LaunchFlags::default(), stream, &mut params) }
+    }
+
+    fn restore_from(&self, start: usize, stream: CUstream) -> Result<(), Fault> {
+        let (to, from) = (self.original + start as u64, self.copy + start as u64);
+        // SAFETY: both ranges hold `bytes`. The copy runs on `self.stream`, directly or in a graph.
+        let status = unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, self.bytes - start, stream) };
+        check("restoring a buffer after tuning", status)
+    }
+}
+
+fn is_large(bytes: usize, cache: usize) -> bool {
+    cache > 0 && bytes >= cache / 8
+}
+
+impl Drop for Backup<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the copy is ours, and is freed after the work on the only stream that uses it.
+        unsafe {
+            if self.stream.context().has_async_alloc() {
+                sys::cuMemFreeAsync(self.copy, self.stream.cu_stream());
+            } else {
+                sys::cuStreamSynchronize(self.stream.cu_stream());
+                sys::cuMemFree_v2(self.copy);
+            }
+        }
+    }
+}
