@@ -46,7 +46,7 @@ pub fn hold<'s, Elements, H: Holdable<'s, Elements>, R>(
     buffers: H,
     body: impl for<'h> FnOnce(<H::Taken as Lend<'h>>::Lent) -> Result<R>,
 ) -> Result<R> {
-    driver::enter(stream.context())?;
+    let _pinned = driver::Pinned::enter(stream)?;
     let was_capturing = driver::is_capturing(stream).map_err(|fault| fault.of(NAME))?;
     let mut ledger = Ledger {
         stream,

@@ -55,19 +55,20 @@ impl<'a> Debt<'a> {
         }
     }
 
-    /// Whether settling would do anything. With one stream and no unified memory it does not.
+    /// Whether settling would do anything. It does not for held buffers, nor on a lone stream without unified memory.
     #[inline(always)]
     pub fn any_due<'d>(debts: impl Iterator<Item = &'d Self>, stream: &CudaStream) -> bool
     where
         'a: 'd,
     {
-        stream.context().is_managing_stream_synchronization()
-            | debts.fold(false, |due, debt| {
-                due | matches!(
-                    debt,
-                    Self::Record { always: true, .. } | Self::Synchronize(_)
-                )
-            })
+        let tracked = stream.context().is_managing_stream_synchronization();
+        debts.fold(false, |due, debt| {
+            due | match *debt {
+                Self::Nothing => false,
+                Self::Record { always, .. } => always | tracked,
+                Self::Synchronize(_) => true,
+            }
+        })
     }
 
     /// Pays every debt, even after a failure, and returns the first failure.

@@ -1,11 +1,11 @@
 //! Streams, threads, unified memory and graphs.
 
-use std::{sync::Arc, thread};
+use std::{ptr, sync::Arc, thread};
 
 use occ_runtime::{
     Error,
     cudarc::driver::{
-        CudaGraph, CudaStream,
+        CudaGraph, CudaStream, result,
         sys::{CUgraphInstantiate_flags, CUstreamCaptureMode},
     },
     hold, kernel,
@@ -25,7 +25,7 @@ unsafe extern "CUDA" {
 crate::tests! {
     7: another_stream_waits_for_a_write, another_stream_waits_for_a_hold, the_host_waits_for_unified_memory,
         threads_without_a_context_can_launch, a_buffer_of_another_context_is_refused, a_first_call_can_be_captured,
-        a_capture_with_event_tracking_needs_hold;
+        a_capture_with_event_tracking_needs_hold, a_hold_outlasts_a_change_of_context;
 }
 
 /// A graph of what `work` launches.
@@ -63,6 +63,35 @@ fn another_stream_waits_for_a_hold(stream: Arc<CudaStream>) -> Outcome {
         slow_store(&first, x, 7)
     })?;
     assert_eq!(second.clone_dtoh(&x)?, [7]);
+    Ok(())
+}
+
+fn a_hold_outlasts_a_change_of_context(stream: Arc<CudaStream>) -> Outcome {
+    let other = raw::own_context(stream.context());
+    for stream in [stream.clone(), stream.fork()?] {
+        let mut x = stream.alloc_zeros(1000)?;
+        hold(&stream, &mut x, |x| {
+            visit_loop(&stream, x)?;
+            other.bind_to_thread()?;
+            visit_loop(&stream, x)?;
+            // SAFETY: null leaves the thread with no context.
+            unsafe { result::ctx::set_current(ptr::null_mut()) }?;
+            visit_loop(&stream, x)
+        })?;
+        assert_eq!(stream.clone_dtoh(&x)?, [3; 1000]);
+    }
+
+    let stream = stream.fork()?;
+    let mut x = stream.alloc_zeros(1000)?;
+    hold(&stream, &mut x, |x| {
+        let (_, graph) = capture(&stream, || {
+            visit_loop(&stream, x)?;
+            other.bind_to_thread()?;
+            visit_loop(&stream, x)
+        })?;
+        Ok(graph.launch()?)
+    })?;
+    assert_eq!(stream.clone_dtoh(&x)?, [2; 1000]);
     Ok(())
 }
 

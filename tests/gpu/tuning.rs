@@ -18,8 +18,14 @@ unsafe extern "CUDA" {
     #[kernel(over = n)]
     fn append_odd(list: &mut [u32], len: &mut [u32], n: usize);
 
-    #[kernel(over = x.len())]
-    fn compare_and_spoil(x: &mut [u32], expected: &[u32], wrong: u64, #[value(x.len())] n: usize);
+    #[kernel(over = items)]
+    fn compare_and_spoil(
+        #[host] items: usize,
+        x: &mut [u32],
+        expected: &[u32],
+        wrong: u64,
+        #[value(x.len())] n: usize,
+    );
 
     #[kernel(name = "visit_loop", over = x.len(), cluster = 2, cooperative)]
     safe fn visit_together(x: &mut [u32], #[value(x.len())] n: usize);
@@ -99,26 +105,30 @@ fn large_buffers_are_restored_whatever_they_hold(stream: Arc<CudaStream>) -> Out
         ("the tail differs", 0, sevens_but(len - 1)),
         ("unaligned", 1, vec![7; len]),
     ];
-    for (case, start, data) in cases {
+    // A buffer is restored in another order if the extent does not divide it.
+    for ((case, start, data), items) in cases.iter().flat_map(|case| [(case, len), (case, len - 1)])
+    {
+        let start = *start;
         // A new context has measured nothing.
         let stream = raw::own_context(stream.context()).default_stream();
-        let (mut x, expected) = (stream.clone_htod(&data)?, stream.clone_htod(&data)?);
+        let (mut x, expected) = (stream.clone_htod(data)?, stream.clone_htod(data)?);
         let wrong = stream.alloc_zeros::<u32>(1)?;
         let (mut view, address) = (x.slice_mut(start..), wrong.device_ptr(&stream).0);
         // SAFETY: the views are equally long. The flag is passed as an address so that it keeps what the trials wrote.
-        let plan =
-            unsafe { compare_and_spoil(&stream, &mut view, &expected.slice(start..), address) }?;
+        let plan = unsafe {
+            compare_and_spoil(&stream, items, &mut view, &expected.slice(start..), address)
+        }?;
         assert_eq!(
             (plan.origin, stream.clone_dtoh(&wrong)?),
             (Origin::Measured, vec![0]),
-            "{case}"
+            "{case}, over {items}"
         );
         let spoiled = stream.clone_dtoh(&x.slice(start..))?;
         assert!(
             spoiled
                 .into_iter()
                 .eq(data[start..].iter().map(|word| !word)),
-            "{case}"
+            "{case}, over {items}"
         );
     }
     Ok(())

@@ -185,6 +185,37 @@ fn the_closure_may_leave_another_context_current() {
     assert_eq!(around_launch(&rig)[1].len(), 1);
 }
 
+#[test]
+fn launches_follow_a_change_of_context_that_occ_did_not_see() {
+    for rig in [Rig::tracking(), Rig::h200()] {
+        let other = Rig::h200();
+        let (mut held, mut loose) = (rig.upload(&[0]), rig.upload(&[0]));
+        hold(&rig.stream, &mut held, |held| {
+            (0..3).try_for_each(|_| {
+                other.ctx.bind_to_thread()?;
+                increment(&rig.stream, held)?;
+                other.ctx.bind_to_thread()?;
+                increment(&rig.stream, &mut loose).map(drop)
+            })
+        })
+        .unwrap();
+        assert_eq!([rig.download(&held), rig.download(&loose)], [[3], [3]]);
+    }
+}
+
+#[test]
+fn the_context_is_asked_about_only_outside() {
+    let rig = Rig::tracking();
+    let questions = || {
+        let before = rig.gpu.calls(Call::Other);
+        covering(&rig.stream, 1).unwrap();
+        rig.gpu.calls(Call::Other) - before
+    };
+    covering(&rig.stream, 1).unwrap();
+    let inside = hold(&rig.stream, &rig.upload(&[0]), |_| Ok(questions())).unwrap();
+    assert_eq!((inside, questions()), (0, 1));
+}
+
 /// The halves of a slice share one event, and the hold's record must stand for both streams' work.
 #[test]
 fn a_record_made_meanwhile_is_not_lost() {

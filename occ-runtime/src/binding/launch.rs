@@ -302,11 +302,12 @@ impl<'a> Launch<'a> {
                         flags,
                         stream.cu_stream(),
                         &mut pointers,
+                        Some(stream.context()),
                     )
                 }
                 .map_err(blame)?;
                 if Debt::any_due(args.iter().map(|arg| &arg.1), stream) {
-                    settle(&{ *args }).map_err(blame)?;
+                    settle(&{ *args }, stream, name)?;
                 }
             }
             Action::Show { visit, lend } => {
@@ -316,7 +317,7 @@ impl<'a> Launch<'a> {
                 let args = &{ *args };
                 let outcome = visit(args);
                 // A tuner that failed may still have queued work on the buffers.
-                settle(args).map_err(blame)?;
+                settle(args, stream, name)?;
                 outcome?;
             }
         }
@@ -324,8 +325,11 @@ impl<'a> Launch<'a> {
     }
 }
 
-fn settle(args: &[Arg]) -> Result<(), Fault> {
-    Debt::settle(args.iter().map(|arg| arg.1))
+fn settle(args: &[Arg], stream: &CudaStream, name: &'static str) -> Result<()> {
+    if driver::is_pinned(stream) {
+        driver::enter(stream.context())?;
+    }
+    Debt::settle(args.iter().map(|arg| arg.1)).map_err(|fault| fault.of(name))
 }
 
 impl Binding {

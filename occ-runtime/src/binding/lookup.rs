@@ -13,15 +13,16 @@ use crate::{
 };
 
 impl Request<'_> {
-    /// Lends `read` the memo entry if that takes no work: the shape is left to occ, the stream's context is current, and this thread has used
-    /// the entry lately. `None` means that [`Self::with_entry`] must do it.
+    /// Lends `read` the memo entry if that takes no work: the shape is left to occ, the stream is pinned or its
+    /// context current, and this thread has used the entry lately. `None` means that [`Self::with_entry`] must do it.
     #[inline(always)]
     pub(crate) fn with_warm_entry<R>(
         &self,
         options: &LaunchOptions,
         read: impl FnOnce(&Arc<Entry>) -> Option<R>,
     ) -> Option<R> {
-        let context = ContextId::guess(options.plain_stream()?.context())?;
+        let stream = options.plain_stream()?;
+        let context = ContextId::guess(stream.context())?;
         let key = self.key(context, self.smem.id());
         memo::recent(
             key.hash(self.name),
@@ -38,7 +39,7 @@ impl Request<'_> {
                     _ => true,
                 };
                 // The context is checked last, since the user's code in the other checks may change it.
-                if agrees && context.is_current() {
+                if agrees && (driver::is_pinned(stream) || context.is_current()) {
                     read(entry)
                 } else {
                     None

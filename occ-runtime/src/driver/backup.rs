@@ -8,9 +8,9 @@ use cudarc::driver::{
 };
 
 use super::{LaunchFlags, RawFunction, check, launch};
-use crate::{Dim3, error::Fault};
+use crate::{Dim3, Plan, error::Fault};
 
-/// The bytes that one thread of a [`Restorer`] handles.
+/// The bytes that a [`Restorer`] moves at a time.
 const UNIT: usize = 16;
 const BLOCK: u32 = 512;
 
@@ -34,13 +34,49 @@ impl Restorer {
     }
 }
 
-/// How a buffer is put back between trials.
+/// Which blocks write which part of a buffer: they take turns at chunks.
 #[derive(Clone, Copy)]
-enum Method {
-    DriverCopy,
-    StreamingCopy(Restorer),
-    /// For a buffer that repeats one unit, as a new output does. It reads nothing that could displace the kernel's data.
-    Fill(Restorer),
+struct Walk {
+    blocks: u32,
+    threads: u32,
+    /// In units.
+    chunk: u32,
+}
+
+impl Walk {
+    /// A thread for each unit.
+    fn covering(units: u32) -> Self {
+        Self {
+            blocks: units.div_ceil(BLOCK),
+            threads: BLOCK,
+            chunk: BLOCK,
+        }
+    }
+
+    /// The walk of one resident wave that strides over `items`, if each has its own part of the `bytes`.
+    ///
+    /// Where L2 has partitions, a line that both halves of the GPU touch takes up room twice. Such a wave reaches each
+    /// line from the same SM in every launch, and restoring from other SMs would hide that advantage from the trials.
+    fn like(plan: &Plan, items: usize, bytes: usize) -> Option<Self> {
+        let (blocks, threads) = (plan.grid.x, plan.block.x);
+        let chunk = bytes.checked_div(items)? * threads as usize;
+        let is_wave = blocks == plan.resident_blocks && blocks as usize * threads as usize <= items;
+        (is_wave && bytes.is_multiple_of(items) && chunk.is_multiple_of(UNIT)).then_some(Self {
+            blocks,
+            threads,
+            chunk: (chunk / UNIT) as u32,
+        })
+    }
+}
+
+/// How a buffer is put back between trials, if not by the driver's copy.
+#[derive(Clone, Copy)]
+struct Method {
+    restore: RawFunction,
+    walk: Walk,
+    /// Whether the buffer repeats one unit, as a new output does. Filling it reads nothing that could displace the
+    /// kernel's data.
+    uniform: bool,
 }
 
 /// A copy of some device memory, made on `stream`.
@@ -52,7 +88,7 @@ pub(crate) struct Backup<'a> {
     bytes: usize,
     /// The size of the L2 cache, or 0 if it is unknown.
     cache: usize,
-    method: Method,
+    method: Option<Method>,
 }
 
 impl<'a> Backup<'a> {
@@ -91,7 +127,7 @@ impl<'a> Backup<'a> {
             copy,
             bytes,
             cache,
-            method: Method::DriverCopy,
+            method: None,
         };
         // SAFETY: both ranges hold `bytes`.
         check("saving a buffer", unsafe {
@@ -105,25 +141,36 @@ impl<'a> Backup<'a> {
         is_large(self.bytes, self.cache)
     }
 
-    /// Whether restoring changes which of the kernel's data is in the L2 cache. A much larger buffer is not in it anyway.
+    /// Whether a good part of it can stay in the L2 cache from one launch to the next.
+    fn is_cached(&self) -> bool {
+        self.bytes < self.cache * 2
+    }
+
+    /// Whether restoring changes which of the kernel's data is in the L2 cache.
     pub fn crowds_the_cache(&self) -> bool {
-        self.is_large() && self.bytes < self.cache * 2 && !matches!(self.method, Method::Fill(_))
+        self.is_large() && self.is_cached() && !self.method.is_some_and(|method| method.uniform)
     }
 
     /// Leaves the restoring between trials to `restorer`, if it can handle this buffer. Waits for the stream.
-    pub fn restore_with(&mut self, restorer: Restorer) -> Result<(), Fault> {
-        // The last block's thread numbers must fit in 32 bits too.
+    ///
+    /// `stride` is the occupancy plan and its items, for a kernel that loops over one dimension.
+    pub fn restore_with(
+        &mut self,
+        restorer: Restorer,
+        stride: Option<(&Plan, usize)>,
+    ) -> Result<(), Fault> {
+        // With room for the units past the end that a thread may count to.
         let countable = (1..1 << 31).contains(&(self.bytes / UNIT));
         if !self.is_large() || !countable || !self.original.is_multiple_of(UNIT as u64) {
             return Ok(());
         }
-        let stream = self.stream.cu_stream();
+        let (stream, covering) = (self.stream.cu_stream(), Walk::covering(self.units()));
         let (answer, mut varies) = (self.copy + self.bytes.next_multiple_of(UNIT) as u64, 0u32);
         let action = "surveying a buffer";
         // SAFETY: `answer` lies in the copy's allocation, past the data, and the wait ends the read into `varies`.
         unsafe {
             check(action, sys::cuMemsetD8Async(answer, 0, UNIT, stream))?;
-            self.run(restorer.survey, answer, None, stream)?;
+            self.run(restorer.survey, covering, answer, &mut [], stream)?;
             let (place, size) = ((&raw mut varies).cast(), size_of_val(&varies));
             check(
                 action,
@@ -131,10 +178,14 @@ impl<'a> Backup<'a> {
             )?;
             check(action, sys::cuStreamSynchronize(stream))?;
         }
-        self.method = match varies {
-            0 => Method::Fill(restorer),
-            _ => Method::StreamingCopy(restorer),
-        };
+        let wave = stride
+            .filter(|_| self.is_cached())
+            .and_then(|(plan, items)| Walk::like(plan, items, self.bytes));
+        self.method = Some(Method {
+            restore: restorer.restore,
+            walk: wave.unwrap_or(covering),
+            uniform: varies == 0,
+        });
         Ok(())
     }
 
@@ -145,40 +196,66 @@ impl<'a> Backup<'a> {
 
     /// Puts the buffer back between trials. `stream` records a graph for this backup's own stream.
     pub(super) fn replay(&self, stream: CUstream) -> Result<(), Fault> {
-        let (restorer, step) = match self.method {
-            Method::DriverCopy => return self.restore_from(0, stream),
-            Method::StreamingCopy(restorer) => (restorer, UNIT as u32),
-            Method::Fill(restorer) => (restorer, 0),
+        let Some(Method {
+            restore,
+            walk,
+            uniform,
+        }) = self.method
+        else {
+            return self.restore_from(0, stream);
         };
+        let step = if uniform { 0 } else { UNIT as u32 };
         // SAFETY: `restore_with` found the original aligned, and it is as long as the copy.
-        unsafe { self.run(restorer.restore, self.original, Some(step), stream) }?;
+        unsafe {
+            self.run(
+                restore,
+                walk,
+                self.original,
+                &mut [step, walk.chunk],
+                stream,
+            )
+        }?;
         match self.bytes % UNIT {
             0 => Ok(()),
             rest => self.restore_from(self.bytes - rest, stream),
         }
     }
 
+    fn units(&self) -> u32 {
+        (self.bytes / UNIT) as u32
+    }
+
     /// Runs one of the [`Restorer`]'s kernels over the copy's whole units.
     ///
     /// # Safety
-    /// `step` is given if the kernel takes it, and `target` is aligned and holds what the kernel writes there.
+    /// `target` is aligned and holds what the kernel writes there, and `rest` is its parameters after the count.
     unsafe fn run(
         &self,
         kernel: RawFunction,
+        walk: Walk,
         mut target: CUdeviceptr,
-        mut step: Option<u32>,
+        rest: &mut [u32],
         stream: CUstream,
     ) -> Result<(), Fault> {
-        let (mut from, mut units) = (self.copy, (self.bytes / UNIT) as u32);
-        let shape = (Dim3::linear(units.div_ceil(BLOCK)), Dim3::linear(BLOCK), 0);
+        let (mut from, mut units) = (self.copy, self.units());
+        let shape = (Dim3::linear(walk.blocks), Dim3::linear(walk.threads), 0);
         let mut params: Vec<*mut c_void> = vec![
             (&raw mut target).cast(),
             (&raw mut from).cast(),
             (&raw mut units).cast(),
         ];
-        params.extend(step.as_mut().map(|step| (&raw mut *step).cast()));
+        params.extend(rest.iter_mut().map(|word| (&raw mut *word).cast()));
         // SAFETY: these are the kernel's parameters; the copy is aligned and holds the units.
-        unsafe { launch(kernel, shape, LaunchFlags::default(), stream, &mut params) }
+        unsafe {
+            launch(
+                kernel,
+                shape,
+                LaunchFlags::default(),
+                stream,
+                &mut params,
+                None,
+            )
+        }
     }
 
     fn restore_from(&self, start: usize, stream: CUstream) -> Result<(), Fault> {

@@ -2,11 +2,15 @@
 
 use std::{ffi::c_void, mem::MaybeUninit, ptr};
 
-use cudarc::driver::sys::{
-    self, CUlaunchAttribute, CUlaunchAttributeID as Id, CUlaunchAttributeValue, CUstream,
+use cudarc::driver::{
+    CudaContext,
+    sys::{
+        self, CUlaunchAttribute, CUlaunchAttributeID as Id, CUlaunchAttributeValue, CUresult,
+        CUstream,
+    },
 };
 
-use super::{RawFunction, check};
+use super::{ContextId, RawFunction, check, enter};
 use crate::{Dim3, error::Fault};
 
 pub(super) const ACTION: &str = "the launch";
@@ -100,6 +104,8 @@ pub(super) fn with_config<R>(
     })
 }
 
+/// `ctx` is the stream's context, if it may not be current.
+///
 /// # Safety
 /// `stream` is live, `params` points at one value of the right size for each of the kernel's parameters, and the
 /// kernel is sound to run with those values in this shape.
@@ -110,6 +116,7 @@ pub(crate) unsafe fn launch(
     flags: LaunchFlags,
     stream: CUstream,
     params: &mut [*mut c_void],
+    mut ctx: Option<&CudaContext>,
 ) -> Result<(), Fault> {
     let status = with_config(grid, block, smem, flags, stream, |config| {
         let params = if params.is_empty() {
@@ -117,8 +124,29 @@ pub(crate) unsafe fn launch(
         } else {
             params.as_mut_ptr()
         };
-        // SAFETY: the caller vouches for the kernel and its parameters, which the driver copies before it returns.
-        unsafe { sys::cuLaunchKernelEx(config, function.handle(), params, ptr::null_mut()) }
+        loop {
+            // SAFETY: the caller vouches for the kernel and its parameters, which the driver copies before it returns.
+            let status = unsafe {
+                sys::cuLaunchKernelEx(config, function.handle(), params, ptr::null_mut())
+            };
+            if status == CUresult::CUDA_SUCCESS || !ctx.take().is_some_and(|ctx| mend(ctx, status))
+            {
+                break status;
+            }
+        }
     });
     check(ACTION, status)
+}
+
+/// If a launch was refused because `ctx` was not current, makes it so and says that it did.
+#[cold]
+fn mend(ctx: &CudaContext, status: CUresult) -> bool {
+    use CUresult::{
+        CUDA_ERROR_CONTEXT_IS_DESTROYED, CUDA_ERROR_INVALID_CONTEXT, CUDA_ERROR_INVALID_HANDLE,
+    };
+    matches!(
+        status,
+        CUDA_ERROR_INVALID_CONTEXT | CUDA_ERROR_INVALID_HANDLE | CUDA_ERROR_CONTEXT_IS_DESTROYED
+    ) && !ContextId::guess(ctx).is_some_and(ContextId::is_current)
+        && enter(ctx).is_ok()
 }

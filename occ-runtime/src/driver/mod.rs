@@ -20,7 +20,7 @@ use cudarc::driver::{DriverError, sys::CUresult};
 pub(crate) use function::RawFunction;
 pub(crate) use launch::{LaunchFlags, launch};
 pub(crate) use module::{LoadFailure, RawModule};
-pub(crate) use stream::{abandon_capture, is_capturing, record, wait};
+pub(crate) use stream::{Pinned, abandon_capture, is_capturing, is_pinned, record, wait};
 
 use crate::error::Fault;
 

@@ -1,11 +1,52 @@
-//! Events and capture state of the user's stream.
+//! Events, capture state and context of the user's stream.
 
-use std::ptr;
+use std::{cell::Cell, marker::PhantomData, ptr};
 
 use cudarc::driver::{CudaEvent, CudaStream, sys};
 
-use super::check;
-use crate::error::Fault;
+use super::{check, enter};
+use crate::{Result, error::Fault};
+
+thread_local! {
+    static PINNED: Cell<*const CudaStream> = const { Cell::new(ptr::null()) };
+}
+
+/// While it lives, this thread's warm calls on one stream need not ask the driver which context is current.
+///
+/// The borrowed stream keeps its context alive, so the context's id stays right. Another context may become current
+/// meanwhile, but a created stream names its own: the driver launches there, or refuses and is asked again.
+pub(crate) struct Pinned<'a> {
+    outer: *const CudaStream,
+    borrow: PhantomData<&'a CudaStream>,
+}
+
+impl<'a> Pinned<'a> {
+    /// Makes the stream's context current. The default streams are not pinned, since they mean the current context's.
+    pub fn enter(stream: &'a CudaStream) -> Result<Self> {
+        /// `CU_STREAM_PER_THREAD`, which follows null and `CU_STREAM_LEGACY`.
+        const LAST_DEFAULT: usize = 2;
+        enter(stream.context())?;
+        let outer = PINNED.get();
+        if stream.cu_stream().addr() > LAST_DEFAULT {
+            PINNED.set(stream);
+        }
+        Ok(Self {
+            outer,
+            borrow: PhantomData,
+        })
+    }
+}
+
+impl Drop for Pinned<'_> {
+    fn drop(&mut self) {
+        PINNED.set(self.outer);
+    }
+}
+
+#[inline(always)]
+pub(crate) fn is_pinned(stream: &CudaStream) -> bool {
+    ptr::eq(PINNED.get(), stream)
+}
 
 /// Records `event`, without the second binding of the context that cudarc's method makes.
 #[inline]

@@ -81,6 +81,7 @@ impl Recorder {
                     call.flags,
                     self.0,
                     call.params,
+                    None,
                 )
             }
         });

@@ -50,6 +50,8 @@ pub(super) struct Contest<'a> {
     pub stream: &'a CudaStream,
     pub function: RawFunction,
     pub flags: LaunchFlags,
+    /// The extent of a kernel that loops over one dimension.
+    pub stride_items: Option<usize>,
 }
 
 impl Contest<'_> {
@@ -90,7 +92,12 @@ impl Contest<'_> {
         for backup in backups.iter_mut().filter(|backup| backup.is_large()) {
             // Without the kernels, the driver's copy restores it.
             if let Some(restorer) = self.restorer()
-                && backup.restore_with(restorer).is_err()
+                && backup
+                    .restore_with(
+                        restorer,
+                        self.stride_items.map(|items| (&entrants[0].0, items)),
+                    )
+                    .is_err()
             {
                 return Ok(None);
             }

@@ -318,6 +318,11 @@ impl Search<'_> {
                     stream: self.stream,
                     function: self.entry.function.raw,
                     flags: self.binding.flags(&self.entry),
+                    stride_items: self
+                        .work
+                        .extent
+                        .filter(|_| self.work.grid_stride && self.work.rank == 1)
+                        .and_then(|[items, ..]| items.try_into().ok()),
                 };
                 // SAFETY: each entrant is a plan that the keys allow, with the arguments that the wrapper submitted
                 // for it; `args` has the same buffers, lent to the stream; by `tune` the author vouches for the rest.
