@@ -90,6 +90,8 @@ pub mod __private {
 
     // Imported through this longer path, a wrong `crate` key fails as the wrapper's other paths do: with one error.
     pub use super::__private as __occ;
+    #[cfg(feature = "tune")]
+    pub use crate::tune::Tuner;
     pub use crate::{
         binding::{
             Binding, Launch, Param, Request, Source,

@@ -17,9 +17,11 @@ unsafe fn clear<'occ>(
     let name = [];
     let mut request = __occ::Request::new(binding, source, &name);
     request.over(x.len())?;
-    request
-        .tune(on.into())?
+    let mut tuner = <__occ::Tuner as ::core::default::Default>::default();
+    let launch = request.tune(on.into(), &mut tuner)?;
+    tuner
         .run(
+            launch,
             #[inline(always)]
             |launch| {
                 let args = [launch.write::<f32, _>("x", x)?];

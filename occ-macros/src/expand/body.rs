@@ -61,7 +61,12 @@ pub fn launch(binding: &Binding, entry_name: &EntryName) -> TokenStream {
         unsafe { #launch.submit(&#args) }
     };
     let finish = if keys.has(Tune) {
-        quote!(#request.tune(#on.into())?.run(#[inline(always)] |#launch| { #submit }))
+        let tuner = private("tuner");
+        quote! {
+            let mut #tuner = <__occ::Tuner as ::core::default::Default>::default();
+            let #launch = #request.tune(#on.into(), &mut #tuner)?;
+            #tuner.run(#launch, #[inline(always)] |#launch| { #submit })
+        }
     } else {
         quote!(let #launch = #request.plan(#on.into())?; #submit)
     };

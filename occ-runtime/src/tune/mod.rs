@@ -12,6 +12,7 @@ use std::{collections::HashMap, sync::Mutex};
 pub(crate) use class::Classes;
 use occ_image::Loadable;
 pub use store::set_tune_file;
+pub use tuner::Tuner;
 
 use crate::{Origin, planner::Candidate};
 

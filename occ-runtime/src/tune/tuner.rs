@@ -26,14 +26,14 @@ use crate::{
 /// The rest of a wrapper: the keys that see the plan, the arguments and the launch.
 type Body<'b> = dyn FnMut(&Launch) -> Result<Plan> + 'b;
 
-/// A planned call whose shape a measurement may replace.
-pub struct Tuner<'a> {
-    usual: Launch<'a>,
-    state: State<'a>,
-}
+/// What may replace a planned call's shape. It is kept apart from the [`Launch`], which can then stay in registers.
+#[derive(Default)]
+pub struct Tuner<'a>(State<'a>);
 
+#[derive(Default)]
 enum State<'a> {
-    /// `usual` is the plan.
+    /// The launch has its plan.
+    #[default]
     Settled,
     /// This is the plan, unless a key turns it down.
     Tuned(Plan),
@@ -52,7 +52,11 @@ impl Request<'_> {
     /// Plans a call of a `tune` binding.
     // Without optimization, inlining would only slow the build.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn tune<'on>(&self, options: LaunchOptions<'on>) -> Result<Tuner<'on>> {
+    pub fn tune<'on>(
+        &self,
+        options: LaunchOptions<'on>,
+        tuner: &mut Tuner<'on>,
+    ) -> Result<Launch<'on>> {
         let options = &options;
         let warm = self.with_warm_entry(
             options,
@@ -79,23 +83,28 @@ impl Request<'_> {
                 })
             },
         );
-        let (usual, state) = match warm {
-            Some((usual, tuned)) => (usual, tuned.map_or(State::Settled, State::Tuned)),
-            None => { *self }.tune_fully(&{ *options })?,
+        let usual = match warm {
+            Some((usual, None)) => usual,
+            Some((usual, Some(tuned))) => {
+                tuner.0 = State::Tuned(tuned);
+                usual
+            }
+            None => { *self }.tune_fully(&{ *options }, tuner)?,
         };
-        Ok(Tuner {
-            usual: Launch::new(self.binding, usual, options),
-            state,
-        })
+        Ok(Launch::new(self.binding, usual, options))
     }
 
     #[inline(never)]
-    fn tune_fully<'on>(&mut self, options: &LaunchOptions<'on>) -> Result<(Planned, State<'on>)> {
+    fn tune_fully<'on>(
+        &mut self,
+        options: &LaunchOptions<'on>,
+        tuner: &mut Tuner<'on>,
+    ) -> Result<Planned> {
         let Some(stream) = options.plain_stream() else {
-            return Ok((self.plan_fully(options)?, State::Settled));
+            return self.plan_fully(options);
         };
         let (binding, work) = (self.binding, &self.work);
-        self.with_entry(stream, |entry| {
+        let (usual, state) = self.with_entry(stream, |entry| {
             let settled = entry
                 .classes
                 .settled(Class::of(work))
@@ -142,7 +151,9 @@ impl Request<'_> {
                 })
             };
             Ok((Planned::new(binding, entry, usual), state))
-        })
+        })?;
+        tuner.0 = state;
+        Ok(usual)
     }
 }
 
@@ -162,19 +173,23 @@ impl Verdict {
 impl Tuner<'_> {
     /// Calls `body` once to launch, and before that as often as measuring needs its arguments.
     #[inline(always)]
-    pub fn run(self, mut body: impl FnMut(&Launch) -> Result<Plan>) -> Result<Plan> {
-        match self.state {
-            State::Settled => body(&self.usual),
-            state => state.run(&{ self.usual }, &mut body),
+    pub fn run(
+        &self,
+        usual: Launch,
+        mut body: impl FnMut(&Launch) -> Result<Plan>,
+    ) -> Result<Plan> {
+        match &self.0 {
+            State::Settled => body(&usual),
+            state => state.run(&{ usual }, &mut { body }),
         }
     }
 }
 
 impl State<'_> {
-    fn run(self, usual: &Launch, body: &mut Body) -> Result<Plan> {
+    fn run(&self, usual: &Launch, body: &mut Body) -> Result<Plan> {
         let tuned = match self {
             Self::Settled => None,
-            Self::Tuned(plan) => Some(plan),
+            Self::Tuned(plan) => Some(*plan),
             Self::Open(search) => search.run(usual, body)?,
         };
         match tuned.map(|plan| body(&usual.with(plan))) {
