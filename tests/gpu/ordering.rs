@@ -3,7 +3,7 @@
 use std::{ptr, sync::Arc, thread};
 
 use occ_runtime::{
-    Error,
+    Error, Held, Plan,
     cudarc::driver::{
         CudaGraph, CudaStream, result,
         sys::{CUgraphInstantiate_flags, CUstreamCaptureMode},
@@ -22,10 +22,17 @@ unsafe extern "CUDA" {
     safe fn copy_one(to: &mut [u32], from: &[u32]);
 }
 
+#[kernel(image = "tests/gpu/kernels/probes.ptx", name = "visit_loop", index = u64)]
+unsafe extern "CUDA" {
+    #[kernel(over = x.len(), grid_stride, cluster = 2, cooperative)]
+    safe fn visit_together(x: &mut [u32], #[value(x.len())] n: usize);
+}
+
 crate::tests! {
     7: another_stream_waits_for_a_write, another_stream_waits_for_a_hold, the_host_waits_for_unified_memory,
         threads_without_a_context_can_launch, a_buffer_of_another_context_is_refused, a_first_call_can_be_captured,
         a_capture_with_event_tracking_needs_hold, a_hold_outlasts_a_change_of_context;
+    9: clustered_launches_in_a_hold_outlast_a_change_of_context;
 }
 
 /// A graph of what `work` launches.
@@ -67,31 +74,39 @@ fn another_stream_waits_for_a_hold(stream: Arc<CudaStream>) -> Outcome {
 }
 
 fn a_hold_outlasts_a_change_of_context(stream: Arc<CudaStream>) -> Outcome {
+    visit_from_other_contexts(stream, |stream, x| visit_loop(stream, x))
+}
+
+fn clustered_launches_in_a_hold_outlast_a_change_of_context(stream: Arc<CudaStream>) -> Outcome {
+    visit_from_other_contexts(stream, |stream, x| visit_together(stream, x))
+}
+
+/// Launches with the stream's context current, another, and none: directly, and into a graph.
+fn visit_from_other_contexts(
+    stream: Arc<CudaStream>,
+    visit: fn(&CudaStream, &mut Held<u32>) -> occ_runtime::Result<Plan>,
+) -> Outcome {
     let other = raw::own_context(stream.context());
-    for stream in [stream.clone(), stream.fork()?] {
+    let thrice = |stream: &CudaStream, x: &mut Held<u32>| {
+        visit(stream, x)?;
+        other.bind_to_thread()?;
+        visit(stream, x)?;
+        // SAFETY: null leaves the thread with no context.
+        unsafe { result::ctx::set_current(ptr::null_mut()) }?;
+        visit(stream, x)
+    };
+    for (stream, captured) in [
+        (stream.clone(), false),
+        (stream.fork()?, false),
+        (stream.fork()?, true),
+    ] {
         let mut x = stream.alloc_zeros(1000)?;
-        hold(&stream, &mut x, |x| {
-            visit_loop(&stream, x)?;
-            other.bind_to_thread()?;
-            visit_loop(&stream, x)?;
-            // SAFETY: null leaves the thread with no context.
-            unsafe { result::ctx::set_current(ptr::null_mut()) }?;
-            visit_loop(&stream, x)
+        hold(&stream, &mut x, |x| match captured {
+            true => Ok(capture(&stream, || thrice(&stream, x))?.1.launch()?),
+            false => thrice(&stream, x).map(drop),
         })?;
         assert_eq!(stream.clone_dtoh(&x)?, [3; 1000]);
     }
-
-    let stream = stream.fork()?;
-    let mut x = stream.alloc_zeros(1000)?;
-    hold(&stream, &mut x, |x| {
-        let (_, graph) = capture(&stream, || {
-            visit_loop(&stream, x)?;
-            other.bind_to_thread()?;
-            visit_loop(&stream, x)
-        })?;
-        Ok(graph.launch()?)
-    })?;
-    assert_eq!(stream.clone_dtoh(&x)?, [2; 1000]);
     Ok(())
 }
 
