@@ -1,9 +1,10 @@
 //! What a multiprocessor holds, and how many blocks each of its resources admits.
 
 use super::Arch;
+use crate::planner::{MAX_THREADS, WARP};
 
-pub(super) const WARP: u32 = 32;
-pub(super) const MAX_BLOCK: u32 = 1024;
+/// The same on every architecture that the model knows.
+const REGISTERS_PER_SM: u32 = 65_536;
 /// A warp lives in one quarter of the register file, so each quarter wastes its own remainder.
 const REGISTER_BANKS: u32 = 4;
 /// A thread's registers are granted in multiples of this.
@@ -67,7 +68,7 @@ const fn row(
     let limits = Limits {
         max_threads_per_sm: threads,
         max_blocks_per_sm: blocks,
-        registers_per_sm: 65_536,
+        registers_per_sm: REGISTERS_PER_SM,
         smem_per_sm: smem_kib * 1024,
         max_smem_per_block: smem_kib * 1024 - reserved_smem as usize,
         reserved_smem,
@@ -75,6 +76,18 @@ const fn row(
         barriers_per_sm: barriers,
     };
     (arch, limits)
+}
+
+/// The warps that a register file of this size holds; `None` if they use no registers.
+fn warps_by_registers(file: u32, registers: u32) -> Option<u32> {
+    let per_warp = registers.next_multiple_of(REGISTER_UNIT) * WARP;
+    Some((file / REGISTER_BANKS).checked_div(per_warp)? * REGISTER_BANKS)
+}
+
+/// The largest block that a register count allows.
+pub(crate) fn register_bound(registers: u32) -> u32 {
+    warps_by_registers(REGISTERS_PER_SM, registers.min(REGISTERS_PER_SM))
+        .map_or(MAX_THREADS, |warps| (warps * WARP).min(MAX_THREADS))
 }
 
 /// Each `blocks_by_*` is `u32::MAX` where its resource sets no bound, and never grows with its argument.
@@ -85,7 +98,7 @@ impl Limits {
 
     pub(super) fn blocks_by_threads(&self, threads: u32) -> u32 {
         match threads {
-            1..=MAX_BLOCK => self.max_warps() / threads.div_ceil(WARP),
+            1..=MAX_THREADS => self.max_warps() / threads.div_ceil(WARP),
             _ => 0,
         }
     }
@@ -94,10 +107,8 @@ impl Limits {
         if registers > MAX_REGISTERS {
             return 0;
         }
-        let per_warp = registers.next_multiple_of(REGISTER_UNIT) * WARP;
-        (self.registers_per_sm / REGISTER_BANKS)
-            .checked_div(per_warp)
-            .and_then(|warps| (warps * REGISTER_BANKS).checked_div(threads.div_ceil(WARP)))
+        warps_by_registers(self.registers_per_sm, registers)
+            .and_then(|warps| warps.checked_div(threads.div_ceil(WARP)))
             .unwrap_or(u32::MAX)
     }
 

@@ -26,6 +26,7 @@ mod step_up;
 
 pub use arch::{Arch, ParseArchError, UnknownArch};
 pub use limits::Limits;
+pub(crate) use limits::register_bound;
 pub use occupancy::{Limiter, Occupancy};
 pub use preview::Preview;
 pub use profile::{Profile, UnknownDevice};

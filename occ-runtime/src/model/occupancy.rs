@@ -2,8 +2,9 @@
 
 use std::{fmt, iter};
 
-use super::limits::{Limits, MAX_BLOCK, WARP};
+use super::limits::Limits;
 use crate::Resources;
+use crate::planner::{MAX_THREADS, WARP};
 
 /// What keeps one more block off a multiprocessor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -92,8 +93,8 @@ impl Limits {
         max_block: Option<u32>,
         smem: impl Fn(u32) -> usize,
     ) -> Option<(u32, u32)> {
-        let max_block = max_block.filter(|&limit| limit > 0).unwrap_or(MAX_BLOCK);
-        let largest = max_block.min(kernel.max_threads).min(MAX_BLOCK);
+        let max_block = max_block.filter(|&limit| limit > 0).unwrap_or(MAX_THREADS);
+        let largest = max_block.min(kernel.max_threads).min(MAX_THREADS);
         (1..largest.div_ceil(WARP))
             .map(|warps| warps * WARP)
             .chain(iter::once(largest))

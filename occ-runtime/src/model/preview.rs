@@ -5,13 +5,13 @@ use std::sync::Arc;
 use cudarc::driver::{CudaStream, SyncOnDrop};
 use occ_image::{Format, Image};
 
-use super::{Arch, Limits, Profile};
+use super::{Arch, Limits, Profile, register_bound};
 use crate::{
     Buffer, BufferMut, Dim3, Error, Owner, Resources, Result,
     binding::{Request, fit},
     buffer::Keeper,
     driver::CUdeviceptr,
-    planner::{Compiled, Device, Ladder, MAX_THREADS, Oracle, SmemRule, register_bound},
+    planner::{Compiled, Device, Ladder, MAX_THREADS, Oracle, SmemRule},
 };
 
 const LABEL: &str = "the preview's cubin";

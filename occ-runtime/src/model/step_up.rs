@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::limits::{MAX_BLOCK, WARP};
 use super::occupancy::{Block, Occupancy, percent};
+use crate::planner::{MAX_THREADS, WARP};
 
 /// Changes that together raise occupancy; see [`Occupancy::step_up`]. What is `None` stays as it is.
 ///
@@ -35,7 +35,7 @@ impl Occupancy {
             ..
         } = self.block;
         self.step_at(threads).or_else(|| {
-            (1..=max_threads.min(MAX_BLOCK) / WARP)
+            (1..=max_threads.min(MAX_THREADS) / WARP)
                 .filter_map(|warps| self.step_at(warps * WARP))
                 .min_by_key(|step| {
                     (

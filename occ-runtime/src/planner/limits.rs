@@ -1,7 +1,7 @@
 //! Which blocks and clusters the keys, the kernel and the device allow together.
 
 use super::{Compiled, Device, MAX_THREADS, WARP};
-use crate::{Dim3, Error, Result, dim::AXIS_NAMES};
+use crate::{Dim3, Error, Result, dim::AXIS_NAMES, model::register_bound};
 
 pub(crate) const MAX_CLUSTER: u32 = 16;
 
@@ -126,12 +126,6 @@ pub(crate) fn check_block(device: &Device, kernel: &Compiled, block: Dim3) -> Re
             "it was compiled for at most {bound} threads (__launch_bounds__)"
         ))
     }
-}
-
-/// The largest block that a register count allows: four files of 16,384, handed out in units of 256 per warp.
-pub(crate) fn register_bound(registers: u32) -> u32 {
-    let per_warp = registers.clamp(1, 1 << 16).next_multiple_of(8) * WARP;
-    (16_384 / per_warp * 4 * WARP).min(MAX_THREADS)
 }
 
 /// Checks a block that the planner did not choose against the keys that limit its choice.

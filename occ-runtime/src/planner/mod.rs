@@ -15,9 +15,7 @@ mod tests;
 mod work;
 
 pub(crate) use ladder::{Ladder, Oracle};
-pub(crate) use limits::{
-    Blocks, Keys, MAX_CLUSTER, check_block, check_choice, check_cluster_size, register_bound,
-};
+pub(crate) use limits::{Blocks, Keys, MAX_CLUSTER, check_block, check_choice, check_cluster_size};
 pub(crate) use smem::{SmemRule, SmemTable};
 pub use work::Index;
 pub(crate) use work::{Items, Work};

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use super::*;
 use crate::{
     Error, Plan, Result,
-    model::{Profile, preview::Modelled},
+    model::{Profile, preview::Modelled, register_bound},
 };
 
 const KERNELS: u64 = 3000;
