@@ -84,28 +84,20 @@ fn key(name: &str) -> String {
     model.to_owned()
 }
 
-/// The insertions, deletions and substitutions that turn `from` into `to`.
-fn edit_distance(from: &str, to: &str) -> usize {
-    let mut row: Vec<usize> = (0..=to.len()).collect();
-    for (done, a) in from.bytes().enumerate() {
-        let mut diagonal = std::mem::replace(&mut row[0], done + 1);
-        for (column, b) in to.bytes().enumerate() {
-            let cost = (diagonal + usize::from(a != b)).min(row[column].min(row[column + 1]) + 1);
-            diagonal = std::mem::replace(&mut row[column + 1], cost);
-        }
-    }
-    row[to.len()]
-}
-
 /// A name that no built-in [`Profile`] has.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct UnknownDevice(String);
 
 impl fmt::Display for UnknownDevice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (wanted, names) = (key(&self.0), BUILT_IN.map(|(name, ..)| name));
+        let (wanted, names) = (key(&self.0).into_bytes(), BUILT_IN.map(|(name, ..)| name));
         let nearest = (names.iter())
-            .map(|name| (edit_distance(&wanted, &key(name)), name))
+            .map(|name| {
+                (
+                    strsim::generic_levenshtein(&wanted, &key(name).into_bytes()),
+                    name,
+                )
+            })
             .min_by_key(|&(distance, _)| distance)
             .filter(|&(distance, _)| distance <= wanted.len() / 2);
         write!(f, "unknown device `{}`", self.0.escape_debug())?;
