@@ -1,6 +1,6 @@
 //! What an image says about one kernel.
 
-use crate::{Declared, Mismatch, Param, names};
+use crate::{Param, names};
 
 /// One kernel of an image. Shapes are `[x, y, z]`, with 1 for an axis that is left out.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,10 +59,5 @@ impl Entry {
     /// [`Image::find`](crate::Image::find) accepts it, unless overloads share it.
     pub fn display_name(&self) -> String {
         names::display_name(&self.name)
-    }
-
-    /// Compares the parameters with a binding's, and reports the first mismatch.
-    pub fn check(&self, declared: &[Declared]) -> Result<(), Mismatch> {
-        crate::check(&self.params, declared)
     }
 }

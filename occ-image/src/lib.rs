@@ -1,7 +1,7 @@
 //! Reads kernel signatures and resources from PTX and cubin images, with no CUDA toolkit or driver.
 //!
 //! ```
-//! use occ_image::{Declared, DeclaredKind, Difference, Image, Mismatch};
+//! use occ_image::{Declared, DeclaredKind, Difference, Image, Mismatch, check};
 //!
 //! let image = Image::parse(
 //!     b".version 8.0
@@ -12,7 +12,7 @@
 //!
 //! let int = Declared { size: 4, align: 4, kind: DeclaredKind::Integer };
 //! let mismatch = Mismatch::Param { index: 0, difference: Difference::Kind };
-//! assert_eq!(entry.check(&[int]), Err(mismatch));
+//! assert_eq!(check(&entry.params, &[int]), Err(mismatch));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

@@ -1,7 +1,7 @@
 //! Comparing bindings with kernels.
 
 use occ_image::DeclaredKind::{self, Buffer, Float, Integer, Other};
-use occ_image::{Declared, Difference, Image, Kind, Mismatch, Param};
+use occ_image::{Declared, Difference, Image, Kind, Mismatch, Param, check};
 
 use crate::sample;
 
@@ -27,9 +27,9 @@ fn wrong_bindings_are_refused() {
         of::<[u32; 2]>(Other),
         of::<i64>(Integer),
     ];
-    assert_eq!(entry.check(&right), Ok(()));
+    assert_eq!(check(&entry.params, &right), Ok(()));
     assert_eq!(
-        entry.check(&right[..4]),
+        check(&entry.params, &right[..4]),
         Err(Mismatch::Count {
             declared: 4,
             found: 5
@@ -48,7 +48,7 @@ fn wrong_bindings_are_refused() {
         let mut declared = right;
         declared[index] = wrong;
         assert_eq!(
-            entry.check(&declared),
+            check(&entry.params, &declared),
             Err(Mismatch::Param { index, difference })
         );
     }
@@ -103,7 +103,7 @@ fn a_zero_sized_type_binds_an_empty_struct() {
     ];
     for file in ["ptx/nvrtc-sm75.ptx", "cubin/signatures-sm90.cubin"] {
         assert_eq!(
-            sample(file).find("structs").unwrap().check(&declared),
+            check(&sample(file).find("structs").unwrap().params, &declared),
             Ok(()),
             "{file}"
         );
