@@ -34,6 +34,7 @@ pub(super) struct Subject {
     pub size: String,
 }
 
+/// It repeats the fields of [`Subject`], because serde cannot both flatten them and deny unknown ones.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Record {

@@ -28,13 +28,9 @@ type Body<'b> = dyn FnMut(&Launch) -> Result<Plan> + 'b;
 
 /// What may replace a planned call's shape. It is kept apart from the [`Launch`], which can then stay in registers.
 #[derive(Default)]
-pub struct Tuner<'a>(State<'a>);
+pub struct Tuner<'a>(Option<State<'a>>);
 
-#[derive(Default)]
 enum State<'a> {
-    /// The launch has its plan.
-    #[default]
-    Settled,
     /// This is the plan, unless a key turns it down.
     Tuned(Plan),
     Open(Search<'a>),
@@ -86,7 +82,7 @@ impl Request<'_> {
         let usual = match warm {
             Some((usual, None)) => usual,
             Some((usual, Some(tuned))) => {
-                tuner.0 = State::Tuned(tuned);
+                tuner.0 = Some(State::Tuned(tuned));
                 usual
             }
             None => { *self }.tune_fully(&{ *options }, tuner)?,
@@ -130,25 +126,22 @@ impl Request<'_> {
                             ..plan
                         },
                     ),
-                    State::Settled,
+                    None,
                 ));
             }
             let usual = entry.ladder.plan(work)?;
             let state = if usual.is_empty() {
-                State::Settled
+                None
             } else if let Some(settled) = settled {
-                settled
-                    .verdict
-                    .plan(entry, work, usual)
-                    .map_or(State::Settled, State::Tuned)
+                settled.verdict.plan(entry, work, usual).map(State::Tuned)
             } else {
-                State::Open(Search {
+                Some(State::Open(Search {
                     binding,
                     entry: Arc::clone(entry),
                     work: *work,
                     stream,
                     dry_run: options.dry_run,
-                })
+                }))
             };
             Ok((Planned::new(binding, entry, usual), state))
         })?;
@@ -179,8 +172,8 @@ impl Tuner<'_> {
         mut body: impl FnMut(&Launch) -> Result<Plan>,
     ) -> Result<Plan> {
         match &self.0 {
-            State::Settled => body(&usual),
-            state => state.run(&{ usual }, &mut { body }),
+            None => body(&usual),
+            Some(state) => state.run(&{ usual }, &mut { body }),
         }
     }
 }
@@ -188,7 +181,6 @@ impl Tuner<'_> {
 impl State<'_> {
     fn run(&self, usual: &Launch, body: &mut Body) -> Result<Plan> {
         let tuned = match self {
-            Self::Settled => None,
             Self::Tuned(plan) => Some(*plan),
             Self::Open(search) => search.run(usual, body)?,
         };
