@@ -64,6 +64,11 @@ mod reexported {
 #[kernel(crate = reexported::launcher, image = SHAPES, over = 1)]
 unsafe fn plain();
 
+fn launched_entries(rig: &Rig) -> Vec<String> {
+    let launches = rig.gpu.take_launches().into_iter();
+    launches.map(|launch| launch.entry).collect()
+}
+
 #[test]
 fn the_entry_is_named_after_the_function_by_default() {
     let rig = Rig::h200();
@@ -163,14 +168,8 @@ fn a_cpp_name_may_be_mangled_or_not() {
         result.unwrap();
     }
     templated::<f64, 4>(&rig.stream, 1.0).unwrap();
-    let entries: Vec<_> = rig
-        .gpu
-        .take_launches()
-        .into_iter()
-        .map(|launch| launch.entry)
-        .collect();
     assert_eq!(
-        entries,
+        launched_entries(&rig),
         [
             "_Z5scaleIfLi2EEvT_",
             "_Z5scaleIfLi2EEvT_",
@@ -256,14 +255,8 @@ fn half_and_fp8_types_name_their_entries() {
     set(&rig.stream, half::bf16::ONE).unwrap();
     set(&rig.stream, float8::F8E4M3::ONE).unwrap();
     set(&rig.stream, float8::F8E5M2::ONE).unwrap();
-    let entries: Vec<_> = rig
-        .gpu
-        .take_launches()
-        .into_iter()
-        .map(|launch| launch.entry)
-        .collect();
     assert_eq!(
-        entries,
+        launched_entries(&rig),
         ["set_f16", "set_bf16", "set_f8_e4m3", "set_f8_e5m2"]
     );
 }
