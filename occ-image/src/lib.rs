@@ -18,6 +18,8 @@
 
 #![forbid(unsafe_code)]
 
+#[doc(hidden)]
+pub mod body;
 mod cubin;
 mod entry;
 mod error;

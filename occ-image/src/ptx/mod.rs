@@ -1,7 +1,7 @@
 //! Reads the headers of PTX, and nothing of its bodies.
 
 mod header;
-mod lexer;
+pub(crate) mod lexer;
 mod param;
 mod scan;
 mod text;
