@@ -4,6 +4,11 @@ use std::fmt;
 
 use crate::{Error, Result};
 
+/// The threads of a warp.
+pub(crate) const WARP: u32 = 32;
+/// The largest block of every CUDA device.
+pub(crate) const MAX_THREADS: u32 = 1024;
+
 /// The size of a grid, block or cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Dim3 {

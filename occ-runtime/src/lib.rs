@@ -55,14 +55,17 @@ mod error;
 mod hold;
 mod kernel;
 mod kernel_type;
+mod live;
 mod loaded;
 mod loan;
 mod memo;
 pub mod model;
 mod module;
+mod occupancy;
 mod options;
 mod plan;
 mod planner;
+mod preview;
 mod resources;
 #[cfg(feature = "tune")]
 mod tune;

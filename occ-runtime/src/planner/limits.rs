@@ -1,7 +1,7 @@
 //! Which blocks and clusters the keys, the kernel and the device allow together.
 
 use super::{Compiled, Device, MAX_THREADS, WARP};
-use crate::{Dim3, Error, Result, dim::AXIS_NAMES, model::register_bound};
+use crate::{Dim3, Error, Result, dim::AXIS_NAMES, occupancy::register_bound};
 
 pub(crate) const MAX_CLUSTER: u32 = 16;
 

@@ -24,9 +24,7 @@ pub(crate) use {candidates::Candidate, ladder::Rung};
 
 use crate::{Dim3, Resources, model::Arch};
 
-pub(crate) const WARP: u32 = 32;
-/// The largest block of every CUDA device.
-pub(crate) const MAX_THREADS: u32 = 1024;
+pub(crate) use crate::dim::{MAX_THREADS, WARP};
 
 /// The limits of one context's share of a GPU.
 #[derive(Clone, Debug)]

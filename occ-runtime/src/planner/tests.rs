@@ -7,7 +7,8 @@ use fastrand::Rng;
 use super::*;
 use crate::{
     Error, Plan, Result,
-    model::{Profile, preview::Modelled, register_bound},
+    occupancy::{Profile, register_bound},
+    preview::Modelled,
 };
 
 const KERNELS: u64 = 3000;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cudarc::driver::{CudaStream, SyncOnDrop};
 use occ_image::{Format, Image};
 
-use super::{Arch, Limits, Profile, register_bound};
+use crate::occupancy::{Arch, Limits, Profile, register_bound};
 use crate::{
     Buffer, BufferMut, Dim3, Error, Owner, Resources, Result,
     binding::{Request, fit},

@@ -16,18 +16,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod arch;
-mod limits;
-mod live;
-mod occupancy;
-pub(crate) mod preview;
-mod profile;
-mod step_up;
-
-pub use arch::{Arch, ParseArchError, UnknownArch};
-pub use limits::Limits;
-pub(crate) use limits::register_bound;
-pub use occupancy::{Limiter, Occupancy};
-pub use preview::Preview;
-pub use profile::{Profile, UnknownDevice};
-pub use step_up::StepUp;
+pub use crate::{
+    occupancy::{
+        Arch, Limiter, Limits, Occupancy, ParseArchError, Profile, StepUp, UnknownArch,
+        UnknownDevice,
+    },
+    preview::Preview,
+};
