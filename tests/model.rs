@@ -77,7 +77,7 @@ fn best_blocks_equal_the_drivers() {
 
 #[test]
 fn every_architecture_equals_nvidias_calculator() {
-    for row in rows(include_str!("data/occupancy-by-arch.csv"), 3000) {
+    for row in rows(include_str!("data/occupancy-by-arch.csv"), 3250) {
         let [arch, regs, static_smem, barriers, block, smem, blocks] = row;
         let kernel = kernel(regs, static_smem, barriers, 1024);
         let occupancy = limits(&arch.to_string()).occupancy(&kernel, block, smem as usize);
@@ -87,7 +87,7 @@ fn every_architecture_equals_nvidias_calculator() {
 
 #[test]
 fn a_step_up_delivers_and_asks_no_more_than_it_must() {
-    for row in rows(include_str!("data/occupancy-by-arch.csv"), 3000) {
+    for row in rows(include_str!("data/occupancy-by-arch.csv"), 3250) {
         let [arch, regs, static_smem, barriers, block, smem, _] = row;
         let limits = limits(&arch.to_string());
         let at = |[threads, regs, smem, barriers]: [u32; 4]| {

@@ -1,6 +1,7 @@
 //! What an image says about one kernel.
 
-use crate::{Param, names};
+use crate::names;
+use crate::signature::Param;
 
 /// One kernel of an image. Shapes are `[x, y, z]`, with 1 for an axis that is left out.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,8 +21,11 @@ pub struct Entry {
     pub explicit_cluster: bool,
     /// `.maxclusterrank`: the most blocks in a cluster.
     pub max_cluster_blocks: Option<u32>,
+    /// `.blocksareclusters`: a launch's grid counts clusters, so `cluster` times as many blocks run.
+    #[doc(hidden)]
+    pub blocks_are_clusters: bool,
     /// What it takes from an SM. Only a cubin says.
-    pub resources: Option<Resources>,
+    pub resources: Option<ResourceUsage>,
 }
 
 /// What a compiled kernel takes from an SM.
@@ -29,7 +33,7 @@ pub struct Entry {
 /// In a relocatable cubin (`nvcc -rdc=true`), it leaves out whatever linking will add.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub struct Resources {
+pub struct ResourceUsage {
     /// Registers per thread.
     pub registers: u32,
     /// Bytes of static shared memory per block, without the part that the system reserves.
@@ -50,6 +54,7 @@ impl Entry {
             cluster: None,
             explicit_cluster: false,
             max_cluster_blocks: None,
+            blocks_are_clusters: false,
             resources: None,
         }
     }

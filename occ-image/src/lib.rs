@@ -20,21 +20,26 @@
 
 #[doc(hidden)]
 pub mod body;
+mod contents;
 mod cubin;
 mod entry;
 mod error;
 mod fatbin;
 mod format;
+mod identify;
 mod image;
 mod loadable;
 mod names;
 mod ptx;
 mod signature;
+mod target;
 
-pub use entry::{Entry, Resources};
+pub use entry::{Entry, ResourceUsage as Resources};
 pub use error::Error;
 pub use format::{Format, MAX_IMAGE_BYTES};
 pub use image::Image;
 pub use loadable::Loadable;
+#[doc(hidden)]
+pub use names::builtin_size;
 pub use names::{LookupError, demangle, resolve};
 pub use signature::{Declared, DeclaredKind, Difference, Kind, Mismatch, Param, check};

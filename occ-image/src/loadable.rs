@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use crate::format::{Identified, identify};
-use crate::{Error, ptx};
+use crate::error::Error;
+use crate::identify::{Identified, identify};
+use crate::ptx;
 
 const ALIGN: usize = 16;
 

@@ -106,9 +106,7 @@ impl Param {
         if declared.size != self.size {
             return Some(Difference::Size);
         }
-        // Rust has no type whose size is not a multiple of its alignment, so there the size decides.
-        if matches!(self.align, Some(align) if align != declared.align && self.size.is_multiple_of(align))
-        {
+        if self.align_differs(declared.align) {
             return Some(Difference::Align);
         }
         match (self.kind, declared.kind) {
@@ -122,6 +120,18 @@ impl Param {
             | (Kind::Integer | Kind::Pointer, DeclaredKind::Float) => Some(Difference::Kind),
             _ => None,
         }
+    }
+
+    const fn align_differs(&self, declared: usize) -> bool {
+        let Some(align) = self.align else {
+            return false;
+        };
+        // No field needs more, so a larger alignment says nothing about the layout. `CUtensorMap`
+        // has 64 in CUDA 12 and 128 in CUDA 13.
+        const WIDEST_FIELD: usize = 16;
+        let both_raised = align > WIDEST_FIELD && declared > WIDEST_FIELD;
+        // Rust has no type whose size is not a multiple of its alignment, so there the size decides.
+        align != declared && !both_raised && self.size.is_multiple_of(align)
     }
 
     /// C++ gives an empty struct one byte, which only PTX tells apart from a `char`.

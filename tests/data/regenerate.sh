@@ -2,9 +2,11 @@
 # Rebuilds the images that are made from src/ and ptx/hand-*.ptx. Tests only read the results.
 #
 # Needs no GPU, but on PATH: nvcc and ptxas of CUDA 13, rustc, and a python3 that has numba-cuda and
-# can load NVRTC 13. OLD_PTXAS names a ptxas of CUDA 12.1 to 12.8, which writes the older ELF ABI.
+# can load NVRTC 13. OLD_PTXAS names a ptxas of CUDA 12.1 to 12.8, which writes the older ELF ABI,
+# and NEW_PTXAS one of CUDA 13.5 or later.
 set -eu
 : "${OLD_PTXAS:?name a ptxas of CUDA 12.1 to 12.8}"
+: "${NEW_PTXAS:?name a ptxas of CUDA 13.5 or later}"
 cd "$(dirname "$0")"
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
@@ -18,6 +20,11 @@ nvcc -cubin -arch=sm_90 src/signatures.cu -o cubin/signatures-sm90.cubin
 ptxas -arch=sm_90 ptx/hand-directives-sm90.ptx -o cubin/directives-sm90.cubin
 nvcc -fatbin -gencode 'arch=compute_75,code=compute_75' -gencode 'arch=compute_90,code=sm_90' \
     src/signatures.cu -o fatbin/signatures.fatbin
+nvcc -ptx -arch=sm_90 src/tiles.cu -o ptx/tiles-sm90.ptx
+nvcc -cubin -arch=sm_90 src/tiles.cu -o cubin/tiles-sm90.cubin
+nvcc -fatbin -arch=sm_90 src/tiles.cu -o fatbin/tiles.fatbin
+nvcc -fatbin -gencode 'arch=compute_90,code=compute_90' src/tiles.cu -o fatbin/tiles-compressed.fatbin
+"$NEW_PTXAS" -arch=sm_107 ptx/resources-sm90.ptx -o cubin/resources-sm107.cubin
 
 # The older ptxas knows these instructions, but not the newer version number.
 sed 's/^\.version .*/.version 8.1/' ptx/resources-sm90.ptx >"$scratch/old.ptx"

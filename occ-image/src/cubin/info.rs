@@ -2,8 +2,7 @@
 //!
 //! NVIDIA does not document them. The constants bear the names that `cuobjdump -elf` prints.
 
-use super::malformed;
-use crate::Error;
+use crate::error::Error;
 
 pub(super) const MAX_THREADS: u8 = 0x05;
 pub(super) const REQNTID: u8 = 0x10;
@@ -16,6 +15,7 @@ pub(super) const EXPLICIT_CLUSTER: u8 = 0x3e;
 pub(super) const MAX_CLUSTER_RANK: u8 = 0x3f;
 pub(super) const KPARAM_INFO_V2: u8 = 0x45;
 pub(super) const NUM_BARRIERS: u8 = 0x4c;
+pub(super) const BLOCKS_ARE_CLUSTERS: u8 = 0x5b;
 
 /// In `.nv.compat`: the code needs the `a` variant of its architecture.
 pub(super) const ACCELERATOR_TARGET: u8 = 0x09;
@@ -61,5 +61,5 @@ pub(super) fn next<'a>(rest: &mut &'a [u8]) -> Result<Option<Record<'a>>, Error>
 }
 
 fn damaged() -> Error {
-    malformed("an attribute is cut short")
+    Error::in_cubin("an attribute is cut short")
 }

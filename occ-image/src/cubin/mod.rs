@@ -13,8 +13,10 @@ use object::elf::{ET_REL, STT_FUNC};
 
 use self::elf::Section;
 pub(crate) use self::elf::{Elf, MAGIC};
-use crate::image::Contents;
-use crate::{Entry, Error, Format, Kind, Param, Resources};
+use crate::contents::Contents;
+use crate::entry::{Entry, ResourceUsage};
+use crate::error::Error;
+use crate::signature::{Kind, Param};
 
 /// The bit of `st_other` that tells a kernel from a device function.
 const STO_CUDA_ENTRY: u8 = 0x10;
@@ -37,14 +39,18 @@ pub(crate) fn read(elf: &Elf<'_>) -> Result<Contents, Error> {
     let mut budget = Budget(elf.len());
     let mut kernels = Kernels::find(elf, &mut budget)?;
     for section in elf.sections {
-        let owner = kernels.by_code.get(&section.sh_info.get(LE));
+        let owner = kernels.by_code.get(&(section.sh_info.get(LE) as usize));
         let kernel = owner.map(|&position| &mut kernels.all[position]);
         let size = usize::try_from(section.sh_size.get(LE)).unwrap_or(usize::MAX);
         if section.sh_type.get(LE).0 == SHT_CUDA_INFO {
             let records = elf.data(section)?;
             budget.spend(records.len())?;
             match kernel {
-                Some(kernel) => kernel.read_attributes(records)?,
+                Some(kernel) => {
+                    if let Err(error) = kernel.read_attributes(records) {
+                        kernel.error = Some(error);
+                    }
+                }
                 None => kernels.read_attributes(records)?,
             }
         } else if let Some(kernel) = kernel {
@@ -55,15 +61,15 @@ pub(crate) fn read(elf: &Elf<'_>) -> Result<Contents, Error> {
             }
         }
     }
-    Ok(Contents {
-        version: None,
+    let mut contents = Contents {
         target: Some(format!("sm_{arch}{}", if accelerated { "a" } else { "" })),
-        entries: kernels
-            .all
-            .into_iter()
-            .map(Kernel::finish)
-            .collect::<Result<_, _>>()?,
-    })
+        relocatable: !linked,
+        ..Contents::default()
+    };
+    for kernel in kernels.all {
+        kernel.add_to(&mut contents);
+    }
+    Ok(contents)
 }
 
 /// The number of the architecture, and whether the code needs its `a` variant.
@@ -95,7 +101,7 @@ impl Budget {
         self.0 = self
             .0
             .checked_sub(bytes)
-            .ok_or(malformed("its parts overlap"))?;
+            .ok_or(Error::in_cubin("its parts overlap"))?;
         Ok(())
     }
 }
@@ -106,28 +112,30 @@ struct Kernels {
     /// Positions in `all`, by the index of the symbol.
     by_symbol: HashMap<usize, usize>,
     /// Positions in `all`, by the index of the code section.
-    by_code: HashMap<u32, usize>,
+    by_code: HashMap<usize, usize>,
 }
 
 impl Kernels {
     fn find(elf: &Elf<'_>, budget: &mut Budget) -> Result<Self, Error> {
         let symbols = elf.symbols()?;
         let mut kernels = Self::default();
-        for (index, symbol) in symbols.all.iter().enumerate() {
+        for (index, symbol) in symbols.enumerate() {
             if symbol.st_type() != STT_FUNC || symbol.st_other.0 & STO_CUDA_ENTRY == 0 {
                 continue;
             }
-            let Some(code_index) = symbols.section(index) else {
+            let Ok(Some(code_index)) = symbols.symbol_section(LE, symbol, index) else {
                 continue;
             };
             let code = elf
                 .sections
-                .get(code_index as usize)
-                .ok_or(malformed("a kernel has no code"))?;
-            let name = symbols.name(symbol)?;
+                .get(code_index.0)
+                .ok_or(Error::in_cubin("a kernel has no code"))?;
+            let name = (symbols.symbol_name(LE, symbol).ok())
+                .and_then(|name| str::from_utf8(name).ok())
+                .ok_or(Error::in_cubin("the name of a symbol is damaged"))?;
             budget.spend(name.len())?;
-            kernels.by_symbol.insert(index, kernels.all.len());
-            kernels.by_code.insert(code_index, kernels.all.len());
+            kernels.by_symbol.insert(index.0, kernels.all.len());
+            kernels.by_code.insert(code_index.0, kernels.all.len());
             kernels.all.push(Kernel::new(name, code));
         }
         Ok(kernels)
@@ -160,9 +168,11 @@ impl Kernels {
 
 struct Kernel {
     entry: Entry,
-    resources: Resources,
+    resources: ResourceUsage,
     /// Parameters with their ordinals, in the order of the file.
     params: Vec<(usize, Param)>,
+    /// Why its attributes could not be read.
+    error: Option<Error>,
 }
 
 impl Kernel {
@@ -170,12 +180,13 @@ impl Kernel {
         Self {
             entry: Entry::named(name.to_owned()),
             // Older toolkits keep these in the section header; attributes override them.
-            resources: Resources {
+            resources: ResourceUsage {
                 registers: code.sh_info.get(LE) >> 24,
                 barriers: (code.sh_flags.get(LE).0 >> 20 & 0x1f) as u32,
-                ..Resources::default()
+                ..ResourceUsage::default()
             },
             params: Vec::new(),
+            error: None,
         }
     }
 
@@ -190,6 +201,7 @@ impl Kernel {
                 info::REQNTID => self.entry.required_threads = Some(record.words()?),
                 info::CTA_PER_CLUSTER => self.entry.cluster = Some(record.words()?),
                 info::EXPLICIT_CLUSTER => self.entry.explicit_cluster = true,
+                info::BLOCKS_ARE_CLUSTERS => self.entry.blocks_are_clusters = true,
                 info::MAX_CLUSTER_RANK => {
                     self.entry.max_cluster_blocks = Some(record.words::<1>()?[0])
                 }
@@ -212,27 +224,18 @@ impl Kernel {
         Ok(())
     }
 
-    fn finish(mut self) -> Result<Entry, Error> {
+    fn add_to(mut self, contents: &mut Contents) {
         self.params.sort_unstable_by_key(|&(ordinal, _)| ordinal);
-        if !self
-            .params
-            .iter()
-            .map(|&(ordinal, _)| ordinal)
-            .eq(0..self.params.len())
-        {
-            return Err(malformed("the parameters of a kernel are misnumbered"));
+        let (ordinals, params): (Vec<_>, Vec<_>) = self.params.into_iter().unzip();
+        let misnumbered = ordinals.into_iter().ne(0..params.len());
+        let problem = "the parameters of a kernel are misnumbered";
+        match self.error.or(misnumbered.then(|| Error::in_cubin(problem))) {
+            Some(error) => contents.skip(Some(&self.entry.name), || error),
+            None => contents.entries.push(Entry {
+                params,
+                resources: Some(self.resources),
+                ..self.entry
+            }),
         }
-        Ok(Entry {
-            params: self.params.into_iter().map(|(_, param)| param).collect(),
-            resources: Some(self.resources),
-            ..self.entry
-        })
-    }
-}
-
-fn malformed(problem: &'static str) -> Error {
-    Error::Malformed {
-        format: Format::Cubin,
-        problem,
     }
 }

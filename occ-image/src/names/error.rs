@@ -21,6 +21,8 @@ pub(super) enum Cause {
     Far { first: Vec<String>, total: usize },
     /// All of these match.
     Ambiguous(Vec<String>),
+    /// One matches, but its header could not be read.
+    Unreadable,
 }
 
 impl Cause {
@@ -39,6 +41,10 @@ impl LookupError {
             target: None,
             cause,
         }
+    }
+
+    pub(crate) fn unreadable(name: &str) -> Self {
+        Self::new(name, Cause::Unreadable)
     }
 
     pub(crate) fn with_target(self, target: Option<&str>) -> Self {
@@ -67,7 +73,7 @@ impl LookupError {
     pub fn near_names(&self) -> &[String] {
         match &self.cause {
             Cause::Near(names) | Cause::Ambiguous(names) => names,
-            Cause::Far { .. } => &[],
+            Cause::Far { .. } | Cause::Unreadable => &[],
         }
     }
 }
@@ -89,6 +95,7 @@ impl fmt::Display for LookupError {
                 list(f, names, names.len(), "or")?;
                 f.write_str("?")
             }
+            Cause::Unreadable => f.write_str(" whose header can be read"),
             Cause::Far { total: 0, .. } => f.write_str("; the image has no entries"),
             Cause::Far { first, total } => {
                 f.write_str("; the image has ")?;

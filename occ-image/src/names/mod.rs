@@ -1,5 +1,6 @@
 //! Finds an entry by its symbol or by its C++ name.
 
+mod builtin;
 mod cost;
 mod demangle;
 mod error;
@@ -8,6 +9,7 @@ mod spelling;
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
+pub use self::builtin::builtin_size;
 use self::demangle::Mangled;
 pub use self::demangle::demangle;
 pub(crate) use self::demangle::display_name;
@@ -30,12 +32,12 @@ pub fn resolve<'a>(names: &[&'a str], name: &str) -> Result<&'a str, LookupError
 
 /// Tables over one list of symbols, each built when it is first needed.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Index {
+pub(crate) struct NameTable {
     exact: OnceLock<HashMap<String, usize>>,
     source: OnceLock<SourceNames>,
 }
 
-impl Index {
+impl NameTable {
     /// The position of `name` among `symbols`, which must be the same on every call.
     pub fn find<'a>(
         &self,

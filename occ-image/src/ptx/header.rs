@@ -2,7 +2,9 @@
 
 use super::lexer::{Lexer, number};
 use super::param::Type;
-use crate::{Entry, Error, Param};
+use crate::entry::Entry;
+use crate::error::Error;
+use crate::signature::Param;
 
 /// Reads `.version` and its number.
 pub(super) fn version(lexer: &mut Lexer<'_>) -> Result<(u32, u32), Error> {
@@ -60,6 +62,7 @@ pub(super) fn entry(lexer: &mut Lexer<'_>, name: &str) -> Result<Option<Entry>, 
             b".reqntid" => entry.required_threads = Some(shape(lexer)?),
             b".reqnctapercluster" => entry.cluster = Some(shape(lexer)?),
             b".explicitcluster" => entry.explicit_cluster = true,
+            b".blocksareclusters" => entry.blocks_are_clusters = true,
             b".maxclusterrank" => entry.max_cluster_blocks = Some(lexer.integer()?),
             b".pragma" => {
                 while lexer.token().starts_with(b"\"") || lexer.token() == b"," {

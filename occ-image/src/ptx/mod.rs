@@ -10,8 +10,9 @@ use std::collections::HashSet;
 
 use self::lexer::Lexer;
 pub(crate) use self::text::{decode, make_ascii};
-use crate::Error;
-use crate::image::Contents;
+use crate::contents::Contents;
+use crate::entry::Entry;
+use crate::error::Error;
 
 /// The first ISA whose entries have a parameter list.
 const PARAM_LISTS: (u32, u32) = (1, 4);
@@ -35,28 +36,45 @@ pub(crate) fn validate(text: &[u8]) -> Result<(), Error> {
 pub(crate) fn read(text: &[u8]) -> Result<Contents, Error> {
     let mut lexer = Lexer::new(text, 0);
     let version = header::version(&mut lexer)?;
-    let target = header::target(&mut lexer)?;
-
-    let mut entries = Vec::new();
-    let mut defined = HashSet::new();
-    while let Some(offset) = scan::next_entry(text, lexer.offset())? {
-        lexer = Lexer::new(text, offset);
-        let start = lexer;
-        let name = lexer.name("the name of an entry")?;
-        let Some(mut entry) = header::entry(&mut lexer, name)? else {
-            continue;
-        };
-        if !defined.insert(name) {
-            return Err(start.error(format!("entry `{name}` is defined twice")));
-        }
-        if version < PARAM_LISTS && entry.params.is_empty() {
-            entry.params = header::body_params(lexer)?;
-        }
-        entries.push(entry);
-    }
-    Ok(Contents {
+    let mut contents = Contents {
         version: Some(version),
-        target: target.map(str::to_owned),
-        entries,
-    })
+        target: header::target(&mut lexer)?.map(str::to_owned),
+        ..Contents::default()
+    };
+
+    let mut defined = HashSet::new();
+    let mut at = lexer.offset();
+    while let Some(start) = scan::next_entry(text, at)? {
+        // An error counts the lines before it, which would take quadratic time from the file's start.
+        let (before, rest) = text.split_at(start);
+        let mut lexer = Lexer::new(rest, 0);
+        let at_name = lexer;
+        match lexer.name("the name of an entry") {
+            Ok(name) => match entry(&mut lexer, name, version) {
+                Ok(None) => {}
+                Ok(Some(entry)) if defined.insert(name) => contents.entries.push(entry),
+                Ok(Some(_)) => contents.skip(None, || {
+                    let problem = format!("entry `{name}` is defined twice");
+                    at_name.error(problem).after(before)
+                }),
+                Err(error) => {
+                    contents.skip(defined.insert(name).then_some(name), || error.after(before))
+                }
+            },
+            Err(error) => contents.skip(None, || error.after(before)),
+        }
+        at = start + lexer.offset();
+    }
+    Ok(contents)
+}
+
+fn entry(lexer: &mut Lexer<'_>, name: &str, version: (u32, u32)) -> Result<Option<Entry>, Error> {
+    let mut entry = header::entry(lexer, name)?;
+    if let Some(entry) = &mut entry
+        && version < PARAM_LISTS
+        && entry.params.is_empty()
+    {
+        entry.params = header::body_params(*lexer)?;
+    }
+    Ok(entry)
 }

@@ -1,7 +1,8 @@
 //! Reads the declaration of one kernel parameter.
 
 use super::lexer::Lexer;
-use crate::{Error, Kind, Param};
+use crate::error::Error;
+use crate::signature::{Kind, Param};
 
 /// The part of a declaration that comes before the name.
 pub(super) struct Type {
@@ -25,7 +26,7 @@ impl Type {
                     let stated = alignment(lexer)?;
                     // After the type, with `.ptr` or without, it describes the pointee.
                     if scalar.is_none() {
-                        align = stated;
+                        align = stated.max(align);
                     }
                 }
                 b".ptr" => pointer = true,

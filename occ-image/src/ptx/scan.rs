@@ -1,11 +1,15 @@
 //! Passes over everything between two entry headers, without tokenising it.
 
 use super::lexer::{is_word, skip_inert};
-use crate::{Error, Format};
+use super::text::raw_text_end;
+use crate::error::Error;
+use crate::format::Format;
 
 const ENTRY: &[u8] = b".entry";
 
 /// The bytes that need a closer look. `.entry` is found by its last letter, which is rare in PTX.
+///
+/// Raw text is looked for only after a brace, since it always stands in a `.code_block`.
 static STOPS: [bool; 256] = {
     let mut stops = [false; 256];
     stops[b'/' as usize] = true;
@@ -31,7 +35,13 @@ pub(super) fn next_entry(text: &[u8], mut at: usize) -> Result<Option<usize>, Er
             break;
         }
         match text[at] {
-            b'{' => (depth, last_brace) = (depth + 1, at),
+            b'{' => {
+                (depth, last_brace) = (depth + 1, at);
+                if let Some(end) = raw_text_end(text, at) {
+                    at = end;
+                    continue;
+                }
+            }
             b'}' => (depth, last_brace) = (depth.saturating_sub(1), at),
             b'y' if ends_entry(text, at + 1) => return Ok(Some(at + 1)),
             b'y' => {}

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::lexer::skip_inert;
+use super::lexer::{Lexer, skip_inert};
 
 /// The text without byte-order mark or trailing NULs, in an encoding that extends ASCII.
 pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
@@ -44,15 +44,38 @@ fn len_without_terminator(text: &[u8]) -> usize {
         .map_or(text.len(), |first| tail + first)
 }
 
-/// Overwrites the non-ASCII bytes of comments and strings, for which the driver refuses a module.
+/// Where the raw text ends, if the brace at `brace` opens a `.code_block` that has some.
+///
+/// From ISA 9.4 on, a module may carry source of any language between `.source_begin` and `.source_end`.
+pub(crate) fn raw_text_end(text: &[u8], brace: usize) -> Option<usize> {
+    const END: &[u8] = b".source_end";
+    if !text[..brace].trim_ascii_end().ends_with(b".code_block") {
+        return None;
+    }
+    let mut lexer = Lexer::new(text, brace + 1);
+    while lexer.token() != b".source_begin" {
+        if matches!(lexer.token(), b"" | b"{" | b"}") {
+            return None;
+        }
+        lexer.advance();
+    }
+    let start = lexer.offset();
+    let found = memchr::memmem::find(&text[start..], END);
+    Some(found.map_or(text.len(), |distance| start + distance + END.len()))
+}
+
+/// Overwrites the non-ASCII bytes of comments, strings and raw text, for which the driver refuses a module.
 pub(crate) fn make_ascii(text: &mut [u8]) {
     if text.is_ascii() {
         return;
     }
     let mut at = 0;
-    while let Some(distance) = memchr::memchr2(b'/', b'"', &text[at..]) {
+    while let Some(distance) = memchr::memchr3(b'/', b'"', b'{', &text[at..]) {
         let start = at + distance;
-        at = skip_inert(text, start).unwrap_or(text.len());
+        at = match text[start] {
+            b'{' => raw_text_end(text, start).unwrap_or(start + 1),
+            _ => skip_inert(text, start).unwrap_or(text.len()),
+        };
         for byte in text[start..at].iter_mut().filter(|byte| !byte.is_ascii()) {
             *byte = b'?';
         }

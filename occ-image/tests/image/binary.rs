@@ -4,11 +4,12 @@ use occ_image::{Entry, Error, Format, Image, Kind, Loadable};
 
 use crate::{bytes, layout, sample, samples};
 
-const RESOURCE_CUBINS: [(&str, &str); 5] = [
+const RESOURCE_CUBINS: [(&str, &str); 6] = [
     ("cubin/resources-sm70-old-abi.cubin", "sm_70"),
     ("cubin/resources-sm75.cubin", "sm_75"),
     ("cubin/resources-sm90.cubin", "sm_90"),
     ("cubin/resources-sm90a-old-abi.cubin", "sm_90a"),
+    ("cubin/resources-sm107.cubin", "sm_107"),
     ("cubin/resources-sm120a.cubin", "sm_120a"),
 ];
 

@@ -126,6 +126,8 @@ fn a_parameter_after_one_byte_is_aligned() {
         (".u64.ptr.align 1 p", 8, 8, Pointer),
         (".u32 .align 16 p", 4, 4, Integer),
         (".align 16 .u32 p", 16, 4, Integer),
+        (".align 16 .align 4 .b8 p[16]", 16, 16, Aggregate),
+        (".align 4 .align 16 .b8 p[16]", 16, 16, Aggregate),
         (".align 1 .u32 p[2]", 4, 8, Aggregate),
         (".v4 .f32 p[2]", 16, 32, Aggregate),
         (".f16 p", 2, 2, Float),
@@ -155,6 +157,21 @@ fn only_definitions_are_entries() {
         "#,
     );
     assert_eq!(names(&image.unwrap()), ["a", "b"]);
+}
+
+#[test]
+fn raw_text_is_not_ptx() {
+    for raw in [".entry ghost(", ".entry a() {}", "} } {", "/* \"", "é"] {
+        let text = format!(
+            "{HEADER}.entry a() {{}}\n.nv_intermediate_source_section {{ .code_block {{\n\
+             .ir_name: \"ir\"\n.sourceFileName: 1\n.source_begin\n{raw}\n.source_end\n}} }}\n\
+             .entry b() {{}}"
+        );
+        let image = Image::parse(text.as_bytes()).unwrap();
+        assert_eq!(names(&image), ["a", "b"], "{raw}");
+        let loadable = Loadable::new(text.as_bytes()).unwrap();
+        assert_eq!(loadable.as_bytes(), text.replace('é', "??").as_bytes());
+    }
 }
 
 #[test]

@@ -75,6 +75,21 @@ fn kinds_conflict_only_where_a_float_meets_something_else() {
 }
 
 #[test]
+fn a_tensor_map_fits_whichever_toolkit_aligned_it() {
+    let differs = |found, align| {
+        let declared = Declared {
+            size: 128,
+            align,
+            kind: Other,
+        };
+        Param::new(0, 128, Some(found), Kind::Aggregate).mismatch(&declared)
+    };
+    assert_eq!((differs(64, 128), differs(128, 64)), (None, None));
+    assert_eq!(differs(64, 8), Some(Difference::Align));
+    assert_eq!(differs(16, 128), Some(Difference::Align));
+}
+
+#[test]
 fn half_floats_may_travel_as_bits() {
     assert_eq!(
         Param::new(0, 2, Some(2), Kind::Float).mismatch(&of::<u16>(Integer)),

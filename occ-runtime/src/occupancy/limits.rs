@@ -34,7 +34,7 @@ pub struct Limits {
 }
 
 /// Columns: threads, blocks, KiB of shared memory and barriers, each per SM.
-pub(super) const KNOWN: [(Arch, Limits); 15] = [
+pub(super) const KNOWN: [(Arch, Limits); 16] = [
     row(Arch::new(7, 0), 2048, 32, 96, None),
     row(Arch::new(7, 2), 2048, 32, 96, None),
     row(Arch::new(7, 5), 1024, 16, 64, None),
@@ -47,7 +47,9 @@ pub(super) const KNOWN: [(Arch, Limits); 15] = [
     row(Arch::new(10, 0), 2048, 32, 228, Some(64)),
     // CUDA 12's name for sm_110.
     row(Arch::new(10, 1), 1536, 24, 228, Some(24)),
-    row(Arch::new(10, 3), 2048, 32, 228, Some(64)),
+    row(Arch::new(10, 3), 2048, 32, 228, Some(32)),
+    // Without its oversized mode, which a kernel must ask for.
+    row(Arch::new(10, 7), 1024, 16, 228, Some(16)),
     row(Arch::new(11, 0), 1536, 24, 228, Some(24)),
     row(Arch::new(12, 0), 1536, 24, 100, Some(24)),
     row(Arch::new(12, 1), 1536, 24, 100, Some(24)),
