@@ -7,12 +7,13 @@ use crate::{Error, Format};
 
 /// A place in PTX text.
 #[derive(Clone, Copy)]
-pub(super) struct Lexer<'a> {
+pub(crate) struct Lexer<'a> {
     text: &'a [u8],
     /// The start of the current token.
     start: usize,
     /// The end of the current token.
     end: usize,
+    previous_end: usize,
 }
 
 impl<'a> Lexer<'a> {
@@ -22,6 +23,7 @@ impl<'a> Lexer<'a> {
             text,
             start: offset,
             end: offset,
+            previous_end: offset,
         };
         lexer.advance();
         lexer
@@ -36,10 +38,47 @@ impl<'a> Lexer<'a> {
         self.start
     }
 
+    /// The first byte of the token; 0 at the end of the text.
+    pub fn first(&self) -> u8 {
+        if self.start < self.end {
+            self.text[self.start]
+        } else {
+            0
+        }
+    }
+
+    /// The end of the token.
+    pub fn end(&self) -> usize {
+        self.end
+    }
+
+    /// The end of the token before this one.
+    pub fn previous_end(&self) -> usize {
+        self.previous_end
+    }
+
+    /// Makes the token take in any `::name` that follows it, as in `.shared::cta`.
+    pub fn take_qualifiers(&mut self) {
+        let (text, len) = (self.text, self.text.len());
+        while self.end + 1 < len && text[self.end] == b':' && text[self.end + 1] == b':' {
+            self.end += 2;
+            while self.end < len && is_word(text[self.end]) {
+                self.end += 1;
+            }
+        }
+    }
+
+    /// Stands on the first token of a later line.
+    pub fn skip_line(&mut self) {
+        self.end = line_end(self.text, self.start);
+        self.advance();
+    }
+
     pub fn advance(&mut self) {
         let text = self.text;
         let len = text.len();
         let mut at = self.end;
+        self.previous_end = at;
         while at < len {
             at = match text[at] {
                 b' ' | b'\t'..=b'\r' => at + 1,
@@ -58,7 +97,7 @@ impl<'a> Lexer<'a> {
             string_end(text, at)
         } else if text[at] == b'.' || is_word(text[at]) {
             at += 1;
-            while at < len && is_word(text[at]) {
+            while at < len && WORD[text[at] as usize] {
                 at += 1;
             }
             at
@@ -70,6 +109,15 @@ impl<'a> Lexer<'a> {
     /// Steps over the current token if it is `token`.
     pub fn eat(&mut self, token: &str) -> bool {
         let found = self.token() == token.as_bytes();
+        if found {
+            self.advance();
+        }
+        found
+    }
+
+    /// Steps over the current token if it is the punctuation mark `mark`.
+    pub fn eat_mark(&mut self, mark: u8) -> bool {
+        let found = self.start < self.end && self.text[self.start] == mark;
         if found {
             self.advance();
         }
@@ -89,19 +137,17 @@ impl<'a> Lexer<'a> {
 
     /// Takes an integer literal, in any base, or the one predefined constant.
     pub fn integer(&mut self) -> Result<u32, Error> {
-        if self.eat("WARP_SZ") {
-            return Ok(32);
-        }
-        let token = self.token();
-        let (digits, radix) = match token.strip_suffix(b"U").unwrap_or(token) {
-            [b'0', b'x' | b'X', digits @ ..] => (digits, 16),
-            [b'0', b'b' | b'B', digits @ ..] => (digits, 2),
-            digits @ [b'0', ..] => (digits, 8),
-            digits => (digits, 10),
-        };
-        let value = number(digits, radix).ok_or_else(|| self.expected("a 32-bit integer"))?;
+        let value = literal(self.token()).and_then(|value| u32::try_from(value).ok());
+        let value = value.ok_or_else(|| self.expected("a 32-bit integer"))?;
         self.advance();
         Ok(value)
+    }
+
+    /// Takes the current token if it is an integer of up to 64 bits.
+    pub fn eat_integer(&mut self) -> Option<u64> {
+        let value = literal(self.token())?;
+        self.advance();
+        Some(value)
     }
 
     /// The error for a token that is not `what`.
@@ -122,16 +168,41 @@ impl<'a> Lexer<'a> {
     }
 }
 
-pub(super) fn number(digits: &[u8], radix: u32) -> Option<u32> {
+pub(crate) fn number(digits: &[u8], radix: u32) -> Option<u32> {
     u32::from_str_radix(str::from_utf8(digits).ok()?, radix).ok()
 }
 
-pub(super) fn is_word(byte: u8) -> bool {
+fn literal(token: &[u8]) -> Option<u64> {
+    let token = match token {
+        b"WARP_SZ" => return Some(32),
+        [digits @ .., b'U'] | digits => digits,
+    };
+    let (digits, radix) = match token {
+        [b'0', b'x' | b'X', digits @ ..] => (digits, 16),
+        [b'0', b'b' | b'B', digits @ ..] => (digits, 2),
+        [b'0', ..] => (token, 8),
+        [b'1'..=b'9', ..] => (token, 10),
+        _ => return None,
+    };
+    u64::from_str_radix(str::from_utf8(digits).ok()?, radix).ok()
+}
+
+static WORD: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0;
+    while byte < table.len() {
+        table[byte] = is_word(byte as u8);
+        byte += 1;
+    }
+    table
+};
+
+pub(crate) const fn is_word(byte: u8) -> bool {
     matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | b'%')
 }
 
 /// The end of the comment, string or lone slash at `start`; `None` if a comment never closes.
-pub(super) fn skip_inert(text: &[u8], start: usize) -> Option<usize> {
+pub(crate) fn skip_inert(text: &[u8], start: usize) -> Option<usize> {
     match text[start..] {
         [b'"', ..] => Some(string_end(text, start)),
         [b'/', b'/', ..] => Some(line_end(text, start)),

@@ -1,0 +1,118 @@
+//! A PTX file: its text and its outline.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+
+use super::function::Function;
+use super::outline::{self, Item, ItemKind};
+use crate::format::{Identified, identify};
+use crate::ptx::lexer::{Lexer, is_word};
+
+/// The text of a PTX file and its top-level items. An item is known by its position among them.
+pub struct Module {
+    text: String,
+    items: Vec<Item>,
+    /// The item that defines each symbol, or else the first that declares it.
+    symbols: HashMap<Box<str>, usize>,
+    files: HashMap<u32, usize>,
+    /// Whether any symbol starts with `%`. If none does, most words of a body need no look-up.
+    any_like_registers: bool,
+}
+
+impl Module {
+    /// Outlines an image, in time linear in its size. `None` if it is not PTX.
+    pub fn parse(image: &[u8]) -> Option<Self> {
+        let Ok(Identified::Ptx(text)) = identify(image) else {
+            return None;
+        };
+        let text = String::from_utf8_lossy(&text).into_owned();
+        let items = outline::read(text.as_bytes());
+        let (mut symbols, mut files) = (HashMap::new(), HashMap::new());
+        for (index, item) in items.iter().enumerate() {
+            match item.kind {
+                ItemKind::File { number } => _ = files.insert(number, index),
+                ItemKind::Directive | ItemKind::Section | ItemKind::Unknown => {}
+                _ => {
+                    let known = symbols.entry(text[item.name.clone()].into());
+                    let known = known.or_insert(index);
+                    if items[*known].is_declaration() && !item.is_declaration() {
+                        *known = index;
+                    }
+                }
+            }
+        }
+        Some(Self {
+            any_like_registers: items
+                .iter()
+                .any(|item| text[item.name.clone()].starts_with('%')),
+            text,
+            items,
+            symbols,
+            files,
+        })
+    }
+
+    /// The decoded text, to which all ranges refer. Its lines are those of the image.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Every top-level item, in the order of the file. Only comments and blanks lie between them.
+    pub fn items(&self) -> &[Item] {
+        &self.items
+    }
+
+    /// The name of an item.
+    pub fn name(&self, item: usize) -> &str {
+        &self.text[self.items[item].name.clone()]
+    }
+
+    /// The item that defines `symbol`, or else the first that declares it.
+    pub fn find(&self, symbol: &str) -> Option<usize> {
+        self.symbols.get(symbol).copied()
+    }
+
+    /// The path that `.file` gives for a number.
+    pub fn file(&self, number: u32) -> Option<&str> {
+        self.files.get(&number).map(|&item| self.name(item))
+    }
+
+    /// The other symbols that an item mentions, each once, as [`find`](Self::find) gives them.
+    ///
+    /// A local name that hides a symbol counts too, so there may be too many, but never too few.
+    pub fn references(&self, item: usize) -> Vec<usize> {
+        let range = match &self.items[item].kind {
+            ItemKind::Variable(variable) => variable.initializer.clone().unwrap_or_default(),
+            _ => self.items[item].range.clone(),
+        };
+        let mut lexer = Lexer::new(&self.text.as_bytes()[..range.end], range.start);
+        let (mut found, mut seen) = (Vec::new(), HashSet::from([item]));
+        while let first @ 1.. = lexer.first() {
+            if is_word(first)
+                && !first.is_ascii_digit()
+                && (first != b'%' || self.any_like_registers)
+                && let Some(other) = self.find(&self.text[lexer.offset()..lexer.end()])
+                && seen.insert(other)
+            {
+                found.push(other);
+            }
+            lexer.advance();
+        }
+        found
+    }
+
+    /// Parses an entry or a function. `None` for an item of another kind.
+    pub fn function(&self, item: usize) -> Option<Function<'_>> {
+        let item = &self.items[item];
+        matches!(item.kind, ItemKind::Entry | ItemKind::Func)
+            .then(|| Function::parse(&self.text, item))
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module")
+            .field("items", &self.items.len())
+            .finish_non_exhaustive()
+    }
+}

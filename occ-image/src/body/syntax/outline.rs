@@ -1,0 +1,269 @@
+//! Finds the top-level items of a module, without parsing their bodies.
+
+use std::ops::Range;
+
+use super::declaration::{Variable, attribute};
+use crate::ptx::lexer::{Lexer, is_word, skip_inert};
+
+/// One top-level item. Ranges are bytes of [`Module::text`](super::module::Module::text).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Item {
+    /// What it is.
+    pub kind: ItemKind,
+    /// Its name; empty if it has none.
+    pub name: Range<usize>,
+    /// Who else sees it.
+    pub linkage: Linkage,
+    /// From its first directive to its last token. The variables of one declaration share a range.
+    pub range: Range<usize>,
+    /// The braces of an entry, a function or a section, and what is between them.
+    pub body: Option<Range<usize>>,
+}
+
+impl Item {
+    /// Whether it only declares a symbol that may be defined elsewhere.
+    pub fn is_declaration(&self) -> bool {
+        self.kind == ItemKind::Prototype || self.linkage == Linkage::Extern
+    }
+}
+
+/// The kinds of top-level item.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ItemKind {
+    /// `.version`, `.target`, `.address_size` or `.pragma`.
+    Directive,
+    /// A kernel, with its body.
+    Entry,
+    /// A `.func`, with its body.
+    Func,
+    /// An entry or a function with no body.
+    Prototype,
+    /// `.alias name, target;`
+    Alias {
+        /// The name of the function that it stands for.
+        target: Range<usize>,
+    },
+    /// A variable of the module.
+    Variable(Variable),
+    /// `.file`. The item's name is the path, without its quotes.
+    File {
+        /// The number by which `.loc` refers to it.
+        number: u32,
+    },
+    /// A `.section` of debugging data, or a line of `@@DWARF`.
+    Section,
+    /// Text that this reader does not understand.
+    Unknown,
+}
+
+/// The linking directive of an item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linkage {
+    /// It has none.
+    Internal,
+    /// `.visible`.
+    Visible,
+    /// `.extern`.
+    Extern,
+    /// `.weak`.
+    Weak,
+    /// `.common`.
+    Common,
+}
+
+pub(super) fn read(text: &[u8]) -> Vec<Item> {
+    let mut items = Vec::new();
+    let mut lexer = Lexer::new(text, 0);
+    while !lexer.token().is_empty() {
+        let start = lexer.offset();
+        let mut item = Item {
+            kind: ItemKind::Unknown,
+            name: start..start,
+            linkage: linkage(&mut lexer),
+            range: start..start,
+            body: None,
+        };
+        let mut variables = Vec::new();
+        let known = match lexer.token() {
+            b".global" | b".const" | b".shared" | b".local" | b".tex" | b".attribute" => {
+                Variable::read_all(&mut lexer).map(|all| variables = all)
+            }
+            _ => read_item(text, &mut lexer, &mut item),
+        };
+        if known.is_none() {
+            item.kind = ItemKind::Unknown;
+            skip_unknown(text, &mut lexer, start);
+        }
+        item.range.end = lexer.previous_end();
+        if variables.is_empty() {
+            items.push(item);
+            continue;
+        }
+        items.extend(variables.into_iter().map(|variable| Item {
+            name: variable.name.clone(),
+            kind: match variable.count {
+                None => ItemKind::Variable(variable),
+                Some(_) => ItemKind::Unknown,
+            },
+            ..item.clone()
+        }));
+    }
+    items
+}
+
+fn linkage(lexer: &mut Lexer<'_>) -> Linkage {
+    let linkage = match lexer.token() {
+        b".visible" => Linkage::Visible,
+        b".extern" => Linkage::Extern,
+        b".weak" => Linkage::Weak,
+        b".common" => Linkage::Common,
+        _ => return Linkage::Internal,
+    };
+    lexer.advance();
+    linkage
+}
+
+fn read_item<'a>(text: &'a [u8], lexer: &mut Lexer<'a>, item: &mut Item) -> Option<()> {
+    let keyword = lexer.token();
+    if keyword == b"@" {
+        lexer.skip_line();
+        item.kind = ItemKind::Section;
+        return Some(());
+    }
+    if !keyword.starts_with(b".") {
+        return None;
+    }
+    lexer.advance();
+    item.kind = match keyword {
+        b".entry" => return function(text, lexer, item, ItemKind::Entry),
+        b".func" => return function(text, lexer, item, ItemKind::Func),
+        b".version" => {
+            lexer.eat_integer()?;
+            lexer.advance();
+            ItemKind::Directive
+        }
+        b".target" | b".address_size" | b".pragma" => {
+            lexer.advance();
+            while lexer.eat_mark(b',') {
+                lexer.advance();
+            }
+            lexer.eat_mark(b';');
+            ItemKind::Directive
+        }
+        b".alias" => {
+            item.name = name(lexer)?;
+            lexer.eat_mark(b',').then_some(())?;
+            let target = name(lexer)?;
+            lexer.eat_mark(b';').then_some(ItemKind::Alias { target })?
+        }
+        b".file" => {
+            let number = u32::try_from(lexer.eat_integer()?).ok()?;
+            // clang may give the directory and the file as two strings.
+            while let [b'"', .., b'"'] = lexer.token() {
+                item.name = lexer.offset() + 1..lexer.end() - 1;
+                lexer.advance();
+            }
+            while lexer.eat_mark(b',') {
+                lexer.eat_integer()?;
+            }
+            ItemKind::File { number }
+        }
+        b".section" => {
+            (lexer.first() == b'.' || is_word(lexer.first())).then_some(())?;
+            item.name = lexer.offset()..lexer.end();
+            lexer.advance();
+            item.body = Some(braces(text, lexer)?);
+            ItemKind::Section
+        }
+        _ => return None,
+    };
+    Some(())
+}
+
+fn function<'a>(
+    text: &'a [u8],
+    lexer: &mut Lexer<'a>,
+    item: &mut Item,
+    kind: ItemKind,
+) -> Option<()> {
+    if lexer.eat(".attribute") {
+        attribute(lexer);
+    }
+    if lexer.first() == b'(' {
+        while !matches!(lexer.first(), b')' | b';' | b'{' | 0) {
+            lexer.advance();
+        }
+        lexer.eat_mark(b')').then_some(())?;
+    }
+    item.name = name(lexer)?;
+    let mut in_pragma = false;
+    loop {
+        match lexer.token() {
+            b"{" => {
+                item.body = Some(braces(text, lexer)?);
+                item.kind = kind;
+                return Some(());
+            }
+            b".pragma" => in_pragma = true,
+            b";" if in_pragma => in_pragma = false,
+            b";" => {
+                lexer.advance();
+                item.kind = ItemKind::Prototype;
+                return Some(());
+            }
+            b"" | b".entry" | b".func" => return None,
+            _ => {}
+        }
+        lexer.advance();
+    }
+}
+
+fn name(lexer: &mut Lexer<'_>) -> Option<Range<usize>> {
+    let name = is_word(lexer.first()).then(|| lexer.offset()..lexer.end())?;
+    lexer.advance();
+    Some(name)
+}
+
+/// Steps over a pair of braces. If they never close, it goes to the end of the text.
+fn braces<'a>(text: &'a [u8], lexer: &mut Lexer<'a>) -> Option<Range<usize>> {
+    static STOPS: [bool; 256] = {
+        let mut stops = [false; 256];
+        stops[b'/' as usize] = true;
+        stops[b'"' as usize] = true;
+        stops[b'{' as usize] = true;
+        stops[b'}' as usize] = true;
+        stops
+    };
+
+    (lexer.first() == b'{').then_some(())?;
+    let (start, len) = (lexer.offset(), text.len());
+    let (mut at, mut depth) = (start + 1, 1_usize);
+    while depth > 0 {
+        while at < len && !STOPS[text[at] as usize] {
+            at += 1;
+        }
+        if at == len {
+            break;
+        }
+        match text[at] {
+            b'{' => (at, depth) = (at + 1, depth + 1),
+            b'}' => (at, depth) = (at + 1, depth - 1),
+            _ => at = skip_inert(text, at).unwrap_or(len),
+        }
+    }
+    *lexer = Lexer::new(text, at);
+    (depth == 0).then_some(start..at)
+}
+
+/// Goes past the next `;` or pair of braces, or up to the next function after `start`.
+fn skip_unknown<'a>(text: &'a [u8], lexer: &mut Lexer<'a>, start: usize) {
+    loop {
+        match lexer.token() {
+            b"" => return,
+            b";" => return lexer.advance(),
+            b"{" => return drop(braces(text, lexer)),
+            b".entry" | b".func" | b".visible" if lexer.offset() > start => return,
+            _ => lexer.advance(),
+        }
+    }
+}
