@@ -7,8 +7,8 @@ use syn::{
 };
 
 use crate::{
-    keys::{Key, Keys},
-    param::{Param, Role},
+    keys::Keys,
+    param::Param,
     tokens::{Errors, peel_type},
 };
 
@@ -131,22 +131,15 @@ impl Binding {
 
     /// A `safe fn` never asks for a module or an extent. Nor does its stub, when the key is what it lacks.
     pub fn takes_module(&self) -> bool {
-        !self.is_vouched_for() && !self.keys.has(Key::Image)
+        !self.is_vouched_for() && !self.keys.image.is_given()
     }
 
     pub fn takes_extent(&self) -> bool {
-        !self.is_vouched_for() && !self.keys.has(Key::Over) && !self.keys.has(Key::Persistent)
+        !self.is_vouched_for() && !self.keys.over.is_given() && !self.keys.persistent.is_given()
     }
 
     fn is_vouched_for(&self) -> bool {
         self.safe.is_some() && self.in_block
-    }
-
-    /// The parameters that the kernel gets.
-    pub fn sent(&self) -> impl Iterator<Item = &Param> {
-        self.params
-            .iter()
-            .filter(|param| !matches!(param.role, Role::Host))
     }
 
     pub fn cfgs(&self) -> impl Iterator<Item = &Attribute> + Clone {

@@ -13,10 +13,10 @@ use std::{
 
 use occ_image::{Format, Image, MAX_IMAGE_BYTES, Param};
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::LitStr;
 
-use crate::{ast::Binding, keys::Key, name::EntryName, valid::needs_reqntid};
+use crate::{ast::Binding, lower::Slot, name::EntryName};
 
 /// The value of `image = "path"`.
 pub struct ImageFile<'a> {
@@ -43,10 +43,10 @@ impl<'a> ImageFile<'a> {
 
     /// Embeds the file, which also makes cargo rebuild when it changes.
     pub fn include(&self) -> TokenStream {
-        let relative = &self.relative;
+        let (relative, rest) = (&self.relative, format!("/{}", self.relative));
         match self.root {
             Some(root) => quote!(::core::include_bytes!(
-                ::core::concat!(::core::env!(#root), "/", #relative)
+                ::core::concat!(::core::env!(#root), #rest)
             )),
             None => quote!(::core::include_bytes!(#relative)),
         }
@@ -88,7 +88,12 @@ impl<'a> ImageFile<'a> {
     }
 
     /// The entry's parameters, where both the entry and its signature are known now.
-    pub fn check(&self, binding: &Binding, name: &EntryName) -> syn::Result<Option<Vec<Param>>> {
+    pub fn check(
+        &self,
+        binding: &Binding,
+        name: &EntryName,
+        slots: &[Slot],
+    ) -> syn::Result<Option<Vec<Param>>> {
         let image = self.read()?;
         let Some(entry_name) = name.fixed().filter(|_| image.format() != Format::Fatbin) else {
             return Ok(None);
@@ -97,17 +102,16 @@ impl<'a> ImageFile<'a> {
         let entry = image.find(entry_name).map_err(|error| {
             let at = binding
                 .keys
-                .entry_name()
+                .name
+                .value()
                 .map_or(binding.ident.span(), LitStr::span);
             syn::Error::new(at, format!("{path} has {error}"))
         })?;
 
-        let (declared, found) = (binding.sent().count(), entry.params.len());
+        let (declared, found) = (slots.len(), entry.params.len());
         if declared != found {
-            let at = match binding.sent().nth(found) {
-                Some(extra) => [extra.ident.to_token_stream(), extra.ty.to_token_stream()]
-                    .into_iter()
-                    .collect(),
+            let at = match slots.get(found).map(|extra| extra.param) {
+                Some(crate::param::Param { ident, ty, .. }) => quote!(#ident #ty),
                 None => quote_spanned!(binding.parens.span.close()=> missing),
             };
             let plural = if found == 1 { "" } else { "s" };
@@ -116,15 +120,15 @@ impl<'a> ImageFile<'a> {
             );
             return Err(syn::Error::new_spanned(at, message));
         }
-        if let Some(items) = binding.keys.get(Key::ItemsPerBlock)
-            && needs_reqntid(&binding.keys)
+        if let Some(items) = &binding.keys.items_per_block.token
+            && binding.keys.needs_reqntid()
             && entry.required_threads.is_none()
         {
             let message = format!(
                 "`items_per_block` needs `block` or `max_block`: such kernels often assume a block size, \
                  and `{entry_name}` has no `.reqntid` in {path}"
             );
-            return Err(syn::Error::new_spanned(&items.token, message));
+            return Err(syn::Error::new_spanned(items, message));
         }
         Ok(Some(entry.params.clone()))
     }

@@ -1,4 +1,4 @@
-//! Takes the annotated item through parsing, validation and expansion.
+//! Takes the annotated item through parsing, validation, lowering and expansion.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
@@ -9,6 +9,7 @@ use crate::{
     expand::{self, Checked},
     image::ImageFile,
     keys::Keys,
+    lower,
     name::EntryName,
     tokens::Errors,
     valid,
@@ -21,7 +22,7 @@ pub fn expand(attribute: TokenStream, item: TokenStream) -> TokenStream {
 
     let mut output = Output::default();
     match syn::parse2::<ItemForeignMod>(item.clone()) {
-        Ok(block) => output.block(block, &keys, errors),
+        Ok(block) => output.block(block, keys, errors),
         Err(_) => match declaration(item.clone(), &mut errors) {
             Some(function) => output.binding(
                 Binding::parse(function, keys, None, &mut errors),
@@ -71,8 +72,7 @@ struct Output {
 }
 
 impl Output {
-    fn block(&mut self, block: ItemForeignMod, keys: &Keys, mut errors: Errors) {
-        let mut keys = keys.clone();
+    fn block(&mut self, block: ItemForeignMod, mut keys: Keys, mut errors: Errors) {
         let mut shared = Vec::new();
         for attr in block
             .attrs
@@ -133,13 +133,14 @@ impl Output {
         if errors.is_empty() && !broken {
             valid::check(&binding, &mut errors);
         }
+        let slots = lower::slots(&binding);
         let found = match binding.keys.image_file() {
             _ if broken || !errors.is_empty() => None,
-            Some(path) => errors.keep(ImageFile::new(path).check(&binding, &name)),
+            Some(path) => errors.keep(ImageFile::new(path).check(&binding, &name, &slots)),
             None => Some(None),
         };
         self.tokens.extend(match found {
-            Some(found) => expand::functions(&binding, &Checked { name, found }),
+            Some(found) => expand::functions(&binding, &Checked { name, slots, found }),
             None => expand::stubs(&binding, &name),
         });
         // An entry that is configured out may well be missing from the image.

@@ -10,161 +10,225 @@ use syn::{
 
 use crate::tokens::{Errors, nearest, parse_expr};
 
-/// What follows a key's name.
-#[derive(Clone, Copy)]
-enum Syntax {
-    Flag,
-    Expr,
-    Text,
-    Word,
-    Path,
-}
-
 macro_rules! keys {
-    ($($key:ident $name:literal $syntax:ident $example:literal,)*) => {
-        #[derive(Clone, Copy, PartialEq, Eq)]
-        pub enum Key { $($key),* }
+    ($($field:ident: $ty:ty = $name:literal $example:literal,)*) => {
+        #[derive(Clone, Default)]
+        pub struct Keys {
+            $(pub $field: Key<$ty>,)*
+            /// The names that were spelt right, in order.
+            written: Vec<&'static str>,
+        }
 
-        const KEYS: &[(Key, &str, Syntax, &str)] = &[$((Key::$key, $name, Syntax::$syntax, $example)),*];
+        /// Each key's name, and whether it is a flag.
+        const KEYS: &[(&str, bool)] = &[$(($name, $example.is_empty())),*];
+
+        impl Keys {
+            fn parse_key(&mut self, name: &str, token: &Ident, input: ParseStream) -> syn::Result<()> {
+                match name {
+                    $($name => self.$field.parse($name, $example, token, input),)*
+                    _ => unreachable!("`{name}` is not in `KEYS`"),
+                }
+            }
+
+            /// These keys over a block's `defaults`.
+            pub fn over(mut self, defaults: &Self) -> Self {
+                $(if !self.displaces($name) { self.$field.inherit(&defaults.$field) })*
+                self
+            }
+        }
     };
 }
 
+// The field, its type, the key's name, and an example of its value.
 keys! {
-    Smem "smem" Expr "2048",
-    SmemFn "smem_fn" Expr "|threads| threads as usize * 4",
-    Image "image" Expr "\"kernels/blas.ptx\"",
-    Name "name" Text "\"entry\"",
-    Over "over" Expr "x.len()",
-    ItemsPerThread "items_per_thread" Expr "4",
-    ItemsPerBlock "items_per_block" Expr "1",
-    GridStride "grid_stride" Flag "",
-    Persistent "persistent" Flag "",
-    MaxGrid "max_grid" Expr "1024",
-    Index "index" Word "u64",
-    Block "block" Expr "256",
-    MaxBlock "max_block" Expr "256",
-    Pow2Block "pow2_block" Flag "",
-    Requires "requires" Expr "y.len() == x.len()",
-    Cluster "cluster" Expr "4",
-    Cooperative "cooperative" Flag "",
-    DependentLaunch "dependent_launch" Flag "",
-    Tune "tune" Flag "",
-    Loader "loader" Word "load_kernel",
-    Crate "crate" Path "::occ_runtime",
+    smem: Expr = "smem" "2048",
+    smem_fn: Expr = "smem_fn" "|threads| threads as usize * 4",
+    image: Expr = "image" "\"kernels/blas.ptx\"",
+    name: LitStr = "name" "\"entry\"",
+    over: Expr = "over" "x.len()",
+    items_per_thread: Expr = "items_per_thread" "4",
+    items_per_block: Expr = "items_per_block" "1",
+    grid_stride: Flag = "grid_stride" "",
+    persistent: Flag = "persistent" "",
+    max_grid: Expr = "max_grid" "1024",
+    index: Ident = "index" "u64",
+    block: Expr = "block" "256",
+    max_block: Expr = "max_block" "256",
+    pow2_block: Flag = "pow2_block" "",
+    requires: Expr = "requires" "y.len() == x.len()",
+    cluster: Expr = "cluster" "4",
+    cooperative: Flag = "cooperative" "",
+    dependent_launch: Flag = "dependent_launch" "",
+    tune: Flag = "tune" "",
+    loader: Ident = "loader" "load_kernel",
+    runtime: Path = "crate" "::occ_runtime",
 }
 
 /// What cudarc and CUDA call these keys, which no spelling distance would find.
-const SYNONYMS: &[(&str, Key)] = &[
-    ("extent", Key::Over),
-    ("len", Key::Over),
-    ("num_elems", Key::Over),
-    ("shared", Key::Smem),
-    ("shared_mem", Key::Smem),
-    ("shared_mem_bytes", Key::Smem),
-    ("ptx", Key::Image),
-    ("cubin", Key::Image),
-    ("path", Key::Image),
-    ("entry", Key::Name),
-    ("threads", Key::Block),
+const SYNONYMS: &[(&str, &[&str])] = &[
+    ("over", &["extent", "len", "num_elems"]),
+    ("smem", &["shared", "shared_mem", "shared_mem_bytes"]),
+    ("image", &["ptx", "cubin", "path"]),
+    ("name", &["entry"]),
+    ("block", &["threads"]),
 ];
 
-/// Pairs that contradict each other, and why.
-const CONFLICTS: &[(Key, Key, &str)] = &[
-    (
-        Key::Smem,
-        Key::SmemFn,
-        "the driver would ignore the fixed size; add it inside the function",
-    ),
-    (
-        Key::Block,
-        Key::MaxBlock,
-        "a fixed block leaves no choice to limit",
-    ),
-    (
-        Key::Block,
-        Key::Pow2Block,
-        "a fixed block leaves no choice to limit",
-    ),
-    (
-        Key::ItemsPerThread,
-        Key::ItemsPerBlock,
-        "each decides how many blocks cover the extent",
-    ),
-    (
-        Key::Persistent,
-        Key::Over,
-        "a persistent kernel has no extent",
-    ),
-    (
-        Key::Persistent,
-        Key::GridStride,
-        "a persistent kernel has no extent",
-    ),
-    (
-        Key::Persistent,
-        Key::ItemsPerThread,
-        "a persistent kernel has no extent",
-    ),
-    (
-        Key::Persistent,
-        Key::ItemsPerBlock,
-        "a persistent kernel has no extent",
-    ),
+/// Keys that make a promise about the kernel's code, so that a wrong one skips items or overruns a buffer.
+#[rustfmt::skip]
+const PROMISES: &[&str] = &["grid_stride", "persistent", "items_per_thread", "items_per_block", "index", "dependent_launch"];
+
+/// A key, the keys that contradict it, and why.
+#[rustfmt::skip]
+const CONFLICTS: &[(&str, &[&str], &str)] = &[
+    ("smem", &["smem_fn"], "the driver would ignore the fixed size; add it inside the function"),
+    ("block", &["max_block", "pow2_block"], "a fixed block leaves no choice to limit"),
+    ("items_per_thread", &["items_per_block"], "each decides how many blocks cover the extent"),
+    ("persistent", &["over", "grid_stride", "items_per_thread", "items_per_block"], "a persistent kernel has no extent"),
 ];
 
-impl Key {
-    pub fn name(self) -> &'static str {
-        KEYS[self as usize].1
-    }
-
-    /// The key that an unknown `word` most likely means.
-    fn meant_by(word: &str) -> Option<Self> {
-        let names = KEYS.iter().map(|&(key, name, ..)| (name, key));
-        let names = names.chain(SYNONYMS.iter().copied());
-        let near = nearest(word, names.clone().map(|(name, _)| name))?;
-        names
-            .into_iter()
-            .find_map(|(name, key)| (name == near).then_some(key))
-    }
-
-    /// Why the two cannot stand together, if they cannot.
-    pub fn conflict(self, other: Self) -> Option<&'static str> {
-        CONFLICTS
-            .iter()
-            .find(|&&(a, b, _)| [(a, b), (b, a)].contains(&(self, other)))
-            .map(|&(.., why)| why)
-    }
+/// Why the two cannot stand together, if they cannot.
+fn conflict(a: &str, b: &str) -> Option<&'static str> {
+    CONFLICTS.iter().find_map(|&(key, others, why)| {
+        (key == a && others.contains(&b) || key == b && others.contains(&a)).then_some(why)
+    })
 }
 
+/// The key that an unknown `word` most likely means: one that is written as it is, and a promise only for a typo.
+fn meant_by(word: &str, is_flag: bool) -> Option<&'static str> {
+    let synonyms = SYNONYMS
+        .iter()
+        .flat_map(|&(key, words)| words.iter().map(move |&word| (word, key)));
+    let mut spellings = KEYS
+        .iter()
+        .map(|&(key, _)| (key, key))
+        .chain(synonyms)
+        .filter(|&(_, key)| {
+            let is_typo = strsim::osa_distance(word, key) <= key.len() / 4;
+            KEYS.contains(&(key, is_flag)) && (is_typo || !PROMISES.contains(&key))
+        });
+    let near = nearest(word, spellings.clone().map(|(spelling, _)| spelling))?;
+    spellings.find_map(|(spelling, key)| (spelling == near).then_some(key))
+}
+
+/// The value of a key that takes none.
 #[derive(Clone)]
-pub enum Value {
-    /// A flag, or a value that did not parse.
-    Absent,
-    Expr(Box<Expr>),
-    Text(LitStr),
-    Word(Ident),
-    Path(Path),
+pub struct Flag;
+
+/// What may follow a key's `=`.
+pub trait Value: Clone {
+    /// Whether the parser's own message says more than an example would.
+    const EXPLAINS: bool = false;
+    const PARSE: fn(ParseStream) -> syn::Result<Self>;
 }
 
+impl Value for Flag {
+    const PARSE: fn(ParseStream) -> syn::Result<Self> = |_| Ok(Self);
+}
+
+impl Value for Expr {
+    const EXPLAINS: bool = true;
+    const PARSE: fn(ParseStream) -> syn::Result<Self> = parse_expr;
+}
+
+impl Value for LitStr {
+    const PARSE: fn(ParseStream) -> syn::Result<Self> = |input| input.parse();
+}
+
+impl Value for Ident {
+    // As a path, since it may come as a macro's `ty` fragment.
+    const PARSE: fn(ParseStream) -> syn::Result<Self> =
+        |input| input.parse::<Path>()?.require_ident().cloned();
+}
+
+impl Value for Path {
+    const PARSE: fn(ParseStream) -> syn::Result<Self> = Self::parse_mod_style;
+}
+
+/// One key. With a mistake it has a token but no value: it counts as given, so that the stub gets the right
+/// parameters and the mistake is the only error.
 #[derive(Clone)]
-pub struct Setting {
-    pub key: Key,
-    pub token: Ident,
-    pub value: Value,
+pub struct Key<T> {
+    pub token: Option<Ident>,
+    /// Only `requires` has more than one.
+    pub values: Vec<T>,
 }
 
-#[derive(Clone, Default)]
-pub struct Keys(Vec<Setting>);
+impl<T> Default for Key<T> {
+    fn default() -> Self {
+        Self {
+            token: None,
+            values: Vec::new(),
+        }
+    }
+}
+
+impl<T: Value> Key<T> {
+    pub fn is_given(&self) -> bool {
+        self.token.is_some()
+    }
+
+    pub fn value(&self) -> Option<&T> {
+        self.values.first()
+    }
+
+    pub fn with_token(&self) -> Option<(&Ident, &T)> {
+        self.token.as_ref().zip(self.value())
+    }
+
+    fn inherit(&mut self, default: &Self) {
+        self.token = self.token.take().or_else(|| default.token.clone());
+        self.values.splice(..0, default.values.iter().cloned());
+    }
+
+    fn parse(
+        &mut self,
+        name: &str,
+        example: &str,
+        token: &Ident,
+        input: ParseStream,
+    ) -> syn::Result<()> {
+        self.token = Some(token.clone());
+        let fail = |message: String| Err(syn::Error::new(token.span(), message));
+        if token != name {
+            return fail(format!("unknown key `{token}`; did you mean `{name}`?"));
+        }
+        let has_value = input.parse::<Option<Token![=]>>()?.is_some();
+        if example.is_empty() && has_value {
+            return fail(format!("`{name}` takes no value"));
+        }
+        if !example.is_empty() && (!has_value || ends_key(input)) {
+            return fail(format!(
+                "`{name}` needs a value, as in `{name} = {example}`"
+            ));
+        }
+        self.values.push(T::PARSE(input).map_err(|error| {
+            // An error at the end of the keys has no token of its own.
+            let at = if input.is_empty() {
+                token.span()
+            } else {
+                error.span()
+            };
+            if T::EXPLAINS {
+                syn::Error::new(at, format!("in the value of `{name}`: {error}"))
+            } else {
+                syn::Error::new(at, format!("`{name}` is written `{name} = {example}`"))
+            }
+        })?);
+        Ok(())
+    }
+}
+
+fn ends_key(input: ParseStream) -> bool {
+    input.is_empty() || input.peek(Token![,])
+}
 
 impl Keys {
-    /// Adds the keys of one attribute. A key with a mistake still counts as given, so that the stub gets the right
-    /// parameters and the mistake is the only error.
+    /// Adds the keys of one attribute.
     pub fn parse(&mut self, tokens: TokenStream, errors: &mut Errors) {
         let parser = |input: ParseStream| {
             while !input.is_empty() {
-                let result = self.parse_one(input);
-                if errors.keep(result).is_none() {
-                    while !input.is_empty() && !input.peek(Token![,]) {
+                if errors.keep(self.parse_one(input)).is_none() {
+                    while !ends_key(input) {
                         input.parse::<TokenTree>()?;
                     }
                 }
@@ -178,82 +242,29 @@ impl Keys {
 
     fn parse_one(&mut self, input: ParseStream) -> syn::Result<()> {
         let token = input.call(Ident::parse_any).map_err(|error| {
-            syn::Error::new(
-                error.span(),
-                "expected a key, as in `image = \"kernels/blas.ptx\"`",
-            )
+            let message = "expected a key, as in `image = \"kernels/blas.ptx\"`";
+            syn::Error::new(error.span(), message)
         })?;
         let fail = |message: String| Err(syn::Error::new(token.span(), message));
-        let Some(&(key, name, syntax, example)) = KEYS.iter().find(|(_, name, ..)| token == name)
-        else {
-            let Some(key) = Key::meant_by(&token.to_string()) else {
-                let names: Vec<_> = KEYS.iter().map(|&(_, name, ..)| name).collect();
-                return fail(format!(
-                    "unknown key `{token}`; the keys are {}",
-                    names.join(", ")
-                ));
-            };
-            self.0.push(Setting {
-                key,
-                token: token.clone(),
-                value: Value::Absent,
-            });
-            return fail(format!(
-                "unknown key `{token}`; did you mean `{}`?",
-                key.name()
-            ));
-        };
-
-        let mut earlier = self
-            .0
-            .iter()
-            .filter(|setting| setting.token == setting.key.name());
-        if key != Key::Requires && earlier.clone().any(|setting| setting.key == key) {
-            return fail(format!("`{name}` is given twice"));
-        }
-        if let Some((other, why)) =
-            earlier.find_map(|setting| Some((setting.key, setting.key.conflict(key)?)))
-        {
-            return fail(format!("`{name}` contradicts `{}`: {why}", other.name()));
-        }
-
-        let at = self.0.len();
-        self.0.push(Setting {
-            key,
-            token: token.clone(),
-            value: Value::Absent,
-        });
-        let ends = |input: ParseStream| input.is_empty() || input.peek(Token![,]);
-        let has_value = input.parse::<Option<Token![=]>>()?.is_some();
-        // An error at the end of the keys has no token of its own.
-        let fail_in_value = |error: syn::Error, message: String| {
-            let at = if input.is_empty() {
-                token.span()
-            } else {
-                error.span()
-            };
-            syn::Error::new(at, message)
-        };
-        let form =
-            |error| fail_in_value(error, format!("`{name}` is written `{name} = {example}`"));
-        let malformed = |error: syn::Error| {
-            let message = format!("in the value of `{name}`: {error}");
-            fail_in_value(error, message)
-        };
-        self.0[at].value = match syntax {
-            Syntax::Flag if has_value => return fail(format!("`{name}` takes no value")),
-            Syntax::Flag => Value::Absent,
-            _ if !has_value || ends(input) => {
-                return fail(format!(
-                    "`{name}` needs a value, as in `{name} = {example}`"
-                ));
+        let names = KEYS.iter().map(|&(name, _)| name);
+        let Some(name) = names.clone().find(|name| token == name) else {
+            if let Some(name) = meant_by(&token.to_string(), ends_key(input)) {
+                return self.parse_key(name, &token, input);
             }
-            Syntax::Expr => Value::Expr(parse_expr(input).map_err(malformed)?.into()),
-            Syntax::Text => Value::Text(input.parse().map_err(form)?),
-            Syntax::Word => Value::Word(word(input).map_err(form)?),
-            Syntax::Path => Value::Path(input.call(Path::parse_mod_style).map_err(form)?),
+            let names = names.collect::<Vec<_>>().join(", ");
+            return fail(format!("unknown key `{token}`; the keys are {names}"));
         };
-        if ends(input) {
+        for &earlier in &self.written {
+            if earlier == name && name != "requires" {
+                return fail(format!("`{name}` is given twice"));
+            }
+            if let Some(why) = conflict(earlier, name) {
+                return fail(format!("`{name}` contradicts `{earlier}`: {why}"));
+            }
+        }
+        self.written.push(name);
+        self.parse_key(name, &token, input)?;
+        if ends_key(input) {
             return Ok(());
         }
         let error = input.error("expected `,` between keys");
@@ -262,68 +273,15 @@ impl Keys {
         Err(error)
     }
 
-    /// These keys over a block's `defaults`. A default gives way to the same key and to one that contradicts it.
-    pub fn over(self, defaults: &Self) -> Self {
-        let displaced = |default: Key| {
-            default != Key::Requires
-                && self
-                    .0
-                    .iter()
-                    .any(|own| own.key == default || own.key.conflict(default).is_some())
-        };
-        let kept: Vec<_> = defaults
-            .0
-            .iter()
-            .filter(|default| !displaced(default.key))
-            .cloned()
-            .collect();
-        Self(kept.into_iter().chain(self.0).collect())
-    }
-
-    pub fn get(&self, key: Key) -> Option<&Setting> {
-        self.0.iter().find(|setting| setting.key == key)
-    }
-
-    pub fn take(&mut self, key: Key) -> Option<Setting> {
-        let at = self.0.iter().position(|setting| setting.key == key)?;
-        Some(self.0.remove(at))
-    }
-
-    pub fn has(&self, key: Key) -> bool {
-        self.get(key).is_some()
-    }
-
-    pub fn exprs(&self, key: Key) -> impl Iterator<Item = &Expr> {
-        self.0
-            .iter()
-            .filter(move |setting| setting.key == key)
-            .filter_map(|setting| match &setting.value {
-                Value::Expr(expr) => Some(&**expr),
-                _ => None,
-            })
-    }
-
-    pub fn expr(&self, key: Key) -> Option<&Expr> {
-        self.exprs(key).next()
-    }
-
-    pub fn word(&self, key: Key) -> Option<&Ident> {
-        match &self.get(key)?.value {
-            Value::Word(word) => Some(word),
-            _ => None,
-        }
-    }
-
-    pub fn entry_name(&self) -> Option<&LitStr> {
-        match &self.get(Key::Name)?.value {
-            Value::Text(text) => Some(text),
-            _ => None,
-        }
+    /// A block's default gives way to the same key and to one that contradicts it.
+    fn displaces(&self, default: &str) -> bool {
+        let displaces = |&own: &&str| own == default || conflict(own, default).is_some();
+        default != "requires" && self.written.iter().any(displaces)
     }
 
     /// The `image`, if it is a path.
     pub fn image_file(&self) -> Option<&LitStr> {
-        match self.expr(Key::Image)? {
+        match self.image.value()? {
             Expr::Lit(ExprLit {
                 lit: Lit::Str(path),
                 ..
@@ -332,16 +290,14 @@ impl Keys {
         }
     }
 
+    /// Whether `items_per_block` has no key to limit the block, so that the kernel must state it.
+    pub fn needs_reqntid(&self) -> bool {
+        self.items_per_block.is_given() && !self.block.is_given() && !self.max_block.is_given()
+    }
+
     /// The path of `occ_runtime`.
     pub fn runtime(&self) -> TokenStream {
-        match self.get(Key::Crate).map(|setting| &setting.value) {
-            Some(Value::Path(path)) => path.to_token_stream(),
-            _ => quote::quote!(::occ_runtime),
-        }
+        let path = self.runtime.value();
+        path.map_or_else(|| quote::quote!(::occ_runtime), Path::to_token_stream)
     }
-}
-
-/// An identifier, which may come as a macro's `ty` fragment.
-fn word(input: ParseStream) -> syn::Result<Ident> {
-    input.parse::<Path>()?.require_ident().cloned()
 }

@@ -1,6 +1,7 @@
 //! The `#[kernel]` attribute. Depend on `occ-runtime`, which re-exports it.
 //!
-//! [`keys`], [`ast`] and [`param`] parse, [`valid`] and [`image`] validate, [`expand`] emits.
+//! [`keys`], [`ast`] and [`param`] parse, [`valid`] validates, [`lower`] finds the kernel's slots, [`image`]
+//! checks them against the file, and [`expand`] emits.
 
 #![allow(rustdoc::private_intra_doc_links)]
 
@@ -9,6 +10,7 @@ mod expand;
 mod image;
 mod item;
 mod keys;
+mod lower;
 mod name;
 mod param;
 mod quoted;

@@ -29,7 +29,7 @@ impl EntryName {
             pieces: Vec::new(),
             holes: Vec::new(),
         };
-        let Some(literal) = binding.keys.entry_name() else {
+        let Some(literal) = binding.keys.name.value() else {
             name.pieces.push(binding.name());
             return name;
         };
@@ -100,7 +100,7 @@ fn hole(
         }
     }
     for param in &binding.params {
-        if param.name() == word {
+        if param.name == word {
             if let Role::Buffer(_) = param.role {
                 fail(&format!(
                     "`{{{word}}}` is a buffer, which cannot be part of a name"

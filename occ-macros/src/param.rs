@@ -1,17 +1,23 @@
 //! One declared parameter, and the part that it plays.
 
-use proc_macro2::{Ident, Span};
+use proc_macro2::Ident;
 use syn::{
     Attribute, Expr, GenericArgument, Meta, Pat, PatIdent, PatType, PathArguments, Type,
-    ext::IdentExt, parse::ParseStream, parse_quote, spanned::Spanned,
+    ext::IdentExt,
+    parse::ParseStream,
+    parse_quote,
+    spanned::Spanned,
+    visit_mut::{VisitMut, visit_type_mut},
 };
 
-use crate::tokens::{Errors, nearest, parse_expr, peel_type};
+use crate::tokens::{Errors, nearest, own_param, parse_expr, peel_type};
 
 pub struct Param {
     /// Attributes other than `#[value]` and `#[host]`, such as lint levels.
     pub attrs: Vec<Attribute>,
     pub ident: Ident,
+    /// For messages and holes.
+    pub name: String,
     pub ty: Type,
     pub role: Role,
 }
@@ -35,19 +41,19 @@ pub struct Buffer {
 impl Param {
     pub fn parse(index: usize, typed: PatType, errors: &mut Errors) -> Self {
         let unnamed = || {
-            Ident::new(
-                &format!("arg{}", index + 1),
-                Span::mixed_site().located_at(typed.pat.span()),
-            )
+            let name = format!("arg{}", index + 1);
+            let mut ident = own_param(&name);
+            ident.set_span(ident.span().located_at(typed.pat.span()));
+            (ident, name)
         };
-        let ident = match &*typed.pat {
+        let (ident, name) = match &*typed.pat {
             Pat::Ident(PatIdent {
                 ident,
                 by_ref: None,
                 mutability: None,
                 subpat: None,
                 ..
-            }) => ident.clone(),
+            }) => (ident.clone(), ident.unraw().to_string()),
             Pat::Wild(_) => unnamed(),
             pattern => {
                 errors.at(pattern, "a kernel's parameter is a plain name or `_`");
@@ -75,7 +81,7 @@ impl Param {
             errors.at(second, "a parameter takes one `#[value]` or one `#[host]`");
         }
 
-        let ty = *typed.ty;
+        let mut ty = *typed.ty;
         let role = match marks.first() {
             Some((Mark::Host, attr)) => {
                 if !matches!(attr.meta, Meta::Path(_)) {
@@ -89,18 +95,15 @@ impl Param {
                 }
                 Role::Computed(computed(attr, errors))
             }
-            None => unmarked(&ty, errors),
+            None => unmarked(&mut ty, errors),
         };
         Self {
             attrs,
             ident,
+            name,
             ty,
             role,
         }
-    }
-
-    pub fn name(&self) -> String {
-        self.ident.unraw().to_string()
     }
 }
 
@@ -213,9 +216,42 @@ impl Memory {
     }
 }
 
+/// Whether `element` is a type that rustc refuses in the bound `impl Buffer<element>`.
+fn is_no_element(element: &Type) -> bool {
+    struct Unnamed(bool);
+    impl VisitMut for Unnamed {
+        fn visit_type_mut(&mut self, ty: &mut Type) {
+            self.0 |= matches!(ty, Type::Infer(_) | Type::ImplTrait(_))
+                || matches!(ty, Type::Reference(reference) if reference.lifetime.is_none());
+            visit_type_mut(self, ty);
+        }
+
+        fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
+            self.0 |= lifetime.ident == "_";
+        }
+    }
+    let mut found = Unnamed(matches!(
+        peel_type(element),
+        Type::Slice(_) | Type::TraitObject(_)
+    ));
+    found.visit_type_mut(&mut element.clone());
+    found.0
+}
+
 /// The role of a parameter that has no mark.
-fn unmarked(ty: &Type, errors: &mut Errors) -> Role {
+fn unmarked(ty: &mut Type, errors: &mut Errors) -> Role {
     match Memory::of(ty) {
+        Some(Memory::Slice(buffer) | Memory::Mistaken(buffer, _))
+            if is_no_element(&buffer.element) =>
+        {
+            errors.at(
+                buffer.element,
+                "a buffer's element is a named type that holds no reference or slice; \
+                 for a table of device pointers write `u64`",
+            );
+            // The stub takes whatever its callers pass.
+            *ty = parse_quote!(impl ::core::marker::Sized);
+        }
         Some(Memory::Slice(buffer)) => return Role::Buffer(buffer),
         Some(Memory::Mistaken(buffer, message)) => {
             errors.at(ty, message);

@@ -40,32 +40,8 @@ fn check(name: &str) {
 }
 
 #[test]
-fn standalone() {
-    check("standalone");
-}
-
-#[test]
-fn block() {
-    check("block");
-}
-
-#[test]
-fn generic() {
-    check("generic");
-}
-
-#[test]
-fn plan() {
-    check("plan");
-}
-
-#[test]
-fn stub() {
-    check("stub");
-}
-
-#[cfg(feature = "tune")]
-#[test]
-fn tune() {
-    check("tune");
+fn expansions_match_their_snapshots() {
+    let names = ["standalone", "block", "generic", "plan", "stub"];
+    let tune = cfg!(feature = "tune").then_some("tune");
+    names.into_iter().chain(tune).for_each(check);
 }

@@ -6,7 +6,6 @@ use syn::Expr;
 
 use crate::{
     ast::Binding,
-    keys::Key,
     param::{Param, Role},
     tokens::mentions,
 };
@@ -71,7 +70,9 @@ impl<'a> Order<'a> {
         };
         let (with_plan, without): (Vec<_>, Vec<_>) = binding
             .keys
-            .exprs(Key::Requires)
+            .requires
+            .values
+            .iter()
             .partition(|expr| is_closure(expr));
         for condition in without.into_iter().chain(with_plan) {
             let late = order.prepare(condition);

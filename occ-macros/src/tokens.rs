@@ -1,6 +1,6 @@
 //! Small questions about the user's tokens.
 
-use proc_macro2::{Ident, Span, TokenTree};
+use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{
     Expr, Lit, Type,
@@ -30,9 +30,34 @@ impl Errors {
     }
 }
 
-/// An identifier that the user's own names cannot collide with or see.
-pub fn private(name: &str) -> Ident {
-    Ident::new(name, Span::mixed_site())
+/// A variable of the expansion. Hygiene hides it from the user's variables but not from items, and no pattern may have
+/// the name of a `static`, `const` or unit struct that is in scope. Hence the prefix.
+pub fn local(name: &str) -> Ident {
+    Ident::new(&format!("__{name}"), Span::mixed_site())
+}
+
+/// As [`local`], for a parameter, whose name rustdoc shows.
+pub fn own_param(name: &str) -> Ident {
+    Ident::new(&format!("{name}_"), Span::mixed_site())
+}
+
+/// Marks each of `names` as the macro's own, which rustc does not lint. An `allow` would be an error under `forbid`.
+pub fn unlinted(tokens: TokenStream, names: &[&Ident]) -> TokenStream {
+    let mark = |mut token| {
+        match &mut token {
+            TokenTree::Ident(ident) if names.contains(&&*ident) => {
+                ident.set_span(Span::call_site().located_at(ident.span()));
+            }
+            TokenTree::Group(group) if names.iter().any(|name| mentions(&*group, name)) => {
+                let span = group.span();
+                *group = Group::new(group.delimiter(), unlinted(group.stream(), names));
+                group.set_span(span);
+            }
+            _ => {}
+        }
+        token
+    };
+    tokens.into_iter().map(mark).collect()
 }
 
 /// The spans of the first token and the last, since stable Rust cannot join them.

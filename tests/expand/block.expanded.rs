@@ -1,23 +1,11 @@
-#[allow(clippy::too_many_arguments, clippy::missing_safety_doc, non_snake_case)]
 /// Counts the values of `data`, modulo 512.
 pub fn histogram<'occ>(
-    on: impl ::core::convert::Into<::occ_runtime::LaunchOptions<'occ>>,
+    on_: impl ::core::convert::Into<::occ_runtime::LaunchOptions<'occ>>,
     bins: &mut (impl ::occ_runtime::BufferMut<u32> + ?::core::marker::Sized),
     data: &(impl ::occ_runtime::Buffer<u32> + ?::core::marker::Sized),
 ) -> ::occ_runtime::Result<::occ_runtime::Plan> {
     use ::occ_runtime::__private::__occ;
-    #[allow(unused_imports)]
-    use __occ::Unprobed as _;
-    const _: () = __occ::Probe::<usize>::FIT
-        .assert(
-            "usize",
-            8,
-            8,
-            __occ::Kind::Integer,
-            "parameter 3 of `histogram`",
-            "../tests/ui/kernels/stats.ptx",
-        );
-    let binding = const {
+    let __binding = const {
         &__occ::Binding {
             name: "histogram",
             entry: &["histogram"],
@@ -30,58 +18,43 @@ pub fn histogram<'occ>(
             ..__occ::Binding::PLAIN
         }
     };
-    binding.require(bins.len() == 512, "bins.len() == 512")?;
-    let n = binding.value::<usize>("n", data.len())?;
-    let source = {
-        trait Embed {
-            fn bytes() -> &'static [::core::primitive::u8];
+    __binding.require(bins.len() == 512, "bins.len() == 512")?;
+    let n = __binding.value::<usize>("n", data.len())?;
+    trait __Embed {
+        fn embedded() -> &'static [::core::primitive::u8];
+    }
+    impl __Embed for __occ::Binding {
+        #[inline(never)]
+        fn embedded() -> &'static [::core::primitive::u8] {
+            ::core::include_bytes!(
+                ::core::concat!(::core::env!("CARGO_MANIFEST_DIR"),
+                "/../tests/ui/kernels/stats.ptx")
+            )
         }
-        impl Embed for __occ::Binding {
-            #[inline(never)]
-            fn bytes() -> &'static [::core::primitive::u8] {
-                ::core::include_bytes!(
-                    ::core::concat!(::core::env!("CARGO_MANIFEST_DIR"), "/",
-                    "../tests/ui/kernels/stats.ptx")
-                )
-            }
-        }
-        __occ::Source::File(
-            "../tests/ui/kernels/stats.ptx",
-            <__occ::Binding as Embed>::bytes,
-        )
-    };
-    let name = [];
-    let mut request = __occ::Request::new(binding, source, &name);
-    request.over(data.len())?;
-    request.smem(2048)?;
-    let launch = request.plan(on.into())?;
-    let args = [
-        launch.write::<u32, _>("bins", bins)?,
-        launch.read::<u32, _>("data", data)?,
-        launch.value::<usize>(&n),
+    }
+    let __source = __occ::Source::File(
+        "../tests/ui/kernels/stats.ptx",
+        __occ::Binding::embedded,
+    );
+    let mut __request = __occ::Request::new(__binding, __source, &[]);
+    __request.over(data.len())?;
+    __request.smem(2048)?;
+    let __launch = __request.plan(on_.into())?;
+    let __args = [
+        __launch.write::<u32, _>("bins", bins)?,
+        __launch.read::<u32, _>("data", data)?,
+        __launch.value::<usize>(&n),
     ];
-    unsafe { launch.submit(&args) }
+    unsafe { __launch.submit(&__args) }
 }
-#[allow(clippy::too_many_arguments, clippy::missing_safety_doc, non_snake_case)]
 #[cfg(feature = "sum")]
 fn sum<'occ>(
-    on: impl ::core::convert::Into<::occ_runtime::LaunchOptions<'occ>>,
+    on_: impl ::core::convert::Into<::occ_runtime::LaunchOptions<'occ>>,
     total: &mut (impl ::occ_runtime::BufferMut<f32> + ?::core::marker::Sized),
     x: &(impl ::occ_runtime::Buffer<f32> + ?::core::marker::Sized),
 ) -> ::occ_runtime::Result<::occ_runtime::Plan> {
     use ::occ_runtime::__private::__occ;
-    #[allow(unused_imports)]
-    use __occ::Unprobed as _;
-    const _: () = __occ::Probe::<usize>::FIT
-        .assert(
-            "usize",
-            8,
-            8,
-            __occ::Kind::Integer,
-            "parameter 3 of `sum`",
-            "../tests/ui/kernels/stats.ptx",
-        );
-    let binding = const {
+    let __binding = const {
         &__occ::Binding {
             name: "sum",
             entry: &["sum"],
@@ -95,35 +68,32 @@ fn sum<'occ>(
             ..__occ::Binding::PLAIN
         }
     };
-    let n = binding.value::<usize>("n", x.len())?;
-    let source = {
-        trait Embed {
-            fn bytes() -> &'static [::core::primitive::u8];
+    let n = __binding.value::<usize>("n", x.len())?;
+    trait __Embed {
+        fn embedded() -> &'static [::core::primitive::u8];
+    }
+    impl __Embed for __occ::Binding {
+        #[inline(never)]
+        fn embedded() -> &'static [::core::primitive::u8] {
+            ::core::include_bytes!(
+                ::core::concat!(::core::env!("CARGO_MANIFEST_DIR"),
+                "/../tests/ui/kernels/stats.ptx")
+            )
         }
-        impl Embed for __occ::Binding {
-            #[inline(never)]
-            fn bytes() -> &'static [::core::primitive::u8] {
-                ::core::include_bytes!(
-                    ::core::concat!(::core::env!("CARGO_MANIFEST_DIR"), "/",
-                    "../tests/ui/kernels/stats.ptx")
-                )
-            }
-        }
-        __occ::Source::File(
-            "../tests/ui/kernels/stats.ptx",
-            <__occ::Binding as Embed>::bytes,
-        )
-    };
-    let name = [];
-    let mut request = __occ::Request::new(binding, source, &name);
-    request.over(x.len())?;
-    let mut smem_fn = ::core::option::Option::None;
-    request.smem_fn(one_float_each, &mut smem_fn);
-    let launch = request.plan(on.into())?;
-    let args = [
-        launch.write::<f32, _>("total", total)?,
-        launch.read::<f32, _>("x", x)?,
-        launch.value::<usize>(&n),
+    }
+    let __source = __occ::Source::File(
+        "../tests/ui/kernels/stats.ptx",
+        __occ::Binding::embedded,
+    );
+    let mut __request = __occ::Request::new(__binding, __source, &[]);
+    __request.over(x.len())?;
+    let mut __smem_fn = ::core::option::Option::None;
+    __request.smem_fn(one_float_each, &mut __smem_fn);
+    let __launch = __request.plan(on_.into())?;
+    let __args = [
+        __launch.write::<f32, _>("total", total)?,
+        __launch.read::<f32, _>("x", x)?,
+        __launch.value::<usize>(&n),
     ];
-    unsafe { launch.submit(&args) }
+    unsafe { __launch.submit(&__args) }
 }

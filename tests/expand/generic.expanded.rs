@@ -1,13 +1,12 @@
-#[allow(clippy::too_many_arguments, clippy::missing_safety_doc, non_snake_case)]
 pub unsafe fn attend<'occ, T: KernelType>(
-    on: impl ::core::convert::Into<gpu::LaunchOptions<'occ>>,
+    on_: impl ::core::convert::Into<gpu::LaunchOptions<'occ>>,
     out: &mut (impl gpu::BufferMut<T> + ?::core::marker::Sized),
     mask: ::core::option::Option<&dyn gpu::Buffer<u8>>,
     rows: u32,
     dim: usize,
 ) -> gpu::Result<gpu::Plan> {
-    use gpu::__private::__occ;
-    let binding = const {
+    use gpu::__private::__occ::{self, Plain as _, Shown as _};
+    let __binding = const {
         &__occ::Binding {
             name: "attend",
             entry: &["attend_", "_", ""],
@@ -20,34 +19,26 @@ pub unsafe fn attend<'occ, T: KernelType>(
             ..__occ::Binding::PLAIN
         }
     };
-    let source = __occ::Source::image(PTX);
-    let name = [
-        __occ::Part::of_type::<T>(false),
-        {
-            #[allow(unused_imports)]
-            use __occ::{Plain as _, Shown as _};
-            (&__occ::Word(&dim)).part()
-        },
+    let __source = __occ::Source::image(PTX);
+    let __name = [__occ::Part::of_type::<T>(false), (&__occ::Word(&dim)).part()];
+    let mut __request = __occ::Request::new(__binding, __source, &__name);
+    __request.over(rows)?;
+    __request.items_per_block(1)?;
+    let __launch = __request.plan(on_.into())?;
+    let __args = [
+        __launch.write::<T, _>("out", out)?,
+        __launch.read_or_null("mask", mask)?,
+        __launch.value::<u32>(&rows),
     ];
-    let mut request = __occ::Request::new(binding, source, &name);
-    request.over(rows)?;
-    request.items_per_block(1)?;
-    let launch = request.plan(on.into())?;
-    let args = [
-        launch.write::<T, _>("out", out)?,
-        launch.read_or_null("mask", mask)?,
-        launch.value::<u32>(&rows),
-    ];
-    unsafe { launch.submit(&args) }
+    unsafe { __launch.submit(&__args) }
 }
 /// Loads and checks the kernel of `attend`, to preload or inspect it.
-#[allow(non_snake_case)]
 pub fn load<T: KernelType>(
-    ctx: &::std::sync::Arc<gpu::cudarc::driver::CudaContext>,
+    ctx_: &::std::sync::Arc<gpu::cudarc::driver::CudaContext>,
     dim: usize,
 ) -> gpu::Result<gpu::Kernel> {
-    use gpu::__private::__occ;
-    let binding = const {
+    use gpu::__private::__occ::{self, Plain as _, Shown as _};
+    let __binding = const {
         &__occ::Binding {
             name: "attend",
             entry: &["attend_", "_", ""],
@@ -60,14 +51,7 @@ pub fn load<T: KernelType>(
             ..__occ::Binding::PLAIN
         }
     };
-    let source = __occ::Source::image(PTX);
-    let name = [
-        __occ::Part::of_type::<T>(false),
-        {
-            #[allow(unused_imports)]
-            use __occ::{Plain as _, Shown as _};
-            (&__occ::Word(&dim)).part()
-        },
-    ];
-    binding.load(ctx, source, &name)
+    let __source = __occ::Source::image(PTX);
+    let __name = [__occ::Part::of_type::<T>(false), (&__occ::Word(&dim)).part()];
+    __binding.load(ctx_, __source, &__name)
 }

@@ -1,11 +1,10 @@
-#[allow(clippy::too_many_arguments, clippy::missing_safety_doc, non_snake_case)]
 unsafe fn reduce<'occ>(
-    on: impl ::core::convert::Into<::occ_runtime::LaunchOptions<'occ>>,
-    module: &impl ::occ_runtime::KernelSource,
+    on_: impl ::core::convert::Into<::occ_runtime::LaunchOptions<'occ>>,
+    module_: &impl ::occ_runtime::KernelSource,
     slots: u32,
 ) -> ::occ_runtime::Result<::occ_runtime::Plan> {
     use ::occ_runtime::__private::__occ;
-    let binding = const {
+    let __binding = const {
         &__occ::Binding {
             name: "reduce",
             entry: &["reduce"],
@@ -19,16 +18,15 @@ unsafe fn reduce<'occ>(
         }
     };
     let null: u64 = 0;
-    let source = ::occ_runtime::KernelSource::source(module);
-    let name = [];
-    let mut request = __occ::Request::new(binding, source, &name);
-    let launch = request.plan(on.into())?;
-    binding
+    let __source = ::occ_runtime::KernelSource::source(module_);
+    let mut __request = __occ::Request::new(__binding, __source, &[]);
+    let __launch = __request.plan(on_.into())?;
+    __binding
         .require(
-            launch.ask::<bool>(|plan| plan.grid.x <= slots)?,
+            __launch.ask::<bool>(|plan| plan.grid.x <= slots)?,
             "| plan | plan.grid.x <= slots",
         )?;
-    let threads = binding.value::<i32>("threads", launch.ask(|plan| plan.block.x)?)?;
-    let args = [launch.value::<i32>(&threads), launch.value::<u64>(&null)];
-    unsafe { launch.submit(&args) }
+    let threads = __binding.value::<i32>("threads", __launch.ask(|plan| plan.block.x)?)?;
+    let __args = [__launch.value::<i32>(&threads), __launch.value::<u64>(&null)];
+    unsafe { __launch.submit(&__args) }
 }

@@ -1,14 +1,13 @@
-#[allow(clippy::too_many_arguments, clippy::missing_safety_doc, non_snake_case)]
 unsafe fn histogram<'occ>(
-    on: impl ::core::convert::Into<::occ_runtime::LaunchOptions<'occ>>,
-    module: &impl ::occ_runtime::KernelSource,
-    extent: impl ::occ_runtime::Shape,
+    on_: impl ::core::convert::Into<::occ_runtime::LaunchOptions<'occ>>,
+    module_: &impl ::occ_runtime::KernelSource,
+    extent_: impl ::occ_runtime::Shape,
     bins: &mut (impl ::occ_runtime::BufferMut<u32> + ?::core::marker::Sized),
     data: &(impl ::occ_runtime::Buffer<u32> + ?::core::marker::Sized),
     n: usize,
 ) -> ::occ_runtime::Result<::occ_runtime::Plan> {
     use ::occ_runtime::__private::__occ;
-    let binding = const {
+    let __binding = const {
         &__occ::Binding {
             name: "histogram",
             entry: &["histogram"],
@@ -20,16 +19,15 @@ unsafe fn histogram<'occ>(
             ..__occ::Binding::PLAIN
         }
     };
-    let source = ::occ_runtime::KernelSource::source(module);
-    let name = [];
-    let mut request = __occ::Request::new(binding, source, &name);
-    request.over(extent)?;
-    request.smem(2048)?;
-    let launch = request.plan(on.into())?;
-    let args = [
-        launch.write::<u32, _>("bins", bins)?,
-        launch.read::<u32, _>("data", data)?,
-        launch.value::<usize>(&n),
+    let __source = ::occ_runtime::KernelSource::source(module_);
+    let mut __request = __occ::Request::new(__binding, __source, &[]);
+    __request.over(extent_)?;
+    __request.smem(2048)?;
+    let __launch = __request.plan(on_.into())?;
+    let __args = [
+        __launch.write::<u32, _>("bins", bins)?,
+        __launch.read::<u32, _>("data", data)?,
+        __launch.value::<usize>(&n),
     ];
-    unsafe { launch.submit(&args) }
+    unsafe { __launch.submit(&__args) }
 }

@@ -1,8 +1,6 @@
-#[allow(unused)]
-#[allow(clippy::too_many_arguments, clippy::missing_safety_doc, non_snake_case)]
 unsafe fn clear<'occ>(
-    on: impl ::core::convert::Into<::occ_runtime::LaunchOptions<'occ>>,
-    module: &impl ::occ_runtime::KernelSource,
+    on_: impl ::core::convert::Into<::occ_runtime::LaunchOptions<'occ>>,
+    module_: &impl ::occ_runtime::KernelSource,
     x: &mut (impl ::occ_runtime::BufferMut<f32> + ?::core::marker::Sized),
 ) -> ::occ_runtime::Result<::occ_runtime::Plan> {
     ::core::unreachable!()

@@ -1,10 +1,9 @@
-#[allow(clippy::too_many_arguments, clippy::missing_safety_doc, non_snake_case)]
 unsafe fn clear<'occ>(
-    on: impl ::core::convert::Into<::occ_runtime::LaunchOptions<'occ>>,
+    on_: impl ::core::convert::Into<::occ_runtime::LaunchOptions<'occ>>,
     x: &mut (impl ::occ_runtime::BufferMut<f32> + ?::core::marker::Sized),
 ) -> ::occ_runtime::Result<::occ_runtime::Plan> {
     use ::occ_runtime::__private::__occ;
-    let binding = const {
+    let __binding = const {
         &__occ::Binding {
             name: "clear",
             entry: &["clear"],
@@ -13,19 +12,18 @@ unsafe fn clear<'occ>(
             ..__occ::Binding::PLAIN
         }
     };
-    let source = __occ::Source::image(PTX);
-    let name = [];
-    let mut request = __occ::Request::new(binding, source, &name);
-    request.over(x.len())?;
-    let mut tuner = <__occ::Tuner as ::core::default::Default>::default();
-    let launch = request.tune(on.into(), &mut tuner)?;
-    tuner
+    let __source = __occ::Source::image(PTX);
+    let mut __request = __occ::Request::new(__binding, __source, &[]);
+    __request.over(x.len())?;
+    let mut __tuner = <__occ::Tuner as ::core::default::Default>::default();
+    let __launch = __request.tune(on_.into(), &mut __tuner)?;
+    __tuner
         .run(
-            launch,
+            __launch,
             #[inline(always)]
-            |launch| {
-                let args = [launch.write::<f32, _>("x", x)?];
-                unsafe { launch.submit(&args) }
+            |__launch| {
+                let __args = [__launch.write::<f32, _>("x", x)?];
+                unsafe { __launch.submit(&__args) }
             },
         )
 }

@@ -82,3 +82,37 @@ fn the_prelude_may_be_shadowed() {
     let launch = rig.launched(shadowed::sum(&rig.stream, None, &x));
     assert_eq!((launch.integer(0), launch.integer(2)), (0, 3));
 }
+
+/// No pattern may have the name of one of these items.
+macro_rules! beside_items {
+    ($($test:ident: $item:ident;)*) => {$(
+        #[test]
+        #[allow(dead_code, nonstandard_style)]
+        fn $test() {
+            $item!(on module extent ctx arg1 binding source name request launch args smem_fn tuner Embed);
+            #[occ_runtime::kernel(name = "{entry}", smem_fn = |_| size_of_val(&name), loader = load, tune)]
+            unsafe fn any(_: u32, #[host] entry: &str);
+            #[occ_runtime::kernel(image = "tests/ui/kernels/stats.ptx", over = 1)]
+            unsafe fn count(n: u32);
+
+            let rig = Rig::new();
+            load(rig.stream.context(), &rig.module, "count").unwrap();
+            // SAFETY: the kernel does nothing.
+            assert_eq!(rig.launched(unsafe { count(&rig.stream, 7) }).integer(0), 7);
+        }
+    )*};
+}
+macro_rules! statics {
+    ($($name:ident)*) => { $(static $name: u8 = 0;)* };
+}
+macro_rules! constants {
+    ($($name:ident)*) => { $(const $name: u8 = 0;)* };
+}
+macro_rules! unit_structs {
+    ($($name:ident)*) => { $(struct $name;)* };
+}
+beside_items! {
+    statics_may_have_any_name: statics;
+    constants_may_have_any_name: constants;
+    unit_structs_may_have_any_name: unit_structs;
+}

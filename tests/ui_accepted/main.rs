@@ -7,6 +7,7 @@
 
 mod forms;
 mod hygiene;
+mod lints;
 mod macro_rules;
 mod quoting;
 mod values;
@@ -56,3 +57,8 @@ fn unmet(result: Result<Plan>) -> &'static str {
         other => panic!("expected an unmet condition, got {other:?}"),
     }
 }
+
+/// Exported with no Safety section, and with more parameters than clippy likes.
+#[forbid(clippy::missing_safety_doc)]
+#[occ_runtime::kernel]
+pub unsafe fn exported(a: u32, b: u32, c: u32, d: u32, e: u32);

@@ -1,6 +1,5 @@
-//! One constant for each parameter, which rustc evaluates and blames on the user's type.
+//! One constant for each slot that is not known to fit, which rustc evaluates and blames on the user's type.
 
-use occ_image::{Declared, DeclaredKind};
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{GenericParam, Generics, Type};
@@ -8,15 +7,8 @@ use syn::{GenericParam, Generics, Type};
 use super::Checked;
 use crate::{
     ast::Binding,
-    param::Role,
     quoted::quoted,
     tokens::{ends, mentions, peel_type},
-};
-
-const POINTER: Declared = Declared {
-    size: 8,
-    align: 8,
-    kind: DeclaredKind::Buffer,
 };
 
 pub fn of(binding: &Binding, checked: &Checked) -> TokenStream {
@@ -28,12 +20,11 @@ pub fn of(binding: &Binding, checked: &Checked) -> TokenStream {
         return TokenStream::new();
     };
     let mut assertions = TokenStream::new();
-    for (index, (param, found)) in binding.sent().zip(found).enumerate() {
-        let ty = peel_type(&param.ty);
-        let declared = match param.role {
-            // A buffer is a pointer whatever its element, so it takes no assertion to know that it fits.
-            Role::Buffer(_) if found.mismatch(&POINTER).is_none() => continue,
-            Role::Buffer(_) => quote!([()]),
+    for (index, (slot, found)) in checked.slots.iter().zip(found).enumerate() {
+        let ty = peel_type(slot.ty);
+        let declared = match slot.layout() {
+            Some(layout) if found.mismatch(&layout).is_none() => continue,
+            _ if slot.buffer.is_some() => quote!([()]),
             // An item cannot see the function's generics. The check at load covers these.
             _ if is_generic(ty, &binding.generics) => continue,
             _ => ty.to_token_stream(),

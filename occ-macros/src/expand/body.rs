@@ -5,47 +5,45 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::Expr;
 
+use super::Checked;
 use crate::{
     ast::Binding,
     image::ImageFile,
-    keys::Key,
+    lower::Slot,
     name::{EntryName, Hole},
-    param::{Buffer, Param, Role},
+    param::Param,
     quoted::quoted,
     steps::{Step, is_closure, steps},
-    tokens::{ends, is_untyped_number, private},
-    valid::needs_reqntid,
+    tokens::{ends, is_untyped_number, local, own_param},
 };
 
-pub fn launch(binding: &Binding, entry_name: &EntryName) -> TokenStream {
-    let [descriptor, source, name, request, launch] =
-        ["binding", "source", "name", "request", "launch"].map(private);
-    let [on, extent, smem_fn] = ["on", "extent", "smem_fn"].map(private);
+pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
+    let [descriptor, request, launch, smem_fn] =
+        ["binding", "request", "launch", "smem_fn"].map(local);
+    let [on, extent] = ["on", "extent"].map(own_param);
     let keys = &binding.keys;
-    let (constant, entry) = (constant(binding, entry_name), entry(binding, entry_name));
+    let (constant, (find, entry)) = (constant(binding, checked), entry(binding, &checked.name));
     let [early, late] = steps(binding).map(|steps| steps.iter().map(step).collect::<TokenStream>());
 
     let mut settings = TokenStream::new();
     if binding.takes_extent() {
         settings.extend(quote!(#request.over(#extent)?;));
     }
-    use Key::*;
     for key in [
-        Over,
-        ItemsPerThread,
-        ItemsPerBlock,
-        MaxGrid,
-        Block,
-        MaxBlock,
-        Cluster,
-        Smem,
+        &keys.over,
+        &keys.items_per_thread,
+        &keys.items_per_block,
+        &keys.max_grid,
+        &keys.block,
+        &keys.max_block,
+        &keys.cluster,
+        &keys.smem,
     ] {
-        if let (Some(setting), Some(value)) = (keys.get(key), keys.expr(key)) {
-            let method = &setting.token;
+        if let Some((method, value)) = key.with_token() {
             settings.extend(quote!(#request.#method(#value)?;));
         }
     }
-    if let Some(function) = keys.expr(SmemFn) {
+    if let Some(function) = keys.smem_fn.value() {
         // Spanned so that a function of the wrong signature is blamed.
         let method = Ident::new("smem_fn", at(ends(function).0));
         settings.extend(quote! {
@@ -54,14 +52,14 @@ pub fn launch(binding: &Binding, entry_name: &EntryName) -> TokenStream {
         });
     }
 
-    let (args, arguments) = (private("args"), binding.sent().map(argument));
+    let (args, arguments) = (local("args"), checked.slots.iter().map(argument));
     let submit = quote! {
         #late
         let #args = [#(#arguments),*];
         unsafe { #launch.submit(&#args) }
     };
-    let finish = if keys.has(Tune) {
-        let tuner = private("tuner");
+    let finish = if keys.tune.is_given() {
+        let tuner = local("tuner");
         quote! {
             let mut #tuner = <__occ::Tuner as ::core::default::Default>::default();
             let #launch = #request.tune(#on.into(), &mut #tuner)?;
@@ -73,20 +71,20 @@ pub fn launch(binding: &Binding, entry_name: &EntryName) -> TokenStream {
     quote! {
         let #descriptor = #constant;
         #early
-        #entry
-        let mut #request = __occ::Request::new(#descriptor, #source, &#name);
+        #find
+        let mut #request = __occ::Request::new(#descriptor, #entry);
         #settings
         #finish
     }
 }
 
-pub fn load(binding: &Binding, entry_name: &EntryName) -> TokenStream {
-    let [descriptor, ctx, source, name] = ["binding", "ctx", "source", "name"].map(private);
-    let (constant, entry) = (constant(binding, entry_name), entry(binding, entry_name));
+pub fn load(binding: &Binding, checked: &Checked) -> TokenStream {
+    let (descriptor, ctx) = (local("binding"), own_param("ctx"));
+    let (constant, (find, entry)) = (constant(binding, checked), entry(binding, &checked.name));
     quote! {
         let #descriptor = #constant;
-        #entry
-        #descriptor.load(#ctx, #source, &#name)
+        #find
+        #descriptor.load(#ctx, #entry)
     }
 }
 
@@ -95,33 +93,29 @@ fn at(span: Span) -> Span {
     Span::mixed_site().located_at(span)
 }
 
-fn argument(param: &Param) -> TokenStream {
-    let (launch, ident, name) = (private("launch"), &param.ident, param.name());
-    let Role::Buffer(Buffer {
-        element,
-        mutable,
-        optional,
-    }) = &param.role
-    else {
+fn argument(slot: &Slot) -> TokenStream {
+    let (launch, place, name, ty) = (local("launch"), &slot.place, &slot.param.name, slot.ty);
+    let Some(buffer) = slot.buffer else {
         // The turbofish has rustc blame the type if it is no `DeviceRepr`.
-        let ty = &param.ty;
-        return quote!(#launch.value::<#ty>(&#ident));
+        return quote!(#launch.value::<#ty>(&#place));
     };
-    match (mutable, optional) {
-        (false, false) => quote!(#launch.read::<#element, _>(#name, #ident)?),
-        (true, false) => quote!(#launch.write::<#element, _>(#name, #ident)?),
-        (false, true) => quote!(#launch.read_or_null(#name, #ident)?),
-        (true, true) => quote!(#launch.write_or_null(#name, &mut #ident)?),
+    let element = &buffer.element;
+    match (buffer.mutable, buffer.optional) {
+        (false, false) => quote!(#launch.read::<#element, _>(#name, #place)?),
+        (true, false) => quote!(#launch.write::<#element, _>(#name, #place)?),
+        (false, true) => quote!(#launch.read_or_null(#name, #place)?),
+        (true, true) => quote!(#launch.write_or_null(#name, &mut #place)?),
     }
 }
 
 fn step(step: &Step) -> TokenStream {
-    let binding = private("binding");
+    let binding = local("binding");
     let evaluate = |expr: &Expr, answer: TokenStream| {
         if is_closure(expr) {
             // Spanned so that an answer of the wrong type is blamed on the closure.
             let (first, last) = ends(expr);
-            let launch = Ident::new("launch", at(first));
+            let mut launch = local("launch");
+            launch.set_span(at(first));
             quote_spanned!(at(last)=> #launch.ask #answer (#expr)?)
         } else {
             expr.to_token_stream()
@@ -136,42 +130,46 @@ fn step(step: &Step) -> TokenStream {
         Step::Compute(Param { ident, ty, .. }, expr) if is_untyped_number(expr) => {
             quote!(let #ident: #ty = #expr;)
         }
-        Step::Compute(param @ Param { ident, ty, .. }, expr) => {
-            let (name, value) = (param.name(), evaluate(expr, TokenStream::new()));
+        Step::Compute(
+            Param {
+                ident, name, ty, ..
+            },
+            expr,
+        ) => {
+            let value = evaluate(expr, TokenStream::new());
             quote!(let #ident = #binding.value::<#ty>(#name, #value)?;)
         }
     }
 }
 
 /// `Param::buffer(…)` or `Param::value::<T>(…)`.
-fn declared(param: &Param) -> TokenStream {
-    let (ty, text) = (&param.ty, quoted(&param.ty));
-    match param.role {
-        Role::Buffer(_) => quote!(__occ::Param::buffer(#text)),
-        _ => quote!(__occ::Param::value::<#ty>(#text)),
+fn declared(slot: &Slot) -> TokenStream {
+    let (ty, text) = (slot.ty, quoted(slot.ty));
+    match slot.buffer {
+        Some(_) => quote!(__occ::Param::buffer(#text)),
+        None => quote!(__occ::Param::value::<#ty>(#text)),
     }
 }
 
 /// An inline constant rather than a `static`, so that each instantiation of a generic binding has its own.
-fn constant(binding: &Binding, name: &EntryName) -> TokenStream {
+fn constant(binding: &Binding, checked: &Checked) -> TokenStream {
     let keys = &binding.keys;
-    let (function, pieces) = (binding.name(), &name.pieces);
-    let params = binding.sent().map(declared);
+    let (function, pieces) = (binding.name(), &checked.name.pieces);
+    let params = checked.slots.iter().map(declared);
+    let sees_plan = keys.tune.is_given() && !steps(binding)[1].is_empty();
     let flags = [
-        Key::GridStride,
-        Key::Pow2Block,
-        Key::Cooperative,
-        Key::DependentLaunch,
+        ("grid_stride", keys.grid_stride.is_given()),
+        ("pow2_block", keys.pow2_block.is_given()),
+        ("cooperative", keys.cooperative.is_given()),
+        ("dependent_launch", keys.dependent_launch.is_given()),
+        ("needs_reqntid", keys.needs_reqntid()),
+        ("sees_plan", sees_plan),
     ];
     let flags = flags
-        .into_iter()
-        .filter(|&flag| keys.has(flag))
-        .map(Key::name);
-    let flags = flags
-        .chain(needs_reqntid(keys).then_some("needs_reqntid"))
-        .chain((keys.has(Key::Tune) && !steps(binding)[1].is_empty()).then_some("sees_plan"))
-        .map(private);
-    let index = keys.word(Key::Index).map(|index| {
+        .iter()
+        .filter(|(_, set)| *set)
+        .map(|(field, _)| format_ident!("{field}"));
+    let index = keys.index.value().map(|index| {
         let variant = format_ident!("{}", index.to_string().to_uppercase());
         quote!(index: __occ::Index::#variant,)
     });
@@ -189,45 +187,47 @@ fn constant(binding: &Binding, name: &EntryName) -> TokenStream {
     }
 }
 
-/// Defines `source` and `name`, which together say which entry is meant.
-fn entry(binding: &Binding, name: &EntryName) -> TokenStream {
+/// Statements, and then the two arguments that say which entry is meant: its source and the parts of its name.
+fn entry(binding: &Binding, name: &EntryName) -> (TokenStream, TokenStream) {
     let (keys, occ) = (&binding.keys, binding.keys.runtime());
-    let module = private("module");
-    let value = match (keys.image_file(), keys.expr(Key::Image)) {
+    let (source, holes, module) = (local("source"), local("name"), own_param("module"));
+    let find = match (keys.image_file(), keys.image.value()) {
         (Some(path), _) => {
             let bytes = ImageFile::new(path).include();
             // rustc merges equal constants only within a codegen unit, and picks a method's unit by its `Self` type.
             // So a crate holds the image once, however many of its modules bind it.
-            quote!({
-                trait Embed { fn bytes() -> &'static [::core::primitive::u8]; }
-                impl Embed for __occ::Binding {
+            quote! {
+                trait __Embed { fn embedded() -> &'static [::core::primitive::u8]; }
+                impl __Embed for __occ::Binding {
                     #[inline(never)]
-                    fn bytes() -> &'static [::core::primitive::u8] { #bytes }
+                    fn embedded() -> &'static [::core::primitive::u8] { #bytes }
                 }
-                __occ::Source::File(#path, <__occ::Binding as Embed>::bytes)
-            })
+                let #source = __occ::Source::File(#path, __occ::Binding::embedded);
+            }
         }
         (None, Some(image)) => {
             // Spanned so that an image that is not `'static` is blamed.
             let (first, last) = ends(image);
             let function = quote_spanned!(at(first)=> __occ::Source::image);
-            quote_spanned!(at(last)=> #function(#image))
+            quote_spanned!(at(last)=> let #source = #function(#image);)
         }
-        (None, None) => quote!(#occ::KernelSource::source(#module)),
+        (None, None) => quote!(let #source = #occ::KernelSource::source(#module);),
     };
+    if name.holes.is_empty() {
+        return (find, quote!(#source, &[]));
+    }
     let literal = keys
-        .entry_name()
+        .name
+        .value()
         .map_or_else(Span::mixed_site, |literal| at(literal.span()));
     let parts = name.holes.iter().map(|hole| match hole {
         Hole::Type { ident, in_template } => {
             quote_spanned!(literal=> __occ::Part::of_type::<#ident>(#in_template))
         }
-        Hole::Value(ident) => quote_spanned!(literal=> {
-            #[allow(unused_imports)]
-            use __occ::{Plain as _, Shown as _};
-            (&__occ::Word(&#ident)).part()
-        }),
+        Hole::Value(ident) => quote_spanned!(literal=> (&__occ::Word(&#ident)).part()),
     });
-    let [source, name] = ["source", "name"].map(private);
-    quote!(let #source = #value; let #name = [#(#parts),*];)
+    (
+        quote!(#find let #holes = [#(#parts),*];),
+        quote!(#source, &#holes),
+    )
 }

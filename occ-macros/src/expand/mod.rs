@@ -5,14 +5,20 @@ mod assertions;
 mod body;
 mod signature;
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
-use crate::{ast::Binding, name::EntryName};
+use crate::{
+    ast::Binding,
+    lower::Slot,
+    name::{EntryName, Hole},
+    tokens::unlinted,
+};
 
-/// What validation learned.
-pub struct Checked {
+/// What the earlier phases learned.
+pub struct Checked<'a> {
     pub name: EntryName,
+    pub slots: Vec<Slot<'a>>,
     /// The entry's parameters, if its image is a file that states them.
     pub found: Option<Vec<occ_image::Param>>,
 }
@@ -20,29 +26,48 @@ pub struct Checked {
 pub fn functions(binding: &Binding, checked: &Checked) -> TokenStream {
     let occ = binding.keys.runtime();
     let assertions = assertions::of(binding, checked);
-    let probe = (!assertions.is_empty()).then(|| {
-        quote!(
-            #[allow(unused_imports)]
-            use __occ::Unprobed as _;
-        )
-    });
-    let import = quote!(use #occ::__private::__occ;);
+    let probe = (!assertions.is_empty()).then(|| quote!(, Unprobed as _));
+    let mut holes = checked.name.holes.iter();
+    let words = holes
+        .any(|hole| matches!(hole, Hole::Value(_)))
+        .then(|| quote!(, Plain as _, Shown as _));
+    let import = if probe.is_some() || words.is_some() {
+        quote!(use #occ::__private::__occ::{self #probe #words};)
+    } else {
+        quote!(use #occ::__private::__occ;)
+    };
 
-    let launch = body::launch(binding, &checked.name);
-    let wrapper = signature::wrapper(binding);
+    let (wrapper, launch) = (signature::wrapper(binding), body::launch(binding, checked));
     let loader = signature::loader(binding, &checked.name).map(|loader| {
-        let load = body::load(binding, &checked.name);
+        let load = body::load(binding, checked);
         quote!(#loader { #import #load })
     });
-    quote!(#wrapper { #import #probe #assertions #launch } #loader)
+    // A declaration in an `extern` block may have any name, such as `matMul` or `A`.
+    let mut names = names(binding);
+    names.retain(|name| {
+        let name = name.to_string();
+        name.contains(char::is_uppercase) || name.trim_matches('_').contains("__")
+    });
+    unlinted(
+        quote!(#wrapper { #import #assertions #launch } #loader),
+        &names,
+    )
 }
 
 /// The functions without their work, so that their callers compile and the real error stands alone.
 pub fn stubs(binding: &Binding, name: &EntryName) -> TokenStream {
-    let signatures = [
-        Some(signature::wrapper(binding)),
-        signature::loader(binding, name),
-    ];
-    let signatures = signatures.iter().flatten();
-    quote!(#(#[allow(unused)] #signatures { ::core::unreachable!() })*)
+    let signatures =
+        std::iter::once(signature::wrapper(binding)).chain(signature::loader(binding, name));
+    unlinted(
+        quote!(#(#signatures { ::core::unreachable!() })*),
+        &names(binding),
+    )
+}
+
+fn names(binding: &Binding) -> Vec<&Ident> {
+    let params = binding.params.iter().map(|param| &param.ident);
+    params
+        .chain([&binding.ident])
+        .chain(binding.keys.loader.value())
+        .collect()
 }

@@ -6,10 +6,9 @@ use syn::{Generics, parse_quote};
 
 use crate::{
     ast::Binding,
-    keys::Key,
     name::EntryName,
     param::{Buffer, Param, Role},
-    tokens::{mentions, private},
+    tokens::{mentions, own_param},
 };
 
 pub fn wrapper(binding: &Binding) -> TokenStream {
@@ -17,7 +16,7 @@ pub fn wrapper(binding: &Binding) -> TokenStream {
         attrs, vis, ident, ..
     } = binding;
     let occ = binding.keys.runtime();
-    let [on, extent] = ["on", "extent"].map(private);
+    let [on, extent] = ["on", "extent"].map(own_param);
     let unsafety = binding.safe.is_none().then(|| quote!(unsafe));
     let module = module(binding);
     let extent = binding
@@ -27,13 +26,15 @@ pub fn wrapper(binding: &Binding) -> TokenStream {
         .params
         .iter()
         .filter_map(|param| parameter(param, &occ));
+    // Only past clippy's default limit, since an `allow` is an error under `forbid`.
+    let count = 1 + module.iter().chain(&extent).count() + params.clone().count();
+    let allow = (count > 7).then(|| quote!(#[allow(clippy::too_many_arguments)]));
     let where_clause = &binding.generics.where_clause;
     let mut generics: Generics = binding.generics.clone();
     generics.params.insert(0, parse_quote!('occ));
 
-    // A declaration in an `extern` block would be exempt from the last two lints as well.
     quote! {
-        #[allow(clippy::too_many_arguments, clippy::missing_safety_doc, non_snake_case)]
+        #allow
         #(#attrs)*
         #vis #unsafety fn #ident #generics(
             #on: impl ::core::convert::Into<#occ::LaunchOptions<'occ>>, #module #extent #(#params),*
@@ -50,14 +51,15 @@ pub fn loader(binding: &Binding, name: &EntryName) -> Option<TokenStream> {
         ..
     } = binding;
     let loader = keys
-        .word(Key::Loader)
+        .loader
+        .value()
         .filter(|&loader| *loader != binding.ident)?;
-    let (occ, ctx, module) = (keys.runtime(), private("ctx"), module(binding));
+    let (occ, ctx, module) = (keys.runtime(), own_param("ctx"), module(binding));
     let doc = format!(
         " Loads and checks the kernel of `{}`, to preload or inspect it.",
         binding.name()
     );
-    let image = keys.expr(Key::Image);
+    let image = keys.image.value();
     let params = binding
         .params
         .iter()
@@ -68,7 +70,6 @@ pub fn loader(binding: &Binding, name: &EntryName) -> Option<TokenStream> {
     Some(quote! {
         #(#cfgs)*
         #[doc = #doc]
-        #[allow(non_snake_case)]
         #vis fn #loader #generics(
             #ctx: &::std::sync::Arc<#occ::cudarc::driver::CudaContext>, #module #(#params),*
         ) -> #occ::Result<#occ::Kernel> #where_clause
@@ -76,7 +77,7 @@ pub fn loader(binding: &Binding, name: &EntryName) -> Option<TokenStream> {
 }
 
 fn module(binding: &Binding) -> Option<TokenStream> {
-    let (occ, module) = (binding.keys.runtime(), private("module"));
+    let (occ, module) = (binding.keys.runtime(), own_param("module"));
     binding
         .takes_module()
         .then(|| quote!(#module: &impl #occ::KernelSource,))
@@ -84,12 +85,7 @@ fn module(binding: &Binding) -> Option<TokenStream> {
 
 /// What the caller passes for `param`, if anything.
 fn parameter(param: &Param, occ: &TokenStream) -> Option<TokenStream> {
-    let Param {
-        attrs,
-        ident,
-        ty,
-        role,
-    } = param;
+    let (attrs, ident, ty, role) = (&param.attrs, &param.ident, &param.ty, &param.role);
     let Role::Buffer(Buffer {
         element,
         mutable,

@@ -1,0 +1,57 @@
+//! From the parameters that Rust callers pass to the slots that the kernel has.
+
+use occ_image::{Declared, DeclaredKind};
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::Type;
+
+use crate::{
+    ast::Binding,
+    param::{Buffer, Param, Role},
+    tokens::peel_type,
+};
+
+/// One parameter of the compiled kernel.
+pub struct Slot<'a> {
+    /// What fills it, and is blamed for it.
+    pub param: &'a Param,
+    /// The place expression that holds its value: the parameter, or a part of it.
+    pub place: TokenStream,
+    pub ty: &'a Type,
+    /// The slot gets this buffer's address rather than the value.
+    pub buffer: Option<&'a Buffer>,
+}
+
+pub fn slots(binding: &Binding) -> Vec<Slot<'_>> {
+    binding.params.iter().flat_map(filled_by).collect()
+}
+
+fn filled_by(param: &Param) -> Vec<Slot<'_>> {
+    let whole = |buffer| Slot {
+        param,
+        place: param.ident.to_token_stream(),
+        ty: &param.ty,
+        buffer,
+    };
+    match &param.role {
+        Role::Host => vec![],
+        Role::Plain | Role::Computed(_) => vec![whole(None)],
+        Role::Buffer(buffer) => vec![whole(Some(buffer))],
+    }
+}
+
+impl Slot<'_> {
+    /// The layout, where the type's spelling tells it. The check at load catches a shadowed primitive.
+    pub fn layout(&self) -> Option<Declared> {
+        let (size, kind) = match peel_type(self.ty).to_token_stream().to_string().as_str() {
+            _ if self.buffer.is_some() => (8, DeclaredKind::Buffer),
+            "u32" | "i32" => (4, DeclaredKind::Integer),
+            "u64" | "i64" | "usize" | "isize" => (8, DeclaredKind::Integer),
+            "f32" => (4, DeclaredKind::Float),
+            "f64" => (8, DeclaredKind::Float),
+            _ => return None,
+        };
+        let align = size;
+        Some(Declared { size, align, kind })
+    }
+}
