@@ -62,10 +62,9 @@ impl<'a> ImageFile<'a> {
         }
         let folder = match self.root {
             Some(root) => env::var_os(root).ok_or_else(|| {
-                let why = if root == "OUT_DIR" {
-                    "the crate has no build script"
-                } else {
-                    "cargo is not the caller"
+                let why = match root {
+                    "OUT_DIR" => "the crate has no build script",
+                    _ => "cargo is not the caller",
                 };
                 fail(format!(
                     "cannot find `{written}`: {root} is not set, because {why}"
@@ -73,10 +72,9 @@ impl<'a> ImageFile<'a> {
             })?,
             None => Default::default(),
         };
-        let hint = if self.root == Some("CARGO_MANIFEST_DIR") {
-            "; the path starts at the crate's root"
-        } else {
-            ""
+        let hint = match self.root {
+            Some("CARGO_MANIFEST_DIR") => "; the path starts at the crate's root",
+            _ => "",
         };
         cached(PathBuf::from(folder).join(&self.relative)).map_err(|error| match error {
             Unreadable::Io(error) if error.kind() == ErrorKind::NotFound => {

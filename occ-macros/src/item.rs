@@ -24,11 +24,10 @@ pub fn expand(attribute: TokenStream, item: TokenStream) -> TokenStream {
     match syn::parse2::<ItemForeignMod>(item.clone()) {
         Ok(block) => output.block(block, keys, errors),
         Err(_) => match declaration(item.clone(), &mut errors) {
-            Some(function) => output.binding(
-                Binding::parse(function, keys, None, &mut errors),
-                errors,
-                false,
-            ),
+            Some(function) => {
+                let binding = Binding::parse(function, keys, None, &mut errors);
+                output.binding(binding, errors, false);
+            }
             None => {
                 output.report(errors, &TokenStream::new());
                 // Other code may use the item, and should not fail too.
@@ -49,15 +48,9 @@ fn declaration(tokens: TokenStream, errors: &mut Errors) -> Option<ForeignItemFn
     if let Ok(function) = syn::parse2(tokens.clone()) {
         return Some(function);
     }
-    if let Ok(ItemFn {
-        attrs,
-        vis,
-        sig,
-        block,
-        ..
-    }) = syn::parse2(tokens.clone())
-    {
-        errors.at(block, "a binding has no body; end it with `;`");
+    if let Ok(function) = syn::parse2::<ItemFn>(tokens.clone()) {
+        errors.at(function.block, "a binding has no body; end it with `;`");
+        let (attrs, vis, sig) = (function.attrs, function.vis, function.sig);
         return Some(parse_quote!(#(#attrs)* #vis #sig;));
     }
     errors.at(tokens, "`#[kernel]` goes on a function declaration, or on an `unsafe extern \"CUDA\"` block of them");
@@ -74,11 +67,8 @@ struct Output {
 impl Output {
     fn block(&mut self, block: ItemForeignMod, mut keys: Keys, mut errors: Errors) {
         let mut shared = Vec::new();
-        for attr in block
-            .attrs
-            .into_iter()
-            .filter(|attr| !attr.path().is_ident("doc"))
-        {
+        let is_doc = |attr: &syn::Attribute| attr.path().is_ident("doc");
+        for attr in block.attrs.into_iter().filter(|attr| !is_doc(attr)) {
             if !crate::ast::take_keys(&attr, &mut keys, &mut errors) {
                 shared.push(syn::Attribute {
                     style: syn::AttrStyle::Outer,
@@ -116,11 +106,9 @@ impl Output {
             match function {
                 Some(mut function) => {
                     function.attrs.splice(..0, shared.iter().cloned());
-                    self.binding(
-                        Binding::parse(function, Keys::default(), Some(&keys), &mut errors),
-                        errors,
-                        broken,
-                    );
+                    let binding =
+                        Binding::parse(function, Keys::default(), Some(&keys), &mut errors);
+                    self.binding(binding, errors, broken);
                 }
                 None => self.report(errors, &TokenStream::new()),
             }

@@ -10,8 +10,16 @@ use syn::{
 
 use crate::tokens::{Errors, nearest, parse_expr};
 
+/// The parser of each type of value, and whether its own message says more than an example would.
+type Syntax<T> = (fn(ParseStream) -> syn::Result<T>, bool);
+const FLAG: Syntax<()> = (|_| Ok(()), false);
+const EXPR: Syntax<Expr> = (parse_expr, true);
+const TEXT: Syntax<LitStr> = (|input| input.parse(), false);
+const WORD: Syntax<Ident> = (word, false);
+const PATH: Syntax<Path> = (Path::parse_mod_style, false);
+
 macro_rules! keys {
-    ($($field:ident: $ty:ty = $name:literal $example:literal,)*) => {
+    ($($field:ident: $ty:ty = $syntax:ident $name:literal $example:literal,)*) => {
         #[derive(Clone, Default)]
         pub struct Keys {
             $(pub $field: Key<$ty>,)*
@@ -25,7 +33,7 @@ macro_rules! keys {
         impl Keys {
             fn parse_key(&mut self, name: &str, token: &Ident, input: ParseStream) -> syn::Result<()> {
                 match name {
-                    $($name => self.$field.parse($name, $example, token, input),)*
+                    $($name => self.$field.parse($syntax, $name, $example, token, input),)*
                     _ => unreachable!("`{name}` is not in `KEYS`"),
                 }
             }
@@ -39,29 +47,29 @@ macro_rules! keys {
     };
 }
 
-// The field, its type, the key's name, and an example of its value.
+// The field, its type and syntax, the key's name, and an example of its value.
 keys! {
-    smem: Expr = "smem" "2048",
-    smem_fn: Expr = "smem_fn" "|threads| threads as usize * 4",
-    image: Expr = "image" "\"kernels/blas.ptx\"",
-    name: LitStr = "name" "\"entry\"",
-    over: Expr = "over" "x.len()",
-    items_per_thread: Expr = "items_per_thread" "4",
-    items_per_block: Expr = "items_per_block" "1",
-    grid_stride: Flag = "grid_stride" "",
-    persistent: Flag = "persistent" "",
-    max_grid: Expr = "max_grid" "1024",
-    index: Ident = "index" "u64",
-    block: Expr = "block" "256",
-    max_block: Expr = "max_block" "256",
-    pow2_block: Flag = "pow2_block" "",
-    requires: Expr = "requires" "y.len() == x.len()",
-    cluster: Expr = "cluster" "4",
-    cooperative: Flag = "cooperative" "",
-    dependent_launch: Flag = "dependent_launch" "",
-    tune: Flag = "tune" "",
-    loader: Ident = "loader" "load_kernel",
-    runtime: Path = "crate" "::occ_runtime",
+    smem: Expr = EXPR "smem" "2048",
+    smem_fn: Expr = EXPR "smem_fn" "|threads| threads as usize * 4",
+    image: Expr = EXPR "image" "\"kernels/blas.ptx\"",
+    name: LitStr = TEXT "name" "\"entry\"",
+    over: Expr = EXPR "over" "x.len()",
+    items_per_thread: Expr = EXPR "items_per_thread" "4",
+    items_per_block: Expr = EXPR "items_per_block" "1",
+    grid_stride: () = FLAG "grid_stride" "",
+    persistent: () = FLAG "persistent" "",
+    max_grid: Expr = EXPR "max_grid" "1024",
+    index: Ident = WORD "index" "u64",
+    block: Expr = EXPR "block" "256",
+    max_block: Expr = EXPR "max_block" "256",
+    pow2_block: () = FLAG "pow2_block" "",
+    requires: Expr = EXPR "requires" "y.len() == x.len()",
+    cluster: Expr = EXPR "cluster" "4",
+    cooperative: () = FLAG "cooperative" "",
+    dependent_launch: () = FLAG "dependent_launch" "",
+    tune: () = FLAG "tune" "",
+    loader: Ident = WORD "loader" "load_kernel",
+    runtime: Path = PATH "crate" "::occ_runtime",
 }
 
 /// What cudarc and CUDA call these keys, which no spelling distance would find.
@@ -110,38 +118,9 @@ fn meant_by(word: &str, is_flag: bool) -> Option<&'static str> {
     spellings.find_map(|(spelling, key)| (spelling == near).then_some(key))
 }
 
-/// The value of a key that takes none.
-#[derive(Clone)]
-pub struct Flag;
-
-/// What may follow a key's `=`.
-pub trait Value: Clone {
-    /// Whether the parser's own message says more than an example would.
-    const EXPLAINS: bool = false;
-    const PARSE: fn(ParseStream) -> syn::Result<Self>;
-}
-
-impl Value for Flag {
-    const PARSE: fn(ParseStream) -> syn::Result<Self> = |_| Ok(Self);
-}
-
-impl Value for Expr {
-    const EXPLAINS: bool = true;
-    const PARSE: fn(ParseStream) -> syn::Result<Self> = parse_expr;
-}
-
-impl Value for LitStr {
-    const PARSE: fn(ParseStream) -> syn::Result<Self> = |input| input.parse();
-}
-
-impl Value for Ident {
-    // As a path, since it may come as a macro's `ty` fragment.
-    const PARSE: fn(ParseStream) -> syn::Result<Self> =
-        |input| input.parse::<Path>()?.require_ident().cloned();
-}
-
-impl Value for Path {
-    const PARSE: fn(ParseStream) -> syn::Result<Self> = Self::parse_mod_style;
+/// An identifier, which may come as a macro's `ty` fragment.
+fn word(input: ParseStream) -> syn::Result<Ident> {
+    input.parse::<Path>()?.require_ident().cloned()
 }
 
 /// One key. With a mistake it has a token but no value: it counts as given, so that the stub gets the right
@@ -162,7 +141,7 @@ impl<T> Default for Key<T> {
     }
 }
 
-impl<T: Value> Key<T> {
+impl<T: Clone> Key<T> {
     pub fn is_given(&self) -> bool {
         self.token.is_some()
     }
@@ -182,6 +161,7 @@ impl<T: Value> Key<T> {
 
     fn parse(
         &mut self,
+        (parse, explains): Syntax<T>,
         name: &str,
         example: &str,
         token: &Ident,
@@ -201,18 +181,14 @@ impl<T: Value> Key<T> {
                 "`{name}` needs a value, as in `{name} = {example}`"
             ));
         }
-        self.values.push(T::PARSE(input).map_err(|error| {
-            // An error at the end of the keys has no token of its own.
-            let at = if input.is_empty() {
-                token.span()
-            } else {
-                error.span()
+        self.values.push(parse(input).map_err(|error| {
+            let message = match explains {
+                true => format!("in the value of `{name}`: {error}"),
+                false => format!("`{name}` is written `{name} = {example}`"),
             };
-            if T::EXPLAINS {
-                syn::Error::new(at, format!("in the value of `{name}`: {error}"))
-            } else {
-                syn::Error::new(at, format!("`{name}` is written `{name} = {example}`"))
-            }
+            // An error at the end of the keys has no token of its own.
+            let at = input.is_empty().then(|| token.span());
+            syn::Error::new(at.unwrap_or(error.span()), message)
         })?);
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! The `name` key: text with `{x}` holes.
 
 use proc_macro2::Ident;
-use syn::{GenericParam, ext::IdentExt};
+use syn::{GenericParam, TypeParam, ext::IdentExt};
 
 use crate::{
     ast::Binding,
@@ -9,6 +9,7 @@ use crate::{
     tokens::{Errors, nearest},
 };
 
+#[derive(Default)]
 pub struct EntryName {
     /// The text around the holes: one more than there are holes.
     pub pieces: Vec<String>,
@@ -16,8 +17,8 @@ pub struct EntryName {
 }
 
 pub enum Hole {
-    /// A type parameter. Between angle brackets it is spelled as in C++.
-    Type { ident: Ident, in_template: bool },
+    /// A type parameter, and whether it is between angle brackets, where it is spelled as in C++.
+    Type(Ident, bool),
     /// A parameter or a const generic.
     Value(Ident),
 }
@@ -25,10 +26,7 @@ pub enum Hole {
 impl EntryName {
     /// After a mistake the name still has the holes that were meant, which the loader's stub needs.
     pub fn of(binding: &Binding, errors: &mut Errors) -> Self {
-        let mut name = Self {
-            pieces: Vec::new(),
-            holes: Vec::new(),
-        };
+        let mut name = Self::default();
         let Some(literal) = binding.keys.name.value() else {
             name.pieces.push(binding.name());
             return name;
@@ -86,13 +84,9 @@ fn hole(
     let mut known = Vec::new();
     for generic in &binding.generics.params {
         match generic {
-            GenericParam::Type(ty) => known.push((
-                &ty.ident,
-                Hole::Type {
-                    ident: ty.ident.clone(),
-                    in_template,
-                },
-            )),
+            GenericParam::Type(TypeParam { ident, .. }) => {
+                known.push((ident, Hole::Type(ident.clone(), in_template)))
+            }
             GenericParam::Const(constant) => {
                 known.push((&constant.ident, Hole::Value(constant.ident.clone())))
             }

@@ -230,10 +230,8 @@ fn is_no_element(element: &Type) -> bool {
             self.0 |= lifetime.ident == "_";
         }
     }
-    let mut found = Unnamed(matches!(
-        peel_type(element),
-        Type::Slice(_) | Type::TraitObject(_)
-    ));
+    let is_unsized = matches!(peel_type(element), Type::Slice(_) | Type::TraitObject(_));
+    let mut found = Unnamed(is_unsized);
     found.visit_type_mut(&mut element.clone());
     found.0
 }

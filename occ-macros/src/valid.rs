@@ -60,14 +60,9 @@ pub fn check(binding: &Binding, errors: &mut Errors) {
         );
     }
 
-    let shapes = [
-        &keys.over,
-        &keys.items_per_thread,
-        &keys.items_per_block,
-        &keys.block,
-        &keys.cluster,
-    ];
-    for key in shapes {
+    let items = [&keys.over, &keys.items_per_thread, &keys.items_per_block];
+    let shapes = items.into_iter().chain([&keys.block, &keys.cluster]);
+    for key in shapes.clone() {
         if let Some((name, Expr::Tuple(tuple))) = key.with_token()
             && !(2..=3).contains(&tuple.elems.len())
         {
@@ -83,10 +78,7 @@ pub fn check(binding: &Binding, errors: &mut Errors) {
             "`smem` is a number of bytes; for a function of the block size write `smem_fn`",
         );
     }
-    for key in shapes
-        .into_iter()
-        .chain([&keys.max_grid, &keys.max_block, &keys.image])
-    {
+    for key in shapes.chain([&keys.max_grid, &keys.max_block, &keys.image]) {
         if let Some((name, closure)) = key.with_token().filter(|(_, value)| is_closure(value)) {
             errors.at(
                 closure,

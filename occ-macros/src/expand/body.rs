@@ -130,13 +130,8 @@ fn step(step: &Step) -> TokenStream {
         Step::Compute(Param { ident, ty, .. }, expr) if is_untyped_number(expr) => {
             quote!(let #ident: #ty = #expr;)
         }
-        Step::Compute(
-            Param {
-                ident, name, ty, ..
-            },
-            expr,
-        ) => {
-            let value = evaluate(expr, TokenStream::new());
+        Step::Compute(param @ Param { ident, ty, .. }, expr) => {
+            let (name, value) = (&param.name, evaluate(expr, TokenStream::new()));
             quote!(let #ident = #binding.value::<#ty>(#name, #value)?;)
         }
     }
@@ -221,7 +216,7 @@ fn entry(binding: &Binding, name: &EntryName) -> (TokenStream, TokenStream) {
         .value()
         .map_or_else(Span::mixed_site, |literal| at(literal.span()));
     let parts = name.holes.iter().map(|hole| match hole {
-        Hole::Type { ident, in_template } => {
+        Hole::Type(ident, in_template) => {
             quote_spanned!(literal=> __occ::Part::of_type::<#ident>(#in_template))
         }
         Hole::Value(ident) => quote_spanned!(literal=> (&__occ::Word(&#ident)).part()),

@@ -27,10 +27,8 @@ pub fn functions(binding: &Binding, checked: &Checked) -> TokenStream {
     let occ = binding.keys.runtime();
     let assertions = assertions::of(binding, checked);
     let probe = (!assertions.is_empty()).then(|| quote!(, Unprobed as _));
-    let mut holes = checked.name.holes.iter();
-    let words = holes
-        .any(|hole| matches!(hole, Hole::Value(_)))
-        .then(|| quote!(, Plain as _, Shown as _));
+    let has_words = (checked.name.holes.iter()).any(|hole| matches!(hole, Hole::Value(_)));
+    let words = has_words.then(|| quote!(, Plain as _, Shown as _));
     let import = if probe.is_some() || words.is_some() {
         quote!(use #occ::__private::__occ::{self #probe #words};)
     } else {
@@ -48,26 +46,20 @@ pub fn functions(binding: &Binding, checked: &Checked) -> TokenStream {
         let name = name.to_string();
         name.contains(char::is_uppercase) || name.trim_matches('_').contains("__")
     });
-    unlinted(
-        quote!(#wrapper { #import #assertions #launch } #loader),
-        &names,
-    )
+    let functions = quote!(#wrapper { #import #assertions #launch } #loader);
+    unlinted(functions, &names)
 }
 
 /// The functions without their work, so that their callers compile and the real error stands alone.
 pub fn stubs(binding: &Binding, name: &EntryName) -> TokenStream {
     let signatures =
         std::iter::once(signature::wrapper(binding)).chain(signature::loader(binding, name));
-    unlinted(
-        quote!(#(#signatures { ::core::unreachable!() })*),
-        &names(binding),
-    )
+    let stubs = quote!(#(#signatures { ::core::unreachable!() })*);
+    unlinted(stubs, &names(binding))
 }
 
 fn names(binding: &Binding) -> Vec<&Ident> {
     let params = binding.params.iter().map(|param| &param.ident);
-    params
-        .chain([&binding.ident])
-        .chain(binding.keys.loader.value())
-        .collect()
+    let functions = binding.keys.loader.values.iter().chain([&binding.ident]);
+    params.chain(functions).collect()
 }

@@ -7,14 +7,12 @@ use syn::{Generics, parse_quote};
 use crate::{
     ast::Binding,
     name::EntryName,
-    param::{Buffer, Param, Role},
+    param::{Param, Role},
     tokens::{mentions, own_param},
 };
 
 pub fn wrapper(binding: &Binding) -> TokenStream {
-    let Binding {
-        attrs, vis, ident, ..
-    } = binding;
+    let (attrs, vis, ident) = (&binding.attrs, &binding.vis, &binding.ident);
     let occ = binding.keys.runtime();
     let [on, extent] = ["on", "extent"].map(own_param);
     let unsafety = binding.safe.is_none().then(|| quote!(unsafe));
@@ -44,16 +42,8 @@ pub fn wrapper(binding: &Binding) -> TokenStream {
 
 /// The loader, if there is one. Of the binding's parameters it takes those that choose the entry.
 pub fn loader(binding: &Binding, name: &EntryName) -> Option<TokenStream> {
-    let Binding {
-        vis,
-        generics,
-        keys,
-        ..
-    } = binding;
-    let loader = keys
-        .loader
-        .value()
-        .filter(|&loader| *loader != binding.ident)?;
+    let (vis, generics, keys) = (&binding.vis, &binding.generics, &binding.keys);
+    let loader = keys.loader.value().filter(|&name| *name != binding.ident)?;
     let (occ, ctx, module) = (keys.runtime(), own_param("ctx"), module(binding));
     let doc = format!(
         " Loads and checks the kernel of `{}`, to preload or inspect it.",
@@ -86,20 +76,16 @@ fn module(binding: &Binding) -> Option<TokenStream> {
 /// What the caller passes for `param`, if anything.
 fn parameter(param: &Param, occ: &TokenStream) -> Option<TokenStream> {
     let (attrs, ident, ty, role) = (&param.attrs, &param.ident, &param.ty, &param.role);
-    let Role::Buffer(Buffer {
-        element,
-        mutable,
-        optional,
-    }) = role
-    else {
+    let Role::Buffer(buffer) = role else {
         return (!matches!(role, Role::Computed(_))).then(|| quote!(#(#attrs)* #ident: #ty));
     };
-    let (mutability, bound) = if *mutable {
+    let element = &buffer.element;
+    let (mutability, bound) = if buffer.mutable {
         (Some(quote!(mut)), quote!(#occ::BufferMut<#element>))
     } else {
         (None, quote!(#occ::Buffer<#element>))
     };
-    Some(if *optional {
+    Some(if buffer.optional {
         // Only a trait object lets a plain `None` infer.
         quote!(#(#attrs)* #mutability #ident: ::core::option::Option<&#mutability dyn #bound>)
     } else {
