@@ -1,89 +1,45 @@
-//! Launches one kernel at one size in any shape, through bindings, and times and checks it.
+//! Launches a case, through its binding or in a given shape, and times and checks it.
 
-use std::sync::Arc;
+use std::{ffi::c_void, ptr, sync::Arc};
 
 use occ_runtime::{
-    Dim3, LaunchOptions, Plan,
+    Dim3, LaunchOptions, Module, Plan,
     cudarc::driver::{
-        CudaGraph, CudaSlice, CudaStream, DevicePtrMut, result,
+        CudaContext, CudaEvent, CudaGraph, CudaSlice, CudaStream, DevicePtr, result,
         sys::{CUevent_flags, CUgraphInstantiate_flags, CUstreamCaptureMode},
     },
-    kernel,
 };
 
 use crate::{
-    common::{Outcome, is_close},
-    kernels::{Family, Inputs, Kernel, Output, Size},
+    bindings::Call,
+    case::{Case, Group},
+    common::Outcome,
+    inputs::Inputs,
+    kernel::Start,
 };
 
-/// All kernels have one signature, so their bindings differ only in the keys.
-macro_rules! bindings {
-    (|$entry:ident, $smem:ident, $shape:ident, $width:ident, $height:ident, $depth:ident|
-     $pattern:literal; $($name:ident: [$($keys:tt)*];)*) => {
-        #[kernel(image = "examples/kernels/shapes.ptx", name = $pattern, index = u64)]
-        #[kernel(smem_fn = |threads| $smem.0 + $smem.1 * threads as usize)]
-        unsafe extern "CUDA" {$(
-            #[kernel($($keys)*)]
-            #[allow(unused_variables, reason = "only some keys read the shape")]
-            fn $name(
-                #[host] $entry: &str, #[host] $smem: (usize, usize), #[host] $shape: Shape,
-                a: &[f32], b: &[f32], words: &[u32], out: &mut [f32], $width: u32, $height: u32, $depth: u32,
-            );
-        )*}
-    };
-}
-
-bindings! {
-    |entry, smem, shape, width, height, depth| "{entry}";
-    line: [over = width, grid_stride, loader = load];
-    line_tuned: [over = width, grid_stride, tune];
-    // The extent counts blocks here, since `grid_stride` would cap the grid at one wave.
-    line_fixed: [over = width.div_ceil(shape.block.x).min(shape.blocks), items_per_block = 1, block = shape.block];
-    tiles: [over = (width, height, depth)];
-    tiles_tuned: [over = (width, height, depth), tune];
-    tiles_fixed: [over = (width, height, depth), block = shape.block];
-    rows: [over = height, items_per_block = 1, max_block = width];
-    rows_tuned: [over = height, items_per_block = 1, max_block = width, tune];
-    rows_fixed: [over = height, items_per_block = 1, block = shape.block];
-}
-
-pub fn load_kernel(
-    stream: &CudaStream,
-    kernel: &Kernel,
-) -> occ_runtime::Result<occ_runtime::Kernel> {
-    load(stream.context(), kernel.name)
-}
-
-/// A block, and the most blocks if the kernel loops.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Shape {
+    pub grid: Dim3,
     pub block: Dim3,
-    pub blocks: u32,
+    pub smem: usize,
 }
 
-impl Shape {
-    pub const fn covering(x: u32, y: u32, z: u32) -> Self {
-        Self {
-            block: Dim3::new(x, y, z),
-            blocks: u32::MAX,
-        }
+impl From<Plan> for Shape {
+    fn from(
+        Plan {
+            grid, block, smem, ..
+        }: Plan,
+    ) -> Self {
+        Self { grid, block, smem }
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Choice {
-    Occ,
+pub enum Mode {
+    DryRun,
+    Untuned,
     Tuned,
-    Fixed(Shape),
-}
-
-pub struct Rig {
-    pub stream: Arc<CudaStream>,
-    inputs: Inputs,
-    a: CudaSlice<f32>,
-    b: CudaSlice<f32>,
-    words: CudaSlice<u32>,
-    out: CudaSlice<f32>,
 }
 
 /// A graph of launches, which replays with no cost on the host between them.
@@ -92,101 +48,109 @@ pub struct Replay {
     launches: u32,
 }
 
+pub struct Rig {
+    pub stream: Arc<CudaStream>,
+    /// In the order of [`Group::ALL`].
+    modules: Vec<Module>,
+    a: CudaSlice<f32>,
+    b: CudaSlice<f32>,
+    words: CudaSlice<u32>,
+    out: CudaSlice<f32>,
+    out_on_host: Vec<f32>,
+    start: CudaEvent,
+    end: CudaEvent,
+}
+
 impl Rig {
-    pub fn new(stream: Arc<CudaStream>, items: usize) -> Outcome<Self> {
-        let inputs = Inputs::random(items);
-        let (a, b, words) = (
-            stream.clone_htod(&inputs.a)?,
-            stream.clone_htod(&inputs.b)?,
-            stream.clone_htod(&inputs.words)?,
-        );
+    pub fn new(ctx: &Arc<CudaContext>, inputs: &Inputs) -> Outcome<Self> {
+        // SAFETY: there is one stream.
+        unsafe { ctx.disable_event_tracking() };
+        let stream = ctx.new_stream()?;
+        let event = || ctx.new_event(Some(CUevent_flags::CU_EVENT_DEFAULT));
         Ok(Self {
-            out: stream.alloc_zeros(a.len())?,
+            modules: Group::ALL
+                .iter()
+                .map(|group| Module::load(ctx, group.ptx()))
+                .collect::<Result<_, _>>()?,
+            a: stream.clone_htod(&inputs.a)?,
+            b: stream.clone_htod(&inputs.b)?,
+            words: stream.clone_htod(&inputs.words)?,
+            out: stream.alloc_zeros(inputs.a.len())?,
+            out_on_host: vec![0.0; inputs.a.len()],
+            start: event()?,
+            end: event()?,
             stream,
-            inputs,
-            a,
-            b,
-            words,
         })
     }
 
-    pub fn launch(
-        &mut self,
-        kernel: &Kernel,
-        size: Size,
-        choice: Choice,
-    ) -> occ_runtime::Result<Plan> {
-        self.call(kernel, size, choice, false)
+    pub fn load(&self, case: &Case) -> Outcome<occ_runtime::Kernel> {
+        Ok(self.modules[case.group as usize].kernel(case.kernel.name)?)
     }
 
-    pub fn plan(
-        &mut self,
-        kernel: &Kernel,
-        size: Size,
-        choice: Choice,
-    ) -> occ_runtime::Result<Plan> {
-        self.call(kernel, size, choice, true)
+    /// Calls the case's binding, which leaves the shape to occ.
+    pub fn call(&mut self, case: &Case, mode: Mode) -> Outcome<Plan> {
+        let on = LaunchOptions::on(&self.stream);
+        let call = Call {
+            on: if mode == Mode::DryRun {
+                on.dry_run()
+            } else {
+                on
+            },
+            tune: mode == Mode::Tuned,
+            module: &self.modules[case.group as usize],
+            entry: case.kernel.name,
+            smem: case.kernel.smem,
+            extent: case.extent(),
+            inputs: (&self.a, &self.b, &self.words),
+            out: self.out.slice_mut(..case.output_len()),
+            size: case.size.map(|len| len as i32),
+        };
+        // SAFETY: the inputs cover the largest size, `out` is as long as the kernel's output, and the kernel is right
+        // for every shape that its keys allow.
+        Ok(unsafe { (case.kernel.binding.call)(call) }?)
     }
 
-    fn call(
-        &mut self,
-        kernel: &Kernel,
-        size: Size,
-        choice: Choice,
-        dry_run: bool,
-    ) -> occ_runtime::Result<Plan> {
-        let on = if dry_run {
-            LaunchOptions::on(&self.stream).dry_run()
-        } else {
-            LaunchOptions::on(&self.stream)
-        };
-        let binding = match (kernel.family, choice) {
-            (Family::Line, Choice::Occ) => line,
-            (Family::Line, Choice::Tuned) => line_tuned,
-            (Family::Line, Choice::Fixed(_)) => line_fixed,
-            (Family::Rows, Choice::Occ) => rows,
-            (Family::Rows, Choice::Tuned) => rows_tuned,
-            (Family::Rows, Choice::Fixed(_)) => rows_fixed,
-            (_, Choice::Occ) => tiles,
-            (_, Choice::Tuned) => tiles_tuned,
-            (_, Choice::Fixed(_)) => tiles_fixed,
-        };
-        let shape = if let Choice::Fixed(shape) = choice {
-            shape
-        } else {
-            Shape::covering(1, 1, 1)
-        };
-        let [width, height, depth] = size.map(|len| len as u32);
-        let mut out = self.out.slice_mut(..kernel.output_len(size));
-        // SAFETY: the inputs cover the largest size, `out` is as long as the kernel's output, and every kernel is
-        // right for any block of whole warps.
-        unsafe {
-            binding(
-                on,
-                kernel.name,
-                kernel.smem,
-                shape,
-                &self.a,
-                &self.b,
-                &self.words,
-                &mut out,
-                width,
-                height,
-                depth,
+    /// Launches a shape that the kernel is right for. The binding must have been called before, since that raises the
+    /// kernel's limit of shared memory.
+    pub fn launch(&self, case: &Case, loaded: &occ_runtime::Kernel, shape: Shape) -> Outcome {
+        let stream = &self.stream;
+        let addresses = [
+            self.a.device_ptr(stream).0,
+            self.b.device_ptr(stream).0,
+            self.words.device_ptr(stream).0,
+            self.out.device_ptr(stream).0,
+        ];
+        let size = case.size.map(|len| len as i32);
+        let pointers = addresses
+            .iter()
+            .map(|address| ptr::from_ref(address) as *mut c_void);
+        let mut params: Vec<_> = pointers
+            .chain(size.iter().map(|len| ptr::from_ref(len) as *mut c_void))
+            .collect();
+        let Shape { grid, block, smem } = shape;
+        // SAFETY: the arguments are those of `call`, and the driver only reads `params`.
+        Ok(unsafe {
+            result::launch_kernel(
+                loaded.cu_function(),
+                grid.into(),
+                block.into(),
+                smem as u32,
+                stream.cu_stream(),
+                &mut params,
             )
-        }
+        }?)
     }
 
     pub fn record(
-        &mut self,
-        kernel: &Kernel,
-        size: Size,
-        choice: Choice,
+        &self,
+        case: &Case,
+        loaded: &occ_runtime::Kernel,
+        shape: Shape,
         launches: u32,
     ) -> Outcome<Replay> {
         self.stream
             .begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
-        let recorded = (0..launches).try_for_each(|_| self.launch(kernel, size, choice).map(drop));
+        let recorded = (0..launches).try_for_each(|_| self.launch(case, loaded, shape));
         let graph = self
             .stream
             .end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
@@ -197,69 +161,68 @@ impl Rig {
         })
     }
 
-    /// Microseconds per launch of a replay that follows an untimed one, which warms the caches and hides the host.
-    pub fn time(&self, replay: &Replay) -> Outcome<f64> {
-        let mark = || {
-            self.stream
-                .record_event(Some(CUevent_flags::CU_EVENT_DEFAULT))
-        };
-        replay.graph.launch()?;
-        let start = mark()?;
-        replay.graph.launch()?;
-        Ok(f64::from(start.elapsed_ms(&mark()?)?) * 1e3 / f64::from(replay.launches))
+    /// The microseconds that the GPU takes for `work`. On an idle stream they include a few of the host's.
+    pub fn time(&mut self, work: impl FnOnce(&mut Self) -> Outcome) -> Outcome<f64> {
+        self.start.record(&self.stream)?;
+        work(self)?;
+        self.end.record(&self.stream)?;
+        Ok(f64::from(self.start.elapsed_ms(&self.end)?) * 1e3)
     }
 
-    /// Zeroes sums, and fills other outputs with NaN, so that a value that is not written shows.
-    pub fn reset_output(&mut self, kernel: &Kernel, size: Size) -> Outcome {
-        let byte = if matches!(kernel.output, Output::Sums(..)) {
-            0
-        } else {
-            0xff
-        };
-        let (address, _guard) = self.out.device_ptr_mut(&self.stream);
-        // SAFETY: `out` is at least as long as any kernel's output.
-        unsafe {
-            result::memset_d8_async(
-                address,
-                byte,
-                kernel.output_len(size) * size_of::<f32>(),
-                self.stream.cu_stream(),
-            )
-        }?;
+    /// Microseconds per launch of a replay that follows an untimed one, which warms the caches and hides the host.
+    pub fn time_replay(&mut self, replay: &Replay) -> Outcome<f64> {
+        replay.graph.launch()?;
+        Ok(self.time(|_| Ok(replay.graph.launch()?))? / f64::from(replay.launches))
+    }
+
+    /// Fills the output with varied values, as a buffer that has been used holds.
+    pub fn fill_with_old_data(&mut self, case: &Case) -> Outcome {
+        let len = case.output_len();
+        self.stream
+            .memcpy_dtod(&self.a.slice(..len), &mut self.out.slice_mut(..len))?;
         Ok(self.stream.synchronize()?)
     }
 
-    /// Checks the output of one launch: every sum; or that every value was written, and a sample against the CPU.
-    pub fn check(&self, kernel: &Kernel, size: Size) -> Outcome {
-        let out = self
-            .stream
-            .clone_dtoh(&self.out.slice(..kernel.output_len(size)))?;
-        let expected: Vec<(usize, f32)> = match kernel.output {
-            Output::Sums(_, sums) => sums(&self.inputs, size[0])
-                .into_iter()
-                .enumerate()
-                .collect(),
-            Output::Each(_, value) => {
-                let sample = (0..500)
-                    .map(|_| fastrand::usize(..out.len()))
-                    .chain([0, out.len() - 1]);
-                let unwritten = out.iter().position(|value| value.is_nan());
-                sample
-                    .chain(unwritten)
-                    .map(|at| (at, value(&self.inputs, size, at)))
-                    .collect()
+    /// Resets the output, runs `launch`, and checks that every value was written and that the expected ones are right.
+    pub fn checked<T>(
+        &mut self,
+        case: &Case,
+        launch: impl FnOnce(&mut Self) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let len = case.output_len();
+        match case.kernel.start {
+            Start::Zero => self.stream.memset_zeros(&mut self.out.slice_mut(..len))?,
+            Start::CopyOfB => self
+                .stream
+                .memcpy_dtod(&self.b.slice(..len), &mut self.out.slice_mut(..len))?,
+            Start::Nan => {
+                let address = self.out.device_ptr(&self.stream).0;
+                // SAFETY: `out` is at least as long as any kernel's output.
+                unsafe {
+                    result::memset_d8_async(
+                        address,
+                        0xff,
+                        len * size_of::<f32>(),
+                        self.stream.cu_stream(),
+                    )
+                }?;
             }
-        };
-        match expected
-            .into_iter()
-            .find(|&(at, cpu)| !is_close(out[at], cpu, 1e-3))
+        }
+        let launched = launch(self)?;
+
+        let out = &mut self.out_on_host[..len];
+        self.stream.memcpy_dtoh(&self.out.slice(..len), out)?;
+        self.stream.synchronize()?;
+        if let Some(&(at, cpu)) = case
+            .expected
+            .iter()
+            .find(|&&(at, cpu)| !case.kernel.agrees(out[at], cpu))
         {
-            Some((at, cpu)) => Err(format!(
-                "{} of {size:?}: item {at} is {}, not {cpu}",
-                kernel.name, out[at]
-            )
-            .into()),
-            None => Ok(()),
+            return Err(format!("value {at} is {}, not {cpu}", out[at]).into());
+        }
+        match out.iter().filter(|value| value.is_nan()).count() {
+            0 => Ok(launched),
+            unwritten => Err(format!("{unwritten} of {len} values were not written").into()),
         }
     }
 }
