@@ -1,24 +1,36 @@
 //! Choosing kernels by name.
 
+use anyhow::{Result, ensure};
 use wildmatch::WildMatch;
 
-/// Whether `--kernel` selects a kernel of these names. No pattern at all selects every kernel.
+/// The `kernels` of `file` that `--kernel` selects by one of their `names`; with no pattern, all.
 ///
-/// A pattern is a part of a name, or a whole name with `*` and `?`. Spaces do not count.
-pub fn selects(patterns: &[String], names: [&str; 2]) -> bool {
-    let matches = |pattern: &String| {
-        let pattern = pattern.replace(' ', "");
-        let glob = WildMatch::new(&pattern);
-        let mut names = names.iter().map(|name| name.replace(' ', ""));
-        names.any(|name| name.contains(&pattern) || glob.matches(&name))
+/// A pattern is a part of a name, or a whole name with `*` and `?`. Spaces do not count. Each
+/// pattern must match, so that a typo cannot take a kernel out of a check.
+pub fn select<K>(
+    patterns: &[String],
+    file: &str,
+    kernels: impl IntoIterator<Item = K>,
+    names: impl Fn(&K) -> [String; 2],
+) -> Result<Vec<K>> {
+    let mut unmatched: Vec<_> = patterns.iter().map(String::as_str).collect();
+    let mut is_selected = |kernel: &K| {
+        let names = names(kernel).map(|name| name.replace(' ', ""));
+        let matches = |pattern: &str| {
+            let pattern = pattern.replace(' ', "");
+            let glob = WildMatch::new(&pattern);
+            (names.iter()).any(|name| name.contains(&pattern) || glob.matches(name))
+        };
+        unmatched.retain(|pattern| !matches(pattern));
+        patterns.iter().any(|pattern| matches(pattern))
     };
-    patterns.is_empty() || patterns.iter().any(matches)
-}
-
-/// The error for patterns that select nothing.
-pub fn no_match(patterns: &[String], file: &str) -> anyhow::Error {
-    anyhow::anyhow!(
+    let selected = (kernels.into_iter())
+        .filter(|kernel| patterns.is_empty() || is_selected(kernel))
+        .collect();
+    ensure!(
+        unmatched.is_empty(),
         "no kernel of `{file}` matches `{}`",
-        patterns.join("` or `")
-    )
+        unmatched.join("` or `")
+    );
+    Ok(selected)
 }

@@ -41,12 +41,9 @@ pub fn run(args: &Args) -> Result<()> {
         .to_str()
         .with_context(|| format!("`{name}` is not UTF-8, so Rust cannot name it"))?;
     let path = path.replace(std::path::MAIN_SEPARATOR, "/");
-    let entries: Vec<_> = (image.entries().iter())
-        .filter(|entry| pattern::selects(&args.kernel, [&entry.display_name(), &entry.name]))
-        .collect();
-    if entries.is_empty() {
-        return Err(pattern::no_match(&args.kernel, &name));
-    }
+    let entries = pattern::select(&args.kernel, &name, image.entries(), |entry| {
+        [entry.display_name(), entry.name.clone()]
+    })?;
 
     let mut types = Types::default();
     let functions: Vec<_> = (entries.iter().zip(names::of_functions(&entries)))

@@ -1,6 +1,6 @@
 //! Rust identifiers for the names in an image.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use heck::{ToSnakeCase, ToUpperCamelCase};
 use occ_image::Entry;
@@ -17,7 +17,11 @@ const LONGEST: usize = 60;
 
 /// Hands out each identifier once.
 #[derive(Default)]
-pub struct Names(HashSet<String>);
+pub struct Names {
+    taken: HashSet<String>,
+    /// The last number that was tried after each name, so that none is tried twice.
+    numbers: HashMap<String, usize>,
+}
 
 impl Names {
     /// A fresh name for a type that C++ calls `name`.
@@ -30,10 +34,9 @@ impl Names {
 
     fn claim(&mut self, wanted: &str, separator: &str) -> String {
         let mut name = wanted.to_owned();
-        for number in 2.. {
-            if self.0.insert(name.clone()) {
-                break;
-            }
+        let number = self.numbers.entry(name.clone()).or_insert(1);
+        while !self.taken.insert(name.clone()) {
+            *number += 1;
             name = format!("{wanted}{separator}{number}");
         }
         name
@@ -48,7 +51,7 @@ pub fn of_functions(entries: &[&Entry]) -> Vec<String> {
         .collect();
     let mut names = Names::default();
     let kept: Vec<_> = (entries.iter().zip(&wanted))
-        .map(|(entry, wanted)| entry.name == *wanted && names.0.insert(wanted.clone()))
+        .map(|(entry, wanted)| entry.name == *wanted && names.taken.insert(wanted.clone()))
         .collect();
     (wanted.into_iter().zip(kept))
         .map(|(wanted, kept)| {

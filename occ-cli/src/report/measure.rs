@@ -11,7 +11,6 @@ use occ_runtime::model::{Arch, Profile};
 use occ_runtime::{Module, Resources};
 use serde::Serialize;
 
-use super::built_for::BuiltFor;
 use super::ptxas::Ptxas;
 use crate::cpp;
 use crate::input::Input;
@@ -63,7 +62,6 @@ impl Kernel {
 
 pub struct Measurer<'a> {
     input: &'a Input,
-    built_for: Option<BuiltFor>,
     /// Starting the driver takes a while, so it waits until it is needed.
     gpus: OnceCell<Vec<Profile>>,
     /// Devices of one architecture share a compilation.
@@ -71,29 +69,30 @@ pub struct Measurer<'a> {
 }
 
 impl<'a> Measurer<'a> {
-    pub fn new(input: &'a Input) -> Result<Self> {
-        Ok(Self {
+    pub fn new(input: &'a Input) -> Self {
+        Self {
             input,
-            built_for: BuiltFor::of(&input.image)?,
             gpus: OnceCell::new(),
             measured: BTreeMap::new(),
-        })
+        }
     }
 
     pub fn runs_on(&self, arch: Arch) -> bool {
-        self.built_for
-            .is_none_or(|built_for| built_for.runs_on(arch))
+        self.input.image.runs_on(arch.major(), arch.minor())
     }
 
     /// What a reader must know to trust the figures for `arch`.
     pub fn note(&self, arch: Arch) -> Option<String> {
-        match self.built_for {
+        let image = &self.input.image;
+        match image.target() {
             None => Some("a fatbin does not show a required block (.reqntid)".to_owned()),
-            Some(built_for) => (!built_for.runs_on(arch)).then(|| {
-                format!(
-                    "this cubin is for {built_for} and does not run on {arch}; \
+            Some(built_for) if !self.runs_on(arch) => Some(format!(
+                "this cubin is for {built_for} and does not run on {arch}; \
                      the figures assume that a build for {arch} uses the same resources"
-                )
+            )),
+            Some(_) => image.needs_linking().then(|| {
+                "this cubin needs linking (`nvcc -dlink -cubin`), which may add to the figures"
+                    .to_owned()
             }),
         }
     }
@@ -104,10 +103,8 @@ impl<'a> Measurer<'a> {
         if let Some(gpu) = self.gpus().iter().find(usable) {
             return Target::of_profile(gpu);
         }
-        let own = self
-            .built_for
-            .ok_or_else(|| self.fatbin_needs("a GPU"))?
-            .arch;
+        let own = (self.input.image.target()).ok_or_else(|| self.fatbin_needs("a GPU"))?;
+        let own = own.parse().context("cannot read the file's target")?;
         if self.input.image.format() != Format::Ptx {
             return Target::of_arch(own);
         }
@@ -135,9 +132,9 @@ impl<'a> Measurer<'a> {
 
     fn compile(&self, arch: Arch) -> Result<(Source, Vec<Kernel>)> {
         let Input { name, bytes, image } = self.input;
-        if let Some(built_for) = self.built_for {
+        if let Some(built_for) = image.target() {
             ensure!(
-                built_for.runs_on(arch),
+                self.runs_on(arch),
                 "`{name}` is PTX for {built_for}, which cannot run on {arch}"
             );
         }
@@ -148,8 +145,8 @@ impl<'a> Measurer<'a> {
                 self.load(ordinal, arch).with_context(failed)?,
             ));
         }
-        let built_for = self
-            .built_for
+        let built_for = image
+            .target()
             .ok_or_else(|| self.fatbin_needs(&format!("an {arch} GPU")))?;
         let ptxas = Ptxas::find().with_context(|| {
             format!(
@@ -158,7 +155,12 @@ impl<'a> Measurer<'a> {
             )
         })?;
         let _spinner = spinner(arch);
-        let cubin = ptxas.compile(bytes, &format!("{arch}{}", built_for.suffix));
+        // The `a` of `sm_90a`, or the `f` of a family.
+        let suffix = built_for
+            .rsplit(char::is_numeric)
+            .next()
+            .unwrap_or_default();
+        let cubin = ptxas.compile(bytes, &format!("{arch}{suffix}"));
         Ok((
             Source::Ptxas,
             kernels_of(image, &cubin.with_context(failed)?)?,

@@ -1,6 +1,5 @@
 //! `occ report`: the best block and the occupancy of every kernel in a file.
 
-mod built_for;
 mod html;
 mod json;
 mod measure;
@@ -171,20 +170,19 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 fn build(args: &Args, input: &Input) -> Result<Report> {
     let targets = args.device.iter().map(|name| Target::parse(name));
     let mut targets = targets.collect::<Result<Vec<_>>>()?;
-    let mut measurer = Measurer::new(input)?;
+    let mut measurer = Measurer::new(input);
     if targets.is_empty() {
         targets.push(measurer.default_target()?);
     }
     let mut sections = Vec::new();
     for target in targets {
         let (source, kernels) = measurer.measure(target.arch)?;
-        let rows: Vec<_> = (kernels.into_iter())
-            .filter(|kernel| pattern::selects(&args.kernel, [&kernel.name, &kernel.symbol]))
+        let kernels = pattern::select(&args.kernel, &input.name, kernels, |kernel| {
+            [kernel.name.clone(), kernel.symbol.clone()]
+        })?;
+        let rows = (kernels.into_iter())
             .map(|kernel| Row::new(kernel, &target, args.smem))
             .collect();
-        if rows.is_empty() {
-            return Err(pattern::no_match(&args.kernel, &input.name));
-        }
         sections.push(Section {
             source,
             runs: measurer.runs_on(target.arch),

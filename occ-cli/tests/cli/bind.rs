@@ -30,6 +30,17 @@ fn a_required_block_is_stated_and_guesses_are_marked() {
     assert!(bindings.ends_with(expected), "{bindings}");
 }
 
+#[test]
+fn many_names_that_share_a_long_start_are_numbered() {
+    let stem = "k".repeat(60);
+    let entries = (0..10_000).map(|number| format!(".entry {stem}{number}x() {{ ret; }}\n"));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let ptx = format!(".version 8.0 .target sm_80\n{}", String::from_iter(entries));
+    fs::write(&file, ptx).unwrap();
+    let bindings = occ("bind").arg(file.path()).text();
+    assert!(bindings.ends_with(&format!("fn {stem}_10000();\n}}\n")));
+}
+
 /// The macro checks each signature against its image, so compiling is also passing that check.
 #[test]
 fn bindings_of_every_sample_compile_without_warnings() {

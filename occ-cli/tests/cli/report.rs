@@ -96,6 +96,14 @@ fn a_cubin_of_another_architecture_is_an_estimate() {
 }
 
 #[test]
+fn a_cubin_for_the_newest_architecture_or_for_the_linker_is_read() {
+    let text = occ("report cubin/resources-sm107.cubin").text();
+    assert!(text.contains(" on sm_107: 12 kernels"), "{text}");
+    let text = occ("report cubin/relocatable-sm90.cubin").text();
+    assert!(text.contains("note: this cubin needs linking"), "{text}");
+}
+
+#[test]
 fn min_occupancy_fails_after_the_report() {
     let (status, stdout, stderr) = occ(&format!("{REPORT} --min-occupancy 50%")).outcome();
     assert_eq!(status, Some(1));
