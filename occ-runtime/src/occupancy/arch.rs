@@ -35,13 +35,17 @@ impl Arch {
     ///
     /// If it is not among [`Arch::known`]. The model never guesses from a neighbour.
     pub fn limits(self) -> Result<Limits, UnknownArch> {
-        let row = KNOWN.iter().find(|(arch, _)| *arch == self);
+        let row = KNOWN
+            .iter()
+            .find(|(arch, _)| *arch == (self.major, self.minor));
         row.map(|&(_, limits)| limits).ok_or(UnknownArch(self))
     }
 
     /// The architectures that have [`limits`](Arch::limits), in ascending order.
     pub fn known() -> impl Iterator<Item = Arch> {
-        KNOWN.iter().map(|&(arch, _)| arch)
+        KNOWN
+            .iter()
+            .map(|&((major, minor), _)| Self::new(major, minor))
     }
 }
 

@@ -1,7 +1,6 @@
 //! What a multiprocessor holds, and how many blocks each of its resources admits.
 
-use super::Arch;
-use crate::planner::{MAX_THREADS, WARP};
+use crate::dim::{MAX_THREADS, WARP};
 
 /// The same on every architecture that the model knows.
 const REGISTERS_PER_SM: u32 = 65_536;
@@ -11,7 +10,7 @@ const REGISTER_BANKS: u32 = 4;
 const REGISTER_UNIT: u32 = 8;
 const MAX_REGISTERS: u32 = 256;
 
-/// What one multiprocessor (SM) of an architecture holds; see [`Arch::limits`].
+/// What one multiprocessor (SM) of an architecture holds; see [`Arch::limits`](super::Arch::limits).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
@@ -33,40 +32,36 @@ pub struct Limits {
     barriers_per_sm: Option<u32>,
 }
 
-/// Columns: threads, blocks, KiB of shared memory and barriers, each per SM.
-pub(super) const KNOWN: [(Arch, Limits); 16] = [
-    row(Arch::new(7, 0), 2048, 32, 96, None),
-    row(Arch::new(7, 2), 2048, 32, 96, None),
-    row(Arch::new(7, 5), 1024, 16, 64, None),
-    row(Arch::new(8, 0), 2048, 32, 164, None),
-    row(Arch::new(8, 6), 1536, 16, 100, None),
-    row(Arch::new(8, 7), 1536, 16, 164, None),
-    row(Arch::new(8, 8), 1536, 16, 100, None),
-    row(Arch::new(8, 9), 1536, 24, 100, None),
-    row(Arch::new(9, 0), 2048, 32, 228, Some(64)),
-    row(Arch::new(10, 0), 2048, 32, 228, Some(64)),
+/// Columns: compute capability, then threads, blocks, KiB of shared memory and barriers, each per SM.
+pub(super) const KNOWN: [((u32, u32), Limits); 16] = [
+    row((7, 0), 2048, 32, 96, None),
+    row((7, 2), 2048, 32, 96, None),
+    row((7, 5), 1024, 16, 64, None),
+    row((8, 0), 2048, 32, 164, None),
+    row((8, 6), 1536, 16, 100, None),
+    row((8, 7), 1536, 16, 164, None),
+    row((8, 8), 1536, 16, 100, None),
+    row((8, 9), 1536, 24, 100, None),
+    row((9, 0), 2048, 32, 228, Some(64)),
+    row((10, 0), 2048, 32, 228, Some(64)),
     // CUDA 12's name for sm_110.
-    row(Arch::new(10, 1), 1536, 24, 228, Some(24)),
-    row(Arch::new(10, 3), 2048, 32, 228, Some(32)),
+    row((10, 1), 1536, 24, 228, Some(24)),
+    row((10, 3), 2048, 32, 228, Some(32)),
     // Without its oversized mode, which a kernel must ask for.
-    row(Arch::new(10, 7), 1024, 16, 228, Some(16)),
-    row(Arch::new(11, 0), 1536, 24, 228, Some(24)),
-    row(Arch::new(12, 0), 1536, 24, 100, Some(24)),
-    row(Arch::new(12, 1), 1536, 24, 100, Some(24)),
+    row((10, 7), 1024, 16, 228, Some(16)),
+    row((11, 0), 1536, 24, 228, Some(24)),
+    row((12, 0), 1536, 24, 100, Some(24)),
+    row((12, 1), 1536, 24, 100, Some(24)),
 ];
 
 const fn row(
-    arch: Arch,
+    (major, minor): (u32, u32),
     threads: u32,
     blocks: u32,
     smem_kib: usize,
     barriers: Option<u32>,
-) -> (Arch, Limits) {
-    let (reserved_smem, smem_unit) = if arch.major() < 8 {
-        (0, 256)
-    } else {
-        (1024, 128)
-    };
+) -> ((u32, u32), Limits) {
+    let (reserved_smem, smem_unit) = if major < 8 { (0, 256) } else { (1024, 128) };
     let limits = Limits {
         max_threads_per_sm: threads,
         max_blocks_per_sm: blocks,
@@ -77,7 +72,7 @@ const fn row(
         smem_unit,
         barriers_per_sm: barriers,
     };
-    (arch, limits)
+    ((major, minor), limits)
 }
 
 /// The warps that a register file of this size holds; `None` if they use no registers.

@@ -3,8 +3,8 @@
 use std::{fmt, iter};
 
 use super::limits::Limits;
-use crate::Resources;
-use crate::planner::{MAX_THREADS, WARP};
+use crate::dim::{MAX_THREADS, WARP};
+use crate::resources::Resources;
 
 /// What keeps one more block off a multiprocessor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, error::Error, fmt};
 
-use super::Arch;
+use super::arch::Arch;
 
 /// What the model needs to know about a device.
 #[derive(Clone, Debug, PartialEq, Eq)]

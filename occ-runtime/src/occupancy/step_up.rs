@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::occupancy::{Block, Occupancy, percent};
-use crate::planner::{MAX_THREADS, WARP};
+use crate::dim::{MAX_THREADS, WARP};
 
 /// Changes that together raise occupancy; see [`Occupancy::step_up`]. What is `None` stays as it is.
 ///

@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::function::Function;
 use super::outline::{self, Item, ItemKind};
-use crate::format::{Identified, identify};
+use crate::identify::{Identified, identify};
 use crate::ptx::lexer::{Lexer, is_word};
 
 /// The text of a PTX file and its top-level items. An item is known by its position among them.
