@@ -115,10 +115,30 @@ for version in cuda-12000 cuda-12080 cuda-13000; do
     cargo build -q --features all
 done
 
+# cudarc takes its CUDA version from the nvcc on the PATH. It knows neither every newer one, nor what
+# occ needs in an older one, so the README and the compiler name a mend, which has to work.
+mend='cargo add cudarc --no-default-features --features cuda-12000'
+grep -qF "$mend" "$occ/README.md" || fail "the README lacks: $mend"
+mkdir "$scratch/bin"
+for version in 11.5 13.5; do
+    consumer "nvcc-${version/./-}" <<<"occ-runtime = { $from_git }"
+    printf '#!/bin/sh\nprintf "nvcc\\n\\n\\nCuda compilation tools, release %s, V%s.0\\n"\n' \
+        "$version" "$version" >"$scratch/bin/nvcc"
+    chmod +x "$scratch/bin/nvcc"
+    # cudarc asks nvcc again only when a variable such as this one changes.
+    with_nvcc=(env PATH="$scratch/bin:$PATH" CUDA_ROOT="$scratch/$version" cargo check -q)
+    if ! output=$("${with_nvcc[@]}" 2>&1); then
+        [[ $output == *"$mend"* || $output == *"Unsupported cuda toolkit version"* ]] ||
+            fail "with nvcc $version, the error names neither the mend nor what the README quotes:" "$output"
+    fi
+    $mend --quiet
+    "${with_nvcc[@]}"
+done
+
 # Linking would need the toolkit's libraries.
 with_cudarc dynamic-linking '"cuda-12080", "dynamic-linking"'
 cargo check -q
 
 echo "== cargo install"
-cargo install -q --debug --git "file://$occ" --root "$scratch/installed" occ-cli
+cargo install -q --locked --debug --git "file://$occ" --root "$scratch/installed" occ-cli
 "$scratch/installed/bin/occ" --version

@@ -3,6 +3,7 @@
 mod bind;
 mod calc;
 mod devices;
+mod release;
 mod report;
 
 use std::path::{Path, PathBuf};
@@ -121,6 +122,14 @@ fn bad_input_gets_one_line() {
             "matches `nothing`",
         ),
         (
+            "report cubin/resources-sm90.cubin --kernel plain --kernel TYPO --min-occupancy 90",
+            "matches `TYPO`",
+        ),
+        (
+            "bind ptx/nvcc-sm75.ptx --kernel a --kernel TYPO",
+            "matches `TYPO`",
+        ),
+        (
             "report cubin/resources-sm90.cubin --html no/such/page.html",
             "cannot write",
         ),
@@ -142,6 +151,16 @@ fn bad_input_gets_one_line() {
     ] {
         occ(line).fails_with(cause);
     }
+}
+
+#[test]
+fn a_file_past_the_limit_is_refused_by_its_length() {
+    // The file is sparse, so it takes no room.
+    let file = tempfile::NamedTempFile::new().unwrap();
+    file.as_file().set_len(600 << 20).unwrap();
+    occ("bind")
+        .arg(file.path())
+        .fails_with("it is 629145600 B, but an image may be at most 512 MiB");
 }
 
 #[test]
