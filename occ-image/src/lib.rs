@@ -30,6 +30,7 @@ mod identify;
 mod image;
 mod loadable;
 mod names;
+mod parts;
 mod ptx;
 mod signature;
 mod target;
@@ -42,4 +43,6 @@ pub use loadable::Loadable;
 #[doc(hidden)]
 pub use names::builtin_size;
 pub use names::{LookupError, demangle, resolve};
+#[doc(hidden)]
+pub use parts::Parts;
 pub use signature::{Declared, DeclaredKind, Difference, Kind, Mismatch, Param, check};

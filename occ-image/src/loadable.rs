@@ -32,7 +32,7 @@ impl Loadable {
         })
     }
 
-    fn copy(bytes: &[u8]) -> Self {
+    pub(crate) fn copy(bytes: &[u8]) -> Self {
         // The capacity covers the padding and the NUL, so the address never changes.
         let mut buffer = Vec::<u8>::with_capacity(bytes.len() + ALIGN);
         let start = buffer.as_ptr().addr().wrapping_neg() % ALIGN;

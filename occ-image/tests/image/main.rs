@@ -3,6 +3,7 @@
 mod binary;
 mod loading;
 mod lookup;
+mod parts;
 mod properties;
 mod ptx;
 mod refusals;
