@@ -20,6 +20,8 @@
 
 #[doc(hidden)]
 pub mod body;
+#[doc(hidden)]
+pub mod built;
 mod contents;
 mod cubin;
 mod entry;

@@ -1,0 +1,137 @@
+//! C++ types, as far as a launch is concerned with them.
+
+use std::fmt;
+
+/// The deepest nesting of pointers and arrays that a record may hold.
+const MAX_DEPTH: usize = 64;
+
+/// A type with its typedefs resolved. Sizes are in bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Type {
+    /// `void`, behind a pointer.
+    Void,
+    /// `bool`.
+    Bool,
+    /// Plain `char`, whose sign depends on the host.
+    Char,
+    /// An integer, or an enumeration that states its underlying type.
+    Int {
+        /// 1, 2, 4 or 8.
+        size: usize,
+        /// Whether it is signed.
+        signed: bool,
+    },
+    /// `float` or `double`. `__half` and its relatives are structs.
+    Float {
+        /// 4 or 8.
+        size: usize,
+    },
+    /// An enumeration with no stated underlying type: 4 bytes, of either sign.
+    Enum,
+    /// A pointer or a reference.
+    Pointer {
+        /// What it points to.
+        to: Box<Type>,
+        /// Whether that is `const`.
+        is_const: bool,
+    },
+    /// An array of fixed length.
+    Array {
+        /// Its element.
+        of: Box<Type>,
+        /// The number of elements.
+        len: usize,
+    },
+    /// A struct, class or union, by its C++ name: `img::Tile<4>`, `float4`, `__half`.
+    Struct(String),
+    /// A function, or a type that could not be recorded with certainty.
+    Unknown,
+}
+
+/// The types that hold no other, each with its word in a record and in C++.
+const SCALARS: [(Type, &str, &str); 15] = [
+    (Type::Void, "void", "void"),
+    (Type::Bool, "bool", "bool"),
+    (Type::Char, "char", "char"),
+    (Type::int(1, true), "i8", "signed char"),
+    (Type::int(1, false), "u8", "unsigned char"),
+    (Type::int(2, true), "i16", "short"),
+    (Type::int(2, false), "u16", "unsigned short"),
+    (Type::int(4, true), "i32", "int"),
+    (Type::int(4, false), "u32", "unsigned"),
+    (Type::int(8, true), "i64", "int64_t"),
+    (Type::int(8, false), "u64", "uint64_t"),
+    (Type::Float { size: 4 }, "f32", "float"),
+    (Type::Float { size: 8 }, "f64", "double"),
+    (Type::Enum, "enum", "enum"),
+    (Type::Unknown, "?", "?"),
+];
+
+impl Type {
+    /// An integer of `size` bytes.
+    pub const fn int(size: usize, signed: bool) -> Self {
+        Self::Int { size, signed }
+    }
+
+    fn words(&self) -> (&'static str, &'static str) {
+        let scalar = SCALARS.into_iter().find(|(ty, ..)| ty == self);
+        scalar.map_or(("?", "?"), |(_, word, cpp)| (word, cpp))
+    }
+
+    /// The type as a record holds it, outermost first: `*const [4] f32`.
+    pub fn encode(&self) -> String {
+        match self {
+            Self::Pointer { to, is_const: true } => format!("*const {}", to.encode()),
+            Self::Pointer { to, .. } => format!("*mut {}", to.encode()),
+            Self::Array { of, len } => format!("[{len}] {}", of.encode()),
+            Self::Struct(name) => format!("struct {name}"),
+            scalar => scalar.words().0.to_owned(),
+        }
+    }
+
+    pub(crate) fn decode(text: &str) -> Option<Self> {
+        Self::decode_within(text, MAX_DEPTH)
+    }
+
+    fn decode_within(text: &str, depth: usize) -> Option<Self> {
+        let Some((first, rest)) = text.split_once(' ') else {
+            let scalar = SCALARS.into_iter().find(|(_, word, _)| *word == text);
+            return scalar.map(|(ty, ..)| ty);
+        };
+        let inner = || Self::decode_within(rest, depth.checked_sub(1)?).map(Box::new);
+        Some(match first {
+            "struct" => Self::Struct(rest.to_owned()),
+            "*const" | "*mut" => Self::Pointer {
+                to: inner()?,
+                is_const: first == "*const",
+            },
+            _ => Self::Array {
+                len: first.strip_prefix('[')?.strip_suffix(']')?.parse().ok()?,
+                of: inner()?,
+            },
+        })
+    }
+}
+
+/// As C++ spells it, for messages: `const float*`.
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Pointer { to, is_const } => match (is_const, &**to) {
+                (false, _) => write!(f, "{to}*"),
+                (true, Self::Pointer { .. }) => write!(f, "{to} const*"),
+                (true, _) => write!(f, "const {to}*"),
+            },
+            Self::Array { .. } => {
+                let (mut element, mut lens) = (self, String::new());
+                while let Self::Array { of, len } = element {
+                    lens += &format!("[{len}]");
+                    element = of;
+                }
+                write!(f, "{element}{lens}")
+            }
+            Self::Struct(name) => f.write_str(name),
+            scalar => f.write_str(scalar.words().1),
+        }
+    }
+}
