@@ -1,0 +1,58 @@
+//! Reads kernels' declarations from the C that nvcc's front end makes of device code.
+//!
+//! That C falls out of the one compilation that makes the PTX, whereas debug information would take a second. Its
+//! templates are instantiated, its names mangled and its classes plain structs. Whatever is not understood becomes
+//! [`Type::Unknown`], as does a parameter whose size differs from the PTX's.
+
+mod layout;
+mod scope;
+mod specifiers;
+mod tokens;
+
+use occ_image::Image;
+use occ_image::built::{Declaration, Declarations, Type};
+
+/// The C spells `__int128` as `long long`, so with `uses_int128` neither is trusted.
+pub(crate) fn read(device_c: &str, ptx: &str, uses_int128: bool) -> Declarations {
+    let all = scope::read(&tokens::parse(device_c), uses_int128);
+    let mut kept = Declarations::default();
+    let Ok(image) = Image::parse(ptx.as_bytes()) else {
+        return kept;
+    };
+    for entry in image.entries() {
+        let Some(Declaration { params }) = all.kernels.get(&entry.name) else {
+            continue;
+        };
+        if params.len() != entry.params.len() {
+            continue;
+        }
+        let mut params = params.clone();
+        for (param, in_ptx) in params.iter_mut().zip(&entry.params) {
+            if (all.size_and_align(&param.ty)).is_some_and(|(size, _)| size != in_ptx.size) {
+                param.ty = Type::Unknown;
+            }
+            keep_structs(&param.ty, &all, &mut kept);
+        }
+        kept.kernels
+            .insert(entry.name.clone(), Declaration { params });
+    }
+    kept
+}
+
+/// Copies the structs that `ty` reaches.
+fn keep_structs(ty: &Type, all: &Declarations, kept: &mut Declarations) {
+    match ty {
+        Type::Pointer { to: inner, .. } | Type::Array { of: inner, .. } => {
+            keep_structs(inner, all, kept);
+        }
+        Type::Struct(name) if !kept.structs.contains_key(name) => {
+            if let Some(layout) = all.structs.get(name) {
+                kept.structs.insert(name.clone(), layout.clone());
+                for field in &layout.fields {
+                    keep_structs(&field.ty, all, kept);
+                }
+            }
+        }
+        _ => {}
+    }
+}

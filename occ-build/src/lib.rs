@@ -1,0 +1,40 @@
+//! Compiles CUDA `.cu` files from a build script, for occ's `#[kernel]` to bind and check.
+//!
+//! ```no_run
+//! // In `main` of build.rs:
+//! occ_build::compile("kernels");
+//! ```
+//!
+//! A binding then names its source, as in `#[kernel(image = "kernels/blas.cu")]`. Building takes nvcc, but no GPU.
+//!
+//! | Variable | Meaning |
+//! | --- | --- |
+//! | `NVCC` | the nvcc to run; without it, `CUDA_HOME`, `CUDA_PATH`, the `PATH` and the usual folders are searched |
+//! | `CUDAARCHS`, `CUDA_COMPUTE_CAP` | architectures to make machine code for, such as `80;90`, unless the script names its own |
+//! | `OCC_SHIP` | the name of a package whose images are to be copied into its `occ-images` folder, so that its users need no nvcc |
+
+mod arch;
+mod builder;
+mod compiler;
+mod declarations;
+mod error;
+mod jobs;
+mod nvcc;
+mod options;
+mod paths;
+mod script;
+mod search;
+mod stamp;
+
+use std::path::Path;
+
+pub use builder::Build;
+#[doc(hidden)]
+pub use {compiler::Compiled, error::Error, search::find_nvcc};
+
+/// Compiles every `.cu` file in `folder` and below it, with the default options.
+///
+/// This is `Build::new().compile(folder)`; see [`Build::compile`].
+pub fn compile(folder: impl AsRef<Path>) {
+    Build::new().compile(folder);
+}

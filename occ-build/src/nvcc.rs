@@ -1,0 +1,194 @@
+//! The commands of the toolkit.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use crate::arch::{Arch, Request, Target};
+use crate::error::{Error, Result, cannot};
+use crate::search::numbers;
+
+/// The variables, besides those that find it, which change what nvcc does.
+pub(crate) const VARIABLES: [&str; 4] = [
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_APPEND_FLAGS",
+    "NVCC_CCBIN",
+    "CUDAHOSTCXX",
+];
+
+/// An nvcc, with the user's arguments and the folder that their paths start at.
+pub(crate) struct Nvcc {
+    pub path: PathBuf,
+    pub root: PathBuf,
+    pub arguments: Vec<String>,
+}
+
+/// What nvcc makes of a source for one architecture.
+pub(crate) struct Translation {
+    pub ptx: String,
+    /// The device code with templates and classes turned into C; empty if this nvcc does not leave it.
+    pub device_c: String,
+    /// The source and its headers, as nvcc names them.
+    pub dependencies: Vec<PathBuf>,
+    pub warnings: String,
+}
+
+impl Nvcc {
+    pub fn targets(&self, request: &Request) -> Result<Vec<Target>> {
+        let task = format!("`{} --list-gpu-arch`", self.path.display());
+        let output = run(Command::new(&self.path).arg("--list-gpu-arch"), &task)?;
+        let listed = output.lines().filter(|line| line.starts_with("compute_"));
+        let mut known: Vec<_> = listed.flat_map(numbers).collect();
+        known.sort_unstable();
+        known.dedup();
+        if known.is_empty() {
+            let output = "it lists no architectures".to_owned();
+            return Err(Error::Tool { task, output });
+        }
+
+        let targets = request.targets(&known, || self.native())?;
+        match targets.iter().find(|it| !known.contains(&it.arch.number)) {
+            None => Ok(targets),
+            Some(target) => Err(Error::Unsupported {
+                nvcc: self.path.clone(),
+                arch: target.arch.to_string(),
+                known: (known.iter().map(u32::to_string).collect::<Vec<_>>()).join(", "),
+            }),
+        }
+    }
+
+    fn native(&self) -> Result<Vec<u32>> {
+        let output = run(&mut self.tool("__nvcc_device_query"), "").unwrap_or_default();
+        let found = output.trim().split(',').map(|it| it.parse().ok());
+        found.collect::<Option<_>>().ok_or(Error::NoGpu)
+    }
+
+    /// Compiles `source` to PTX, in the empty folder `scratch`.
+    pub fn translate(&self, source: &Path, arch: Arch, scratch: &Path) -> Result<Translation> {
+        let rules = scratch.join("headers.d");
+        let mut command = self.command();
+        // `-ptx` would be enough for the PTX, but only `-fatbin` leaves the device C.
+        command.args(["-fatbin", "-x", "cu"]);
+        command.arg(format!("-gencode=arch=compute_{arch},code=compute_{arch}"));
+        command.args(["--keep", "--keep-dir"]).arg(scratch);
+        command.args(["-MD", "-MT", "image", "-MF"]).arg(&rules);
+        command.arg("-o").arg(scratch.join("unused.fatbin"));
+        let debugs = |argument: &String| argument == "-G" || argument == "--device-debug";
+        if !self.arguments.iter().any(debugs) {
+            command.arg("-lineinfo");
+        }
+        let task = format!("compiling {} for sm_{arch}", source.display());
+        let warnings = run(command.arg(source), &task)?;
+
+        let kept = |extension| {
+            let mut name = source.file_stem().unwrap_or_default().to_owned();
+            name.push(extension);
+            scratch.join(name)
+        };
+        Ok(Translation {
+            ptx: read_text(&kept(".ptx"))?,
+            device_c: read_text(&kept(".cudafe1.gpu")).unwrap_or_default(),
+            dependencies: dependencies(&read_text(&rules)?),
+            warnings,
+        })
+    }
+
+    /// Makes machine code of the file `ptx`, which came from `source`. Returns the warnings.
+    pub fn assemble(&self, source: &Path, ptx: &Path, arch: Arch) -> Result<String> {
+        let mut command = self.command();
+        command.arg("-cubin");
+        command.arg(format!("-gencode=arch=compute_{arch},code=sm_{arch}"));
+        command.arg(ptx).arg("-o").arg(ptx.with_extension("cubin"));
+        let task = format!("assembling {} for sm_{arch}", source.display());
+        run(&mut command, &task)
+    }
+
+    /// Packs `ARCH.ptx` and `ARCH.cubin` of `folder` into a fatbin. It is not compressed, so that occ can read the PTX.
+    pub fn pack(&self, folder: &Path, targets: &[Target]) -> Result<Vec<u8>> {
+        let mut command = self.tool("fatbinary");
+        command.args(["--create=all.fatbin", "-64", "--compress=false"]);
+        for Target { arch, machine_code } in targets {
+            if *machine_code {
+                command.arg(format!("--image3=kind=elf,sm={arch},file={arch}.cubin"));
+            }
+            command.arg(format!("--image3=kind=ptx,sm={arch},file={arch}.ptx"));
+        }
+        run(command.current_dir(folder), "fatbinary")?;
+        let fatbin = folder.join("all.fatbin");
+        fs::read(&fatbin).map_err(cannot("read", &fatbin))
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.path);
+        command.current_dir(&self.root);
+        #[cfg(windows)]
+        if let Some(cl) = cc::windows_registry::find_tool(env::consts::ARCH, "cl.exe") {
+            // Outside a developer prompt, nvcc finds neither cl.exe nor its headers.
+            command.envs(cl.env().iter().cloned());
+        }
+        // nvcc prefers a `-ccbin` among the arguments to this variable.
+        let host = ["NVCC_CCBIN", "CUDAHOSTCXX"].map(env::var_os);
+        if let Some(host) = host.into_iter().flatten().find(|it| !it.is_empty()) {
+            command.env("NVCC_CCBIN", host);
+        }
+        // The oldest architecture is occ's choice, so a warning about it is of no use to the user.
+        command.arg("-Wno-deprecated-gpu-targets");
+        command.args(&self.arguments);
+        command
+    }
+
+    /// A program beside nvcc, or else on the `PATH`.
+    fn tool(&self, name: &str) -> Command {
+        let nvcc = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
+        Command::new(which::which(nvcc.with_file_name(name)).unwrap_or_else(|_| name.into()))
+    }
+}
+
+/// Runs a command, and returns all that it printed.
+fn run(command: &mut Command, task: &str) -> Result<String> {
+    let program = PathBuf::from(command.get_program());
+    let ended = command.output().map_err(cannot("run", &program))?;
+    let printed = [ended.stdout, ended.stderr].concat();
+    let printed = String::from_utf8_lossy(&printed);
+    let lines = printed.lines().filter(|line| !is_noise(line));
+    let output = lines.map(with_colon).collect::<Vec<_>>().join("\n");
+    if ended.status.success() {
+        return Ok(output);
+    }
+    Err(Error::Tool {
+        task: task.to_owned(),
+        output: match output.as_str() {
+            "" => format!("{} ended with {}", program.display(), ended.status),
+            _ => output,
+        },
+    })
+}
+
+fn is_noise(line: &str) -> bool {
+    // cl.exe prints the name of each file that it reads.
+    let is_name = !line.contains(": ") && !line.starts_with(' ') && line.ends_with(".cu");
+    is_name || line.trim().is_empty() || line.starts_with("Remark: The warnings can be suppressed")
+}
+
+/// Turns nvcc's `a.cu(8): error` into `a.cu:8: error`, which editors and terminals follow.
+fn with_colon(line: &str) -> String {
+    let place = line.split_once("): ").and_then(|(place, message)| {
+        let (file, number) = place.rsplit_once('(')?;
+        let number: u32 = number.parse().ok().filter(|_| !file.starts_with(' '))?;
+        Some(format!("{file}:{number}: {message}"))
+    });
+    place.unwrap_or_else(|| line.to_owned())
+}
+
+/// The files of a make rule that nvcc wrote, which has one on each line.
+fn dependencies(rule: &str) -> Vec<PathBuf> {
+    let files = rule.split_once(':').map_or("", |(_, files)| files);
+    let files = files.lines().map(|it| it.trim_end_matches('\\').trim());
+    let files = files.filter(|file| !file.is_empty());
+    files.map(|it| it.replace("\\ ", " ").into()).collect()
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    let bytes = fs::read(path).map_err(cannot("read", path))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}

@@ -1,0 +1,79 @@
+//! What a build script asks for, and the arguments to nvcc that follow from it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use occ_image::built::{fingerprint, source_name};
+
+use crate::arch::Request;
+use crate::error::{Error, Result};
+
+pub(crate) const ARCH_VARIABLES: [&str; 2] = ["CUDAARCHS", "CUDA_COMPUTE_CAP"];
+
+/// The flags that would make nvcc write something other than what occ reads, with the reason.
+const REFUSED: [(&str, &str); 3] = [
+    (
+        "-arch --gpu-architecture -code --gpu-code -gencode --generate-code",
+        "name architectures with `Build::architectures`",
+    ),
+    (
+        "-o --output-file -c --compile -ptx --ptx -cubin --cubin -fatbin --fatbin -keep-dir --keep-dir -MF",
+        "it chooses the outputs itself",
+    ),
+    (
+        "-rdc=true --relocatable-device-code=true -dc --device-c -dlto",
+        "each file becomes an image of its own, so put shared device code in a header",
+    ),
+];
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options {
+    pub architectures: Vec<String>,
+    pub includes: Vec<PathBuf>,
+    pub defines: Vec<String>,
+    pub flags: Vec<String>,
+}
+
+impl Options {
+    /// The architectures that the script names, or else those that the environment names.
+    pub fn request(&self) -> Result<Request> {
+        let mut request = Request::parse(&self.architectures.join(";"), "`Build::architectures`")?;
+        for variable in ARCH_VARIABLES {
+            if let (true, Some(list)) = (request.is_default(), env::var_os(variable)) {
+                request = Request::parse(&list.to_string_lossy(), variable)?;
+            }
+        }
+        Ok(request)
+    }
+
+    pub fn check_flags(&self) -> Result<()> {
+        for flag in &self.flags {
+            let key = flag.split(['=', ' ']).next().unwrap_or(flag);
+            let lists = |names: &str| names.split(' ').any(|name| name == key || name == flag);
+            if let Some(&(_, why)) = REFUSED.iter().find(|(names, _)| lists(names)) {
+                let flag = flag.clone();
+                return Err(Error::Flag { flag, why });
+            }
+        }
+        Ok(())
+    }
+
+    /// The arguments for an nvcc that runs in `root`.
+    pub fn arguments(&self, root: &Path) -> Vec<String> {
+        let includes = self.includes.iter().map(|folder| {
+            let folder = Path::new(".").join(folder.strip_prefix(root).unwrap_or(folder));
+            format!("-I{}", folder.display())
+        });
+        // nvcc would take a comma as the start of another definition.
+        let defines = (self.defines.iter()).map(|it| format!("-D{}", it.replace(',', "\\,")));
+        includes.chain(defines).chain(self.flags.clone()).collect()
+    }
+
+    /// Tells whether a shipped image was made with these options. Folders that differ between machines are left out.
+    pub fn fingerprint(&self, root: &Path, out_dir: &Path) -> u64 {
+        let includes = self.includes.iter().filter(|it| !it.starts_with(out_dir));
+        let includes: Vec<_> = includes.filter_map(|it| source_name(root, it)).collect();
+        let lists = [&self.architectures, &includes, &self.defines, &self.flags];
+        fingerprint(lists.map(|list| list.join("\0")).join("\n").as_bytes())
+    }
+}

@@ -1,0 +1,86 @@
+//! Finds nvcc.
+
+use std::cmp::Reverse;
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::error::{Error, Result};
+
+/// The variables that name nvcc or its toolkit outright.
+pub(crate) const VARIABLES: [&str; 3] = ["NVCC", "CUDA_HOME", "CUDA_PATH"];
+
+/// Where a toolkit, a conda environment and a Python environment keep nvcc.
+const IN_PREFIX: [&str; 4] = [
+    "bin",
+    "Library/bin",
+    "lib/python*/site-packages/nvidia/cu[0-9]*/bin",
+    "Lib/site-packages/nvidia/cu[0-9]*/bin",
+];
+
+const INSTALLED: [&str; 4] = [
+    "/usr/local/cuda/bin",
+    "/opt/cuda/bin",
+    "/usr/local/cuda-*/bin",
+    "C:/Program Files/NVIDIA GPU Computing Toolkit/CUDA/v*/bin",
+];
+
+/// The nvcc that a build in the current folder would run.
+pub fn find_nvcc() -> Result<PathBuf> {
+    find_from(Path::new("."))
+}
+
+/// The nvcc for the crate at `root`. What the user has named or activated comes before what is merely installed.
+pub(crate) fn find_from(root: &Path) -> Result<PathBuf> {
+    if let Some(named) = variable("NVCC") {
+        return which::which(&named).map_err(|_| Error::WrongNvcc(named.into()));
+    }
+    let in_variable = |name| in_prefix(Path::new(&variable(name)?));
+    in_variable("CUDA_HOME")
+        .or_else(|| in_variable("CUDA_PATH"))
+        .or_else(|| which::which("nvcc").ok())
+        .or_else(|| in_variable("VIRTUAL_ENV"))
+        .or_else(|| in_variable("CONDA_PREFIX"))
+        .or_else(|| in_prefix(&root.join(".venv")))
+        .or_else(|| INSTALLED.into_iter().find_map(newest))
+        .or_else(installed_by_pip)
+        .ok_or(Error::NoNvcc)
+}
+
+fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+fn in_prefix(prefix: &Path) -> Option<PathBuf> {
+    IN_PREFIX.iter().find_map(|inside| below(prefix, inside))
+}
+
+fn below(folder: &Path, pattern: &str) -> Option<PathBuf> {
+    let folder = glob::Pattern::escape(folder.to_str()?);
+    newest(&format!("{folder}/{pattern}"))
+}
+
+/// The nvcc in the folder with the highest version, of those that match `pattern`.
+fn newest(pattern: &str) -> Option<PathBuf> {
+    let mut folders: Vec<_> = glob::glob(pattern).ok()?.flatten().collect();
+    folders.sort_by_key(|folder| Reverse(numbers(&folder.to_string_lossy())));
+    (folders.iter()).find_map(|folder| which::which(folder.join("nvcc")).ok())
+}
+
+/// The whole numbers in `text`.
+pub(crate) fn numbers(text: &str) -> Vec<u32> {
+    let runs = text.split(|c: char| !c.is_ascii_digit());
+    runs.filter_map(|digits| digits.parse().ok()).collect()
+}
+
+/// Only Python knows where pip installs outside an environment.
+fn installed_by_pip() -> Option<PathBuf> {
+    let python = which::which("python3").or_else(|_| which::which("python"));
+    let output = Command::new(python.ok()?)
+        .args(["-c", "import sys; print(*sys.path, sep='\\n')"])
+        .output();
+    (String::from_utf8_lossy(&output.ok()?.stdout).lines())
+        .filter(|folder| !folder.is_empty())
+        .find_map(|folder| below(Path::new(folder), "nvidia/cu[0-9]*/bin"))
+}
