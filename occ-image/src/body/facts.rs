@@ -78,8 +78,12 @@ impl Facts {
     ///
     /// Any parameter counts whose `read` or `written` is not `No`, even if it is bound as a number.
     pub fn touches_only_params(&self) -> bool {
-        // The math library's tables are never written.
-        let is_table = |variable: &VariableFacts| variable.name.starts_with("__cudart_");
+        // The math library's tables and the compiler's strings are never written.
+        let is_table = |variable: &VariableFacts| {
+            ["__cudart_", "$str", "__unnamed_"]
+                .iter()
+                .any(|prefix| variable.name.starts_with(prefix))
+        };
         self.reaches_further == Answer::No && self.variables.iter().all(is_table)
     }
 }

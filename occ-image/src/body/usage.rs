@@ -37,19 +37,16 @@ impl<'t, 'a> Summary<'t, 'a> {
             }
         };
 
+        // The address of a variable may be in memory already.
+        let elsewhere = traced.escaped | !program.origins.params;
         let unknown = match (program.unreadable, program.runs_unknown) {
             (true, _) => Set::MAX,
-            (false, true) => traced.escaped | !program.origins.params,
+            (false, true) => elsewhere,
             (false, false) => 0,
         };
         let (mut may_read, mut may_write, mut stored) = (unknown, unknown, 0);
         for (site, trace) in traced.sites() {
-            let possible = trace.possible
-                | if trace.untraced {
-                    traced.escaped | UNTRACED
-                } else {
-                    0
-                };
+            let possible = trace.possible | if trace.untraced { elsewhere } else { 0 };
             may_read |= if site.reads { possible } else { 0 };
             may_write |= if site.writes { possible } else { 0 };
             if trace.possible & STACK == 0 {

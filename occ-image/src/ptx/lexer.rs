@@ -3,7 +3,8 @@
 //! The loops here index bytes by hand. A procedural macro runs them unoptimised, where iterators
 //! and vectorised searches cost several calls for each step.
 
-use crate::{Error, Format};
+use crate::error::Error;
+use crate::format::Format;
 
 /// A place in PTX text.
 #[derive(Clone, Copy)]

@@ -202,7 +202,9 @@ impl<'r, 'a> Lowering<'r, 'a> {
         }
         let program = &mut self.builder.program;
         match call.symbol {
-            Some("vprintf" | "__assertfail" | "malloc" | "free") => program.has_side_effects = true,
+            // A failed assertion ends the context, and no order can matter after that.
+            Some("__assertfail") => {}
+            Some("vprintf" | "malloc" | "free") => program.has_side_effects = true,
             _ => program.runs_unknown = true,
         }
         let unknown = Passed::Node(program.graph.node(Value::WIDE_DATA));

@@ -160,6 +160,10 @@ impl<'a> Parser<'a> {
         match self.lexer.token() {
             b".loc" => _ = self.loc(),
             b".file" => self.lexer.skip_line(),
+            b".loc_intermediate" => {
+                self.lexer.advance();
+                while self.lexer.eat_integer().is_some() {}
+            }
             b".pragma" | b".callprototype" | b".calltargets" => _ = self.rest_of_statement(),
             b".branchtargets" => {
                 self.lexer.advance();

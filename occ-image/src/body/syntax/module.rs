@@ -25,7 +25,11 @@ impl Module {
         let Ok(Identified::Ptx(text)) = identify(image) else {
             return None;
         };
-        let text = String::from_utf8_lossy(&text).into_owned();
+        let text = match str::from_utf8(&text) {
+            // The lossy conversion is much slower, even where it has nothing to replace.
+            Ok(text) => text.to_owned(),
+            Err(_) => String::from_utf8_lossy(&text).into_owned(),
+        };
         let items = outline::read(text.as_bytes());
         let (mut symbols, mut files) = (HashMap::new(), HashMap::new());
         for (index, item) in items.iter().enumerate() {

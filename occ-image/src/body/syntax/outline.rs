@@ -175,6 +175,10 @@ fn read_item<'a>(text: &'a [u8], lexer: &mut Lexer<'a>, item: &mut Item) -> Opti
             item.body = Some(braces(text, lexer)?);
             ItemKind::Section
         }
+        b".nv_intermediate_source_section" => {
+            item.body = Some(source_section(text, lexer)?);
+            ItemKind::Section
+        }
         _ => return None,
     };
     Some(())
@@ -253,6 +257,28 @@ fn braces<'a>(text: &'a [u8], lexer: &mut Lexer<'a>) -> Option<Range<usize>> {
     }
     *lexer = Lexer::new(text, at);
     (depth == 0).then_some(start..at)
+}
+
+/// Like `braces`, but any bytes may stand between `.source_begin` and `.source_end`.
+fn source_section<'a>(text: &'a [u8], lexer: &mut Lexer<'a>) -> Option<Range<usize>> {
+    (lexer.first() == b'{').then_some(())?;
+    let (start, mut depth) = (lexer.offset(), 0_usize);
+    loop {
+        match lexer.token() {
+            b"" => return None,
+            b"{" => depth += 1,
+            b"}" => depth -= 1,
+            b".source_begin" => {
+                let length = memchr::memmem::find(&text[lexer.end()..], b".source_end");
+                *lexer = Lexer::new(text, length.map_or(text.len(), |n| lexer.end() + n));
+            }
+            _ => {}
+        }
+        lexer.advance();
+        if depth == 0 {
+            return Some(start..lexer.previous_end());
+        }
+    }
 }
 
 /// Goes past the next `;` or pair of braces, or up to the next function after `start`.
