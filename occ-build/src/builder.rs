@@ -1,7 +1,7 @@
 //! The builder that a build script uses.
 
 use std::path::Path;
-use std::process;
+use std::{env, process};
 
 use crate::compiler::{self, Compiled};
 use crate::error::Error;
@@ -69,7 +69,9 @@ impl Build {
             for error in errors {
                 script::tell_cargo("error", &error.to_string());
             }
-            process::exit(1);
+            // Cargo fails on those lines alone. A failing status would make it bury them under the list of headers.
+            let under_cargo = env::var_os("OUT_DIR").is_some();
+            process::exit(if under_cargo { 0 } else { 1 });
         }
     }
 

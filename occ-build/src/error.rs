@@ -9,15 +9,17 @@ use std::path::{Path, PathBuf};
 #[allow(missing_docs)]
 pub enum Error {
     #[error(
-        "cannot find nvcc, which compiles `.cu` files. Install the CUDA toolkit, or run \
-         `pip install \"cuda-toolkit[nvcc,cccl]\"` or `conda install -c conda-forge cuda-nvcc`; none of them needs a GPU.\n\
-         If it is installed, set NVCC to its path. It is not in CUDA_HOME, CUDA_PATH, the PATH, the usual folders, \
+        "cannot find nvcc, which compiles `.cu` files. Install the CUDA toolkit, or just the compiler with one of\n    \
+         pip install \"cuda-toolkit[nvcc,cccl]==13.0.*\"\n    \
+         conda install -c conda-forge cuda-nvcc=13.0\n\
+         Take a version no newer than the CUDA version of the driver that will run the kernels. Building needs no GPU.\n\
+         If nvcc is installed, set NVCC to its path: it is not in CUDA_HOME, CUDA_PATH, the PATH, the usual folders, \
          or the active conda or Python environment."
     )]
     NoNvcc,
     #[error("NVCC is set to `{}`, which is not a program", .0.display())]
     WrongNvcc(PathBuf),
-    #[error("the shipped image of {name} is stale: {why}. It must be compiled again, but {cause}")]
+    #[error("the shipped image of {name} is stale, so it must be compiled again: {why}\n{cause}")]
     Stale {
         name: String,
         why: String,

@@ -124,7 +124,7 @@ impl Nvcc {
         #[cfg(windows)]
         if let Some(cl) = cc::windows_registry::find_tool(env::consts::ARCH, "cl.exe") {
             // Outside a developer prompt, nvcc finds neither cl.exe nor its headers.
-            command.envs(cl.env().iter().cloned());
+            command.envs(cl.get_envs());
         }
         // nvcc prefers a `-ccbin` among the arguments to this variable.
         let host = ["NVCC_CCBIN", "CUDAHOSTCXX"].map(env::var_os);

@@ -1,6 +1,8 @@
 //! What a build script does: finds the sources, compiles those with no current image, and talks to cargo.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 use std::{env, fs};
 
@@ -15,6 +17,9 @@ use crate::stamp::Stamp;
 use crate::{paths, search};
 
 const SHIP: &str = "OCC_SHIP";
+
+/// The options that each source has been given by this script, since it can have only one image.
+static GIVEN: Mutex<BTreeMap<String, u64>> = Mutex::new(BTreeMap::new());
 
 /// One call of `Build::compile`.
 struct Script {
@@ -73,6 +78,7 @@ impl Script {
         let names = self.sources(path)?;
         let mut unshipped = Vec::new();
         for name in &names {
+            self.claim(name)?;
             match self.shipped(name) {
                 Ok(built) if !self.ships && self.has_architectures(&built) => {
                     self.adopt(name, &built)?
@@ -141,6 +147,17 @@ impl Script {
         }
         names.sort_unstable();
         Ok(names)
+    }
+
+    fn claim(&self, name: &str) -> Result<()> {
+        let mut given = GIVEN.lock().unwrap_or_else(PoisonError::into_inner);
+        if *given.entry(name.to_owned()).or_insert(self.options) == self.options {
+            return Ok(());
+        }
+        Err(Error::Source {
+            path: name.into(),
+            why: "an earlier call has compiled it with other options",
+        })
     }
 
     /// The shipped image of a source, if it is current.

@@ -211,6 +211,10 @@ fn declarator(mut declared: Declared, tokens: &[&Token]) -> Option<Declared> {
     match tokens {
         [] => {}
         [Word(name)] => declared.name = Some((*name).to_owned()),
+        // The front end wraps the name of a parameter that the kernel copies.
+        [Word("__val_param"), Group(b'(', name)] => {
+            return declarator(declared, &Vec::from_iter(name));
+        }
         [Mark(b'*'), rest @ ..] => {
             declared.ty = Type::Pointer {
                 to: Box::new(declared.ty),

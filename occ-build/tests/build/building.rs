@@ -40,6 +40,10 @@ fn only_what_changed_is_compiled_again() {
 
     let with_option = package.run(package.script().arg("define:N=1")).ok();
     assert_eq!(with_option.compiled(), ["a.cu", "deep/a.cu"]);
+
+    let mut twice = package.script();
+    twice.args(["define:N=1", "compile:kernels/deep/a.cu", "define:M=2"]);
+    assert_has(&package.run(&mut twice).error(), "with other options");
 }
 
 fn files_work_as_editors_save_them() {

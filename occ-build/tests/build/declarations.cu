@@ -44,6 +44,19 @@ plain(View view, const float* __restrict__ x, Input y, unsigned* counts, size_t 
 extern "C" __global__ void pointers(const __nv_bfloat16* weights, half2* pairs, const float4* wide, float (*rows)[4],
                                     const int* const* table, volatile int* flag, int (*callback)(int)) {}
 
+struct Counted {
+    __device__ Counted(const Counted& other) : count(other.count + 1) {}
+    __device__ ~Counted() {}
+    long long count;
+};
+
+extern "C" __global__ void copied(const half factor, View view, Counted counted, int n, half* out, void** escapes) {
+    *out = factor * factor;
+    view.rows = ++n + counted.count;
+    escapes[0] = &view;
+    escapes[1] = &n;
+}
+
 extern "C" __global__ void nothing() {}
 
 template <class T, int N> __global__ void fill(T* out, T value) { out[N] = value; }

@@ -16,7 +16,8 @@ const SOURCE: &str = include_str!("declarations.cu");
 
 fn record(source: &str) -> Declarations {
     let package = Package::new(&[("kernels/a.cu", source)]);
-    package.build();
+    let mut script = package.script();
+    package.run(script.arg("architectures:75-virtual")).ok();
     package.find("kernels/a.cu").unwrap().record.declarations
 }
 
@@ -38,6 +39,10 @@ fn parameters_have_their_names_and_types() {
             "pointers",
             "const __nv_bfloat16* weights, __half2* pairs, const float4* wide, float[4]* rows, \
              const int* const* table, int* flag, ?* callback",
+        ),
+        (
+            "copied",
+            "__half factor, View view, Counted counted, int n, __half* out, void** escapes",
         ),
         ("nothing", ""),
         ("_Z4fillIdLi2EEvPT_S0_", "double* out, double value"),
@@ -71,6 +76,7 @@ fn layouts_are_the_compilers() {
         listed.push('\n');
     }
     let expected = "\
+Counted: count
 View: data rows tag
 dim3: x y z
 double2: x y

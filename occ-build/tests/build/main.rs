@@ -38,6 +38,10 @@ fn build_script(folder: &str) {
         match argument.split_once(':').unwrap() {
             ("architectures", list) => build.architectures(list.split(';')),
             ("include", folder) => build.include(folder),
+            ("compile", path) => {
+                build.compile(path);
+                continue;
+            }
             ("flag", flag) => build.flag(flag),
             (_, definition) => {
                 let (name, value) = definition.split_once('=').unwrap();

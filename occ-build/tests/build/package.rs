@@ -92,9 +92,10 @@ impl Package {
         let output = script.output().unwrap();
         assert_eq!(String::from_utf8_lossy(&output.stderr), "");
         let log = fs::read_to_string(self.outside("log")).unwrap();
+        let stdout = String::from_utf8(output.stdout).unwrap();
         Run {
-            succeeded: output.status.success(),
-            stdout: String::from_utf8(output.stdout).unwrap(),
+            succeeded: output.status.success() && !stdout.contains("cargo::error="),
+            stdout,
             nvcc: log.lines().map(str::to_owned).collect(),
         }
     }

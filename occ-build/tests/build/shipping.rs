@@ -63,11 +63,11 @@ fn a_stale_image_is_noticed() {
     let other_options = package.run(script.arg("define:N=1")).error();
     assert_has(
         &other_options,
-        "stale: the options in the build script have",
+        "the options in the build script have changed",
     );
 
     package.write("kernels/twice.cuh", HEADER.replace('2', "3"));
-    let stale = "is stale: kernels/twice.cuh has changed";
+    let stale = ": kernels/twice.cuh has changed";
     assert_has(&package.run(&mut script).error(), stale);
     assert_has(
         &package.find("kernels/a.cu").unwrap_err().to_string(),
