@@ -53,15 +53,20 @@ pub unsafe trait BufferMut<T>: Buffer<T> {
 
 /// Who orders access to a [`Buffer`], which decides the streams that may use it.
 #[derive(Clone, Copy, Debug)]
-pub struct Owner<'a>(pub(crate) Keeper<'a>);
+pub struct Owner<'a>(pub(crate) Tracking<'a>);
 
 impl Owner<'_> {
     /// The caller does, as for a [`RawBuffer`]. Any stream may use such a buffer, and `tune` does not write to it.
-    pub const UNTRACKED: Self = Self(Keeper::Caller);
+    pub const UNTRACKED: Self = Self(Tracking::Caller);
+
+    #[inline]
+    pub(crate) fn is_untracked(self) -> bool {
+        matches!(self.0, Tracking::Caller)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Keeper<'a> {
+pub(crate) enum Tracking<'a> {
     /// This context's event tracking. Another `CudaContext` value is refused even on the same device, because each
     /// counts its streams alone.
     Context(&'a CudaContext),
@@ -86,7 +91,7 @@ macro_rules! cudarc_buffers {
 
             #[inline]
             fn owner(&self) -> Owner<'_> {
-                Owner(Keeper::$owner(DeviceSlice::stream(self).context()))
+                Owner(Tracking::$owner(DeviceSlice::stream(self).context()))
             }
 
             #[inline]

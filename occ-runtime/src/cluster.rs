@@ -9,9 +9,11 @@ use std::{collections::BTreeMap, sync::Arc};
 use cudarc::driver::CudaContext;
 
 use crate::{
-    Dim3, Error, Result,
-    context::{Context, lock},
-    planner::{MAX_CLUSTER, Oracle, check_cluster_size},
+    context::Context,
+    dim::Dim3,
+    error::{Error, Result},
+    planner::{MAX_CLUSTER, OccupancyQueries, check_cluster_size},
+    sync::lock,
 };
 
 /// Never launched, only asked about.
@@ -68,9 +70,10 @@ fn measure(context: &Context) -> Result<BTreeMap<u32, u32>> {
             .map(|size| (size, if size == 1 { device.sm_count } else { 0 }))
             .collect());
     }
+    let label = "occ's cluster probe";
     let probe = context
-        .module(PROBE.as_bytes(), || "occ's cluster probe".to_owned())?
-        .function("occ_cluster_probe")?;
+        .module(PROBE.as_bytes(), label)?
+        .function("occ_cluster_probe", label)?;
     let smem = probe.compiled.smem_limit(device);
     probe.allow_smem(smem)?;
     sizes

@@ -2,17 +2,18 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{Arc, Mutex, Weak},
 };
 
 use cudarc::driver::CudaContext;
 
 use crate::{
-    Error, Result,
     driver::{self, ContextId},
-    error::Fault,
+    error::{Error, Fault, Result},
     loaded::LoadedModule,
+    occupancy::Profile,
     planner::Device,
+    sync::lock,
 };
 
 /// The number of GPUs.
@@ -43,9 +44,13 @@ pub fn sm_count(ctx: &Arc<CudaContext>) -> Result<u32> {
     Ok(Context::enter(ctx)?.device.sm_count)
 }
 
-/// No lock in occ guards an invariant that a panic could break.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+impl Profile {
+    /// The device of `ctx`, with the SMs that the context can use. Its architecture may be one that the model does
+    /// not know, which [`Arch::limits`](crate::model::Arch::limits) then says.
+    pub fn of(ctx: &Arc<CudaContext>) -> Result<Self> {
+        let device = &Context::enter(ctx)?.device;
+        Ok(Self::new(device.name.clone(), device.arch, device.sm_count))
+    }
 }
 
 static CONTEXTS: Mutex<Vec<Arc<Context>>> = Mutex::new(Vec::new());
@@ -117,17 +122,19 @@ impl Context {
 
     /// The one module of this image in this context, which is current. It is never unloaded, because graphs and
     /// `__device__` state depend on it.
-    pub fn module(
-        &self,
-        bytes: &'static [u8],
-        label: impl FnOnce() -> String,
-    ) -> Result<Arc<LoadedModule>> {
+    pub fn module(&self, bytes: &'static [u8], label: &str) -> Result<Arc<LoadedModule>> {
         let slot = lock(&self.images).slot(bytes);
         let mut module = lock(&slot.module);
         if let Some(module) = &*module {
             return Ok(Arc::clone(module));
         }
-        let loaded = Arc::new(LoadedModule::load(self, bytes, label(), None)?);
+        let loaded = Arc::new(LoadedModule::load(
+            self.id,
+            &self.device,
+            bytes,
+            label,
+            None,
+        )?);
         Ok(Arc::clone(module.insert(loaded)))
     }
 }

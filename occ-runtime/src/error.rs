@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use cudarc::driver::DriverError;
+use cudarc::driver::{DriverError, sys::CUresult};
 
-use crate::{Dim3, driver};
+use crate::dim::Dim3;
 
 /// The result of every fallible call in occ.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -13,30 +13,39 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// Unless it is [`Error::Driver`], nothing was launched, no buffer changed and the context is still usable.
 /// A `kernel` field holds the binding's name, followed by the entry's where they differ.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's comment covers its fields")]
 pub enum Error {
     /// The CUDA driver library is not installed.
+    #[error("no CUDA driver is installed on this machine")]
     NoDriver,
     /// The driver supports only CUDA `version` (major, minor), which is older than 12.0.
     #[non_exhaustive]
+    #[error("the driver supports CUDA {}.{}, but occ needs 12.0; update the driver", version.0, version.1)]
     OldDriver { version: (u32, u32) },
     /// There is no GPU `ordinal` among the `count` present.
     #[non_exhaustive]
+    #[error(fmt = no_device)]
     NoDevice { ordinal: usize, count: usize },
-    /// The driver failed while occ was doing `action`.
+    /// The driver failed while occ was doing `action`; `detail` says more, or is empty.
     #[non_exhaustive]
+    #[error("{}{action} failed: {}{}", prefix(kernel), describe(*source), suffix(detail))]
     Driver {
         kernel: Option<String>,
         action: &'static str,
         source: DriverError,
+        detail: String,
     },
     /// The `image` is no PTX, cubin or fatbin, or is damaged. The driver never saw it.
     #[non_exhaustive]
+    #[error("cannot use {image}: {reason}")]
     Image { image: String, reason: String },
     /// The `image` has PTX `version`, which a driver for CUDA `driver` cannot compile; `log` is the driver's.
     #[non_exhaustive]
+    #[error("{image} is PTX {}.{}, too new for this driver (CUDA {}.{}); \
+         update the driver, or compile with an older toolkit or to a cubin\n{log}",
+        version.0, version.1, driver.0, driver.1)]
     PtxVersion {
         image: String,
         version: (u32, u32),
@@ -45,6 +54,7 @@ pub enum Error {
     },
     /// The driver refused to load the `image`; `reason` holds the target, the device and the JIT log.
     #[non_exhaustive]
+    #[error("cannot load {image}{reason}")]
     Load {
         image: String,
         reason: String,
@@ -52,6 +62,7 @@ pub enum Error {
     },
     /// The `image` has no entry `kernel`, or several.
     #[non_exhaustive]
+    #[error("cannot find `{kernel}` in {image}: {reason}")]
     Entry {
         kernel: String,
         image: String,
@@ -59,15 +70,19 @@ pub enum Error {
     },
     /// The binding's parameters differ from the compiled kernel's.
     #[non_exhaustive]
+    #[error("{reason}")]
     Signature { kernel: String, reason: String },
-    /// A `requires` key, quoted in `condition`, is false.
+    /// A `requires` key, quoted in `condition`, is false; `detail` has the values that it read, and the plan.
     #[non_exhaustive]
+    #[error("`{kernel}` requires `{condition}`, which is false{}", suffix(detail))]
     Requires {
         kernel: String,
         condition: &'static str,
+        detail: String,
     },
     /// The key or parameter `name` evaluated to `value`, which is not `expected`.
     #[non_exhaustive]
+    #[error("`{name}` of `{kernel}` is {value}, but must be {expected}")]
     Value {
         kernel: String,
         name: &'static str,
@@ -76,6 +91,9 @@ pub enum Error {
     },
     /// The `requested` bytes of dynamic shared memory exceed the `limit` that `device` leaves this kernel.
     #[non_exhaustive]
+    #[error(
+        "`{kernel}` needs {requested} B of dynamic shared memory, but {device} allows {limit} B per block"
+    )]
     SharedMemory {
         kernel: String,
         requested: usize,
@@ -84,6 +102,7 @@ pub enum Error {
     },
     /// The kernel cannot run with this `block`.
     #[non_exhaustive]
+    #[error("`{kernel}` cannot run with a block of {block}: {reason}")]
     Block {
         kernel: String,
         block: Dim3,
@@ -91,6 +110,10 @@ pub enum Error {
     },
     /// The work needs more `blocks` on an `axis` than the device's `limit`.
     #[non_exhaustive]
+    #[error(
+        "`{kernel}` needs {blocks} blocks on axis {axis}, but the device allows {limit}; \
+         split the work, or let the kernel loop and add `grid_stride`"
+    )]
     Grid {
         kernel: String,
         axis: char,
@@ -99,6 +122,10 @@ pub enum Error {
     },
     /// The kernel would compute the value `reaches`, past the `limit` of its `index` type.
     #[non_exhaustive]
+    #[error(
+        "the indices of `{kernel}` would reach {reaches}, but `{index}` ends at {limit}; \
+         split the work, or widen the kernel's index and say so with `index`"
+    )]
     Index {
         kernel: String,
         index: &'static str,
@@ -107,6 +134,10 @@ pub enum Error {
     },
     /// A cooperative launch needs more `blocks` than can be `resident` together.
     #[non_exhaustive]
+    #[error(
+        "`{kernel}` is cooperative and needs {blocks} blocks, but only {resident} can be resident together; \
+         let the kernel loop and add `grid_stride`"
+    )]
     NotResident {
         kernel: String,
         blocks: u64,
@@ -114,6 +145,7 @@ pub enum Error {
     },
     /// The kernel cannot run with this `cluster`.
     #[non_exhaustive]
+    #[error("`{kernel}` cannot run with a cluster of {cluster}: {reason}")]
     Cluster {
         kernel: String,
         cluster: Dim3,
@@ -121,9 +153,14 @@ pub enum Error {
     },
     /// A cluster's `size` is outside 1 to 16.
     #[non_exhaustive]
+    #[error("{}a cluster has 1 to 16 blocks, not {size}", prefix(kernel))]
     ClusterSize { kernel: Option<String>, size: u64 },
     /// Not even one cluster of this `size` fits on `device`.
     #[non_exhaustive]
+    #[error(
+        "{}no cluster of {size} blocks fits on {device}; use a smaller cluster",
+        prefix(kernel)
+    )]
     ClusterDoesNotFit {
         kernel: Option<String>,
         size: u32,
@@ -131,6 +168,7 @@ pub enum Error {
     },
     /// The buffer or module passed as `parameter` cannot be used on this stream.
     #[non_exhaustive]
+    #[error("`{parameter}` of `{kernel}` {reason}")]
     Foreign {
         kernel: String,
         parameter: &'static str,
@@ -138,9 +176,11 @@ pub enum Error {
     },
     /// The kernel, or the device, cannot be used in this way.
     #[non_exhaustive]
+    #[error("`{kernel}` {reason}")]
     Unsupported { kernel: String, reason: String },
     /// The tuning file at `path` is unreadable, damaged or of a newer format. It was left untouched.
     #[non_exhaustive]
+    #[error("cannot use the tuning file {}: {reason}", path.display())]
     TuneFile {
         path: std::path::PathBuf,
         reason: String,
@@ -162,187 +202,84 @@ impl Error {
             expected,
         }
     }
-}
 
-/// "`name`: " where there is a name.
-struct Subject<'a>(&'a Option<String>);
-
-impl fmt::Display for Subject<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
-            .iter()
-            .try_for_each(|kernel| write!(f, "`{kernel}`: "))
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NoDriver => f.write_str("no CUDA driver is installed on this machine"),
-            Self::OldDriver {
-                version: (major, minor),
-            } => {
-                write!(
-                    f,
-                    "the driver supports CUDA {major}.{minor}, but occ needs 12.0; update the driver"
-                )
-            }
-            Self::NoDevice { count: 0, .. } => f.write_str("the CUDA driver finds no GPU"),
-            Self::NoDevice { ordinal, count } => {
-                write!(
-                    f,
-                    "there is no GPU {ordinal}: the CUDA driver finds {count}, numbered from 0"
-                )
-            }
-            Self::Driver {
-                kernel,
-                action,
-                source,
-            } => {
-                write!(
-                    f,
-                    "{}{action} failed: {}",
-                    Subject(kernel),
-                    driver::describe(*source)
-                )?;
-                driver::advice(action, *source).map_or(Ok(()), |advice| write!(f, "; {advice}"))
-            }
-            Self::Image { image, reason } => write!(f, "cannot use {image}: {reason}"),
-            Self::PtxVersion {
-                image,
-                version,
-                driver,
-                log,
-            } => write!(
-                f,
-                "{image} is PTX {}.{}, too new for this driver (CUDA {}.{}); \
-                 update the driver, or compile with an older toolkit or to a cubin\n{log}",
-                version.0, version.1, driver.0, driver.1
-            ),
-            Self::Load { image, reason, .. } => write!(f, "cannot load {image}{reason}"),
-            Self::Entry {
-                kernel,
-                image,
-                reason,
-            } => write!(f, "cannot find `{kernel}` in {image}: {reason}"),
-            Self::Signature { reason, .. } => f.write_str(reason),
-            Self::Requires { kernel, condition } => {
-                write!(f, "`{kernel}` requires `{condition}`, which is false")
-            }
-            Self::Value {
-                kernel,
-                name,
-                value,
-                expected,
-            } => {
-                write!(
-                    f,
-                    "`{name}` of `{kernel}` is {value}, but must be {expected}"
-                )
-            }
-            Self::SharedMemory {
-                kernel,
-                requested,
-                limit,
-                device,
-            } => write!(
-                f,
-                "`{kernel}` needs {requested} B of dynamic shared memory, but {device} allows {limit} B per block"
-            ),
-            Self::Block {
-                kernel,
-                block,
-                reason,
-            } => {
-                write!(f, "`{kernel}` cannot run with a block of {block}: {reason}")
-            }
-            Self::Grid {
-                kernel,
-                axis,
-                blocks,
-                limit,
-            } => write!(
-                f,
-                "`{kernel}` needs {blocks} blocks on axis {axis}, but the device allows {limit}; \
-                 split the work, or let the kernel loop and add `grid_stride`"
-            ),
-            Self::Index {
-                kernel,
-                index,
-                reaches,
-                limit,
-            } => write!(
-                f,
-                "the indices of `{kernel}` would reach {reaches}, but `{index}` ends at {limit}; \
-                 split the work, or widen the kernel's index and say so with `index`"
-            ),
-            Self::NotResident {
-                kernel,
-                blocks,
-                resident,
-            } => write!(
-                f,
-                "`{kernel}` is cooperative and needs {blocks} blocks, but only {resident} can be resident together; \
-                 let the kernel loop and add `grid_stride`"
-            ),
-            Self::Cluster {
-                kernel,
-                cluster,
-                reason,
-            } => {
-                write!(
-                    f,
-                    "`{kernel}` cannot run with a cluster of {cluster}: {reason}"
-                )
-            }
-            Self::ClusterSize { kernel, size } => {
-                write!(
-                    f,
-                    "{}a cluster has 1 to 16 blocks, not {size}",
-                    Subject(kernel)
-                )
-            }
-            Self::ClusterDoesNotFit {
-                kernel,
-                size,
-                device,
-            } => {
-                write!(
-                    f,
-                    "{}no cluster of {size} blocks fits on {device}; use a smaller cluster",
-                    Subject(kernel)
-                )
-            }
-            Self::Foreign {
-                kernel,
-                parameter,
-                reason,
-            } => write!(f, "`{parameter}` of `{kernel}` {reason}"),
-            Self::Unsupported { kernel, reason } => write!(f, "`{kernel}` {reason}"),
-            Self::TuneFile { path, reason } => {
-                write!(f, "cannot use the tuning file {}: {reason}", path.display())
-            }
+    #[cold]
+    pub(crate) fn foreign(kernel: &str, parameter: &'static str, reason: &'static str) -> Self {
+        Self::Foreign {
+            kernel: kernel.to_owned(),
+            parameter,
+            reason,
         }
     }
+
+    /// Adds a clause to an error that has a `detail`.
+    #[cold]
+    pub(crate) fn with_detail(mut self, more: String) -> Self {
+        if let Self::Driver { detail, .. } | Self::Requires { detail, .. } = &mut self {
+            *detail = if detail.is_empty() {
+                more
+            } else {
+                format!("{detail}; {more}")
+            };
+        }
+        self
+    }
 }
 
-impl std::error::Error for Error {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        match self {
-            Self::Driver { source, .. } | Self::Load { source, .. } => Some(source),
-            _ => None,
-        }
+fn prefix(kernel: &Option<String>) -> String {
+    kernel
+        .iter()
+        .map(|kernel| format!("`{kernel}`: "))
+        .collect()
+}
+
+fn suffix(detail: &str) -> String {
+    if detail.is_empty() {
+        String::new()
+    } else {
+        format!("; {detail}")
     }
+}
+
+fn no_device(ordinal: &usize, count: &usize, f: &mut fmt::Formatter) -> fmt::Result {
+    match count {
+        0 => f.write_str("the CUDA driver finds no GPU"),
+        _ => write!(
+            f,
+            "there is no GPU {ordinal}: the CUDA driver finds {count}, numbered from 0"
+        ),
+    }
+}
+
+/// The driver's own words for an error, and its code.
+pub(crate) fn describe(error: DriverError) -> String {
+    let code = error.0;
+    let words = error.error_string().map_or(format!("{code:?}"), |text| {
+        format!("{} ({code:?})", text.to_string_lossy())
+    });
+    if is_kernel_fault(error) {
+        return words
+            + "; an earlier kernel faulted, and every later call in its context fails so. \
+            To find which, run with CUDA_LAUNCH_BLOCKING=1 and look at the first error, or under compute-sanitizer";
+    }
+    words
+}
+
+/// Whether only a running kernel gives this error. It ends the context, so an innocent call is the first to see it.
+pub(crate) fn is_kernel_fault(error: DriverError) -> bool {
+    // As numbers, because older bindings lack some: an illegal address, a timeout, an assertion, a stack error, an
+    // illegal instruction, a misaligned address, a wrong address space, a bad program counter, a trap, leaked tensor memory.
+    matches!(error.0 as u32, 700 | 702 | 710 | 714..=719 | 721)
 }
 
 /// Lets `?` mix cudarc's calls with occ's.
 impl From<DriverError> for Error {
     fn from(source: DriverError) -> Self {
-        Self::Driver {
-            kernel: None,
+        Fault {
             action: "a driver call",
             source,
         }
+        .into()
     }
 }
 
@@ -353,6 +290,11 @@ pub(crate) struct Fault {
     pub source: DriverError,
 }
 
+#[inline]
+pub(crate) fn check(action: &'static str, status: CUresult) -> Result<(), Fault> {
+    status.result().map_err(|source| Fault { action, source })
+}
+
 impl Fault {
     #[cold]
     pub fn of(self, kernel: &str) -> Error {
@@ -360,6 +302,7 @@ impl Fault {
             kernel: Some(kernel.to_owned()),
             action: self.action,
             source: self.source,
+            detail: String::new(),
         }
     }
 }
@@ -370,6 +313,7 @@ impl From<Fault> for Error {
             kernel: None,
             action: fault.action,
             source: fault.source,
+            detail: String::new(),
         }
     }
 }

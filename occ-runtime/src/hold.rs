@@ -5,10 +5,10 @@ use std::marker::PhantomData;
 use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use crate::{
-    Buffer, BufferMut, Error, Owner, Result,
-    buffer::Keeper,
+    buffer::{Buffer, BufferMut, Owner, Tracking},
     driver::{self, CUdeviceptr},
-    loan::{Debt, check_waits},
+    error::{Error, Result},
+    order::{Lender, Release},
 };
 
 /// Orders `buffers` against other streams once, for all the launches that `body` makes on `stream`.
@@ -46,77 +46,74 @@ pub fn hold<'s, Elements, H: Holdable<'s, Elements>, R>(
     buffers: H,
     body: impl for<'h> FnOnce(<H::Taken as Lend<'h>>::Lent) -> Result<R>,
 ) -> Result<R> {
-    let _pinned = driver::Pinned::enter(stream)?;
-    let was_capturing = driver::is_capturing(stream).map_err(|fault| fault.of(NAME))?;
-    let mut ledger = Ledger {
+    let _held = driver::HeldStream::enter(stream)?;
+    let lender = Lender {
         stream,
-        debts: Some(Vec::new()),
+        kernel: NAME,
+    };
+    lender.check_context()?;
+    let was_capturing = driver::is_capturing(stream).map_err(|fault| fault.of(NAME))?;
+    let mut scope = Scope {
+        lender,
+        releases: Some(Vec::new()),
         was_capturing,
     };
-    let taken = buffers.take(&mut ledger);
-    let waited = check_waits(stream).map_err(|fault| fault.of(NAME));
     // Recording after a failed wait would erase the event of the buffer's last user.
-    let mut taken = taken
-        .and_then(|taken| waited.map(|()| taken))
-        .inspect_err(|_| ledger.debts = None)?;
+    let mut taken = buffers
+        .take(&mut scope)
+        .inspect_err(|_| scope.releases = None)?;
     let result = body(taken.lend());
-    let settled = ledger.settle();
-    result.and_then(|value| settled.map(|()| value))
+    let ended = scope.end();
+    result.and_then(|value| ended.map(|()| value))
 }
 
 const NAME: &str = "hold";
 
-/// The events that a `hold` owes.
-pub struct Ledger<'s> {
-    stream: &'s CudaStream,
-    /// Each with whether its buffer is writable. `None` once they are paid.
-    debts: Option<Vec<(Debt<'s>, bool)>>,
+/// One `hold`, with the events that it records at its end.
+pub struct Scope<'s> {
+    lender: Lender<'s>,
+    /// Each with whether its buffer is writable. `None` once the hold has ended.
+    releases: Option<Vec<(Release<'s>, bool)>>,
     was_capturing: bool,
 }
 
-impl<'s> Ledger<'s> {
-    /// Checks a buffer's owner before it is lent, and says whether its event is always recorded.
-    fn admit(&self, owner: Owner, writable: bool) -> Result<Terms> {
-        owner.admit(self.stream, NAME, "buffers")?;
-        Ok(Terms {
-            writable,
-            always_record: owner.always_records(),
-            untracked: owner.is_untracked(),
-        })
-    }
-
-    fn enter<T>(
+impl<'s> Scope<'s> {
+    fn add<T>(
         &mut self,
-        terms: Terms,
+        (address, release): (CUdeviceptr, Release<'s>),
         len: usize,
-        (address, guard): (CUdeviceptr, SyncOnDrop<'s>),
+        writable: bool,
+        untracked: bool,
     ) -> Held<'s, T> {
-        match Debt::new(guard, terms.always_record) {
-            Debt::Nothing => {}
-            debt => self
-                .debts
+        if !matches!(release, Release::Nothing) {
+            self.releases
                 .get_or_insert_default()
-                .push((debt, terms.writable)),
+                .push((release, writable));
         }
         Held {
             address,
             len,
-            stream: self.stream,
-            untracked: terms.untracked,
+            stream: self.lender.stream,
+            untracked,
             brand: PhantomData,
         }
     }
 
-    fn settle(&mut self) -> Result<()> {
-        let Some(debts) = self.debts.take() else {
+    fn end(&mut self) -> Result<()> {
+        let (Some(releases), stream) = (self.releases.take(), self.lender.stream) else {
             return Ok(());
         };
-        driver::enter(self.stream.context())?;
-        let left_open = !self.was_capturing && driver::is_capturing(self.stream).unwrap_or(false);
+        driver::enter(stream.context())?;
+        let left_open = !self.was_capturing && driver::is_capturing(stream).unwrap_or(false);
         if left_open {
-            driver::abandon_capture(self.stream);
+            driver::abandon_capture(stream);
         }
-        Debt::settle_late(&debts).map_err(|fault| fault.of(NAME))?;
+        let released = releases
+            .into_iter()
+            .map(|(release, writable)| release.late(stream, writable));
+        released
+            .fold(Ok(()), Result::and)
+            .map_err(|fault| fault.of(NAME))?;
         if left_open {
             let reason =
                 "abandoned a graph capture that its closure left open; end the capture inside it"
@@ -130,19 +127,13 @@ impl<'s> Ledger<'s> {
     }
 }
 
-impl Drop for Ledger<'_> {
+impl Drop for Scope<'_> {
     /// Launches that were queued before a panic still need ordering. A failure is left where cudarc leaves its own.
     fn drop(&mut self) {
-        if let Err(Error::Driver { source, .. }) = self.settle() {
-            self.stream.context().record_err::<()>(Err(source));
+        if let Err(Error::Driver { source, .. }) = self.end() {
+            self.lender.stream.context().record_err::<()>(Err(source));
         }
     }
-}
-
-struct Terms {
-    writable: bool,
-    always_record: bool,
-    untracked: bool,
 }
 
 /// A buffer inside a [`hold`]. Pass it to bindings as you would the buffer itself.
@@ -179,7 +170,6 @@ impl<T> Held<'_, T> {
 }
 
 // SAFETY: the real buffer is borrowed for longer, and `hold` orders it on the only stream that `owner` admits.
-
 unsafe impl<T> Buffer<T> for Held<'_, T> {
     #[inline]
     fn len(&self) -> usize {
@@ -191,7 +181,7 @@ unsafe impl<T> Buffer<T> for Held<'_, T> {
         if self.untracked {
             Owner::UNTRACKED
         } else {
-            Owner(Keeper::Hold(self.stream))
+            Owner(Tracking::Hold(self.stream))
         }
     }
 
@@ -216,7 +206,7 @@ pub trait Holdable<'s, Elements> {
     #[doc(hidden)]
     type Taken: for<'h> Lend<'h>;
     #[doc(hidden)]
-    fn take(self, ledger: &mut Ledger<'s>) -> Result<Self::Taken>;
+    fn take(self, scope: &mut Scope<'s>) -> Result<Self::Taken>;
 }
 
 /// The view that the closure gets. `Outlives` limits `for<'h>` to the lifetimes that `Self` outlives.
@@ -231,12 +221,13 @@ pub struct Write<'s, T>(Held<'s, T>);
 impl<'s, T, B: Buffer<T> + ?Sized> Holdable<'s, T> for &'s B {
     type Taken = Read<'s, T>;
 
-    fn take(self, ledger: &mut Ledger<'s>) -> Result<Self::Taken> {
-        let terms = ledger.admit(B::owner(self), false)?;
-        Ok(Read(ledger.enter(
-            terms,
-            B::len(self),
-            B::lend(self, ledger.stream),
+    fn take(self, scope: &mut Scope<'s>) -> Result<Self::Taken> {
+        let (len, untracked) = (B::len(self), B::owner(self).is_untracked());
+        Ok(Read(scope.add(
+            scope.lender.read("buffers", self)?,
+            len,
+            false,
+            untracked,
         )))
     }
 }
@@ -244,12 +235,13 @@ impl<'s, T, B: Buffer<T> + ?Sized> Holdable<'s, T> for &'s B {
 impl<'s, T, B: BufferMut<T> + ?Sized> Holdable<'s, T> for &'s mut B {
     type Taken = Write<'s, T>;
 
-    fn take(self, ledger: &mut Ledger<'s>) -> Result<Self::Taken> {
-        let terms = ledger.admit(B::owner(self), true)?;
-        Ok(Write(ledger.enter(
-            terms,
-            B::len(self),
-            B::lend_mut(self, ledger.stream),
+    fn take(self, scope: &mut Scope<'s>) -> Result<Self::Taken> {
+        let (len, untracked) = (B::len(self), B::owner(self).is_untracked());
+        Ok(Write(scope.add(
+            scope.lender.write("buffers", self)?,
+            len,
+            true,
+            untracked,
         )))
     }
 }
@@ -273,9 +265,9 @@ impl<'h, T> Lend<'h> for Write<'_, T> {
 impl<'s, E, H: Holdable<'s, E>> Holdable<'s, E> for Vec<H> {
     type Taken = Vec<H::Taken>;
 
-    fn take(self, ledger: &mut Ledger<'s>) -> Result<Self::Taken> {
+    fn take(self, scope: &mut Scope<'s>) -> Result<Self::Taken> {
         self.into_iter()
-            .map(|buffers| buffers.take(ledger))
+            .map(|buffers| buffers.take(scope))
             .collect()
     }
 }
@@ -291,8 +283,8 @@ impl<'h, L: Lend<'h>> Lend<'h> for Vec<L> {
 impl<'s, E, H: Holdable<'s, E>, const N: usize> Holdable<'s, E> for [H; N] {
     type Taken = [H::Taken; N];
 
-    fn take(self, ledger: &mut Ledger<'s>) -> Result<Self::Taken> {
-        let taken = Vec::from(self).take(ledger)?;
+    fn take(self, scope: &mut Scope<'s>) -> Result<Self::Taken> {
+        let taken = Vec::from(self).take(scope)?;
         Ok(taken
             .try_into()
             .unwrap_or_else(|_| unreachable!("one is taken for each of the N")))
@@ -317,8 +309,8 @@ macro_rules! tuples {
         impl<'s, $($element, $part: Holdable<'s, $element>),*> Holdable<'s, ($($element,)*)> for ($($part,)*) {
             type Taken = ($($part::Taken,)*);
 
-            fn take(self, ledger: &mut Ledger<'s>) -> Result<Self::Taken> {
-                Ok(($(self.$index.take(ledger)?,)*))
+            fn take(self, scope: &mut Scope<'s>) -> Result<Self::Taken> {
+                Ok(($(self.$index.take(scope)?,)*))
             }
         }
 

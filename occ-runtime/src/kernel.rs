@@ -5,10 +5,14 @@ use std::{fmt, sync::Arc};
 use cudarc::driver::{CudaContext, CudaFunction};
 
 use crate::{
-    Dim3, Error, Module, Resources, Result, Shape,
+    dim::{Dim3, MAX_THREADS, WARP},
     driver::{CUfunction, RawFunction},
+    error::{Error, Result},
     loaded::{Handle, LoadedFunction},
-    planner::{MAX_THREADS, Oracle, SmemRule, SmemTable, WARP, check_block, check_choice},
+    module::Module,
+    planner::{MAX_CLUSTER, OccupancyQueries, SmemRule, SmemTable, check_block, check_choice},
+    resources::Resources,
+    shape::Shape,
 };
 
 /// One loaded entry, for asking occupancy questions without the macro, or as a binding's `module` argument.
@@ -73,6 +77,20 @@ pub struct BestBlock {
     pub resident_blocks: u32,
 }
 
+impl Module {
+    /// The entry called `name`: plain, mangled, or demangled like `scale<float, 2>`.
+    ///
+    /// # Errors
+    /// [`Error::Entry`] lists the nearest names.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        self.enter()?;
+        Ok(Kernel {
+            function: self.loaded.function(name, &self.label)?,
+            module: self.clone(),
+        })
+    }
+}
+
 impl Kernel {
     /// Wraps a function that cudarc loaded into `ctx`, with the limits given under [`Module::from_cudarc`].
     pub fn from_cudarc(ctx: &Arc<CudaContext>, function: CudaFunction) -> Result<Self> {
@@ -80,12 +98,7 @@ impl Kernel {
         // SAFETY: `module` holds the function, and this value and its memo entries are used only while it does.
         let raw = unsafe { RawFunction::from_cudarc(&function, module.loaded.context) }?;
         let symbol = raw.name().unwrap_or_else(|| "cudarc function".to_owned());
-        let function = Arc::new(LoadedFunction::new(
-            raw,
-            symbol,
-            None,
-            Arc::clone(&module.loaded.device),
-        )?);
+        let function = Arc::new(module.loaded.adopt(raw, symbol)?);
         Ok(Self { function, module })
     }
 
@@ -287,7 +300,7 @@ impl Kernel {
             raw.allow_wide_clusters()
                 .and_then(|()| raw.max_cluster_size(block, bytes)),
         )?;
-        Ok(size.min(compiled.max_cluster.unwrap_or(crate::planner::MAX_CLUSTER)))
+        Ok(size.min(compiled.max_cluster.unwrap_or(MAX_CLUSTER)))
     }
 
     fn prepare(&self, smem: usize) -> Result<()> {

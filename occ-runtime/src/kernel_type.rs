@@ -51,93 +51,48 @@ kernel_types! {
     float8::F8E5M2: "f8_e5m2" "__nv_fp8_e5m2",
 }
 
-/// The names above, by the size of their type.
-const SIZES: &[(usize, &[&str])] = &[
-    (
-        1,
-        &[
-            "bool",
-            "u8",
-            "i8",
-            "f8_e4m3",
-            "f8_e5m2",
-            "char",
-            "unsigned char",
-            "signed char",
-            "__nv_fp8_e4m3",
-            "__nv_fp8_e5m2",
-        ],
-    ),
-    (
-        2,
-        &[
-            "u16",
-            "i16",
-            "f16",
-            "bf16",
-            "short",
-            "unsigned short",
-            "__half",
-            "__nv_bfloat16",
-        ],
-    ),
-    (4, &["u32", "i32", "f32", "int", "unsigned int", "float"]),
-    (
-        8,
-        &[
-            "u64",
-            "i64",
-            "f64",
-            "long long",
-            "unsigned long long",
-            "double",
-        ],
-    ),
-    (size_of::<std::ffi::c_long>(), &["long", "unsigned long"]),
-];
-
 /// Whether `T` has the size that its names lead a kernel to assume.
 pub(crate) const fn is_truthful<T: KernelType>() -> bool {
-    let mut groups = SIZES;
-    while let [(size, names), rest @ ..] = groups {
-        let mut names = *names;
-        while let [name, rest @ ..] = names {
-            let claimed = reads_as(name, T::SUFFIX) || reads_as(name, T::CPP_NAME);
-            if claimed && *size != size_of::<T>() {
-                return false;
-            }
-            names = rest;
-        }
-        groups = rest;
+    const fn fits<T>(name: &str) -> bool {
+        let size = match name.trim_ascii().as_bytes() {
+            b"u8" | b"i8" | b"f8_e4m3" | b"f8_e5m2" => Some(1),
+            b"u16" | b"i16" | b"f16" | b"bf16" => Some(2),
+            b"u32" | b"i32" | b"f32" => Some(4),
+            b"u64" | b"i64" | b"f64" => Some(8),
+            _ => occ_image::builtin_size(name),
+        };
+        !matches!(size, Some(size) if size != size_of::<T>())
     }
-    true
-}
-
-/// Equal but for white space, which looking up a C++ name ignores.
-const fn reads_as(a: &str, b: &str) -> bool {
-    let (mut a, mut b) = (a.as_bytes(), b.as_bytes());
-    loop {
-        match (a.trim_ascii_start(), b.trim_ascii_start()) {
-            ([], []) => return true,
-            ([x, more_a @ ..], [y, more_b @ ..]) if *x == *y => (a, b) = (more_a, more_b),
-            _ => return false,
-        }
-    }
+    fits::<T>(T::SUFFIX) && fits::<T>(T::CPP_NAME)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    macro_rules! byte_called {
+        ($name:literal) => {{
+            struct Tiny(#[expect(dead_code, reason = "it gives the size")] u8);
+            // SAFETY: it is one plain byte.
+            unsafe impl DeviceRepr for Tiny {}
+            impl KernelType for Tiny {
+                const SUFFIX: &str = "tiny";
+                const CPP_NAME: &str = $name;
+            }
+            is_truthful::<Tiny>()
+        }};
+    }
+
     #[test]
-    fn spacing_does_not_hide_a_borrowed_name() {
-        struct Tiny(#[expect(dead_code, reason = "it gives the size")] u8);
-        // SAFETY: it is one plain byte.
-        unsafe impl DeviceRepr for Tiny {}
-        impl KernelType for Tiny {
-            const SUFFIX: &str = "tiny";
-            const CPP_NAME: &str = " unsigned  int ";
-        }
-        assert!(!is_truthful::<Tiny>() && is_truthful::<u32>());
+    fn no_spelling_hides_a_borrowed_name() {
+        let accepted = [
+            byte_called!(" unsigned  int "),
+            byte_called!("unsigned"),
+            byte_called!("long int"),
+            byte_called!("signed short"),
+            byte_called!("f32"),
+        ];
+        assert_eq!(accepted, [false; 5]);
+        assert!(byte_called!("unsigned char") && byte_called!("Tiny") && is_truthful::<u32>());
     }
 }

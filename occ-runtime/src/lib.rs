@@ -45,46 +45,60 @@
 //!
 //! The application picks cudarc's CUDA version and link mode. occ's default features yield to that choice.
 
+mod argument;
 mod binding;
 mod buffer;
+mod call;
 pub mod cluster;
 mod context;
 mod dim;
+mod dispatch;
 mod driver;
 mod error;
 mod hold;
 mod kernel;
 mod kernel_type;
-mod live;
+mod launch;
 mod loaded;
-mod loan;
 mod memo;
 pub mod model;
 mod module;
 mod occupancy;
 mod options;
+mod order;
 mod plan;
 mod planner;
 mod preview;
+mod request;
 mod resources;
+mod shape;
+mod source;
+mod sync;
 #[cfg(feature = "tune")]
 mod tune;
 
 pub use buffer::{Buffer, BufferMut, Owner, RawBuffer};
 pub use context::{context, device_count, sm_count};
 pub use cudarc;
-pub use dim::{Dim3, Shape};
+pub use dim::Dim3;
 pub use error::{Error, Result};
 pub use hold::{Held, Holdable, hold};
 pub use kernel::{BestBlock, Kernel, Smem};
 pub use kernel_type::KernelType;
-pub use module::{ImageData, KernelSource, Module};
+pub use module::{ImageData, Module};
 pub use occ_macros::kernel;
 pub use options::LaunchOptions;
 pub use plan::{Origin, Plan};
 pub use resources::Resources;
+pub use shape::Shape;
+pub use source::KernelSource;
 #[cfg(feature = "tune")]
 pub use tune::set_tune_file;
+
+const _: () = assert!(
+    cudarc::driver::sys::CUDA_VERSION >= 12_000,
+    "occ needs cudarc's bindings for CUDA 12.0 or later, whatever nvcc is installed; run `cargo add cudarc@0.19 --no-default-features --features cuda-12000`"
+);
 
 /// What generated code calls. It is no part of the public API and changes with the macro.
 #[doc(hidden)]
@@ -96,11 +110,11 @@ pub mod __private {
     #[cfg(feature = "tune")]
     pub use crate::tune::Tuner;
     pub use crate::{
-        binding::{
-            Binding, Launch, Param, Request, Source,
-            fit::{Probe, Unprobed},
-            name::{Part, Plain, Shown, Word},
-        },
-        planner::Index,
+        argument::{FromPlan, read, read_or_null, value, write, write_or_null},
+        binding::{Binding, Param, Part, Plain, Probe, Shown, Unprobed, Word},
+        dispatch::ask,
+        planner::IndexType,
+        request::Request,
+        source::Source,
     };
 }

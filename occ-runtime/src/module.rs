@@ -5,21 +5,24 @@ use std::{borrow::Cow, fmt, sync::Arc};
 use cudarc::driver::{CudaContext, CudaModule};
 
 use crate::{
-    Error, Kernel, Result,
-    binding::Source,
     context::Context,
     driver,
+    error::{Error, Result},
     loaded::{Handle, LoadedModule},
 };
 
-/// A loaded image. Pass it to a binding that has no `image` key, or take a [`Kernel`] from it.
+const LABEL: &str = "the module's image";
+
+/// A loaded image. Pass it to a binding that has no `image` key, or take a [`Kernel`](crate::Kernel) from it.
 ///
 /// Clones share the module. It keeps its context alive, and is unloaded when the last clone and the last of its
-/// kernels are dropped, so keep one for as long as a captured graph uses its kernels.
+/// kernels are dropped. Once a binding has launched from it into a graph capture, it stays loaded for the graph's sake.
 #[derive(Clone)]
 pub struct Module {
     pub(crate) loaded: Arc<LoadedModule>,
     pub(crate) ctx: Arc<CudaContext>,
+    /// What errors call it.
+    pub(crate) label: Arc<str>,
 }
 
 impl Module {
@@ -30,15 +33,13 @@ impl Module {
     pub fn load(ctx: &Arc<CudaContext>, image: impl ImageData) -> Result<Self> {
         let context = Context::enter(ctx)?;
         let loaded = LoadedModule::load(
-            &context,
+            context.id,
+            &context.device,
             &image.bytes()?,
-            "the module's image".to_owned(),
+            LABEL,
             Some(ctx),
         )?;
-        Ok(Self {
-            loaded: Arc::new(loaded),
-            ctx: Arc::clone(ctx),
-        })
+        Ok(Self::new(ctx, loaded, LABEL))
     }
 
     /// Wraps a module that cudarc loaded into `ctx`.
@@ -50,27 +51,17 @@ impl Module {
     }
 
     pub(crate) fn wrap(ctx: &Arc<CudaContext>, handle: Handle) -> Result<Self> {
-        let loaded = LoadedModule::new(
-            &*Context::enter(ctx)?,
-            "the cudarc module".to_owned(),
-            handle,
-        );
-        Ok(Self {
-            loaded: Arc::new(loaded),
-            ctx: Arc::clone(ctx),
-        })
+        let context = Context::enter(ctx)?;
+        let loaded = LoadedModule::wrap(context.id, &context.device, handle);
+        Ok(Self::new(ctx, loaded, "the cudarc module"))
     }
 
-    /// The entry called `name`: plain, mangled, or demangled like `scale<float, 2>`.
-    ///
-    /// # Errors
-    /// [`Error::Entry`] lists the nearest names.
-    pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        self.enter()?;
-        Ok(Kernel {
-            function: self.loaded.function(name)?,
-            module: self.clone(),
-        })
+    fn new(ctx: &Arc<CudaContext>, loaded: LoadedModule, label: &str) -> Self {
+        Self {
+            loaded: Arc::new(loaded),
+            ctx: Arc::clone(ctx),
+            label: label.into(),
+        }
     }
 
     /// The symbols of the entries. Empty where neither the image nor the driver lists them: for a cudarc module, and
@@ -88,7 +79,7 @@ impl Module {
             return Ok(());
         }
         Err(Error::Image {
-            image: self.loaded.label.clone(),
+            image: self.label.to_string(),
             reason: "its context was reset; load it again".to_owned(),
         })
     }
@@ -103,56 +94,12 @@ impl fmt::Debug for Module {
 }
 
 mod sealed {
-    pub trait Source {}
     pub trait Data {}
 }
 
-impl sealed::Source for Module {}
-impl sealed::Source for Kernel {}
-impl<S: KernelSource + ?Sized> sealed::Source for &S {}
-impl<S: KernelSource + ?Sized> sealed::Source for Arc<S> {}
 impl<D: ImageData + ?Sized> sealed::Data for &D {}
 #[cfg(feature = "nvrtc")]
 impl sealed::Data for cudarc::nvrtc::Ptx {}
-
-/// What a binding's `module` parameter takes: a [`Module`], in which it finds its entry by name, or a [`Kernel`],
-/// which it launches whatever its name. Either may be behind a reference or an `Arc`.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is neither a `Module` nor a `Kernel`",
-    note = "a binding without an `image` key takes the module after the stream"
-)]
-pub trait KernelSource: sealed::Source {
-    #[doc(hidden)]
-    fn source(&self) -> Source<'_>;
-}
-
-impl KernelSource for Module {
-    #[inline]
-    fn source(&self) -> Source<'_> {
-        Source::Module(self)
-    }
-}
-
-impl KernelSource for Kernel {
-    #[inline]
-    fn source(&self) -> Source<'_> {
-        Source::Kernel(self)
-    }
-}
-
-impl<S: KernelSource + ?Sized> KernelSource for &S {
-    #[inline]
-    fn source(&self) -> Source<'_> {
-        S::source(self)
-    }
-}
-
-impl<S: KernelSource + ?Sized> KernelSource for Arc<S> {
-    #[inline]
-    fn source(&self) -> Source<'_> {
-        S::source(self)
-    }
-}
 
 /// What [`Module::load`] takes: text or bytes, owned or borrowed, and with the `nvrtc` feature cudarc's `Ptx`.
 pub trait ImageData: sealed::Data {
@@ -193,7 +140,7 @@ impl ImageData for cudarc::nvrtc::Ptx {
         }
         let reason = "cudarc does not give out a `Ptx` made from a file or a binary; pass the bytes themselves";
         Err(Error::Image {
-            image: "the module's image".to_owned(),
+            image: LABEL.to_owned(),
             reason: reason.to_owned(),
         })
     }

@@ -4,7 +4,10 @@ use std::{rc::Rc, sync::Arc};
 
 use cudarc::driver::CudaStream;
 
-use crate::{Shape, dim::Axes, model::Preview};
+use crate::{
+    preview::Preview,
+    shape::{Axes, Shape},
+};
 
 /// The first argument of every binding: a stream, and choices for this call.
 ///
@@ -69,21 +72,6 @@ impl<'a> LaunchOptions<'a> {
         Self {
             dry_run: true,
             ..self
-        }
-    }
-
-    /// The stream, if the shape is left to occ.
-    #[inline(always)]
-    pub(crate) fn plain_stream(&self) -> Option<&'a CudaStream> {
-        self.stream()
-            .filter(|_| self.block.is_none() && self.max_sms.is_none())
-    }
-
-    #[inline(always)]
-    pub(crate) fn stream(&self) -> Option<&'a CudaStream> {
-        match self.target {
-            Target::Stream(stream) => Some(stream),
-            Target::Preview(_) => None,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use cudarc::driver::LaunchConfig;
 
-use crate::{Dim3, Resources, model::Arch};
+use crate::{dim::Dim3, occupancy::Arch, resources::Resources};
 
 /// The shape that a call was launched with, or would have been under
 /// [`dry_run`](crate::LaunchOptions::dry_run).
@@ -30,6 +30,9 @@ pub struct Plan {
     /// Who chose the shape.
     pub origin: Origin,
     pub(crate) arch: Arch,
+    pub(crate) sm_count: u32,
+    /// Whether the driver takes the grid as a count of clusters.
+    pub(crate) grid_in_clusters: bool,
     pub(crate) footprint: Footprint,
 }
 
@@ -77,9 +80,28 @@ impl Footprint {
 
 impl Plan {
     /// What the driver needs of it.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn shape(&self) -> (Dim3, Dim3, usize) {
-        (self.grid, self.block, self.smem)
+        let Dim3 { x, y, z } = self.grid;
+        let grid = match self.cluster {
+            Some(cluster) if self.grid_in_clusters => {
+                Dim3::new(x / cluster.x, y / cluster.y, z / cluster.z)
+            }
+            _ => self.grid,
+        };
+        (grid, self.block, self.smem)
+    }
+
+    /// The shape alone, as text.
+    pub(crate) fn brief(&self) -> String {
+        let cluster = self
+            .cluster
+            .map(|cluster| format!("cluster {cluster}, "))
+            .unwrap_or_default();
+        format!(
+            "grid {}, block {}, {cluster}smem {} B",
+            self.grid, self.block, self.smem
+        )
     }
 
     /// Whether the extent was empty, so that there was nothing to launch.
@@ -92,7 +114,7 @@ impl Plan {
 impl From<Plan> for LaunchConfig {
     fn from(plan: Plan) -> Self {
         Self {
-            grid_dim: plan.grid.into(),
+            grid_dim: plan.shape().0.into(),
             block_dim: plan.block.into(),
             shared_mem_bytes: plan.smem as u32,
         }
@@ -104,11 +126,7 @@ impl fmt::Display for Plan {
         if self.is_empty() {
             return f.write_str("empty extent, nothing to launch");
         }
-        write!(f, "grid {}, block {}, ", self.grid, self.block)?;
-        if let Some(cluster) = self.cluster {
-            write!(f, "cluster {cluster}, ")?;
-        }
-        write!(f, "smem {} B, ", self.smem)?;
+        write!(f, "{}, ", self.brief())?;
 
         // The driver has the last word: the model explains only a figure that it arrives at too.
         let percent = self.occupancy * 100.0;
@@ -128,6 +146,11 @@ impl fmt::Display for Plan {
                 "{percent:.0}% occupancy (the model does not know {})",
                 self.arch
             )?,
+        }
+        // Occupancy describes a full SM, which says little about a grid that leaves most of them empty.
+        let idle = u64::from(self.sm_count).saturating_sub(self.grid.count());
+        if idle * 2 > self.sm_count.into() {
+            write!(f, "; {idle} of {} SMs are idle", self.sm_count)?;
         }
         f.write_str(match self.origin {
             Origin::Occupancy => "",

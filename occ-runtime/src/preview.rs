@@ -5,13 +5,15 @@ use std::sync::Arc;
 use cudarc::driver::{CudaStream, SyncOnDrop};
 use occ_image::{Format, Image};
 
-use crate::occupancy::{Arch, Limits, Profile, register_bound};
 use crate::{
-    Buffer, BufferMut, Dim3, Error, Owner, Resources, Result,
-    binding::{Request, fit},
-    buffer::Keeper,
+    binding,
+    buffer::{Buffer, BufferMut, Owner, Tracking},
     driver::CUdeviceptr,
-    planner::{Compiled, Device, Ladder, MAX_THREADS, Oracle, SmemRule},
+    error::{Error, Result},
+    occupancy::{Limits, Profile, register_bound},
+    planner::{Compiled, Device, Modelled, Planner},
+    request::Request,
+    resources::Resources,
 };
 
 const LABEL: &str = "the preview's cubin";
@@ -62,10 +64,7 @@ impl Preview {
             ));
         }
         let target = image.target().unwrap_or_default();
-        if !target
-            .parse()
-            .is_ok_and(|built: Arch| built.major() == profile.arch.major() && built <= profile.arch)
-        {
+        if !image.runs_on(profile.arch.major(), profile.arch.minor()) {
             return Err(refuse(format!(
                 "it was built for {target}, and {} is {}",
                 profile.name, profile.arch
@@ -89,16 +88,16 @@ impl Preview {
         Placeholder(len)
     }
 
-    pub(crate) fn ladder(&self, request: &Request) -> Result<Ladder> {
-        let name = request.name.render(request.binding.entry);
+    pub(crate) fn planner(&self, request: &Request) -> Result<Planner> {
+        let name = request.binding.entry_name(request.name);
         let entry = self.image.find(&name).map_err(|error| Error::Entry {
             kernel: name.clone(),
             image: LABEL.to_owned(),
             reason: error.to_string(),
         })?;
         let display_name = entry.display_name();
-        fit::check(
-            request.binding,
+        binding::check(
+            request.binding.params,
             &entry.params,
             &request.binding.label(&display_name),
             LABEL,
@@ -113,70 +112,18 @@ impl Preview {
                 ..Resources::new(stated.registers)
             });
         let compiled = Compiled::new(display_name, resources, Some(entry));
-        request.build(
-            &self.device,
-            &compiled,
-            &Modelled {
-                limits: self.limits,
-                kernel: &compiled,
-            },
+        let (kernel, smem) = request.admit(&self.device, &compiled, None)?;
+        let model = Modelled {
+            limits: self.limits,
+            kernel: &compiled,
+        };
+        Planner::new(
+            Arc::clone(&self.device),
+            kernel,
+            request.block,
+            &smem,
+            &model,
         )
-    }
-}
-
-impl Device {
-    pub(crate) fn modelled(profile: &Profile, limits: &Limits) -> Self {
-        Self {
-            name: profile.name.to_string(),
-            arch: profile.arch,
-            sm_count: profile.sm_count,
-            threads_per_sm: limits.max_threads_per_sm,
-            // These are the same on every architecture that the model knows.
-            max_block: Dim3::new(MAX_THREADS, MAX_THREADS, 64),
-            max_grid: Dim3::new(i32::MAX as u32, 65_535, 65_535),
-            default_smem: 48 << 10,
-            max_smem: limits.max_smem_per_block,
-            cooperative: true,
-        }
-    }
-}
-
-/// The model as the planner's oracle.
-pub(crate) struct Modelled<'a> {
-    pub limits: Limits,
-    pub kernel: &'a Compiled,
-}
-
-impl Oracle for Modelled<'_> {
-    fn allow_smem(&self, _: usize) -> Result<()> {
-        // The model always counts with the limit raised.
-        Ok(())
-    }
-
-    fn best_block(&self, limit: u32, smem: &SmemRule) -> Result<u32> {
-        let best = self
-            .limits
-            .best_block(&self.kernel.resources, Some(limit), |threads| {
-                smem.get(threads)
-            });
-        Ok(best.map_or(0, |(threads, _)| threads))
-    }
-
-    fn active_blocks(&self, threads: u32, smem: usize) -> Result<u32> {
-        Ok(self
-            .limits
-            .occupancy(&self.kernel.resources, threads, smem)
-            .blocks_per_sm)
-    }
-
-    fn active_clusters(&self, _: Dim3, _: usize, cluster: Dim3) -> Result<u32> {
-        let reason = "how many fit depends on the individual chip, so only a real GPU can plan it"
-            .to_owned();
-        Err(Error::Cluster {
-            kernel: self.kernel.name.clone(),
-            cluster,
-            reason,
-        })
     }
 }
 
@@ -189,7 +136,7 @@ unsafe impl<T> Buffer<T> for Placeholder {
     }
 
     fn owner(&self) -> Owner<'_> {
-        Owner(Keeper::Placeholder)
+        Owner(Tracking::Placeholder)
     }
 
     fn lend<'a>(&'a self, _: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {

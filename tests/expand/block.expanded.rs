@@ -18,7 +18,16 @@ pub fn histogram<'occ>(
             ..__occ::Binding::PLAIN
         }
     };
-    __binding.require(bins.len() == 512, "bins.len() == 512")?;
+    __binding
+        .require(
+            bins.len() == 512,
+            "bins.len() == 512",
+            || {
+                ::std::format!(
+                    "bins.len() = {}", ::occ_runtime::Buffer:: < u32 > ::len(bins)
+                )
+            },
+        )?;
     let n = __binding.value::<usize>("n", data.len())?;
     trait __Embed {
         fn embedded() -> &'static [::core::primitive::u8];
@@ -40,12 +49,14 @@ pub fn histogram<'occ>(
     __request.over(data.len())?;
     __request.smem(2048)?;
     let __launch = __request.plan(on_.into())?;
-    let __args = [
-        __launch.write::<u32, _>("bins", bins)?,
-        __launch.read::<u32, _>("data", data)?,
-        __launch.value::<usize>(&n),
-    ];
-    unsafe { __launch.submit(&__args) }
+    unsafe {
+        __launch
+            .submit([
+                &mut __occ::write::<u32, _>("bins", bins),
+                &mut __occ::read::<u32, _>("data", data),
+                &mut __occ::value::<usize>(&n),
+            ])
+    }
 }
 #[cfg(feature = "sum")]
 fn sum<'occ>(
@@ -90,10 +101,12 @@ fn sum<'occ>(
     let mut __smem_fn = ::core::option::Option::None;
     __request.smem_fn(one_float_each, &mut __smem_fn);
     let __launch = __request.plan(on_.into())?;
-    let __args = [
-        __launch.write::<f32, _>("total", total)?,
-        __launch.read::<f32, _>("x", x)?,
-        __launch.value::<usize>(&n),
-    ];
-    unsafe { __launch.submit(&__args) }
+    unsafe {
+        __launch
+            .submit([
+                &mut __occ::write::<f32, _>("total", total),
+                &mut __occ::read::<f32, _>("x", x),
+                &mut __occ::value::<usize>(&n),
+            ])
+    }
 }

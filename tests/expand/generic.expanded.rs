@@ -25,12 +25,14 @@ pub unsafe fn attend<'occ, T: KernelType>(
     __request.over(rows)?;
     __request.items_per_block(1)?;
     let __launch = __request.plan(on_.into())?;
-    let __args = [
-        __launch.write::<T, _>("out", out)?,
-        __launch.read_or_null("mask", mask)?,
-        __launch.value::<u32>(&rows),
-    ];
-    unsafe { __launch.submit(&__args) }
+    unsafe {
+        __launch
+            .submit([
+                &mut __occ::write::<T, _>("out", out),
+                &mut __occ::read_or_null("mask", mask),
+                &mut __occ::value::<u32>(&rows),
+            ])
+    }
 }
 /// Loads and checks the kernel of `attend`, to preload or inspect it.
 pub fn load<T: KernelType>(

@@ -12,21 +12,27 @@ unsafe fn reduce<'occ>(
                 __occ::Param::value::<i32>("i32"),
                 __occ::Param::value::<u64>("u64"),
             ],
-            index: __occ::Index::U64,
+            index: __occ::IndexType::U64,
             cooperative: true,
+            sees_plan: true,
             ..__occ::Binding::PLAIN
         }
     };
     let null: u64 = 0;
     let __source = ::occ_runtime::KernelSource::source(module_);
     let mut __request = __occ::Request::new(__binding, __source, &[]);
-    let __launch = __request.plan(on_.into())?;
-    __binding
-        .require(
-            __launch.ask::<bool>(|plan| plan.grid.x <= slots)?,
-            "| plan | plan.grid.x <= slots",
-        )?;
-    let threads = __binding.value::<i32>("threads", __launch.ask(|plan| plan.block.x)?)?;
-    let __args = [__launch.value::<i32>(&threads), __launch.value::<u64>(&null)];
-    unsafe { __launch.submit(&__args) }
+    let __launch = __request
+        .plan(on_.into())?
+        .with(|__plan| {
+            __binding
+                .require(
+                    __occ::ask::<bool>(__plan, |plan| plan.grid.x <= slots),
+                    "| plan | plan.grid.x <= slots",
+                    || ::std::format!("slots = {}", slots),
+                )?;
+            let threads = __binding
+                .value::<i32>("threads", __occ::ask(__plan, |plan| plan.block.x))?;
+            ::core::result::Result::Ok((0, threads, ()))
+        })?;
+    unsafe { __launch.submit([&mut __occ::FromPlan, &mut __occ::value::<u64>(&null)]) }
 }

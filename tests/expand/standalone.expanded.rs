@@ -24,10 +24,12 @@ unsafe fn histogram<'occ>(
     __request.over(extent_)?;
     __request.smem(2048)?;
     let __launch = __request.plan(on_.into())?;
-    let __args = [
-        __launch.write::<u32, _>("bins", bins)?,
-        __launch.read::<u32, _>("data", data)?,
-        __launch.value::<usize>(&n),
-    ];
-    unsafe { __launch.submit(&__args) }
+    unsafe {
+        __launch
+            .submit([
+                &mut __occ::write::<u32, _>("bins", bins),
+                &mut __occ::read::<u32, _>("data", data),
+                &mut __occ::value::<usize>(&n),
+            ])
+    }
 }

@@ -12,18 +12,11 @@ unsafe fn clear<'occ>(
             ..__occ::Binding::PLAIN
         }
     };
+    let __tuner = __occ::Tuner::new([&__occ::write::<f32, _>("x", x)]);
     let __source = __occ::Source::image(PTX);
     let mut __request = __occ::Request::new(__binding, __source, &[]);
     __request.over(x.len())?;
-    let mut __tuner = <__occ::Tuner as ::core::default::Default>::default();
-    let __launch = __request.tune(on_.into(), &mut __tuner)?;
-    __tuner
-        .run(
-            __launch,
-            #[inline(always)]
-            |__launch| {
-                let __args = [__launch.write::<f32, _>("x", x)?];
-                unsafe { __launch.submit(&__args) }
-            },
-        )
+    let __launch = __tuner
+        .plan(&mut __request, on_.into(), |__plan| { ::core::result::Result::Ok(()) })?;
+    unsafe { __launch.submit([&mut __occ::write::<f32, _>("x", x)]) }
 }

@@ -3,6 +3,7 @@
 mod arguments;
 mod bindings;
 mod clusters;
+mod faults;
 mod images;
 mod occupancy;
 mod ordering;
@@ -50,6 +51,7 @@ fn main() -> ExitCode {
     let modules = [
         arguments::TESTS,
         clusters::TESTS,
+        faults::TESTS,
         images::TESTS,
         occupancy::TESTS,
         ordering::TESTS,

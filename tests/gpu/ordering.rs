@@ -3,7 +3,7 @@
 use std::{ptr, sync::Arc, thread};
 
 use occ_runtime::{
-    Error, Held, Plan,
+    Error, Held, Module, Plan,
     cudarc::driver::{
         CudaGraph, CudaStream, result,
         sys::{CUgraphInstantiate_flags, CUstreamCaptureMode},
@@ -11,7 +11,11 @@ use occ_runtime::{
     hold, kernel,
 };
 
-use crate::{Outcome, bindings::visit_loop, raw};
+use crate::{
+    Outcome,
+    bindings::{PROBES, visit_loop},
+    raw,
+};
 
 #[kernel(image = "tests/gpu/kernels/probes.ptx", over = 1, block = 1)]
 unsafe extern "CUDA" {
@@ -31,7 +35,8 @@ unsafe extern "CUDA" {
 crate::tests! {
     7: another_stream_waits_for_a_write, another_stream_waits_for_a_hold, the_host_waits_for_unified_memory,
         threads_without_a_context_can_launch, a_buffer_of_another_context_is_refused, a_first_call_can_be_captured,
-        a_capture_with_event_tracking_needs_hold, a_hold_outlasts_a_change_of_context;
+        a_capture_with_event_tracking_needs_hold, a_hold_outlasts_a_change_of_context,
+        the_default_stream_waits_for_streams_that_cudarc_does_not_count, a_graph_replays_after_its_module_is_dropped;
     9: clustered_launches_in_a_hold_outlast_a_change_of_context;
 }
 
@@ -169,5 +174,54 @@ fn a_capture_with_event_tracking_needs_hold(stream: Arc<CudaStream>) -> Outcome 
         Ok(capture(&stream, || visit_loop(&stream, x))?.1.launch()?)
     })?;
     assert_eq!(stream.clone_dtoh(&x)?, [1; 1000]);
+    Ok(())
+}
+
+fn the_default_stream_waits_for_streams_that_cudarc_does_not_count(_: Arc<CudaStream>) -> Outcome {
+    for kind in ["dropped", "per-thread", "borrowed"] {
+        let ctx = occ_runtime::context(0)?;
+        let (default, raw) = (
+            ctx.default_stream(),
+            result::stream::create(result::stream::StreamKind::NonBlocking)?,
+        );
+        let mut x = default.alloc_zeros(1)?;
+        for value in [7, 8] {
+            let stream = match kind {
+                "dropped" => ctx.new_stream()?,
+                "per-thread" => ctx.per_thread_stream(),
+                // SAFETY: the stream is of this context, and outlives the wrapper.
+                _ => unsafe { ctx.wrap_borrowed_stream(raw) },
+            };
+            slow_store(&stream, &mut x, value)?;
+            drop(stream);
+            assert_eq!(default.clone_dtoh(&x)?, [value], "{kind}");
+        }
+        // SAFETY: nothing uses it any more.
+        unsafe { result::stream::destroy(raw) }?;
+    }
+    Ok(())
+}
+
+fn a_graph_replays_after_its_module_is_dropped(stream: Arc<CudaStream>) -> Outcome {
+    #[kernel(name = "visit_loop", over = x.len(), grid_stride, index = u64)]
+    unsafe fn visit(x: &mut [u32], #[value(x.len())] n: usize);
+
+    let stream = stream.fork()?;
+    for during in [true, false] {
+        let (mut x, mut module) = (
+            stream.alloc_zeros(1000)?,
+            Some(Module::load(stream.context(), PROBES)?),
+        );
+        hold(&stream, &mut x, |x| {
+            let (_, graph) = capture(&stream, || {
+                // SAFETY: the kernel stays within `n`.
+                unsafe { visit(&stream, module.as_ref().unwrap(), x) }?;
+                Ok(module.take_if(|_| during).is_some())
+            })?;
+            drop(module);
+            Ok(graph.launch()?)
+        })?;
+        assert_eq!(stream.clone_dtoh(&x)?, [1; 1000]);
+    }
     Ok(())
 }

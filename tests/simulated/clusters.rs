@@ -209,3 +209,31 @@ fn a_cluster_too_wide_for_a_green_context_is_refused() {
         Error::ClusterDoesNotFit { size: 9, .. }
     );
 }
+
+#[kernel(name = "{entry}", over = 8, items_per_block = 1, block = 128)]
+unsafe fn eight_blocks(#[host] entry: &str, out: u64);
+
+#[test]
+fn a_grid_that_counts_clusters_runs_the_planned_blocks_from_any_image() {
+    let rig = Rig::h200();
+    let ptx = include_str!("../data/ptx/tiles-sm90.ptx");
+    let modules = [
+        occ_runtime::Module::load(&rig.ctx, ptx),
+        occ_runtime::Module::load(&rig.ctx, include_bytes!("../data/cubin/tiles-sm90.cubin")),
+        occ_runtime::Module::load(&rig.ctx, fatbin(&[ptx])),
+        occ_runtime::Module::from_cudarc(&rig.ctx, rig.ctx.load_module(ptx.into()).unwrap()),
+    ];
+    for module in modules.map(Result::unwrap) {
+        for (entry, given) in [("tiles", 4), ("pairs", 8)] {
+            // SAFETY: the simulator runs no code.
+            let plan = rig.planned(unsafe { eight_blocks(&rig.stream, &module, entry, 0) });
+            assert_eq!(
+                (
+                    plan.grid.x,
+                    cudarc::driver::LaunchConfig::from(plan).grid_dim.0
+                ),
+                (8, given)
+            );
+        }
+    }
+}

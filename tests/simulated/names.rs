@@ -260,3 +260,25 @@ fn half_and_fp8_types_name_their_entries() {
         ["set_f16", "set_bf16", "set_f8_e4m3", "set_f8_e5m2"]
     );
 }
+
+#[test]
+fn a_display_that_changes_its_answer_misleads_no_other_call() {
+    struct Fickle(std::cell::Cell<&'static str>);
+    impl std::fmt::Display for Fickle {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str(self.0.replace("full"))
+        }
+    }
+    #[kernel(image = SIGNATURES, name = "attend_64_{mask}", over = 1)]
+    unsafe extern "CUDA" {
+        safe fn masked(#[host] mask: &Fickle);
+    }
+    let rig = Rig::h200();
+    for mask in ["causal", "full", "causal", "full"] {
+        assert_eq!(
+            rig.launched(masked(&rig.stream, &Fickle(mask.into())))
+                .entry,
+            format!("attend_64_{mask}")
+        );
+    }
+}

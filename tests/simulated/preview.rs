@@ -95,3 +95,16 @@ fn a_real_launch_refuses_a_placeholder() {
     let refused = any(&rig.stream, "plain", 0, &mut Preview::buffer(1000));
     assert_error!(rig.refused(refused), Error::Foreign { .. }, "placeholder");
 }
+
+#[test]
+fn a_cubin_for_one_architecture_is_refused_on_the_next() {
+    let cubin = include_bytes!("../data/cubin/resources-sm120a.cubin");
+    let on = |minor| {
+        Preview::new(
+            &Profile::new("card", occ_runtime::model::Arch::new(12, minor), 48),
+            cubin,
+        )
+    };
+    on(0).unwrap();
+    assert_error!(on(1).unwrap_err(), Error::Image { .. }, "sm_120a", "sm_121");
+}

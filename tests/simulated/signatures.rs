@@ -185,3 +185,22 @@ fn an_image_expression_and_a_kernel_argument_are_checked_too() {
         }
     }
 }
+
+#[test]
+fn one_unreadable_header_costs_the_other_entries_no_check() {
+    const PTX: &str = ".version 8.0\n.target sm_75\n.address_size 64\n\
+        .visible .entry odd(.param .future_type x) { ret; }\n\
+        .visible .entry exact(.param .f32 x) .reqntid 96 { ret; }\n";
+    #[kernel(image = PTX, name = "exact", over = 1)]
+    unsafe extern "CUDA" {
+        safe fn right(x: f32);
+        safe fn wrong(x: u32);
+    }
+    let rig = Rig::h200();
+    assert_eq!(rig.launched(right(&rig.stream, 1.0)).block, [96, 1, 1]);
+    assert_error!(
+        rig.refused(wrong(&rig.stream, 1)),
+        Error::Signature { .. },
+        "a float"
+    );
+}

@@ -1,9 +1,9 @@
 //! The statements of the generated functions. They only evaluate the user's expressions and hand them to the
 //! runtime's hidden module, which is in scope as `__occ`.
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::Expr;
+use syn::{Expr, ExprClosure, Type};
 
 use super::Checked;
 use crate::{
@@ -11,10 +11,10 @@ use crate::{
     image::ImageFile,
     lower::Slot,
     name::{EntryName, Hole},
-    param::Param,
+    param::{Buffer, Param, Role},
     quoted::quoted,
-    steps::{Step, is_closure, steps},
-    tokens::{ends, is_untyped_number, local, own_param},
+    steps::{Step, needs_plan, steps},
+    tokens::{ends, is_untyped_number, local, mentions, own_param, peel_type},
 };
 
 pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
@@ -23,7 +23,8 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
     let [on, extent] = ["on", "extent"].map(own_param);
     let keys = &binding.keys;
     let (constant, (find, entry)) = (constant(binding, checked), entry(binding, &checked.name));
-    let [early, late] = steps(binding).map(|steps| steps.iter().map(step).collect::<TokenStream>());
+    let [early, late] = steps(binding);
+    let early = early.iter().map(|it| step(binding, it));
 
     let mut settings = TokenStream::new();
     if binding.takes_extent() {
@@ -52,30 +53,47 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
         });
     }
 
-    let (args, arguments) = (local("args"), checked.slots.iter().map(argument));
-    let submit = quote! {
-        #late
-        let #args = [#(#arguments),*];
-        unsafe { #launch.submit(&#args) }
-    };
-    let finish = if keys.tune.is_given() {
+    let arguments = checked.slots.iter().map(|slot| argument(binding, slot));
+    let plan_keys = plan_keys(binding, &late, &checked.slots);
+    let mut tuning = None;
+    let plan = if keys.tune.is_given() {
+        let written = checked
+            .slots
+            .iter()
+            .filter(|slot| slot.buffer.is_some_and(|buffer| buffer.mutable));
+        let written = written.map(|slot| argument(binding, slot));
         let tuner = local("tuner");
-        quote! {
-            let mut #tuner = <__occ::Tuner as ::core::default::Default>::default();
-            let #launch = #request.tune(#on.into(), &mut #tuner)?;
-            #tuner.run(#launch, #[inline(always)] |#launch| { #submit })
-        }
+        // It comes before the request, whose `smem_fn` may borrow a buffer.
+        tuning = Some(quote!(let #tuner = __occ::Tuner::new([#(&#written),*]);));
+        quote!(let #launch = #tuner.plan(&mut #request, #on.into(), #plan_keys)?;)
+    } else if late.is_empty() {
+        quote!(let #launch = #request.plan(#on.into())?;)
     } else {
-        quote!(let #launch = #request.plan(#on.into())?; #submit)
+        quote!(let #launch = #request.plan(#on.into())?.with(#plan_keys)?;)
     };
     quote! {
         let #descriptor = #constant;
-        #early
+        #(#early)*
+        #tuning
         #find
         let mut #request = __occ::Request::new(#descriptor, #entry);
         #settings
-        #finish
+        #plan
+        unsafe { #launch.submit([#(&mut #arguments),*]) }
     }
+}
+
+/// A closure that takes a plan through the `late` steps, and gives the values that depend on it.
+fn plan_keys(binding: &Binding, late: &[Step], slots: &[Slot]) -> TokenStream {
+    let mut values = quote!(());
+    for (position, slot) in slots.iter().enumerate().rev() {
+        if needs_plan(binding, slot.param) {
+            let (position, place) = (Literal::usize_unsuffixed(position), &slot.place);
+            values = quote!((#position, #place, #values));
+        }
+    }
+    let (plan, steps) = (local("plan"), late.iter().map(|it| step(binding, it)));
+    quote!(|#plan| { #(#steps)* ::core::result::Result::Ok(#values) })
 }
 
 pub fn load(binding: &Binding, checked: &Checked) -> TokenStream {
@@ -93,38 +111,88 @@ fn at(span: Span) -> Span {
     Span::mixed_site().located_at(span)
 }
 
-fn argument(slot: &Slot) -> TokenStream {
-    let (launch, place, name, ty) = (local("launch"), &slot.place, &slot.param.name, slot.ty);
-    let Some(buffer) = slot.buffer else {
+fn argument(binding: &Binding, slot: &Slot) -> TokenStream {
+    let (place, name, ty) = (&slot.place, &slot.param.name, slot.ty);
+    let Some(Buffer {
+        element,
+        mutable,
+        optional,
+    }) = slot.buffer
+    else {
+        if needs_plan(binding, slot.param) {
+            return quote!(__occ::FromPlan);
+        }
         // The turbofish has rustc blame the type if it is no `DeviceRepr`.
-        return quote!(#launch.value::<#ty>(&#place));
+        return quote!(__occ::value::<#ty>(&#place));
     };
-    let element = &buffer.element;
-    match (buffer.mutable, buffer.optional) {
-        (false, false) => quote!(#launch.read::<#element, _>(#name, #place)?),
-        (true, false) => quote!(#launch.write::<#element, _>(#name, #place)?),
-        (false, true) => quote!(#launch.read_or_null(#name, #place)?),
-        (true, true) => quote!(#launch.write_or_null(#name, &mut #place)?),
+    match (mutable, optional) {
+        (false, false) => quote!(__occ::read::<#element, _>(#name, #place)),
+        (true, false) => quote!(__occ::write::<#element, _>(#name, #place)),
+        (false, true) => quote!(__occ::read_or_null(#name, #place)),
+        (true, true) => quote!(__occ::write_or_null(#name, &mut #place)),
     }
 }
 
-fn step(step: &Step) -> TokenStream {
+/// A closure that prints the lengths and the plain numbers that `condition` reads.
+fn values_of(binding: &Binding, condition: &Expr) -> TokenStream {
+    let occ = binding.keys.runtime();
+    let read = binding
+        .params
+        .iter()
+        .filter(|param| mentions(condition, &param.ident));
+    let (texts, values): (Vec<_>, Vec<_>) = read
+        .filter_map(
+            |Param {
+                 ident,
+                 name,
+                 ty,
+                 role,
+                 ..
+             }| match role {
+                Role::Buffer(Buffer {
+                    element,
+                    optional: false,
+                    ..
+                }) => Some((
+                    format!("{name}.len() = {{}}"),
+                    quote!(#occ::Buffer::<#element>::len(#ident)),
+                )),
+                _ => is_number(ty).then(|| (format!("{name} = {{}}"), quote!(#ident))),
+            },
+        )
+        .unzip();
+    match texts.join(", ") {
+        text if text.is_empty() => quote!(::std::string::String::new),
+        text => quote!(|| ::std::format!(#text, #(#values),*)),
+    }
+}
+
+fn is_number(ty: &Type) -> bool {
+    let numbers = "bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64";
+    matches!(peel_type(ty), Type::Path(ty) if numbers.split(' ').any(|name| ty.path.is_ident(name)))
+}
+
+fn step(of: &Binding, step: &Step) -> TokenStream {
     let binding = local("binding");
     let evaluate = |expr: &Expr, answer: TokenStream| {
-        if is_closure(expr) {
-            // Spanned so that an answer of the wrong type is blamed on the closure.
-            let (first, last) = ends(expr);
-            let mut launch = local("launch");
-            launch.set_span(at(first));
-            quote_spanned!(at(last)=> #launch.ask #answer (#expr)?)
-        } else {
-            expr.to_token_stream()
-        }
+        let Expr::Closure(closure) = expr else {
+            return expr.to_token_stream();
+        };
+        // It is called at once, perhaps for several plans, so it takes nothing for itself.
+        let closure = ExprClosure {
+            capture: None,
+            ..closure.clone()
+        };
+        // Spanned so that an answer of the wrong type is blamed on the closure.
+        let (plan, (first, last)) = (local("plan"), ends(expr));
+        let ask = quote_spanned!(at(first)=> __occ::ask);
+        quote_spanned!(at(last)=> #ask #answer (#plan, #closure))
     };
     match step {
         Step::Require(condition) => {
             let (holds, text) = (evaluate(condition, quote!(::<bool>)), quoted(condition));
-            quote!(#binding.require(#holds, #text)?;)
+            let values = values_of(of, condition);
+            quote!(#binding.require(#holds, #text, #values)?;)
         }
         // Handed to the conversion, it would be an `i32`, whatever its size.
         Step::Compute(Param { ident, ty, .. }, expr) if is_untyped_number(expr) => {
@@ -151,7 +219,7 @@ fn constant(binding: &Binding, checked: &Checked) -> TokenStream {
     let keys = &binding.keys;
     let (function, pieces) = (binding.name(), &checked.name.pieces);
     let params = checked.slots.iter().map(declared);
-    let sees_plan = keys.tune.is_given() && !steps(binding)[1].is_empty();
+    let sees_plan = !steps(binding)[1].is_empty();
     let flags = [
         ("grid_stride", keys.grid_stride.is_given()),
         ("pow2_block", keys.pow2_block.is_given()),
@@ -166,7 +234,7 @@ fn constant(binding: &Binding, checked: &Checked) -> TokenStream {
         .map(|(field, _)| format_ident!("{field}"));
     let index = keys.index.value().map(|index| {
         let variant = format_ident!("{}", index.to_string().to_uppercase());
-        quote!(index: __occ::Index::#variant,)
+        quote!(index: __occ::IndexType::#variant,)
     });
     quote! {
         const {

@@ -1,19 +1,72 @@
 //! Entry names that are built from types and values, and compared without building them.
 
-use std::fmt::{self, Display, Write};
+use std::{
+    cell::RefCell,
+    fmt::{self, Display, Write},
+    mem,
+};
 
-use super::fit::assert_truthful;
-use crate::{KernelType, memo::mix};
+use super::signature::assert_truthful;
+use crate::kernel_type::KernelType;
 
 /// One `{x}` of a name.
-#[derive(Clone, Copy)]
+#[derive(Debug)]
 pub enum Part<'a> {
     /// Text, such as a type's suffix.
     Text(&'a str),
     /// An integer.
     Number(i128),
     /// Anything else that prints.
-    Shown(&'a dyn Display),
+    Printed(Printed),
+}
+
+/// What a `Display` wrote. It is asked once for each call, since it may change its answer.
+#[derive(Debug)]
+pub struct Printed(String);
+
+thread_local! {
+    /// Strings to print into, so that a warm call allocates nothing.
+    static SPARE: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Printed {
+    fn of(value: &dyn Display) -> Self {
+        let mut text = SPARE
+            .try_with(|spare| spare.borrow_mut().pop())
+            .ok()
+            .flatten()
+            .unwrap_or_default();
+        text.clear();
+        // What a failing `Display` leaves is reported as a name that no entry has.
+        let _ = write!(text, "{value}");
+        Self(text)
+    }
+}
+
+impl Drop for Printed {
+    fn drop(&mut self) {
+        const MOST: usize = 16;
+        let _ = SPARE.try_with(|spare| {
+            let mut spare = spare.borrow_mut();
+            if spare.len() < MOST {
+                spare.push(mem::take(&mut self.0));
+            }
+        });
+    }
+}
+
+impl PartialEq for Part<'_> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.content() == other.content()
+    }
+}
+
+impl std::hash::Hash for Part<'_> {
+    #[inline]
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.content().hash(state);
+    }
 }
 
 impl Part<'_> {
@@ -23,14 +76,28 @@ impl Part<'_> {
         const { assert_truthful::<T>() };
         Self::Text(if in_template { T::CPP_NAME } else { T::SUFFIX })
     }
+
+    /// The text, or else the number.
+    #[inline]
+    fn content(&self) -> Result<&str, i128> {
+        match self {
+            Self::Text(text) => Ok(text),
+            Self::Printed(Printed(text)) => Ok(text),
+            Self::Number(number) => Err(*number),
+        }
+    }
+
+    pub(crate) fn to_static(&self) -> Part<'static> {
+        self.content()
+            .map_or_else(Part::Number, |text| Part::Printed(Printed(text.to_owned())))
+    }
 }
 
 impl Display for Part<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Text(text) => f.write_str(text),
-            Self::Number(number) => number.fmt(f),
-            Self::Shown(value) => value.fmt(f),
+        match self.content() {
+            Ok(text) => f.write_str(text),
+            Err(number) => number.fmt(f),
         }
     }
 }
@@ -44,7 +111,7 @@ pub trait Plain<'a> {
     fn part(&self) -> Part<'a>;
 }
 
-/// Values that are formatted, though into no buffer.
+/// Values that are formatted.
 pub trait Shown<'a, T> {
     /// The value as a part of a name. With the bound here, rustc names it rather than this trait when it is unmet.
     fn part(&self) -> Part<'a>
@@ -73,102 +140,28 @@ impl<'a, T> Shown<'a, T> for &Word<'a, T> {
     where
         T: Display,
     {
-        Part::Shown(self.0)
+        Part::Printed(Printed::of(self.0))
     }
 }
 
-/// The variable parts of a name; the text between them belongs to the binding.
-#[derive(Clone, Copy)]
-pub(crate) struct Name<'a>(pub &'a [Part<'a>]);
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
 
-#[derive(Debug, PartialEq)]
-pub(crate) struct OwnedName(Vec<OwnedPart>);
+    use super::*;
 
-#[derive(Debug, PartialEq)]
-enum OwnedPart {
-    Text(String),
-    Number(i128),
-}
-
-/// Hands what is written to a function, which can stop the writing.
-struct Sink<F>(F);
-
-impl<F: FnMut(&str) -> bool> Write for Sink<F> {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        if (self.0)(text) {
-            Ok(())
-        } else {
-            Err(fmt::Error)
+    #[test]
+    fn a_value_is_printed_once_and_its_storage_reused() {
+        struct Counter(Cell<u32>);
+        impl Display for Counter {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "call {}", self.0.replace(self.0.get() + 1))
+            }
         }
+        let counter = Counter(Cell::new(0));
+        let first = (&Word(&counter)).part();
+        assert!(first == first.to_static() && first.to_string() == "call 0");
+        drop(first);
+        assert_eq!((&Word(&counter)).part().to_string(), "call 1");
     }
-}
-
-#[inline(always)]
-fn digest_text(hash: u64, text: &str) -> u64 {
-    text.bytes().fold(hash, |hash, byte| {
-        hash.wrapping_mul(33).wrapping_add(byte.into())
-    })
-}
-
-impl Name<'_> {
-    /// Joins the parts with the `pieces` around them, of which there is one more.
-    pub fn render(self, pieces: &[&str]) -> String {
-        let mut name = String::new();
-        for (index, piece) in pieces.iter().enumerate() {
-            name.push_str(piece);
-            name.extend(self.0.get(index).map(Part::to_string));
-        }
-        name
-    }
-
-    pub fn to_owned(self) -> OwnedName {
-        let own = |part: &Part| match *part {
-            Part::Number(number) => OwnedPart::Number(number),
-            _ => OwnedPart::Text(part.to_string()),
-        };
-        OwnedName(self.0.iter().map(own).collect())
-    }
-
-    #[inline(always)]
-    pub fn digest(self, hash: u64) -> u64 {
-        self.0.iter().fold(hash, |hash, part| {
-            let word = match *part {
-                Part::Text(text) => digest_text(0, text),
-                Part::Number(number) => number as u64,
-                Part::Shown(value) => digest_shown(value),
-            };
-            mix(hash, word)
-        })
-    }
-
-    #[inline(always)]
-    pub fn equals(self, owned: &OwnedName) -> bool {
-        // A plain loop, which is unrolled in each wrapper.
-        let mut equal = self.0.len() == owned.0.len();
-        for (index, part) in self.0.iter().enumerate() {
-            equal &= match (part, owned.0.get(index)) {
-                (Part::Text(text), Some(OwnedPart::Text(owned))) => text == owned,
-                (Part::Number(number), Some(OwnedPart::Number(owned))) => number == owned,
-                (Part::Shown(value), Some(OwnedPart::Text(owned))) => prints_as(*value, owned),
-                _ => false,
-            };
-        }
-        equal
-    }
-}
-
-fn digest_shown(value: &dyn Display) -> u64 {
-    let mut hash = 0;
-    let mut sink = Sink(|text: &str| {
-        hash = digest_text(hash, text);
-        true
-    });
-    // A `Display` that fails matches no entry in `prints_as`.
-    let _ = write!(sink, "{value}");
-    hash
-}
-
-fn prints_as(value: &dyn Display, mut rest: &str) -> bool {
-    let mut sink = Sink(|text: &str| rest.strip_prefix(text).map(|tail| rest = tail).is_some());
-    write!(sink, "{value}").is_ok() && rest.is_empty()
 }

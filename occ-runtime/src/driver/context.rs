@@ -7,11 +7,16 @@ use cudarc::driver::{
     sys::{self, CUdevice_attribute as Attribute, CUresult},
 };
 
-use super::{check, newer};
-use crate::{Dim3, Error, Result, error::Fault, model::Arch, planner::Device};
+use super::newer;
+use crate::{
+    dim::Dim3,
+    error::{Error, Fault, Result, check},
+    occupancy::Arch,
+    planner::Device,
+};
 
 /// Names one driver context for the life of the process. The address alone does not: the driver reuses it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ContextId {
     pub address: usize,
     pub serial: u64,
@@ -32,13 +37,13 @@ pub(crate) fn enter(ctx: &CudaContext) -> Result<ContextId> {
 
 impl ContextId {
     /// What `ctx` was when this thread last entered it, if it has entered no other since.
-    #[inline(always)]
+    #[inline]
     pub fn guess(ctx: &CudaContext) -> Option<Self> {
         Some(LAST.get()).filter(|last| last.address == ctx.cu_ctx().addr())
     }
 
     /// One call shows both that a guessed context is still current and that it is still the same one.
-    #[inline(always)]
+    #[inline]
     pub fn is_current(self) -> bool {
         let mut serial = 0;
         // SAFETY: null asks for the current context; `serial` is a valid place.

@@ -1,6 +1,6 @@
-//! A kernel's attributes, and the occupancy queries.
+//! A kernel's attributes.
 
-use std::{cell::Cell, ffi::c_int, ptr};
+use std::ffi::c_int;
 
 use cudarc::driver::{
     CudaFunction, result,
@@ -8,11 +8,11 @@ use cudarc::driver::{
 };
 use occ_image::Param;
 
-use super::{ContextId, LaunchFlags, check, launch::with_config, newer};
+use super::{context::ContextId, newer};
 use crate::{
-    Dim3, Resources,
-    error::Fault,
-    planner::{SmemRule, SmemTable},
+    dim::Dim3,
+    error::{Fault, check},
+    resources::Resources,
 };
 
 /// A kernel's handle, which is used only while its module is loaded.
@@ -24,22 +24,12 @@ unsafe impl Send for RawFunction {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for RawFunction {}
 
-thread_local! {
-    /// What the callback answers. The driver passes it no data of ours, but calls it on the asking thread.
-    static SMEM: Cell<SmemTable> = const { Cell::new(SmemTable::EMPTY) };
-}
-
-/// Reads a table filled beforehand, so the user's function, which may panic, never runs under a C frame.
-extern "C" fn smem_callback(threads: c_int) -> usize {
-    clamp_smem(SMEM.get().get(threads.unsigned_abs()))
-}
-
 /// The driver narrows sizes to an `int`, so 4 GiB would pass for 0. Any value this large fits no device.
-fn clamp_smem(bytes: usize) -> usize {
+pub(super) fn clamp_smem(bytes: usize) -> usize {
     bytes.min(1 << 30)
 }
 
-fn int(value: u32) -> c_int {
+pub(super) fn int(value: u32) -> c_int {
     value.min(1 << 30) as c_int
 }
 
@@ -94,9 +84,9 @@ impl RawFunction {
         unsafe { newer::name(self.0) }
     }
 
-    pub fn params(self, most: usize) -> Result<Option<Vec<Param>>, Fault> {
+    pub fn params(self, stated: Option<usize>) -> Result<Option<Vec<Param>>, Fault> {
         // SAFETY: the handle is valid, by this type's rule.
-        unsafe { newer::params(self.0, most) }
+        unsafe { newer::params(self.0, stated) }
     }
 
     pub fn resources(self) -> Result<Resources, Fault> {
@@ -133,103 +123,5 @@ impl RawFunction {
             Attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
             1,
         )
-    }
-
-    /// The block of highest occupancy up to `limit` threads, or 0 if nothing fits.
-    pub fn best_block(self, limit: u32, smem: &SmemRule) -> Result<u32, Fault> {
-        // With any callback at all the driver ignores the fixed size.
-        let (callback, fixed): (sys::CUoccupancyB2DSize, _) = match smem {
-            SmemRule::Fixed(bytes) => (None, clamp_smem(*bytes)),
-            SmemRule::Table(table) => {
-                SMEM.set(**table);
-                (Some(smem_callback), 0)
-            }
-        };
-        let (mut grid, mut block) = (0, 0);
-        // SAFETY: the handle is valid, by this type's rule; the outputs are valid places; the callback cannot panic.
-        let status = unsafe {
-            sys::cuOccupancyMaxPotentialBlockSize(
-                &mut grid,
-                &mut block,
-                self.0,
-                callback,
-                fixed,
-                int(limit),
-            )
-        };
-        check("cuOccupancyMaxPotentialBlockSize", status)?;
-        Ok(block.unsigned_abs())
-    }
-
-    pub fn active_blocks(self, threads: u32, smem: usize) -> Result<u32, Fault> {
-        let mut blocks = 0;
-        // SAFETY: the handle is valid, by this type's rule; `blocks` is a valid place.
-        let status = unsafe {
-            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                &mut blocks,
-                self.0,
-                int(threads),
-                clamp_smem(smem),
-            )
-        };
-        check("cuOccupancyMaxActiveBlocksPerMultiprocessor", status)?;
-        Ok(blocks.unsigned_abs())
-    }
-
-    pub fn available_smem(self, blocks_per_sm: u32, threads: u32) -> Result<usize, Fault> {
-        let mut bytes = 0;
-        // SAFETY: the handle is valid, by this type's rule; `bytes` is a valid place.
-        let status = unsafe {
-            sys::cuOccupancyAvailableDynamicSMemPerBlock(
-                &mut bytes,
-                self.0,
-                int(blocks_per_sm),
-                int(threads),
-            )
-        };
-        check("cuOccupancyAvailableDynamicSMemPerBlock", status)?;
-        Ok(bytes)
-    }
-
-    /// The most clusters that are resident at once; 0 if this size does not fit.
-    pub fn active_clusters(self, block: Dim3, smem: usize, cluster: Dim3) -> Result<u32, Fault> {
-        let mut clusters = 0;
-        let flags = LaunchFlags {
-            cluster: Some(cluster),
-            ..LaunchFlags::default()
-        };
-        let status = with_config(
-            cluster,
-            block,
-            clamp_smem(smem),
-            flags,
-            ptr::null_mut(),
-            |config| {
-                // SAFETY: the handle is valid, by this type's rule; `config` and `clusters` outlive the call.
-                unsafe { sys::cuOccupancyMaxActiveClusters(&mut clusters, self.0, config) }
-            },
-        );
-        if status == CUresult::CUDA_ERROR_INVALID_CLUSTER_SIZE {
-            return Ok(0);
-        }
-        check("cuOccupancyMaxActiveClusters", status)?;
-        Ok(clusters.unsigned_abs())
-    }
-
-    pub fn max_cluster_size(self, block: Dim3, smem: usize) -> Result<u32, Fault> {
-        let mut size = 0;
-        let status = with_config(
-            Dim3::ONE,
-            block,
-            clamp_smem(smem),
-            LaunchFlags::default(),
-            ptr::null_mut(),
-            |config| {
-                // SAFETY: the handle is valid, by this type's rule; `config` and `size` outlive the call.
-                unsafe { sys::cuOccupancyMaxPotentialClusterSize(&mut size, self.0, config) }
-            },
-        );
-        check("cuOccupancyMaxPotentialClusterSize", status)?;
-        Ok(size.unsigned_abs())
     }
 }

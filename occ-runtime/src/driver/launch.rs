@@ -10,13 +10,17 @@ use cudarc::driver::{
     },
 };
 
-use super::{ContextId, RawFunction, check, enter};
-use crate::{Dim3, error::Fault};
-
-pub(super) const ACTION: &str = "the launch";
+use super::{
+    context::{ContextId, enter},
+    function::RawFunction,
+};
+use crate::{
+    dim::Dim3,
+    error::{Fault, check},
+};
 
 /// The launch attributes that the driver is given.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct LaunchFlags {
     pub cluster: Option<Dim3>,
     pub cooperative: bool,
@@ -25,9 +29,11 @@ pub(crate) struct LaunchFlags {
 
 /// Fills the first of `attributes`, and says how many.
 fn write_attributes(
-    cluster: Option<Dim3>,
-    cooperative: bool,
-    dependent: bool,
+    LaunchFlags {
+        cluster,
+        cooperative,
+        dependent,
+    }: LaunchFlags,
     attributes: &mut [MaybeUninit<CUlaunchAttribute>; 3],
 ) -> usize {
     let mut count = 0;
@@ -63,7 +69,7 @@ fn write_attributes(
 }
 
 /// Lends `call` a configuration, which points at attributes on this frame.
-#[inline(always)]
+#[inline]
 pub(super) fn with_config<R>(
     grid: Dim3,
     block: Dim3,
@@ -73,18 +79,10 @@ pub(super) fn with_config<R>(
     call: impl FnOnce(&sys::CUlaunchConfig) -> R,
 ) -> R {
     let mut attributes = [MaybeUninit::uninit(); 3];
-    let count = match flags {
-        LaunchFlags {
-            cluster: None,
-            cooperative: false,
-            dependent: false,
-        } => 0,
-        _ => write_attributes(
-            flags.cluster,
-            flags.cooperative,
-            flags.dependent,
-            &mut attributes,
-        ),
+    let count = if flags == LaunchFlags::default() {
+        0
+    } else {
+        write_attributes(flags, &mut attributes)
     };
     call(&sys::CUlaunchConfig {
         gridDimX: grid.x,
@@ -109,7 +107,7 @@ pub(super) fn with_config<R>(
 /// # Safety
 /// `stream` is live, `params` points at one value of the right size for each of the kernel's parameters, and the
 /// kernel is sound to run with those values in this shape.
-#[inline(always)]
+#[inline]
 pub(crate) unsafe fn launch(
     function: RawFunction,
     (grid, block, smem): (Dim3, Dim3, usize),
@@ -129,18 +127,19 @@ pub(crate) unsafe fn launch(
             let status = unsafe {
                 sys::cuLaunchKernelEx(config, function.handle(), params, ptr::null_mut())
             };
-            if status == CUresult::CUDA_SUCCESS || !ctx.take().is_some_and(|ctx| mend(ctx, status))
+            if status == CUresult::CUDA_SUCCESS
+                || !ctx.take().is_some_and(|ctx| retry_in(ctx, status))
             {
                 break status;
             }
         }
     });
-    check(ACTION, status)
+    check("the launch", status)
 }
 
 /// If a launch was refused because `ctx` was not current, makes it so and says that it did.
 #[cold]
-fn mend(ctx: &CudaContext, status: CUresult) -> bool {
+fn retry_in(ctx: &CudaContext, status: CUresult) -> bool {
     use CUresult::{
         CUDA_ERROR_CONTEXT_IS_DESTROYED, CUDA_ERROR_INVALID_CONTEXT, CUDA_ERROR_INVALID_HANDLE,
     };

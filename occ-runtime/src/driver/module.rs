@@ -11,8 +11,8 @@ use cudarc::driver::{
 };
 use occ_image::Loadable;
 
-use super::{RawFunction, check, newer};
-use crate::error::Fault;
+use super::{function::RawFunction, newer};
+use crate::error::{Fault, check};
 
 /// A loaded module. It stays loaded until [`RawModule::unload`] or the end of its context.
 #[derive(Debug)]

@@ -11,8 +11,7 @@ use cudarc::driver::{
 };
 use occ_image::{Kind, Param};
 
-use super::check;
-use crate::error::Fault;
+use crate::error::{Fault, check};
 
 /// Looks up `name` as it was in CUDA `version`.
 ///
@@ -66,20 +65,22 @@ pub(super) fn context_sm_count(ctx: &CudaContext) -> Result<Option<u32>, Fault> 
     Ok((status == 0 && resource.sm_count > 0).then_some(resource.sm_count))
 }
 
-/// The parameters, up to `most`. The driver has no count but refuses the index after the last, which
-/// compute-sanitizer reports as an error, so a count that is known saves asking.
+/// The parameters. The driver has no count but refuses the index after the last, which compute-sanitizer would report
+/// as the program's error. So under that tool alone, the asking stops at the count that the image has `stated`.
 ///
 /// # Safety
 /// `function` belongs to a loaded module.
 pub(super) unsafe fn params(
     function: CUfunction,
-    most: usize,
+    stated: Option<usize>,
 ) -> Result<Option<Vec<Param>>, Fault> {
     type Get = unsafe extern "C" fn(CUfunction, usize, *mut usize, *mut usize) -> CUresult;
     // SAFETY: this is the signature of CUDA 12.4.
     let Some(get) = (unsafe { find::<Get>(c"cuFuncGetParamInfo", 12040) }) else {
         return Ok(None);
     };
+    let is_sanitized = std::env::var_os("NV_SANITIZER_INJECTION_PORT_BASE").is_some();
+    let most = stated.filter(|_| is_sanitized).unwrap_or(usize::MAX);
     let mut params = Vec::new();
     while params.len() < most {
         let (mut offset, mut size) = (0, 0);

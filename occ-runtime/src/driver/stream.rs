@@ -4,31 +4,31 @@ use std::{cell::Cell, marker::PhantomData, ptr};
 
 use cudarc::driver::{CudaEvent, CudaStream, sys};
 
-use super::{check, enter};
-use crate::{Result, error::Fault};
+use super::context::enter;
+use crate::error::{Fault, Result, check};
 
 thread_local! {
-    static PINNED: Cell<*const CudaStream> = const { Cell::new(ptr::null()) };
+    static HELD: Cell<*const CudaStream> = const { Cell::new(ptr::null()) };
 }
 
 /// While it lives, this thread's warm calls on one stream need not ask the driver which context is current.
 ///
 /// The borrowed stream keeps its context alive, so the context's id stays right. Another context may become current
 /// meanwhile, but a created stream names its own: the driver launches there, or refuses and is asked again.
-pub(crate) struct Pinned<'a> {
+pub(crate) struct HeldStream<'a> {
     outer: *const CudaStream,
     borrow: PhantomData<&'a CudaStream>,
 }
 
-impl<'a> Pinned<'a> {
-    /// Makes the stream's context current. The default streams are not pinned, since they mean the current context's.
+impl<'a> HeldStream<'a> {
+    /// Makes the stream's context current. The default streams are left out, since they mean the current context's.
     pub fn enter(stream: &'a CudaStream) -> Result<Self> {
         /// `CU_STREAM_PER_THREAD`, which follows null and `CU_STREAM_LEGACY`.
         const LAST_DEFAULT: usize = 2;
         enter(stream.context())?;
-        let outer = PINNED.get();
+        let outer = HELD.get();
         if stream.cu_stream().addr() > LAST_DEFAULT {
-            PINNED.set(stream);
+            HELD.set(stream);
         }
         Ok(Self {
             outer,
@@ -37,15 +37,28 @@ impl<'a> Pinned<'a> {
     }
 }
 
-impl Drop for Pinned<'_> {
+impl Drop for HeldStream<'_> {
     fn drop(&mut self) {
-        PINNED.set(self.outer);
+        HELD.set(self.outer);
     }
 }
 
-#[inline(always)]
-pub(crate) fn is_pinned(stream: &CudaStream) -> bool {
-    ptr::eq(PINNED.get(), stream)
+#[inline]
+pub(crate) fn is_held(stream: &CudaStream) -> bool {
+    ptr::eq(HELD.get(), stream)
+}
+
+/// Whether it is the default stream, which cannot be captured.
+#[inline]
+pub(crate) fn is_legacy(stream: &CudaStream) -> bool {
+    stream.cu_stream().is_null()
+}
+
+pub(crate) fn synchronize(stream: &CudaStream) -> Result<(), Fault> {
+    // SAFETY: the stream is live.
+    check("waiting for the stream", unsafe {
+        sys::cuStreamSynchronize(stream.cu_stream())
+    })
 }
 
 /// Records `event`, without the second binding of the context that cudarc's method makes.

@@ -1,15 +1,17 @@
-//! A loaded entry: what is known about it, and the driver as its occupancy oracle.
+//! A loaded entry: what is known about it, and the driver's answers about its occupancy.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak, atomic::Ordering};
 
+use cudarc::driver::CudaStream;
 use occ_image::{Entry, Param};
 
-use super::next_id;
+use super::{handle::DriverModule, image::ReadImage};
 use crate::{
-    Dim3, Result,
-    driver::RawFunction,
-    error::Fault,
-    planner::{Compiled, Device, Oracle, SmemRule},
+    dim::Dim3,
+    driver::{self, RawFunction},
+    error::{Fault, Result},
+    planner::{Compiled, Device, OccupancyQueries, SmemRule},
+    sync::{Attachments, next_id},
 };
 
 /// Clusters above this size need an opt-in.
@@ -22,38 +24,77 @@ pub(crate) struct LoadedFunction {
     pub symbol: String,
     pub compiled: Compiled,
     pub device: Arc<Device>,
-    /// The parameters as the image states them, and as the driver does. A binding must fit each that is known.
-    pub signatures: [Option<Vec<Param>>; 2],
-    #[cfg(feature = "tune")]
-    pub tuning: crate::tune::Results,
+    /// `None` if cudarc loaded it.
+    #[cfg_attr(not(feature = "tune"), allow(dead_code))]
+    pub image: Option<Arc<ReadImage>>,
+    /// Its header, if occ can read that.
+    pub entry: Option<Entry>,
+    /// The parameters as the driver states them.
+    params: Option<Vec<Param>>,
+    pub module: Weak<DriverModule>,
+    /// Whether the module stays loaded as long as its context.
+    is_resident: bool,
+    #[cfg_attr(not(feature = "tune"), allow(dead_code))]
+    pub attachments: Attachments,
 }
 
 impl LoadedFunction {
-    pub fn new(
+    pub(super) fn new(
         raw: RawFunction,
         symbol: String,
-        entry: Option<&Entry>,
+        module: &Arc<DriverModule>,
+        image: Option<Arc<ReadImage>>,
         device: Arc<Device>,
     ) -> Result<Self, Fault> {
-        let name = entry.map_or_else(|| symbol.clone(), Entry::display_name);
-        let mut compiled = Compiled::new(name, raw.resources()?, entry);
+        let headers = image.as_ref().and_then(|image| image.headers.as_ref());
+        let entry = headers
+            .and_then(|headers| headers.find(&symbol).ok())
+            .cloned();
+        let name = entry
+            .as_ref()
+            .map_or_else(|| symbol.clone(), Entry::display_name);
+        let mut compiled = Compiled::new(name, raw.resources()?, entry.as_ref());
         if device.is_hopper_or_later() {
             compiled.cluster = compiled.cluster.or(raw.compiled_cluster()?);
             compiled.needs_cluster |= raw.needs_cluster()?;
+            if entry.is_none() && compiled.cluster.is_some_and(|cluster| cluster.count() > 1) {
+                compiled.grid_in_clusters = raw.takes_grid_in_clusters()?;
+            }
         }
-        let stated = entry.map(|entry| entry.params.clone());
-        let reported = raw.params(stated.as_ref().map_or(usize::MAX, Vec::len))?;
-        let signatures = [stated, reported];
         Ok(Self {
             id: next_id(),
             raw,
             symbol,
             compiled,
             device,
-            signatures,
-            #[cfg(feature = "tune")]
-            tuning: Default::default(),
+            image,
+            params: raw.params(entry.as_ref().map(|entry| entry.params.len()))?,
+            entry,
+            module: Arc::downgrade(module),
+            is_resident: module.is_resident(),
+            attachments: Attachments::default(),
         })
+    }
+
+    /// The parameters as the image states them, and as the driver does. A binding must fit each that is known.
+    pub fn signatures(&self) -> impl Iterator<Item = &Vec<Param>> {
+        self.entry
+            .iter()
+            .map(|entry| &entry.params)
+            .chain(&self.params)
+    }
+
+    /// Keeps the module loaded if a launch on `stream` would go into a graph.
+    #[inline]
+    pub fn keep_if_captured(&self, stream: &CudaStream) -> Result<(), Fault> {
+        if !self.is_resident
+            && !driver::is_legacy(stream)
+            && driver::is_capturing(stream)?
+            && let Some(module) = self.module.upgrade()
+        {
+            module.captured.store(true, Ordering::Relaxed);
+        }
+        Ok(())
     }
 
     pub fn blame<T>(&self, result: Result<T, Fault>) -> Result<T> {
@@ -61,7 +102,7 @@ impl LoadedFunction {
     }
 }
 
-impl Oracle for LoadedFunction {
+impl OccupancyQueries for LoadedFunction {
     fn allow_smem(&self, bytes: usize) -> Result<()> {
         if bytes.saturating_add(self.compiled.resources.static_smem) <= self.device.default_smem {
             return Ok(());

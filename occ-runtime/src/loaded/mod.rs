@@ -1,15 +1,10 @@
-//! Modules and kernels that the driver has loaded.
+//! Images, and the modules and kernels that the driver has made of them.
 
 mod function;
+mod handle;
+mod image;
 mod module;
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
 pub(crate) use function::LoadedFunction;
-pub(crate) use module::{Handle, LoadedModule};
-
-/// An identity that, unlike a handle or an address, is never reused.
-fn next_id() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    NEXT.fetch_add(1, Ordering::Relaxed)
-}
+pub(crate) use handle::Handle;
+pub(crate) use module::LoadedModule;

@@ -1,7 +1,15 @@
 //! The shapes that are worth measuring.
 
-use super::{Blocks, Items, Ladder, WARP, Work, choose::lay_out, ladder::Rung};
-use crate::{Dim3, Plan};
+use super::{
+    limits::Blocks,
+    size::BlockSize,
+    table::Planner,
+    work::{Unit, Work},
+};
+use crate::{
+    dim::{Dim3, WARP},
+    plan::Plan,
+};
 
 /// Most promising first, because measuring stops when its time is up.
 const SIZES: [u32; 9] = [1024, 512, 256, 128, 768, 384, 192, 64, 32];
@@ -16,32 +24,21 @@ pub(crate) struct Candidate {
 }
 
 impl Candidate {
-    #[inline(always)]
-    fn cap(self, work: &Work, rung: &Rung) -> u64 {
+    #[inline]
+    fn cap(self, work: &Work, size: &BlockSize) -> u64 {
         match work.extent {
             Some(_) => self.max_blocks.map_or(u64::MAX, u64::from),
-            None => rung.resident.into(),
+            None => size.resident.into(),
         }
     }
 }
 
-impl Ladder {
+impl Planner {
     /// The plan of `candidate`, if it passes every check that the planner's own choice does.
     pub(crate) fn plan_candidate(&self, work: &Work, candidate: Candidate) -> Option<Plan> {
-        let rung = self.admit(work, candidate.block).ok()?;
-        self.cover(work, rung, candidate.block, candidate.cap(work, rung))
+        let size = self.admit(work, candidate.block).ok()?;
+        self.cover(work, size, candidate.block, candidate.cap(work, size))
             .ok()
-    }
-
-    /// The same for a candidate that was admitted before, as `rung`; `None` also where [`Self::quick_cover`] gives up.
-    #[inline(always)]
-    pub(crate) fn quick_candidate(
-        &self,
-        work: &Work,
-        candidate: Candidate,
-        rung: &Rung,
-    ) -> Option<Plan> {
-        self.quick_cover(work, rung, candidate.block, candidate.cap(work, rung))
     }
 
     /// Distinct plans of `work` other than `usual`.
@@ -49,8 +46,8 @@ impl Ladder {
         let mut found: Vec<(Candidate, Plan)> = Vec::new();
         let in_flight =
             |plan: &Plan| plan.grid.count().min(plan.resident_blocks.into()) * plan.block.count();
-        for (rung, block) in self.block_candidates(work) {
-            for max_blocks in self.caps(work, rung) {
+        for (size, block) in self.block_candidates(work) {
+            for max_blocks in self.caps(work, size) {
                 let candidate = Candidate { block, max_blocks };
                 let Some(plan) = self.plan_candidate(work, candidate) else {
                     continue;
@@ -68,42 +65,42 @@ impl Ladder {
         found
     }
 
-    fn block_candidates(&self, work: &Work) -> Vec<(&Rung, Dim3)> {
+    fn block_candidates(&self, work: &Work) -> Vec<(&BlockSize, Dim3)> {
         if let Blocks::Exactly(block) = self.blocks {
             return vec![(&self.best, block)];
         }
         let listed = SIZES
             .iter()
-            .filter_map(|&threads| self.rung(threads.into()));
-        let rungs = [&self.best]
+            .filter_map(|&threads| self.size(threads.into()));
+        let sizes = [&self.best]
             .into_iter()
-            .chain(self.rungs.last())
+            .chain(self.sizes.last())
             .chain(listed);
-        let (Some([_, height, depth]), Items::PerThread(_)) = (work.extent, work.items) else {
-            return rungs
-                .map(|rung| (rung, Dim3::linear(rung.threads)))
+        let (Some([_, height, depth]), Unit::Thread) = (work.extent, work.mapping.per) else {
+            return sizes
+                .map(|size| (size, Dim3::linear(size.threads)))
                 .collect();
         };
 
         let mut blocks = Vec::new();
         let is_line = height == 1 && depth == 1;
-        for rung in rungs.filter(|rung| {
-            is_line || rung.threads.is_power_of_two() || rung.threads == self.best.threads
+        for size in sizes.filter(|size| {
+            is_line || size.threads.is_power_of_two() || size.threads == self.best.threads
         }) {
-            blocks.extend(WIDTHS.map(|width| (rung, lay_out(rung.threads, work, width))));
+            blocks.extend(WIDTHS.map(|width| (size, self.lay_out(size.threads, work, width))));
             // `lay_out` fills `y` first, and a stencil may prefer some depth.
-            let rows = rung.threads / WARP;
+            let rows = size.threads / WARP;
             let layers = [2, 4]
                 .into_iter()
                 .filter(|&layers| depth >= layers.into() && rows.is_multiple_of(layers));
-            blocks.extend(layers.map(|layers| (rung, Dim3::new(WARP, rows / layers, layers))));
+            blocks.extend(layers.map(|layers| (size, Dim3::new(WARP, rows / layers, layers))));
         }
         blocks
     }
 
     /// Many waves balance uneven loops; few blocks save on what each block costs.
-    fn caps(&self, work: &Work, rung: &Rung) -> Vec<Option<u32>> {
-        let (wave, sms) = (rung.resident, self.device.sm_count);
+    fn caps(&self, work: &Work, size: &BlockSize) -> Vec<Option<u32>> {
+        let (wave, sms) = (size.resident, self.device.sm_count);
         match work.rank {
             _ if !work.grid_stride => vec![None],
             1 => vec![

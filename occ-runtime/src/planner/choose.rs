@@ -1,65 +1,23 @@
 //! Which of the allowed blocks suits this call's work. `docs/shapes.md` gives the reasons and the figures.
 
 use super::{
-    Blocks, Items, Ladder, MAX_THREADS, WARP, Work, check_block,
     cover::{Misfit, div_ceil, div_each, product},
-    ladder::Rung,
-    limits::{check_choice, refuse_block},
+    limits::{Blocks, check_block, check_choice, refuse_block},
+    shortlists::SMALL_BLOCK,
+    size::BlockSize,
+    table::Planner,
+    work::{Unit, Work},
 };
-use crate::{Dim3, Origin, Plan, Result};
+use crate::{
+    dim::{AXIS_NAMES, Dim3, MAX_THREADS, WARP},
+    error::Result,
+    plan::{Origin, Plan},
+};
 
-/// Four warps, one for each of an SM's schedulers. Other sizes load them unevenly.
-const STEP: u32 = 4 * WARP;
-/// Below this, the cost of starting and ending blocks outweighs spreading the work further.
-const SMALL_BLOCK: u32 = 256;
 /// With more rows than fit at once, each thread should have about this many of a row's items.
 const ROW_ITEMS_PER_THREAD: u64 = 8;
 
-/// A block this small is not given more bytes of shared memory per thread than this, unless the driver's block has too.
-/// A kernel usually fills and flushes its shared memory, which is then a cost of each block rather than of each item.
-const SMEM_PER_THREAD: u64 = 16;
-
-/// The rungs that each rule below picks from, so that a call scans a handful rather than all.
-#[derive(Debug)]
-pub(crate) struct Shortlists {
-    /// Smaller than the driver's block, ascending.
-    smaller: Vec<Rung>,
-    /// Likewise, giving up little occupancy.
-    efficient: Vec<Rung>,
-    /// From the largest block down, each with more blocks resident than the one before.
-    roomier: Vec<Rung>,
-}
-
-impl Shortlists {
-    pub(super) fn new(rungs: &[Rung], best: &Rung) -> Self {
-        let steps = rungs.iter().copied().filter(|rung| {
-            (SMALL_BLOCK..best.threads).contains(&rung.threads) && rung.threads.is_multiple_of(STEP)
-        });
-        let smem_per_thread = |rung: &Rung| u64::from(rung.smem / rung.threads);
-        let most_smem = (2 * smem_per_thread(best)).max(SMEM_PER_THREAD);
-        let mut roomier: Vec<Rung> = Vec::new();
-        for rung in rungs.iter().rev() {
-            if roomier
-                .last()
-                .is_none_or(|larger| rung.resident > larger.resident)
-            {
-                roomier.push(*rung);
-            }
-        }
-        Self {
-            smaller: steps
-                .clone()
-                .filter(|rung| smem_per_thread(rung) < most_smem)
-                .collect(),
-            efficient: steps
-                .filter(|rung| rung.threads_per_sm() * 8 >= best.threads_per_sm() * 7)
-                .collect(),
-            roomier,
-        }
-    }
-}
-
-impl Ladder {
+impl Planner {
     /// The occupancy plan.
     pub fn plan(&self, work: &Work) -> Result<Plan> {
         let block = match self.blocks {
@@ -69,31 +27,18 @@ impl Ladder {
         if work.is_empty() {
             return Ok(self.describe(&self.best, Dim3::new(0, 0, 0), block));
         }
-        let (rung, block) = self.choose(work);
-        self.cover(work, rung, block, self.wave(rung, work))
+        let (size, block) = self.choose(work);
+        self.cover(work, size, block, self.wave(size, work))
             .or_else(|misfit| self.any_that_fits(work, misfit))
-    }
-
-    /// The same plan, or `None` where anything unusual is left to [`Self::plan`].
-    ///
-    /// It is inlined into each wrapper, where most of `work` is constant, and shrinks to a few dozen instructions.
-    #[inline(always)]
-    pub fn quick_plan(&self, work: &Work) -> Option<Plan> {
-        if work.is_empty() {
-            return None;
-        }
-        let (rung, block) = self.choose(work);
-
-        self.quick_cover(work, rung, block, self.wave(rung, work))
     }
 
     /// The plan with the caller's block, which passes the same checks as the planner's own.
     pub fn plan_with(&self, work: &Work, block: Dim3) -> Result<Plan> {
-        let rung = self.admit(work, block)?;
+        let size = self.admit(work, block)?;
         let plan = if work.is_empty() {
-            self.describe(rung, Dim3::new(0, 0, 0), block)
+            self.describe(size, Dim3::new(0, 0, 0), block)
         } else {
-            self.cover(work, rung, block, self.wave(rung, work))
+            self.cover(work, size, block, self.wave(size, work))
                 .map_err(|misfit| self.refuse(work, misfit))?
         };
         Ok(Plan {
@@ -102,8 +47,8 @@ impl Ladder {
         })
     }
 
-    /// The rung of a block, if it is one that the planner could have chosen itself.
-    pub(crate) fn admit(&self, work: &Work, block: Dim3) -> Result<&Rung> {
+    /// The size of a block, if it is one that the planner could have chosen itself.
+    pub(crate) fn admit(&self, work: &Work, block: Dim3) -> Result<&BlockSize> {
         let refuse = |reason: String| Err(refuse_block(&self.kernel, block, reason));
         check_block(&self.device, &self.kernel, block)?;
         match self.blocks {
@@ -123,15 +68,50 @@ impl Ladder {
                 if block.axes()[rank..].iter().any(|&size| size > 1) {
                     return refuse(format!("its threads are laid out in {rank} dimension(s)"));
                 }
+                if let Some(axis) = self.spread_on_flat_axis(work, block) {
+                    return refuse(format!("it never reads `threadIdx.{}`", AXIS_NAMES[axis]));
+                }
             }
         }
-        self.rung(block.count())
-            .ok_or_else(|| self.missing_rung(block))
+        self.size(block.count())
+            .ok_or_else(|| self.missing_size(block))
     }
 
-    /// The only rung, if `max_block` allows the block that the kernel requires.
+    /// An axis on which `block` would leave items undone, since the kernel takes its block index for the item's.
+    fn spread_on_flat_axis(&self, work: &Work, block: Dim3) -> Option<usize> {
+        let flat = self.flat_axes(work);
+        (0..3).find(|&axis| flat[axis] && block.axes()[axis] > 1)
+    }
+
+    /// Where every axis of the extent is flat, the kernel has an assumed block of one thread instead.
+    fn flat_axes(&self, work: &Work) -> [bool; 3] {
+        let flat = self.kernel.flat;
+        let applies = work.extent.is_some()
+            && work.mapping.per == Unit::Thread
+            && flat[..work.rank].contains(&false);
+        if applies { flat } else { [false; 3] }
+    }
+
+    /// Arranges `threads` as rows of `width`, on the axes that are not flat.
+    pub(super) fn lay_out(&self, threads: u32, work: &Work, width: u32) -> Dim3 {
+        let (Some(extent), Unit::Thread) = (work.extent, work.mapping.per) else {
+            return Dim3::linear(threads);
+        };
+        let [x, y, z] = div_each(extent, work.mapping.items);
+        match self.flat_axes(work) {
+            [false, flat_y, flat_z] => arrange(
+                threads,
+                [x, if flat_y { 1 } else { y }, if flat_z { 1 } else { z }],
+                width,
+            ),
+            [true, false, _] => Dim3::new(1, threads, 1),
+            [true, true, _] => Dim3::new(1, 1, threads),
+        }
+    }
+
+    /// The only size, if `max_block` allows the block that the kernel requires.
     #[inline]
-    fn exact(&self, work: &Work, block: Dim3) -> Result<&Rung> {
+    fn exact(&self, work: &Work, block: Dim3) -> Result<&BlockSize> {
         if let Some(max_block) = work.max_block {
             check_choice(
                 &self.kernel,
@@ -144,29 +124,32 @@ impl Ladder {
     }
 
     /// The preferred block for work that is not empty.
-    #[inline(always)]
-    fn choose(&self, work: &Work) -> (&Rung, Dim3) {
-        let rung = match (self.blocks, work.extent, work.items) {
+    #[inline]
+    fn choose(&self, work: &Work) -> (&BlockSize, Dim3) {
+        let items = work.mapping.items;
+        let size = match (self.blocks, work.extent, work.mapping.per) {
             (Blocks::Exactly(block), ..) => return (&self.best, block),
             (_, None, _) => &self.best,
-            (_, Some(extent), Items::PerBlock(items)) => {
-                self.for_rows(work, product(div_each(extent, items)))
-            }
-            (_, Some([length, 1, 1]), Items::PerThread(items)) => {
+            (_, Some(extent), Unit::Block) => self.for_rows(work, product(div_each(extent, items))),
+            (_, Some([length, 1, 1]), Unit::Thread) if !self.kernel.flat[0] => {
                 self.for_line(work, div_ceil(length, items[0]))
             }
-            (_, Some(_), Items::PerThread(_)) => {
-                let rung = self.efficient(SMALL_BLOCK);
-                return (rung, lay_out(rung.threads, work, WARP));
+            (_, Some(_), Unit::Thread) => {
+                let size = match self.flat_axes(work) {
+                    // Only `z` is left, which holds few threads.
+                    [true, true, _] => &self.sizes[0],
+                    _ => self.efficient(SMALL_BLOCK),
+                };
+                return (size, self.lay_out(size.threads, work, WARP));
             }
         };
-        (rung, Dim3::linear(rung.threads))
+        (size, Dim3::linear(size.threads))
     }
 
     /// The driver's block, unless the work is less than one wave of it. Then the smallest block that deals the
     /// threads out evenly, with no more blocks on an SM than the driver's would need.
-    #[inline(always)]
-    fn for_line(&self, work: &Work, threads: u64) -> &Rung {
+    #[inline]
+    fn for_line(&self, work: &Work, threads: u64) -> &BlockSize {
         let best = &self.best;
         let sms = u64::from(self.device.sm_count.min(work.max_sms)).min(work.max_grid);
         let layer = u64::from(best.threads) * sms;
@@ -179,8 +162,8 @@ impl Ladder {
             threads.div_ceil(layer)
         };
         let blocks = per_sm * sms;
-        let suits = |rung: &&Rung| {
-            u64::from(rung.threads) * blocks >= threads && u64::from(rung.blocks_per_sm) >= per_sm
+        let suits = |size: &&BlockSize| {
+            u64::from(size.threads) * blocks >= threads && u64::from(size.blocks_per_sm) >= per_sm
         };
         self.shortlists
             .smaller
@@ -192,27 +175,28 @@ impl Ladder {
 
     /// The largest block with which all `blocks` are resident at once, because then only a row's own latency counts.
     /// With more rows than that, smaller blocks hide each other's barriers.
-    #[inline(always)]
-    fn for_rows(&self, work: &Work, blocks: u64) -> &Rung {
+    #[inline]
+    fn for_rows(&self, work: &Work, blocks: u64) -> &BlockSize {
         let blocks = blocks.min(work.max_grid);
-        let least = (work.max_block.unwrap_or(0) / ROW_ITEMS_PER_THREAD).min(MAX_THREADS.into());
+        let least =
+            (work.mapping.row_length.unwrap_or(0) / ROW_ITEMS_PER_THREAD).min(MAX_THREADS.into());
         let crowded = self.efficient(least as u32);
-        // A closure that borrowed `work` would force every wrapper to keep it in memory.
-        for rung in &self.shortlists.roomier {
-            if rung.threads > crowded.threads && self.wave(rung, work) >= blocks {
-                return rung;
-            }
-        }
-        crowded
+        let holds_all =
+            |size: &&BlockSize| size.threads > crowded.threads && self.wave(size, work) >= blocks;
+        self.shortlists
+            .roomier
+            .iter()
+            .find(holds_all)
+            .unwrap_or(crowded)
     }
 
     /// The smallest block of `least` threads or more that gives up little of the best occupancy.
-    #[inline(always)]
-    fn efficient(&self, least: u32) -> &Rung {
+    #[inline]
+    fn efficient(&self, least: u32) -> &BlockSize {
         self.shortlists
             .efficient
             .iter()
-            .find(|rung| rung.threads >= least)
+            .find(|size| size.threads >= least)
             .unwrap_or(&self.best)
     }
 
@@ -221,18 +205,18 @@ impl Ladder {
     #[cold]
     fn any_that_fits(&self, work: &Work, misfit: Misfit) -> Result<Plan> {
         if let Blocks::UpTo { .. } = self.blocks {
-            for rung in self.rungs.iter().rev() {
+            for size in self.sizes.iter().rev() {
                 for width in [WARP, 1] {
-                    let block = lay_out(rung.threads, work, width);
-                    if let Ok(plan) = self.cover(work, rung, block, self.wave(rung, work)) {
+                    let block = self.lay_out(size.threads, work, width);
+                    if let Ok(plan) = self.cover(work, size, block, self.wave(size, work)) {
                         return Ok(plan);
                     }
                 }
                 // Only the limit on `z` calls for a deep block.
-                if work.block_rank() == 3 {
-                    let depth = 1 << rung.threads.trailing_zeros().min(MAX_DEPTH.ilog2());
-                    let block = Dim3::new(1, rung.threads / depth, depth);
-                    if let Ok(plan) = self.cover(work, rung, block, self.wave(rung, work)) {
+                if work.block_rank() == 3 && self.flat_axes(work) == [false; 3] {
+                    let depth = 1 << size.threads.trailing_zeros().min(MAX_DEPTH.ilog2());
+                    let block = Dim3::new(1, size.threads / depth, depth);
+                    if let Ok(plan) = self.cover(work, size, block, self.wave(size, work)) {
                         return Ok(plan);
                     }
                 }
@@ -247,12 +231,7 @@ const MAX_DEPTH: u32 = 64;
 
 /// Arranges `threads` as rows of `width`, a power of two, then layers. No axis gets much more than it has work for;
 /// what is left over widens the rows.
-#[inline(always)]
-pub(crate) fn lay_out(threads: u32, work: &Work, width: u32) -> Dim3 {
-    let (Some(extent), Items::PerThread(items)) = (work.extent, work.items) else {
-        return Dim3::linear(threads);
-    };
-    let needed = div_each(extent, items);
+fn arrange(threads: u32, needed: [u64; 3], width: u32) -> Dim3 {
     let rows = threads / width;
     if rows * width == threads && needed[0] >= width.into() && needed[1] >= rows.into() {
         return Dim3::new(width, rows, 1);
@@ -260,7 +239,7 @@ pub(crate) fn lay_out(threads: u32, work: &Work, width: u32) -> Dim3 {
     squeeze(threads, needed, width)
 }
 
-/// [`lay_out`] for work that is narrower or flatter than the block.
+/// [`arrange`] for work that is narrower or flatter than the block.
 fn squeeze(threads: u32, needed: [u64; 3], width: u32) -> Dim3 {
     let needed = needed.map(|threads| threads.min(MAX_THREADS.into()) as u32);
     let mut twos = threads.trailing_zeros();

@@ -1,7 +1,18 @@
 //! From a block to a grid that covers the work, within every limit.
 
-use super::{Items, Ladder, WARP, Work, ladder::Rung};
-use crate::{Dim3, Error, Origin, Plan, dim::AXIS_NAMES};
+use super::{
+    size::BlockSize,
+    table::Planner,
+    work::{Unit, Work},
+};
+use crate::{
+    dim::{AXIS_NAMES, Dim3},
+    error::Error,
+    plan::{Origin, Plan},
+};
+
+/// A kernel's loop often steps by a 32-bit `blockDim.x * gridDim.x`, even where its index is wider.
+const MAX_LOOPING_THREADS: u64 = i32::MAX as u64;
 
 /// Why a block cannot cover the work. It allocates nothing, because another block may be tried next.
 #[derive(Clone, Copy, Debug)]
@@ -14,7 +25,7 @@ pub(crate) enum Misfit {
 }
 
 /// `ceil(a / b)`. A division is the dearest step of a warm call, and most divisors here are powers of two.
-#[inline(always)]
+#[inline]
 pub(super) fn div_ceil(a: u64, b: u64) -> u64 {
     if a == 1 {
         1
@@ -25,7 +36,7 @@ pub(super) fn div_ceil(a: u64, b: u64) -> u64 {
     }
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn div_each(a: [u64; 3], b: [u64; 3]) -> [u64; 3] {
     [
         div_ceil(a[0], b[0]),
@@ -34,75 +45,40 @@ pub(super) fn div_each(a: [u64; 3], b: [u64; 3]) -> [u64; 3] {
     ]
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn product([x, y, z]: [u64; 3]) -> u64 {
     x.saturating_mul(y).saturating_mul(z)
 }
 
-#[inline(always)]
+#[inline]
 fn each(f: impl Fn(usize) -> u64) -> [u64; 3] {
     [f(0), f(1), f(2)]
 }
 
-impl Ladder {
+impl Planner {
     /// The blocks of a grid that fills the device once, or the SMs that the caller allows.
-    #[inline(always)]
-    pub(crate) fn wave(&self, rung: &Rung, work: &Work) -> u64 {
+    #[inline]
+    pub(crate) fn wave(&self, size: &BlockSize, work: &Work) -> u64 {
         if work.max_sms >= self.device.sm_count {
-            return rung.resident.into();
+            return size.resident.into();
         }
         // Clusters may hold fewer blocks on an SM than plain launches do.
-        let per_sm = rung.resident.div_ceil(self.device.sm_count);
-        rung.resident.min(per_sm * work.max_sms).into()
+        let per_sm = size.resident.div_ceil(self.device.sm_count);
+        size.resident.min(per_sm * work.max_sms).into()
     }
 
     /// Plans `work`, which is not empty, with this block. A kernel that loops gets at most `cap` blocks.
     pub(crate) fn cover(
         &self,
         work: &Work,
-        rung: &Rung,
+        size: &BlockSize,
         block: Dim3,
         cap: u64,
     ) -> Result<Plan, Misfit> {
-        Ok(self.describe(
-            rung,
-            self.grid(work, rung, block, cap, self.cluster)?,
-            block,
-        ))
-    }
-
-    /// [`Self::cover`] for inlining, without clusters or reasons.
-    #[inline(always)]
-    pub(crate) fn quick_cover(
-        &self,
-        work: &Work,
-        rung: &Rung,
-        block: Dim3,
-        cap: u64,
-    ) -> Option<Plan> {
-        let too_large =
-            matches!(work.max_block, Some(limit) if block.count() > limit.max(WARP.into()));
-        if self.cluster.is_some() || too_large || work.is_empty() {
-            return None;
-        }
-        Some(self.describe(rung, self.grid(work, rung, block, cap, None).ok()?, block))
-    }
-
-    #[inline(always)]
-    fn grid(
-        &self,
-        work: &Work,
-        rung: &Rung,
-        block: Dim3,
-        cap: u64,
-        shape: Option<Dim3>,
-    ) -> Result<Dim3, Misfit> {
+        let shape = self.cluster;
         let cluster = shape.unwrap_or(Dim3::ONE).axes();
         let limits = self.device.max_grid.axes();
-        let step = match work.items {
-            Items::PerThread(items) => each(|axis| block.axes()[axis].saturating_mul(items[axis])),
-            Items::PerBlock(items) => items,
-        };
+        let step = work.mapping.items_per_block(block);
 
         // Counted in clusters, which are single blocks for most kernels.
         let mut units = [u64::MAX, 1, 1];
@@ -112,7 +88,7 @@ impl Ladder {
             if shape.is_some() {
                 units = div_each(blocks, cluster);
                 // Such kernels take the block index for a row or a tile, and do not expect spare ones.
-                if let Items::PerBlock(_) = work.items
+                if work.mapping.per == Unit::Block
                     && let Some(axis) =
                         (0..3).find(|&axis| !blocks[axis].is_multiple_of(cluster[axis]))
                 {
@@ -125,11 +101,14 @@ impl Ladder {
         }
         if work.grid_stride || work.extent.is_none() {
             let resident = if work.cooperative {
-                rung.resident.into()
+                size.resident.into()
             } else {
                 u64::MAX
             };
-            let blocks = cap.min(work.max_grid).min(resident);
+            let mut blocks = cap.min(work.max_grid).min(resident);
+            if blocks.saturating_mul(block.count()) > MAX_LOOPING_THREADS {
+                blocks = MAX_LOOPING_THREADS / block.count();
+            }
             let (most, limits) = match shape {
                 Some(shape) => (
                     blocks / shape.count(),
@@ -144,36 +123,41 @@ impl Ladder {
         }
 
         let grid = each(|axis| units[axis].saturating_mul(cluster[axis]));
-        // Every device allows 1, which the compiler can see for axes that the kernel does not use.
         let within = |axis: usize| match grid[axis] {
-            blocks if blocks > limits[axis].max(1) => Err(Misfit::Grid { axis, blocks }),
+            blocks if blocks > limits[axis] => Err(Misfit::Grid { axis, blocks }),
             _ => Ok(()),
         };
         within(0).and(within(1)).and(within(2))?;
         if let Some(extent) = work.extent {
             check_index(work, extent, grid, step)?;
         }
-        if work.cooperative && product(grid) > rung.resident.into() {
+        if work.cooperative && product(grid) > size.resident.into() {
             return Err(Misfit::NotResident {
                 blocks: product(grid),
-                resident: rung.resident,
+                resident: size.resident,
             });
         }
-        Ok(Dim3::new(grid[0] as u32, grid[1] as u32, grid[2] as u32))
+        Ok(self.describe(
+            size,
+            Dim3::from_array(grid.map(|blocks| blocks as u32)),
+            block,
+        ))
     }
 
-    #[inline(always)]
-    pub(super) fn describe(&self, rung: &Rung, grid: Dim3, block: Dim3) -> Plan {
+    #[inline]
+    pub(super) fn describe(&self, size: &BlockSize, grid: Dim3, block: Dim3) -> Plan {
         Plan {
             grid,
             block,
-            smem: rung.smem as usize,
+            smem: size.smem as usize,
             cluster: self.cluster,
-            blocks_per_sm: rung.blocks_per_sm,
-            resident_blocks: rung.resident,
-            occupancy: rung.occupancy,
+            blocks_per_sm: size.blocks_per_sm,
+            resident_blocks: size.resident,
+            occupancy: size.occupancy,
             origin: Origin::Occupancy,
             arch: self.device.arch,
+            sm_count: self.device.sm_count,
+            grid_in_clusters: self.kernel.grid_in_clusters,
             footprint: self.footprint,
         }
     }
@@ -225,7 +209,7 @@ impl Ladder {
 }
 
 /// A grid within `wanted` and `limits` on each axis that comes close to `most` units in all.
-#[inline(always)]
+#[inline]
 fn shrink(wanted: [u64; 3], limits: [u64; 3], most: u64) -> [u64; 3] {
     match wanted {
         [x, 1, 1] => [x.min(limits[0]).min(most), 1, 1],
@@ -252,7 +236,7 @@ fn shrink_box(wanted @ [x, y, z]: [u64; 3], most: u64) -> [u64; 3] {
     })
 }
 
-#[inline(always)]
+#[inline]
 fn check_index(
     work: &Work,
     extent: [u64; 3],

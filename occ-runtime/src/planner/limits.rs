@@ -1,21 +1,26 @@
 //! Which blocks and clusters the keys, the kernel and the device allow together.
 
-use super::{Compiled, Device, MAX_THREADS, WARP};
-use crate::{Dim3, Error, Result, dim::AXIS_NAMES, occupancy::register_bound};
+use super::{device::Device, kernel::Compiled};
+use crate::{
+    dim::{AXIS_NAMES, Dim3, MAX_THREADS, WARP},
+    error::{Error, Result},
+    occupancy::register_bound,
+};
 
 pub(crate) const MAX_CLUSTER: u32 = 16;
 
-/// The evaluated keys that a [`Ladder`](super::Ladder) depends on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Keys {
-    pub block: Option<Dim3>,
+/// The evaluated keys that limit the block and the cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct BlockKeys {
+    /// The `block` key.
+    pub exactly: Option<Dim3>,
     /// Whole warps, from one to a full block, so that limits of the same effect share a memo entry.
     pub max_block: u32,
     pub pow2_block: bool,
     pub cluster: Option<Dim3>,
 }
 
-impl Keys {
+impl BlockKeys {
     #[inline]
     pub fn round_max_block(threads: u64) -> u32 {
         threads.clamp(WARP.into(), MAX_THREADS.into()) as u32 / WARP * WARP
@@ -37,7 +42,7 @@ pub enum Blocks {
 }
 
 impl Blocks {
-    pub(crate) fn allowed(device: &Device, kernel: &Compiled, keys: &Keys) -> Result<Self> {
+    pub(crate) fn allowed(device: &Device, kernel: &Compiled, keys: &BlockKeys) -> Result<Self> {
         let bound = kernel.resources.max_threads;
         // Launch bounds below a warp leave no choice either.
         let tiny = (bound < WARP).then(|| {
@@ -47,14 +52,20 @@ impl Blocks {
                 bound
             })
         });
-        let Some(block) = keys.block.or(kernel.required_block).or(tiny) else {
+        // Keys that rule it out show that the binding's author knows better.
+        let assumed = kernel.assumed_block.filter(|&block| {
+            check_block(device, kernel, block)
+                .and(check_choice(kernel, block, keys.max_block, keys.pow2_block))
+                .is_ok()
+        });
+        let Some(block) = keys.exactly.or(kernel.required_block).or(assumed).or(tiny) else {
             return Ok(Self::UpTo {
                 limit: keys.max_block.min(bound / WARP * WARP),
                 pow2: keys.pow2_block,
             });
         };
         check_block(device, kernel, block)?;
-        // The key is rounded down here; `Ladder::plan` compares the block with the exact number.
+        // The key is rounded down here; `Planner::plan` compares the block with the exact number.
         let max_block = if block.count() < (keys.max_block + WARP).into() {
             MAX_THREADS
         } else {

@@ -1,6 +1,7 @@
 //! Dynamic shared memory as plain data.
 
-use super::{Blocks, MAX_THREADS, WARP};
+use super::limits::Blocks;
+use crate::dim::{MAX_THREADS, WARP};
 
 /// Bytes of dynamic shared memory for a block size.
 #[derive(Clone, Debug)]
@@ -19,7 +20,7 @@ impl SmemRule {
 }
 
 /// A function's answers, one for each count of warps. Sizes that were not asked fit no device.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SmemTable(pub(crate) [usize; (MAX_THREADS / WARP) as usize]);
 
 impl SmemTable {
@@ -60,14 +61,6 @@ impl SmemTable {
                 .sizes()
                 .all(|threads| self.get(threads) == bytes(threads)),
         }
-    }
-
-    /// A cheap summary, for hashing.
-    #[inline]
-    pub(crate) fn digest(&self) -> u64 {
-        self.0.iter().zip(0..).fold(0, |sum, (&bytes, warps)| {
-            sum.wrapping_add((bytes as u64).rotate_left(warps))
-        })
     }
 
     #[inline]

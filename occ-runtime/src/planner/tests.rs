@@ -6,9 +6,11 @@ use fastrand::Rng;
 
 use super::*;
 use crate::{
-    Error, Plan, Result,
+    dim::Dim3,
+    error::{Error, Result},
     occupancy::{Profile, register_bound},
-    preview::Modelled,
+    plan::Plan,
+    resources::Resources,
 };
 
 const KERNELS: u64 = 3000;
@@ -17,7 +19,7 @@ const CALLS: usize = 40;
 /// The model, on a chip whose SMs come in groups of 16.
 struct Chip<'a>(Modelled<'a>, u32);
 
-impl Oracle for Chip<'_> {
+impl OccupancyQueries for Chip<'_> {
     fn allow_smem(&self, bytes: usize) -> Result<()> {
         self.0.allow_smem(bytes)
     }
@@ -57,7 +59,7 @@ fn shape(rng: &mut Rng, x: u32, others: u32) -> Dim3 {
 }
 
 struct Case {
-    ladder: Ladder,
+    planner: Planner,
     smem: SmemRule,
     /// Before rounding.
     max_block: Option<u64>,
@@ -81,9 +83,9 @@ fn case(rng: &mut Rng) -> Result<Case> {
 
     let block = sometimes(rng, 5, |rng| shape(rng, 300, 5));
     let max_block = sometimes(rng, 3, |rng| number(rng, 15)).filter(|_| block.is_none());
-    let keys = Keys {
-        block,
-        max_block: Keys::round_max_block(max_block.unwrap_or(u64::MAX)),
+    let keys = BlockKeys {
+        exactly: block,
+        max_block: BlockKeys::round_max_block(max_block.unwrap_or(u64::MAX)),
         pow2_block: block.is_none() && rng.u32(..4) == 0,
         cluster: sometimes(rng, 5, |rng| shape(rng, 6, 2)),
     };
@@ -97,7 +99,7 @@ fn case(rng: &mut Rng) -> Result<Case> {
             |threads| fixed / 8 + each * threads as usize,
         ))),
     };
-    let oracle = Chip(
+    let queries = Chip(
         Modelled {
             limits,
             kernel: &kernel,
@@ -105,7 +107,7 @@ fn case(rng: &mut Rng) -> Result<Case> {
         profile.sm_count,
     );
     Ok(Case {
-        ladder: Ladder::build(device, kernel.clone(), keys, &smem, &oracle)?,
+        planner: Planner::new(device, kernel.clone(), keys, &smem, &queries)?,
         smem,
         max_block,
     })
@@ -127,14 +129,23 @@ fn work(rng: &mut Rng, case: &Case) -> Work {
     Work {
         extent: (!persistent).then_some(extent),
         rank: if persistent { 1 } else { rank },
-        items: match rng.u32(..4) {
-            0 if !persistent => Items::PerBlock(items),
-            1 if !persistent => Items::PerThread(items),
-            _ => Items::PerThread([1; 3]),
+        mapping: match rng.u32(..4) {
+            0 if !persistent => Mapping {
+                items,
+                per: Unit::Block,
+                row_length: case.max_block,
+            },
+            1 if !persistent => Mapping {
+                items,
+                ..Mapping::THREAD_PER_ITEM
+            },
+            _ => Mapping::THREAD_PER_ITEM,
         },
         grid_stride: grid_stride && !persistent,
         cooperative: rng.u32(..6) == 0,
-        index: rng.choice([Index::I32, Index::U32, Index::U64]).unwrap(),
+        index: rng
+            .choice([IndexType::I32, IndexType::U32, IndexType::U64])
+            .unwrap(),
         max_grid: sometimes(rng, 4, |rng| number(rng, 12).max(1))
             .filter(|_| grid_stride || persistent)
             .unwrap_or(u64::MAX),
@@ -145,25 +156,27 @@ fn work(rng: &mut Rng, case: &Case) -> Work {
 
 fn check_block_and_smem(
     Case {
-        ladder,
+        planner,
         smem,
         max_block,
     }: &Case,
     work: &Work,
     plan: &Plan,
 ) {
-    let (device, kernel, threads) = (&ladder.device, &ladder.kernel, plan.block.count());
+    let (device, kernel, threads) = (&planner.device, &planner.kernel, plan.block.count());
     assert!((1..=kernel.resources.max_threads.into()).contains(&threads));
     assert!((0..3).all(|axis| plan.block.axes()[axis] <= device.max_block.axes()[axis]));
     assert!(threads <= max_block.unwrap_or(u64::MAX).max(32));
-    assert!(!ladder.keys.pow2_block || threads.is_power_of_two());
+    assert!(!planner.keys.pow2_block || threads.is_power_of_two());
     assert!(
-        [ladder.keys.block, kernel.required_block]
+        [planner.keys.exactly, kernel.required_block]
             .into_iter()
             .flatten()
             .all(|block| block == plan.block)
     );
-    if ladder.keys.block.or(kernel.required_block).is_none() && kernel.resources.max_threads >= 32 {
+    if planner.keys.exactly.or(kernel.required_block).is_none()
+        && kernel.resources.max_threads >= 32
+    {
         assert!(threads.is_multiple_of(32));
         assert!(
             plan.block.axes()[work.block_rank()..]
@@ -185,7 +198,7 @@ fn check_block_and_smem(
     );
 }
 
-fn check_grid(ladder: &Ladder, work: &Work, plan: &Plan) {
+fn check_grid(planner: &Planner, work: &Work, plan: &Plan) {
     assert_eq!(
         plan.is_empty(),
         work.extent.is_some_and(|extent| extent.contains(&0))
@@ -193,23 +206,22 @@ fn check_grid(ladder: &Ladder, work: &Work, plan: &Plan) {
     if plan.is_empty() {
         return;
     }
-    let (blocks, cluster) = (plan.grid.count(), ladder.keys.cluster.unwrap_or(Dim3::ONE));
+    let (blocks, cluster) = (plan.grid.count(), planner.keys.cluster.unwrap_or(Dim3::ONE));
     assert!(blocks <= work.max_grid);
+    assert!(!work.grid_stride || blocks * plan.block.count() < 1 << 31);
     assert!(!work.cooperative || blocks <= plan.resident_blocks.into());
     for axis in 0..3 {
         let (grid, cluster) = (plan.grid.axes()[axis], cluster.axes()[axis]);
         assert!(
-            (1..=ladder.device.max_grid.axes()[axis]).contains(&grid)
+            (1..=planner.device.max_grid.axes()[axis]).contains(&grid)
                 && grid.is_multiple_of(cluster)
         );
         let Some(extent) = work.extent else { continue };
         let [extent, grid, cluster] = [extent[axis], grid, cluster].map(u128::from);
-        let (step, spare) = match work.items {
-            Items::PerThread(items) => (
-                u128::from(items[axis]) * u128::from(plan.block.axes()[axis]),
-                cluster,
-            ),
-            Items::PerBlock(items) => (items[axis].into(), 1),
+        let items = u128::from(work.mapping.items[axis]);
+        let (step, spare) = match work.mapping.per {
+            Unit::Thread => (items * u128::from(plan.block.axes()[axis]), cluster),
+            Unit::Block => (items, 1),
         };
         assert!(
             work.grid_stride || grid * step >= extent,
@@ -271,11 +283,11 @@ fn for_many_calls(check: impl Fn(&mut Rng, &Case, &Work) -> bool) -> usize {
 #[test]
 fn every_plan_covers_its_work_within_all_limits_and_keys() {
     let planned = for_many_calls(|_, case, work| {
-        let Ok(plan) = case.ladder.plan(work) else {
+        let Ok(plan) = case.planner.plan(work) else {
             return false;
         };
         check_block_and_smem(case, work, &plan);
-        check_grid(&case.ladder, work, &plan);
+        check_grid(&case.planner, work, &plan);
         check_waves(work, &plan);
         true
     });
@@ -289,12 +301,12 @@ fn a_callers_block_is_kept_and_passes_the_same_checks() {
             0 => shape(rng, 1100, 70),
             _ => Dim3::new(8 << rng.u32(..8), 1 << rng.u32(..3), 1),
         };
-        let Ok(plan) = case.ladder.plan_with(work, block) else {
+        let Ok(plan) = case.planner.plan_with(work, block) else {
             return false;
         };
         assert_eq!(plan.block, block);
         check_block_and_smem(case, work, &plan);
-        check_grid(&case.ladder, work, &plan);
+        check_grid(&case.planner, work, &plan);
         check_waves(work, &plan);
         true
     });
@@ -302,27 +314,16 @@ fn a_callers_block_is_kept_and_passes_the_same_checks() {
 }
 
 #[test]
-fn the_quick_plan_is_the_full_one() {
-    let quick = for_many_calls(|_, case, work| {
-        case.ladder
-            .quick_plan(work)
-            .inspect(|&plan| assert_eq!(case.ladder.plan(work).ok(), Some(plan)))
-            .is_some()
-    });
-    assert!(quick > 20_000, "{quick}");
-}
-
-#[test]
 fn a_line_is_refused_only_if_no_block_would_do() {
-    let refused = for_many_calls(|_, Case { ladder, .. }, work| {
+    let refused = for_many_calls(|_, Case { planner, .. }, work| {
         let is_refused = work.rank == 1
             && matches!(
-                ladder.plan(work),
+                planner.plan(work),
                 Err(Error::Grid { .. } | Error::Index { .. } | Error::NotResident { .. })
             );
         assert!(
             !is_refused
-                || (1..=32).all(|warps| ladder.plan_with(work, Dim3::linear(32 * warps)).is_err())
+                || (1..=32).all(|warps| planner.plan_with(work, Dim3::linear(32 * warps)).is_err())
         );
         is_refused
     });
@@ -331,20 +332,20 @@ fn a_line_is_refused_only_if_no_block_would_do() {
 
 #[test]
 fn a_long_line_gets_the_drivers_block() {
-    let long = for_many_calls(|_, Case { ladder, .. }, work| {
+    let long = for_many_calls(|_, Case { planner, .. }, work| {
         let work = Work {
             extent: Some([1 << 28, 1, 1]),
             rank: 1,
-            items: Items::PerThread([1; 3]),
+            mapping: Mapping::THREAD_PER_ITEM,
             cooperative: false,
             ..*work
         };
-        let plan = ladder.plan(&Work {
+        let plan = planner.plan(&Work {
             max_grid: u64::MAX,
             max_sms: u32::MAX,
             ..work
         });
-        plan.inspect(|plan| assert_eq!(plan.block.count(), ladder.best.threads.into()))
+        plan.inspect(|plan| assert_eq!(plan.block.count(), planner.best.threads.into()))
             .is_ok()
     });
     assert!(long > 30_000, "{long}");
@@ -359,23 +360,18 @@ fn every_candidate_for_tuning_keeps_all_limits_and_keys() {
             ..*work
         };
         let Some(usual) = case
-            .ladder
+            .planner
             .plan(work)
             .ok()
             .filter(|plan| !plan.is_empty() && rng.u32(..8) == 0)
         else {
             return false;
         };
-        let candidates = case.ladder.candidates(work, &usual);
+        let candidates = case.planner.candidates(work, &usual);
         for (candidate, plan) in &candidates {
             check_block_and_smem(case, work, plan);
-            check_grid(&case.ladder, work, plan);
-            let rung = case.ladder.admit(work, plan.block).unwrap();
-            assert!(
-                case.ladder
-                    .quick_candidate(work, *candidate, rung)
-                    .is_none_or(|quick| quick == *plan)
-            );
+            check_grid(&case.planner, work, plan);
+            assert_eq!(case.planner.plan_candidate(work, *candidate), Some(*plan));
         }
         !candidates.is_empty()
     });

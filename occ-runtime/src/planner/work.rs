@@ -1,8 +1,10 @@
 //! What one call asks of the planner.
 
+use crate::dim::Dim3;
+
 /// The type in which a kernel computes its indices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Index {
+pub enum IndexType {
     /// `int`.
     I32,
     /// `unsigned`.
@@ -11,7 +13,7 @@ pub enum Index {
     U64,
 }
 
-impl Index {
+impl IndexType {
     #[inline]
     pub(crate) fn max(self) -> u64 {
         match self {
@@ -30,34 +32,62 @@ impl Index {
     }
 }
 
-/// How many items one thread or one block handles on each axis. None is 0 unless the extent is empty.
+/// How items are dealt out to threads.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Items {
-    PerThread([u64; 3]),
-    PerBlock([u64; 3]),
+pub(crate) struct Mapping {
+    /// The items that one unit handles on each axis. None is 0 unless the extent is empty.
+    pub items: [u64; 3],
+    pub per: Unit,
+    /// The elements of one item, where a block's threads share them.
+    pub row_length: Option<u64>,
 }
 
-/// What may differ between calls that share a [`Ladder`](super::Ladder).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unit {
+    Thread,
+    Block,
+}
+
+impl Mapping {
+    pub const THREAD_PER_ITEM: Self = Self {
+        items: [1; 3],
+        per: Unit::Thread,
+        row_length: None,
+    };
+
+    /// The items that `block` handles on each axis, saturating.
+    #[inline]
+    pub fn items_per_block(&self, block: Dim3) -> [u64; 3] {
+        match self.per {
+            Unit::Thread => {
+                std::array::from_fn(|axis| block.axes()[axis].saturating_mul(self.items[axis]))
+            }
+            Unit::Block => self.items,
+        }
+    }
+}
+
+/// What may differ between calls that share a planner.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Work {
     /// `None` for a persistent kernel.
     pub extent: Option<[u64; 3]>,
     /// How many axes the extent was written with; the kernel ignores the others.
     pub rank: usize,
-    pub items: Items,
+    pub mapping: Mapping,
     pub grid_stride: bool,
     pub cooperative: bool,
-    pub index: Index,
+    pub index: IndexType,
     /// At least 1 unless the extent is empty; `u64::MAX` without the key.
     pub max_grid: u64,
     /// At least 1; `u32::MAX` without the option.
     pub max_sms: u32,
-    /// `max_block` as it was evaluated. With a block per row, it is usually the row's length.
+    /// `max_block` as it was evaluated, before rounding to warps.
     pub max_block: Option<u64>,
 }
 
 impl Work {
-    #[inline(always)]
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.extent
             .is_some_and(|[x, y, z]| x == 0 || y == 0 || z == 0)
@@ -65,8 +95,8 @@ impl Work {
 
     /// How many axes a chosen block may use.
     pub(crate) fn block_rank(&self) -> usize {
-        match (self.extent, self.items) {
-            (Some(_), Items::PerThread(_)) => self.rank,
+        match (self.extent, self.mapping.per) {
+            (Some(_), Unit::Thread) => self.rank,
             _ => 1,
         }
     }

@@ -14,7 +14,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Dim3, planner::Candidate};
+use crate::{dim::Dim3, planner::Candidate};
 
 const FORMAT: i64 = 1;
 const HEADER: &str =
@@ -225,6 +225,7 @@ fn read(path: &Path) -> Result<String, String> {
 pub(super) fn append(
     path: &Path,
     contents: &mut Contents,
+    stalled: &mut bool,
     subject: Subject,
     winner: Option<Candidate>,
 ) -> Result<(), String> {
@@ -232,7 +233,7 @@ pub(super) fn append(
     contents.refresh(path)?;
     let unwritable = |error: io::Error| format!("it cannot be written: {error}");
     let path = follow_links(path);
-    let _lock = acquire(&beside(&path, ".lock")).map_err(unwritable)?;
+    let _lock = acquire(&beside(&path, ".lock"), stalled).map_err(unwritable)?;
     contents.refresh(&path)?;
     if contents.get(&subject) != Some(winner) {
         let new = contents.with(subject, winner)?;
@@ -258,22 +259,29 @@ fn beside(path: &Path, suffix: &str) -> PathBuf {
 }
 
 /// The lock is a file of its own, because the tuning file is replaced. The system releases it when a process dies.
-fn acquire(path: &Path) -> io::Result<File> {
+///
+/// Once a wait has `stalled`, the lock is taken only if it is free.
+fn acquire(path: &Path, stalled: &mut bool) -> io::Result<File> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    // Another user's lock file can still be locked through a read-only handle.
+    // Windows cannot lock a file that is opened only to append. Another user's lock file can still be locked through a read-only handle.
     let file = File::options()
         .create(true)
-        .append(true)
+        .write(true)
+        .truncate(false)
         .open(path)
         .or_else(|error| File::open(path).or(Err(error)))?;
     let start = Instant::now();
     loop {
         match file.try_lock() {
-            Ok(()) => return Ok(file),
-            Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_PATIENCE => {
+            Ok(()) => {
+                *stalled = false;
+                return Ok(file);
+            }
+            Err(TryLockError::WouldBlock) if !*stalled && start.elapsed() < LOCK_PATIENCE => {
                 thread::sleep(Duration::from_millis(2))
             }
             Err(TryLockError::WouldBlock) => {
+                *stalled = true;
                 return Err(io::Error::other("another process keeps it locked"));
             }
             Err(TryLockError::Error(error)) => return Err(error),

@@ -2,7 +2,6 @@
 
 use std::{
     env,
-    io::{self, Write},
     path::{Path, PathBuf},
     sync::{
         LazyLock, Mutex,
@@ -11,7 +10,11 @@ use std::{
 };
 
 use super::file::{self, Contents, Subject};
-use crate::{Error, Result, context::lock, planner::Candidate};
+use crate::{
+    error::{Error, Result},
+    planner::Candidate,
+    sync::{lock, warn},
+};
 
 struct Store {
     path: Option<PathBuf>,
@@ -19,6 +22,8 @@ struct Store {
     contents: Contents,
     /// The last trouble that was printed.
     reported: Option<String>,
+    /// Another process kept the file locked for the whole of a wait, so later results do not wait again.
+    stalled: bool,
 }
 
 static STORE: LazyLock<Mutex<Store>> = LazyLock::new(|| {
@@ -73,7 +78,12 @@ pub(super) fn find(subject: &Subject) -> Option<Option<Candidate>> {
 }
 
 pub(super) fn save(subject: Subject, winner: Option<Candidate>) {
-    lock(&STORE).attempt_or_report(|path, contents| file::append(path, contents, subject, winner));
+    let mut store = lock(&STORE);
+    let mut stalled = store.stalled;
+    store.attempt_or_report(|path, contents| {
+        file::append(path, contents, &mut stalled, subject, winner)
+    });
+    store.stalled = stalled;
 }
 
 impl Store {
@@ -84,6 +94,7 @@ impl Store {
             path,
             contents: Contents::default(),
             reported: None,
+            stalled: false,
         }
     }
 
@@ -116,9 +127,4 @@ impl Store {
             self.reported = Some(message);
         }
     }
-}
-
-fn warn(message: std::fmt::Arguments) {
-    // Unlike `eprintln!`, this does not panic on a closed pipe.
-    let _ = writeln!(io::stderr(), "occ: {message}");
 }

@@ -22,6 +22,7 @@ pub(crate) struct Entry {
     pub required_block: Option<Dim>,
     pub cluster: Option<Dim>,
     pub explicit_cluster: bool,
+    pub blocks_are_clusters: bool,
     pub max_cluster_blocks: Option<u32>,
     pub target: u32,
     pub registers: u32,
@@ -98,7 +99,12 @@ fn from_cubin(bytes: &[u8], device: &Device) -> Result<Vec<Entry>> {
         target / 10 == arch / 10 && target <= arch,
         Error::NoBinaryForGpu,
     )?;
-    Ok(entries(&image))
+    // The driver loads an unlinked cubin, but gives no function for an entry that needs the linker.
+    Ok(if image.needs_linking() {
+        Vec::new()
+    } else {
+        entries(&image)
+    })
 }
 
 fn from_ptx(bytes: &[u8], device: &Device, log: &mut String) -> Result<Vec<Entry>> {
@@ -117,7 +123,7 @@ fn from_ptx(bytes: &[u8], device: &Device, log: &mut String) -> Result<Vec<Entry
         let problem = "Unexpected non-ASCII character encountered".into();
         return fail(Error::InvalidPtx, &|line| !line.is_ascii(), problem);
     }
-    let Ok(image) = Image::parse(bytes) else {
+    let Ok(image) = Image::parse_lenient(bytes) else {
         return fail(
             Error::InvalidPtx,
             &|_| true,
@@ -171,6 +177,7 @@ fn entries(image: &Image) -> Vec<Entry> {
         required_block: entry.required_threads,
         cluster: entry.cluster,
         explicit_cluster: entry.explicit_cluster,
+        blocks_are_clusters: entry.blocks_are_clusters,
         max_cluster_blocks: entry.max_cluster_blocks,
         target: target_number(image),
         registers: entry.resources.map_or(16, |resources| resources.registers),

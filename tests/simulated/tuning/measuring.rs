@@ -295,6 +295,8 @@ fn whichever_driver_call_fails_the_data_is_right_and_nothing_leaks() {
     alone(&[], || {
         let attempt = |fault: Option<(Call, u64)>| {
             let rig = tunable(Rig::tracking());
+            // The first launch on a stream sets up its ordering, which is no part of tuning.
+            increment(&rig.stream, &mut rig.upload(&[0])).unwrap();
             let mut data = rig.upload(&[5; 300]);
             in_place(
                 occ_runtime::LaunchOptions::on(&rig.stream).dry_run(),

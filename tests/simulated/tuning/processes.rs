@@ -116,3 +116,45 @@ fn a_process_that_is_killed_while_writing_loses_no_entry() {
         }
     }
 }
+
+#[test]
+fn a_lock_that_is_never_released_is_waited_for_once() {
+    if role().is_some() {
+        return assert_eq!(origins(0), [Origin::Measured; 8]);
+    }
+    let scratch = Scratch::new();
+    let lock = fs::File::create(scratch.path().join("shapes.toml.lock")).unwrap();
+    lock.lock().unwrap();
+    let mut command = rerun(&|| (), "waiter");
+    let start = std::time::Instant::now();
+    let said = passes(
+        command
+            .env("OCC_TUNE_FILE", scratch.path().join("shapes.toml"))
+            .spawn()
+            .unwrap(),
+    );
+    assert_eq!(said.matches("keeps it locked").count(), 1, "{said}");
+    // Eight waits would take 80 s.
+    assert!(start.elapsed().as_secs() < 60);
+}
+
+#[test]
+fn no_trial_of_a_loop_has_more_threads_than_a_32_bit_step_holds() {
+    #[kernel(image = SHAPES, name = "plain", over = 1u64 << 32, grid_stride, index = u64, tune)]
+    unsafe extern "CUDA" {
+        safe fn huge();
+    }
+    alone(&[], || {
+        let rig = Rig::h200();
+        rig.gpu
+            .define("plain", fastest_at(FASTEST, KernelSpec::new()));
+        huge(&rig.stream).unwrap();
+        let most = rig
+            .gpu
+            .take_launches()
+            .iter()
+            .map(|launch| launch.blocks() * launch.threads())
+            .max();
+        assert!(most.unwrap() < 1 << 31, "{most:?}");
+    });
+}

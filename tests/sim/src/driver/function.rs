@@ -73,10 +73,11 @@ impl Function {
                 .entry
                 .cluster
                 .is_none_or(|compiled| compiled == cluster)
-            && grid
-                .iter()
-                .zip(cluster)
-                .all(|(blocks, side)| blocks.checked_rem(side) == Some(0));
+            && (self.entry.blocks_are_clusters
+                || grid
+                    .iter()
+                    .zip(cluster)
+                    .all(|(blocks, side)| blocks.checked_rem(side) == Some(0)));
         require(valid, Error::InvalidClusterSize)?;
         u32::try_from(size)
             .map(Some)

@@ -91,6 +91,10 @@ unsafe fn submit(mut launch: Launch, params: *const *const u8) -> Result {
     let owner = world.current()?;
     let function = world.current_function(launch.function)?.clone();
     let profile = &world.devices[owner.device].profile;
+    if let (true, Some(cluster)) = (function.entry.blocks_are_clusters, function.entry.cluster) {
+        // The log has the blocks that run.
+        launch.grid = std::array::from_fn(|axis| launch.grid[axis] * cluster[axis]);
+    }
     check_block(&launch, &function, profile)?;
     check_grid(
         &launch,

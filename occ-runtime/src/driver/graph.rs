@@ -1,14 +1,14 @@
-//! What timing a kernel takes: graphs and events. Each value frees its handle when dropped.
+//! Graphs, and events that time them. Each value frees its handle when dropped.
 
-use std::{ffi::c_void, ptr};
+use std::ptr;
 
 use cudarc::driver::{
     CudaStream,
     sys::{self, CUevent, CUresult, CUstream, CUstreamCaptureMode},
 };
 
-use super::{LaunchFlags, RawFunction, backup::Backup, check, launch, newer};
-use crate::{Plan, error::Fault};
+use super::newer;
+use crate::error::{Fault, check};
 
 /// While it lives, this thread's allocations and waits do not break another thread's graph capture.
 pub(crate) struct Relaxed(CUstreamCaptureMode);
@@ -32,17 +32,9 @@ impl Drop for Relaxed {
 }
 
 /// A stream that only records graphs. cudarc must not count it, or it would start tracking events.
-pub(crate) struct Recorder(CUstream);
+pub(crate) struct CaptureStream(CUstream);
 
-/// One launch, for [`Recorder::record`].
-pub(crate) struct Call<'a> {
-    pub function: RawFunction,
-    pub flags: LaunchFlags,
-    pub plan: &'a Plan,
-    pub params: &'a mut [*mut c_void],
-}
-
-impl Recorder {
+impl CaptureStream {
     pub fn new() -> Result<Self, Fault> {
         let mut stream = ptr::null_mut();
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
@@ -53,38 +45,17 @@ impl Recorder {
         Ok(Self(stream))
     }
 
-    /// A graph that restores `backups` and then makes `call`, `rounds` times over.
-    ///
-    /// # Safety
-    /// `call` is sound to launch on restored buffers, and the graph runs only on the backups' stream, while they live.
-    pub unsafe fn record(
+    /// A graph of what `work` queues on the stream that it is given.
+    pub fn record(
         &self,
-        backups: &[Backup],
-        mut call: Option<Call>,
-        rounds: u32,
-    ) -> Result<Graph, Fault> {
+        work: impl FnOnce(CUstream) -> Result<(), Fault>,
+    ) -> Result<GraphExec, Fault> {
         let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
         // SAFETY: the stream is ours.
         check("cuStreamBeginCapture", unsafe {
             sys::cuStreamBeginCapture_v2(self.0, mode)
         })?;
-        let recorded = (0..rounds).try_for_each(|_| {
-            backups
-                .iter()
-                .try_for_each(|backup| backup.replay(self.0))?;
-            let Some(call) = &mut call else { return Ok(()) };
-            // SAFETY: the caller vouches for the call.
-            unsafe {
-                launch(
-                    call.function,
-                    call.plan.shape(),
-                    call.flags,
-                    self.0,
-                    call.params,
-                    None,
-                )
-            }
-        });
+        let recorded = work(self.0);
 
         let (mut graph, mut exec) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: the stream and the graph are ours, and the outputs are valid places.
@@ -102,21 +73,21 @@ impl Recorder {
             if !graph.is_null() {
                 sys::cuGraphDestroy(graph);
             }
-            built.map(|()| Graph(exec))
+            built.map(|()| GraphExec(exec))
         }
     }
 }
 
-impl Drop for Recorder {
+impl Drop for CaptureStream {
     fn drop(&mut self) {
         // SAFETY: the stream is ours.
         unsafe { sys::cuStreamDestroy_v2(self.0) };
     }
 }
 
-pub(crate) struct Graph(sys::CUgraphExec);
+pub(crate) struct GraphExec(sys::CUgraphExec);
 
-impl Graph {
+impl GraphExec {
     /// Does now what the first run would otherwise do inside its timing.
     pub fn upload(&self, stream: &CudaStream) -> Result<(), Fault> {
         // SAFETY: both handles are live.
@@ -133,7 +104,7 @@ impl Graph {
     }
 }
 
-impl Drop for Graph {
+impl Drop for GraphExec {
     fn drop(&mut self) {
         // SAFETY: the graph is ours; the driver lets queued runs finish.
         unsafe { sys::cuGraphExecDestroy(self.0) };
@@ -141,31 +112,31 @@ impl Drop for Graph {
 }
 
 /// A point in a stream's work.
-pub(crate) struct Mark(CUevent);
+pub(crate) struct TimingEvent(CUevent);
 
-impl Mark {
+impl TimingEvent {
     pub fn now(stream: &CudaStream) -> Result<Self, Fault> {
         let mut event = ptr::null_mut();
         // SAFETY: `event` is a valid place.
         check("cuEventCreate", unsafe {
             sys::cuEventCreate(&mut event, 0)
         })?;
-        let mark = Self(event);
+        let timed = Self(event);
         // SAFETY: both handles are live.
         check("cuEventRecord", unsafe {
             sys::cuEventRecord(event, stream.cu_stream())
         })?;
-        Ok(mark)
+        Ok(timed)
     }
 
-    /// Waits for this mark, and gives the seconds since `start`.
+    /// Waits for this event, and gives the seconds since `start`.
     pub fn since(&self, start: &Self) -> Result<f64, Fault> {
         type Elapsed = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
         let mut milliseconds = 0.0;
         // SAFETY: both events are ours. The function is looked up in its form of CUDA 12.0, with that signature,
         // because cudarc's newer bindings name a symbol that older drivers lack.
         unsafe {
-            check("waiting for a trial", sys::cuEventSynchronize(self.0))?;
+            check("waiting for an event", sys::cuEventSynchronize(self.0))?;
             let status = newer::find::<Elapsed>(c"cuEventElapsedTime", 12000)
                 .map_or(CUresult::CUDA_ERROR_NOT_FOUND, |elapsed| {
                     elapsed(&mut milliseconds, start.0, self.0)
@@ -176,7 +147,7 @@ impl Mark {
     }
 }
 
-impl Drop for Mark {
+impl Drop for TimingEvent {
     fn drop(&mut self) {
         // SAFETY: the event is ours.
         unsafe { sys::cuEventDestroy_v2(self.0) };

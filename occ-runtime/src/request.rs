@@ -1,14 +1,12 @@
 //! One call's evaluated keys.
 
-use super::{
-    Binding, Launch, Planned, Source,
-    name::{Name, Part},
-};
 use crate::{
-    Error, LaunchOptions, Plan, Result, Shape,
-    dim::{Axes, Integer},
-    options::Target,
-    planner::{Blocks, Items, Keys, Ladder, MAX_THREADS, SmemTable, Work},
+    binding::{Binding, Part},
+    dim::MAX_THREADS,
+    error::{Error, Result},
+    planner::{BlockKeys, Blocks, Compiled, Device, Mapping, SmemRule, SmemTable, Unit, Work},
+    shape::{Axes, Integer, Shape},
+    source::Source,
 };
 
 /// The value of an `smem_fn` key.
@@ -36,29 +34,27 @@ pub(crate) enum SmemKey<'a> {
 }
 
 /// The keys of one call, each range-checked as it is set.
-///
-/// Its methods are inlined, and the slow path gets a copy, so that on a warm call it need not exist in memory.
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub(crate) binding: &'static Binding,
     pub(crate) source: Source<'a>,
-    pub(crate) name: Name<'a>,
+    pub(crate) name: &'a [Part<'a>],
     pub(crate) smem: SmemKey<'a>,
-    pub(crate) keys: Keys,
+    pub(crate) block: BlockKeys,
     pub(crate) work: Work,
 }
 
 impl<'a> Request<'a> {
     /// A persistent launch, until [`Self::over`] gives it an extent.
-    #[inline(always)]
+    #[inline]
     pub fn new(binding: &'static Binding, source: Source<'a>, name: &'a [Part<'a>]) -> Self {
         Self {
             binding,
             source,
-            name: Name(name),
+            name,
             smem: SmemKey::Fixed(0),
-            keys: Keys {
-                block: None,
+            block: BlockKeys {
+                exactly: None,
                 max_block: MAX_THREADS,
                 pow2_block: binding.pow2_block,
                 cluster: None,
@@ -66,7 +62,7 @@ impl<'a> Request<'a> {
             work: Work {
                 extent: None,
                 rank: 1,
-                items: Items::PerThread([1; 3]),
+                mapping: Mapping::THREAD_PER_ITEM,
                 grid_stride: binding.grid_stride,
                 cooperative: binding.cooperative,
                 index: binding.index,
@@ -78,7 +74,7 @@ impl<'a> Request<'a> {
     }
 
     /// The extent. It is set before the keys below, some of which may be 0 when it is empty.
-    #[inline(always)]
+    #[inline]
     pub fn over(&mut self, extent: impl Shape) -> Result<()> {
         let axes = extent.into_axes();
         self.work.extent = Some(self.count("extent", axes)?);
@@ -87,55 +83,59 @@ impl<'a> Request<'a> {
     }
 
     /// The key of this name.
-    #[inline(always)]
+    #[inline]
     pub fn items_per_thread(&mut self, items: impl Shape) -> Result<()> {
-        self.work.items = Items::PerThread(self.positive("items_per_thread", items.into_axes())?);
+        self.work.mapping.items = self.positive("items_per_thread", items.into_axes())?;
         Ok(())
     }
 
     /// The key of this name.
-    #[inline(always)]
+    #[inline]
     pub fn items_per_block(&mut self, items: impl Shape) -> Result<()> {
-        self.work.items = Items::PerBlock(self.positive("items_per_block", items.into_axes())?);
+        self.work.mapping.items = self.positive("items_per_block", items.into_axes())?;
+        self.work.mapping.per = Unit::Block;
         Ok(())
     }
 
     /// The key of this name.
-    #[inline(always)]
+    #[inline]
     pub fn max_grid(&mut self, blocks: impl Integer) -> Result<()> {
         self.work.max_grid = self.positive("max_grid", Axes::of(blocks))?[0];
         Ok(())
     }
 
     /// The key of this name.
-    #[inline(always)]
+    #[inline]
     pub fn block(&mut self, block: impl Shape) -> Result<()> {
         let axes = block.into_axes();
         // `block = cols` with no columns is an empty launch, not a mistake.
         if !(self.work.is_empty() && axes.values.contains(&0)) {
-            self.keys.block = Some(axes.block(self.binding.name)?);
+            self.block.exactly = Some(axes.block(self.binding.name)?);
         }
         Ok(())
     }
 
     /// The key of this name.
-    #[inline(always)]
+    #[inline]
     pub fn max_block(&mut self, threads: impl Integer) -> Result<()> {
         let threads = self.count("max_block", Axes::of(threads))?[0];
         self.work.max_block = Some(threads);
-        self.keys.max_block = Keys::round_max_block(threads);
+        // A block per row has no use for more threads than the row has items, so that is what people write here.
+        self.work.mapping.row_length =
+            Some(threads).filter(|_| self.work.mapping.per == Unit::Block);
+        self.block.max_block = BlockKeys::round_max_block(threads);
         Ok(())
     }
 
     /// The key of this name.
-    #[inline(always)]
+    #[inline]
     pub fn cluster(&mut self, cluster: impl Shape) -> Result<()> {
-        self.keys.cluster = Some(cluster.into_axes().cluster(self.binding.name)?);
+        self.block.cluster = Some(cluster.into_axes().cluster(self.binding.name)?);
         Ok(())
     }
 
     /// The key of this name.
-    #[inline(always)]
+    #[inline]
     pub fn smem(&mut self, bytes: impl Integer) -> Result<()> {
         let bytes = self.count("smem", Axes::of(bytes))?[0];
         self.smem = SmemKey::Fixed(bytes.try_into().unwrap_or(usize::MAX));
@@ -143,7 +143,7 @@ impl<'a> Request<'a> {
     }
 
     /// The key of this name. `home` keeps the function for as long as the request borrows it.
-    #[inline(always)]
+    #[inline]
     pub fn smem_fn<F: Fn(u32) -> usize>(&mut self, function: F, home: &'a mut Option<F>) {
         let function = &*home.insert(function);
         // Two functions share this address only if the compiler found their code the same. One function at two
@@ -156,71 +156,52 @@ impl<'a> Request<'a> {
         };
     }
 
-    /// Loads and queries if this is the first such call, then plans.
-    // Without optimization, inlining would only slow the build.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn plan<'on>(&self, options: LaunchOptions<'on>) -> Result<Launch<'on>> {
-        let options = &options;
-        let warm = self.with_warm_entry(
-            options,
-            #[inline(always)]
-            |entry| {
-                Some(Planned::new(
-                    self.binding,
-                    entry,
-                    entry.ladder.quick_plan(&self.work)?,
-                ))
-            },
-        );
-        let planned = match warm {
-            Some(planned) => planned,
-            None => { *self }.plan_fully(&{ *options })?,
+    /// Checks the keys that need something of the kernel or the device, and names the kernel for errors. It also runs
+    /// the `smem_fn`, unless `answers` has what it gives.
+    pub(crate) fn admit(
+        &self,
+        device: &Device,
+        compiled: &Compiled,
+        answers: Option<SmemTable>,
+    ) -> Result<(Compiled, SmemRule)> {
+        let name = self.binding.label(&compiled.name);
+        let refuse = |reason| {
+            Err(Error::Unsupported {
+                kernel: name.clone(),
+                reason,
+            })
         };
-        Ok(Launch::new(self.binding, planned, options))
+        if self.binding.needs_reqntid && compiled.required_block.is_none() {
+            return refuse("has `items_per_block`, and no `.reqntid` to say what block it assumes; add `block` or `max_block`".to_owned());
+        }
+        if self.binding.cooperative && !device.cooperative {
+            return refuse(format!(
+                "is cooperative, which {} does not support",
+                device.name
+            ));
+        }
+        let compiled = Compiled {
+            name,
+            ..compiled.clone()
+        };
+        let smem = match (self.smem, answers) {
+            (SmemKey::Fixed(bytes), _) => SmemRule::Fixed(bytes),
+            (_, Some(table)) => SmemRule::Table(Box::new(table)),
+            (SmemKey::Pure(function, _) | SmemKey::Capturing(function), None) => SmemRule::Table(
+                Box::new(function.tabulate(Blocks::allowed(device, &compiled, &self.block)?)),
+            ),
+        };
+        Ok((compiled, smem))
     }
 
-    #[inline(never)]
-    pub(crate) fn plan_fully(&mut self, options: &LaunchOptions) -> Result<Planned> {
-        if let Some(sms) = options.max_sms {
-            if sms == 0 {
-                return Err(Error::value(
-                    self.binding.name,
-                    "max_sms",
-                    sms,
-                    "at least 1",
-                ));
-            }
-            self.work.max_sms = sms;
-        }
-        let block = options
-            .block
-            .map(|axes| axes.block(self.binding.name))
-            .transpose()?;
-        let plan = |ladder: &Ladder| -> Result<Plan> {
-            block.map_or_else(
-                || ladder.plan(&self.work),
-                |block| ladder.plan_with(&self.work, block),
-            )
-        };
-        match options.target {
-            Target::Stream(stream) => self.with_entry(stream, |entry| {
-                Ok(Planned::new(self.binding, entry, plan(&entry.ladder)?))
-            }),
-            Target::Preview(preview) => Ok(Planned {
-                plan: plan(&preview.ladder(self)?)?,
-                kernel: None,
-            }),
-        }
-    }
-
-    #[inline(always)]
+    #[inline]
     fn count(&self, name: &'static str, axes: Axes) -> Result<[u64; 3]> {
         let kernel = self.binding.name;
         axes.narrow()
             .ok_or_else(move || Error::value(kernel, name, axes, "0 or more"))
     }
 
-    #[inline(always)]
+    #[inline]
     fn positive(&self, name: &'static str, axes: Axes) -> Result<[u64; 3]> {
         match axes.narrow() {
             Some(values @ [x, y, z]) if (x != 0 && y != 0 && z != 0) || self.work.is_empty() => {

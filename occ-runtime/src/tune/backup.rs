@@ -2,13 +2,18 @@
 
 use std::ffi::c_void;
 
-use cudarc::driver::{
-    CudaStream, result,
-    sys::{self, CUdeviceptr, CUstream},
-};
+use cudarc::driver::{CudaStream, sys::CUstream};
 
-use super::{LaunchFlags, RawFunction, check, launch};
-use crate::{Dim3, Plan, error::Fault};
+use crate::{
+    context::Context,
+    dim::Dim3,
+    driver::{
+        CUdeviceptr, LaunchFlags, RawFunction, launch,
+        memory::{self, Allocation},
+    },
+    error::{Fault, Result},
+    plan::Plan,
+};
 
 /// The bytes that a [`Restorer`] moves at a time.
 const UNIT: usize = 16;
@@ -22,14 +27,14 @@ pub(crate) struct Restorer {
 }
 
 impl Restorer {
-    pub const PTX: &[u8] = include_bytes!("restore.ptx");
-
-    /// # Safety
-    /// `entry` looks in a module of [`Self::PTX`] that outlives the result.
-    pub unsafe fn new(entry: impl Fn(&str) -> Option<RawFunction>) -> Option<Self> {
-        Some(Self {
-            survey: entry("occ_survey")?,
-            restore: entry("occ_restore")?,
+    /// They stay loaded while the stream's context lives.
+    pub fn load(stream: &CudaStream) -> Result<Self> {
+        let label = "occ's restoring kernels";
+        let module =
+            Context::enter(stream.context())?.module(include_bytes!("restore.ptx"), label)?;
+        Ok(Self {
+            survey: module.function("occ_survey", label)?.raw,
+            restore: module.function("occ_restore", label)?.raw,
         })
     }
 }
@@ -84,7 +89,7 @@ pub(crate) struct Backup<'a> {
     stream: &'a CudaStream,
     original: CUdeviceptr,
     /// `bytes`; if that is large, the next whole unit is for the survey's answer.
-    copy: CUdeviceptr,
+    copy: Allocation<'a>,
     bytes: usize,
     /// The size of the L2 cache, or 0 if it is unknown.
     cache: usize,
@@ -99,41 +104,31 @@ impl<'a> Backup<'a> {
         original: CUdeviceptr,
         bytes: usize,
     ) -> Result<Self, Fault> {
-        let (device, attribute) = (
-            stream.context().cu_device(),
-            sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE,
-        );
-        // SAFETY: the device comes from a live context.
-        let cache = unsafe { result::device::get_attribute(device, attribute) }
-            .map_or(0, |bytes| bytes as usize);
+        let cache = memory::l2_size(stream);
         let room = if is_large(bytes, cache) {
             bytes.next_multiple_of(UNIT) + UNIT
         } else {
             bytes
         };
-        let mut copy = 0;
-        // SAFETY: `copy` is a valid place, and the stream is live.
-        let status = unsafe {
-            if stream.context().has_async_alloc() {
-                sys::cuMemAllocAsync(&mut copy, room, stream.cu_stream())
-            } else {
-                sys::cuMemAlloc_v2(&mut copy, room)
-            }
-        };
-        check("allocating a copy of a buffer", status)?;
-        let backup = Self {
+        let copy = Allocation::new(stream, room)?;
+        // SAFETY: both ranges hold `bytes`.
+        unsafe {
+            memory::copy(
+                "saving a buffer",
+                copy.address,
+                original,
+                bytes,
+                stream.cu_stream(),
+            )
+        }?;
+        Ok(Self {
             stream,
             original,
             copy,
             bytes,
             cache,
             method: None,
-        };
-        // SAFETY: both ranges hold `bytes`.
-        check("saving a buffer", unsafe {
-            sys::cuMemcpyDtoDAsync_v2(copy, original, bytes, stream.cu_stream())
-        })?;
-        Ok(backup)
+        })
     }
 
     /// Whether it takes up enough of the L2 cache to be worth a [`Restorer`].
@@ -165,19 +160,13 @@ impl<'a> Backup<'a> {
             return Ok(());
         }
         let (stream, covering) = (self.stream.cu_stream(), Walk::covering(self.units()));
-        let (answer, mut varies) = (self.copy + self.bytes.next_multiple_of(UNIT) as u64, 0u32);
-        let action = "surveying a buffer";
-        // SAFETY: `answer` lies in the copy's allocation, past the data, and the wait ends the read into `varies`.
-        unsafe {
-            check(action, sys::cuMemsetD8Async(answer, 0, UNIT, stream))?;
+        let answer = self.copy.address + self.bytes.next_multiple_of(UNIT) as u64;
+        // SAFETY: `answer` lies in the copy's allocation, past the data.
+        let varies: u32 = unsafe {
+            memory::clear(answer, UNIT, self.stream)?;
             self.run(restorer.survey, covering, answer, &mut [], stream)?;
-            let (place, size) = ((&raw mut varies).cast(), size_of_val(&varies));
-            check(
-                action,
-                sys::cuMemcpyDtoHAsync_v2(place, answer, size, stream),
-            )?;
-            check(action, sys::cuStreamSynchronize(stream))?;
-        }
+            memory::read(answer, self.stream)?
+        };
         let wave = stride
             .filter(|_| self.is_cached())
             .and_then(|(plan, items)| Walk::like(plan, items, self.bytes));
@@ -237,7 +226,7 @@ impl<'a> Backup<'a> {
         rest: &mut [u32],
         stream: CUstream,
     ) -> Result<(), Fault> {
-        let (mut from, mut units) = (self.copy, self.units());
+        let (mut from, mut units) = (self.copy.address, self.units());
         let shape = (Dim3::linear(walk.blocks), Dim3::linear(walk.threads), 0);
         let mut params: Vec<*mut c_void> = vec![
             (&raw mut target).cast(),
@@ -259,27 +248,23 @@ impl<'a> Backup<'a> {
     }
 
     fn restore_from(&self, start: usize, stream: CUstream) -> Result<(), Fault> {
-        let (to, from) = (self.original + start as u64, self.copy + start as u64);
+        let (to, from) = (
+            self.original + start as u64,
+            self.copy.address + start as u64,
+        );
         // SAFETY: both ranges hold `bytes`. The copy runs on `self.stream`, directly or in a graph.
-        let status = unsafe { sys::cuMemcpyDtoDAsync_v2(to, from, self.bytes - start, stream) };
-        check("restoring a buffer after tuning", status)
+        unsafe {
+            memory::copy(
+                "restoring a buffer after tuning",
+                to,
+                from,
+                self.bytes - start,
+                stream,
+            )
+        }
     }
 }
 
 fn is_large(bytes: usize, cache: usize) -> bool {
     cache > 0 && bytes >= cache / 8
-}
-
-impl Drop for Backup<'_> {
-    fn drop(&mut self) {
-        // SAFETY: the copy is ours, and is freed after the work on the only stream that uses it.
-        unsafe {
-            if self.stream.context().has_async_alloc() {
-                sys::cuMemFreeAsync(self.copy, self.stream.cu_stream());
-            } else {
-                sys::cuStreamSynchronize(self.stream.cu_stream());
-                sys::cuMemFree_v2(self.copy);
-            }
-        }
-    }
 }

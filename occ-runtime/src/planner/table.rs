@@ -3,62 +3,44 @@
 use std::sync::Arc;
 
 use super::{
-    Blocks, Compiled, Device, Keys, SmemRule, WARP, choose::Shortlists, limits::refuse_block,
+    device::Device,
+    kernel::Compiled,
+    limits::{BlockKeys, Blocks, refuse_block},
+    shortlists::Shortlists,
+    size::{BlockSize, OccupancyQueries},
+    smem::SmemRule,
 };
-use crate::{Dim3, Error, Result, plan::Footprint};
+use crate::{
+    dim::{Dim3, WARP},
+    error::{Error, Result},
+    plan::Footprint,
+};
 
-/// Answers occupancy questions about one kernel: the driver, or the model when there is no GPU.
-pub(crate) trait Oracle {
-    /// Makes launches with this much dynamic shared memory possible. Later answers depend on it.
-    fn allow_smem(&self, bytes: usize) -> Result<()>;
-    /// The block of highest occupancy, or 0.
-    fn best_block(&self, limit: u32, smem: &SmemRule) -> Result<u32>;
-    fn active_blocks(&self, threads: u32, smem: usize) -> Result<u32>;
-    fn active_clusters(&self, block: Dim3, smem: usize, cluster: Dim3) -> Result<u32>;
-}
-
-/// One block size that can be launched.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Rung {
-    pub threads: u32,
-    pub smem: u32,
-    pub blocks_per_sm: u32,
-    /// Blocks on the whole device, in whole clusters. Never 0.
-    pub resident: u32,
-    pub occupancy: f32,
-}
-
-impl Rung {
-    #[inline]
-    pub fn threads_per_sm(&self) -> u32 {
-        self.threads * self.blocks_per_sm
-    }
-}
-
+/// Plans the calls of one kernel with one set of keys.
 #[derive(Debug)]
-pub(crate) struct Ladder {
+pub(crate) struct Planner {
     pub device: Arc<Device>,
     pub kernel: Compiled,
     pub footprint: Footprint,
-    pub keys: Keys,
+    pub keys: BlockKeys,
     pub blocks: Blocks,
     pub cluster: Option<Dim3>,
     /// The driver's choice.
-    pub best: Rung,
+    pub best: BlockSize,
     /// Ascending, and never empty.
-    pub rungs: Vec<Rung>,
+    pub sizes: Vec<BlockSize>,
     pub shortlists: Shortlists,
     /// Allowed sizes that need more shared memory than there is, and how much.
     pub oversized: Vec<(u32, usize)>,
 }
 
-impl Ladder {
-    pub fn build(
+impl Planner {
+    pub fn new(
         device: Arc<Device>,
         kernel: Compiled,
-        keys: Keys,
+        keys: BlockKeys,
         smem: &SmemRule,
-        oracle: &dyn Oracle,
+        queries: &dyn OccupancyQueries,
     ) -> Result<Self> {
         let blocks = Blocks::allowed(&device, &kernel, &keys)?;
         let cluster = kernel.cluster_for(&device, keys.cluster)?;
@@ -75,15 +57,15 @@ impl Ladder {
                 .unwrap_or(usize::MAX);
             return Err(kernel.too_much_smem(&device, least));
         };
-        oracle.allow_smem(most)?;
+        queries.allow_smem(most)?;
 
         let attribute = kernel.cluster_attribute(cluster);
-        let mut rungs = Vec::with_capacity(fitting.len());
+        let mut sizes = Vec::with_capacity(fitting.len());
         for &(threads, bytes) in &fitting {
-            let blocks_per_sm = oracle.active_blocks(threads, bytes)?;
+            let blocks_per_sm = queries.active_blocks(threads, bytes)?;
             let resident = match attribute {
                 Some(cluster) if blocks_per_sm > 0 => {
-                    oracle.active_clusters(shape(blocks, threads), bytes, cluster)?
+                    queries.active_clusters(shape(blocks, threads), bytes, cluster)?
                         * cluster.count() as u32
                 }
                 _ => blocks_per_sm * device.sm_count,
@@ -91,7 +73,7 @@ impl Ladder {
             if resident > 0 {
                 let occupancy = (blocks_per_sm * threads.next_multiple_of(WARP)) as f32
                     / device.threads_per_sm as f32;
-                rungs.push(Rung {
+                sizes.push(BlockSize {
                     threads,
                     smem: bytes as u32,
                     blocks_per_sm,
@@ -101,14 +83,14 @@ impl Ladder {
             }
         }
 
-        // The driver knows neither `pow2_block` nor clusters, so its block may be no rung. Then its rule is applied
+        // The driver knows neither `pow2_block` nor clusters, so its block may be no allowed size. Then its rule is applied
         // to those that are: most threads, and of equals the largest block.
         let drivers = match blocks {
-            Blocks::UpTo { limit, .. } => oracle.best_block(limit, smem)?,
+            Blocks::UpTo { limit, .. } => queries.best_block(limit, smem)?,
             Blocks::Exactly(_) => 0,
         };
-        let best = rungs.iter().find(|rung| rung.threads == drivers);
-        let Some(&best) = best.or_else(|| rungs.iter().max_by_key(|rung| rung.threads_per_sm()))
+        let best = sizes.iter().find(|size| size.threads == drivers);
+        let Some(&best) = best.or_else(|| sizes.iter().max_by_key(|size| size.threads_per_sm()))
         else {
             return Err(match attribute {
                 Some(cluster) => Error::ClusterDoesNotFit {
@@ -128,21 +110,21 @@ impl Ladder {
             blocks,
             cluster,
             best,
-            shortlists: Shortlists::new(&rungs, &best),
-            rungs,
+            shortlists: Shortlists::new(&sizes, &best),
+            sizes,
             oversized,
         })
     }
 
-    pub(super) fn rung(&self, threads: u64) -> Option<&Rung> {
-        self.rungs
+    pub(super) fn size(&self, threads: u64) -> Option<&BlockSize> {
+        self.sizes
             .iter()
-            .find(|rung| u64::from(rung.threads) == threads)
+            .find(|size| u64::from(size.threads) == threads)
     }
 
-    /// Why a size that the keys allow is no rung.
+    /// Why a size that the keys allow is missing.
     #[cold]
-    pub(super) fn missing_rung(&self, block: Dim3) -> Error {
+    pub(super) fn missing_size(&self, block: Dim3) -> Error {
         match self
             .oversized
             .iter()

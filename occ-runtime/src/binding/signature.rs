@@ -1,11 +1,13 @@
 //! Whether a binding's parameters fit the compiled kernel's. One wording serves compile time and the first call.
 
-use std::marker::PhantomData;
+use std::{any::TypeId, marker::PhantomData};
 
 use occ_image::{Declared, DeclaredKind, Difference, Kind, Mismatch, Param as Found};
 
-use super::Binding;
-use crate::{Error, KernelType, Result, kernel_type::is_truthful};
+use crate::{
+    error::{Error, Result},
+    kernel_type::{KernelType, is_truthful},
+};
 
 /// A parameter that is sent to the kernel, as the binding declares it.
 #[derive(Clone, Copy, Debug)]
@@ -14,8 +16,8 @@ pub struct Param {
     text: &'static str,
     size: usize,
     align: usize,
-    /// `None` for a buffer. A generic parameter's kind cannot be told in a constant, but its name can at run time.
-    type_name: Option<fn() -> &'static str>,
+    /// `None` for a buffer. A generic parameter's type cannot be told in a constant, but it can at run time.
+    identify: Option<fn() -> (TypeId, &'static str)>,
 }
 
 impl Param {
@@ -25,7 +27,7 @@ impl Param {
             text,
             size: 8,
             align: 8,
-            type_name: None,
+            identify: None,
         }
     }
 
@@ -35,15 +37,14 @@ impl Param {
             text,
             size: size_of::<T>(),
             align: align_of::<T>(),
-            type_name: Some(std::any::type_name::<T>),
+            identify: Some(|| (typeid::of::<T>(), std::any::type_name::<T>())),
         }
     }
 
     fn declared(&self) -> Declared {
-        let kind = match self.type_name.map(|name| name()) {
-            None => DeclaredKind::Buffer,
-            Some(name) => kind_of(name),
-        };
+        let kind = self
+            .identify
+            .map_or(DeclaredKind::Buffer, |identify| kind_of(identify().0));
         Declared {
             size: self.size,
             align: self.align,
@@ -80,11 +81,11 @@ macro_rules! primitives {
             pub const FIT: Fit = Fit::of::<$ty>(DeclaredKind::$kind);
         })*)*
 
-        fn kind_of(type_name: &str) -> DeclaredKind {
-            match type_name {
-                $($(stringify!($ty))|* => DeclaredKind::$kind,)*
-                _ => DeclaredKind::Other,
-            }
+        fn kind_of(id: TypeId) -> DeclaredKind {
+            $(if [$(TypeId::of::<$ty>()),*].contains(&id) {
+                return DeclaredKind::$kind;
+            })*
+            DeclaredKind::Other
         }
     };
 }
@@ -135,9 +136,9 @@ pub(super) const fn assert_truthful<T: KernelType>() {
     }
 }
 
-/// Checks `binding` against the parameters of `kernel` in `image`.
-pub(crate) fn check(binding: &Binding, found: &[Found], kernel: &str, image: &str) -> Result<()> {
-    let declared: Vec<_> = binding.params.iter().map(Param::declared).collect();
+/// Checks a binding's `params` against the parameters of `kernel` in `image`.
+pub(crate) fn check(params: &[Param], found: &[Found], kernel: &str, image: &str) -> Result<()> {
+    let declared: Vec<_> = params.iter().map(Param::declared).collect();
     let reason = match occ_image::check(found, &declared) {
         Ok(()) => return Ok(()),
         Err(Mismatch::Count { declared, found }) => {
@@ -147,9 +148,9 @@ pub(crate) fn check(binding: &Binding, found: &[Found], kernel: &str, image: &st
             )
         }
         Err(Mismatch::Param { index, difference }) => {
-            let param = &binding.params[index];
+            let param = &params[index];
             let place = format!("parameter {} of `{kernel}`", index + 1);
-            let ty = param.type_name.map_or(param.text, |name| name());
+            let ty = param.identify.map_or(param.text, |identify| identify().1);
             explain(
                 difference,
                 &declared[index],

@@ -1,0 +1,93 @@
+//! The constant that describes a binding.
+
+use super::{name::Part, signature::Param, value::Convert};
+use crate::{
+    error::{Error, Result},
+    planner::IndexType,
+};
+
+/// What is constant about one instantiation of a binding.
+#[derive(Debug)]
+pub struct Binding {
+    /// The Rust function's name.
+    pub name: &'static str,
+    /// The entry's name, cut at each `{x}`.
+    pub entry: &'static [&'static str],
+    /// The parameters that the kernel gets.
+    pub params: &'static [Param],
+    /// The `index` key.
+    pub index: IndexType,
+    /// The `grid_stride` key.
+    pub grid_stride: bool,
+    /// The `pow2_block` key.
+    pub pow2_block: bool,
+    /// The `cooperative` key.
+    pub cooperative: bool,
+    /// The `dependent_launch` key.
+    pub dependent_launch: bool,
+    /// `items_per_block` was given with neither `block` nor `max_block`.
+    pub needs_reqntid: bool,
+    /// A `requires` or `#[value]` depends on the plan.
+    pub sees_plan: bool,
+}
+
+impl Binding {
+    /// A binding with no keys.
+    pub const PLAIN: Self = Self {
+        name: "",
+        entry: &[],
+        params: &[],
+        index: IndexType::I32,
+        grid_stride: false,
+        pow2_block: false,
+        cooperative: false,
+        dependent_launch: false,
+        needs_reqntid: false,
+        sees_plan: false,
+    };
+
+    /// Checks one `requires`. `values` prints the numbers and lengths that it reads.
+    #[inline]
+    pub fn require(
+        &self,
+        holds: bool,
+        condition: &'static str,
+        values: impl FnOnce() -> String,
+    ) -> Result<()> {
+        if holds {
+            return Ok(());
+        }
+        Err(Error::Requires {
+            kernel: self.name.to_owned(),
+            condition,
+            detail: values(),
+        })
+    }
+
+    /// Converts one `#[value]`.
+    #[inline]
+    pub fn value<T>(&self, name: &'static str, value: impl Convert<T>) -> Result<T> {
+        value
+            .convert()
+            .map_err(|(value, expected)| Error::value(self.name, name, value, expected))
+    }
+
+    /// The entry's name, with `parts` in its holes.
+    pub(crate) fn entry_name(&self, parts: &[Part]) -> String {
+        let mut name = String::new();
+        for (index, piece) in self.entry.iter().enumerate() {
+            name.push_str(piece);
+            name.extend(parts.get(index).map(Part::to_string));
+        }
+        name
+    }
+
+    /// What errors call the kernel, once its entry is known.
+    pub(crate) fn label(&self, entry: &str) -> String {
+        if entry == self.name {
+            entry.to_owned()
+        } else {
+            format!("{} ({entry})", self.name)
+        }
+    }
+}

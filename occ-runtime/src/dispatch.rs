@@ -1,0 +1,136 @@
+//! The end of every wrapper: plans a request, builds the call and hands it to what the options ask for.
+
+use std::ptr;
+
+use cudarc::driver::CudaStream;
+
+use crate::{
+    argument::{self, Argument, PlanValues},
+    call::Call,
+    driver,
+    error::{Error, Result},
+    launch::launch,
+    memo::{self, Local},
+    options::{LaunchOptions, Target},
+    order::Lender,
+    plan::Plan,
+    planner::Planner,
+    request::Request,
+};
+
+/// A call that has its plan, and the values `V` that depend on it, and waits for its other arguments.
+pub struct Planned<'a, V> {
+    pub(crate) plan: Plan,
+    pub(crate) values: V,
+    pub(crate) next: Next<'a>,
+}
+
+/// What becomes of a call.
+pub(crate) enum Next<'a> {
+    Launch(&'a CudaStream, Local),
+    /// Its buffers are only checked, also when the extent is empty.
+    DryRun(&'a CudaStream, Local),
+    Preview,
+}
+
+impl<'a> Next<'a> {
+    #[inline]
+    pub fn on(stream: &'a CudaStream, kernel: Local, plan: &Plan, options: &LaunchOptions) -> Self {
+        if options.dry_run || plan.is_empty() {
+            Self::DryRun(stream, kernel)
+        } else {
+            Self::Launch(stream, kernel)
+        }
+    }
+}
+
+impl Request<'_> {
+    /// Loads and queries if this is the first such call, then plans.
+    pub fn plan<'a>(&mut self, options: LaunchOptions<'a>) -> Result<Planned<'a, ()>> {
+        let name = self.binding.name;
+        match options.max_sms {
+            Some(0) => return Err(Error::value(name, "max_sms", 0, "at least 1")),
+            Some(sms) => self.work.max_sms = sms,
+            None => {}
+        }
+        let block = options.block.map(|axes| axes.block(name)).transpose()?;
+        let plan_with = |planner: &Planner| match block {
+            Some(block) => planner.plan_with(&self.work, block),
+            None => planner.plan(&self.work),
+        };
+        let (plan, next) = match options.target {
+            Target::Stream(stream) => {
+                let kernel = memo::find(self, stream)?;
+                let plan = plan_with(&kernel.planner)?;
+                (plan, Next::on(stream, kernel, &plan, &options))
+            }
+            Target::Preview(preview) => (plan_with(&preview.planner(self)?)?, Next::Preview),
+        };
+        Ok(Planned {
+            plan,
+            values: (),
+            next,
+        })
+    }
+}
+
+/// Evaluates one `|plan| …` key.
+#[inline]
+pub fn ask<R>(plan: &Plan, key: impl FnOnce(&Plan) -> R) -> R {
+    key(plan)
+}
+
+/// Evaluates all of a wrapper's keys that see the plan.
+#[inline]
+pub(crate) fn evaluate<V>(plan: &Plan, keys: impl FnOnce(&Plan) -> Result<V>) -> Result<V> {
+    keys(plan).map_err(|error| match error {
+        Error::Requires { .. } => error.with_detail(format!("the plan is {}", plan.brief())),
+        other => other,
+    })
+}
+
+impl<'a> Planned<'a, ()> {
+    /// Evaluates the keys that see the plan.
+    #[inline]
+    pub fn with<V>(self, keys: impl FnOnce(&Plan) -> Result<V>) -> Result<Planned<'a, V>> {
+        let Self { plan, next, .. } = self;
+        let values = evaluate(&plan, keys)?;
+        if let Next::Launch(stream, _) = next {
+            // The keys may have made another context current.
+            driver::enter(stream.context())?;
+        }
+        Ok(Planned { plan, values, next })
+    }
+}
+
+impl<V: PlanValues> Planned<'_, V> {
+    /// Builds the call and launches it.
+    ///
+    /// # Safety
+    /// `arguments` are those of the binding, and the kernel is sound to run with them and this plan.
+    #[inline]
+    pub unsafe fn submit<const N: usize>(&self, arguments: [&mut dyn Argument; N]) -> Result<Plan> {
+        match &self.next {
+            Next::Launch(stream, kernel) => {
+                let lender = Lender {
+                    stream,
+                    kernel: kernel.binding.name,
+                };
+                lender.check_context()?;
+                let args = argument::lend(arguments.map(|it| it as _), &self.values, lender)?;
+                let call = Call {
+                    kernel,
+                    plan: &self.plan,
+                    args: &args,
+                };
+                // SAFETY: the buffers were just lent, and the caller vouches for the rest.
+                unsafe { launch(call, stream, &mut [ptr::null_mut(); N]) }?;
+            }
+            Next::DryRun(stream, kernel) => {
+                argument::admit(&arguments, stream, kernel.binding.name)?
+            }
+            Next::Preview => {}
+        }
+        Ok(self.plan)
+    }
+}

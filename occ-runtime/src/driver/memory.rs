@@ -1,0 +1,107 @@
+//! Device memory of occ's own, and copies.
+
+use cudarc::driver::{
+    CudaStream, DeviceRepr, result,
+    sys::{self, CUdeviceptr, CUstream},
+};
+
+use crate::error::{Fault, check};
+
+/// Memory that is allocated and freed in the order of one stream. cudarc's slices would bring events with them.
+pub(crate) struct Allocation<'a> {
+    stream: &'a CudaStream,
+    pub address: CUdeviceptr,
+}
+
+impl<'a> Allocation<'a> {
+    pub fn new(stream: &'a CudaStream, bytes: usize) -> Result<Self, Fault> {
+        let mut address = 0;
+        // SAFETY: `address` is a valid place, and the stream is live.
+        check("allocating device memory", unsafe {
+            if stream.context().has_async_alloc() {
+                sys::cuMemAllocAsync(&mut address, bytes, stream.cu_stream())
+            } else {
+                sys::cuMemAlloc_v2(&mut address, bytes)
+            }
+        })?;
+        Ok(Self { stream, address })
+    }
+}
+
+impl Drop for Allocation<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the memory is ours, and is freed after the work on the only stream that uses it.
+        unsafe {
+            if self.stream.context().has_async_alloc() {
+                sys::cuMemFreeAsync(self.address, self.stream.cu_stream());
+            } else {
+                sys::cuStreamSynchronize(self.stream.cu_stream());
+                sys::cuMemFree_v2(self.address);
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `stream` is live, and may read `bytes` at `from` and write as many at `to`.
+pub(crate) unsafe fn copy(
+    action: &'static str,
+    to: CUdeviceptr,
+    from: CUdeviceptr,
+    bytes: usize,
+    stream: CUstream,
+) -> Result<(), Fault> {
+    // SAFETY: the caller vouches for it.
+    check(action, unsafe {
+        sys::cuMemcpyDtoDAsync_v2(to, from, bytes, stream)
+    })
+}
+
+/// # Safety
+/// `stream` may write `bytes` at `address`.
+pub(crate) unsafe fn clear(
+    address: CUdeviceptr,
+    bytes: usize,
+    stream: &CudaStream,
+) -> Result<(), Fault> {
+    // SAFETY: the caller vouches for it.
+    check("clearing device memory", unsafe {
+        sys::cuMemsetD8Async(address, 0, bytes, stream.cu_stream())
+    })
+}
+
+/// Waits for the stream, and gives the value at `address`.
+///
+/// # Safety
+/// `stream` may read a valid `T` there.
+pub(crate) unsafe fn read<T: DeviceRepr>(
+    address: CUdeviceptr,
+    stream: &CudaStream,
+) -> Result<T, Fault> {
+    let (action, mut value) = (
+        "reading device memory",
+        std::mem::MaybeUninit::<T>::uninit(),
+    );
+    // SAFETY: the caller vouches for the source, and the wait ends the copy into `value`.
+    unsafe {
+        check(
+            action,
+            sys::cuMemcpyDtoHAsync_v2(
+                value.as_mut_ptr().cast(),
+                address,
+                size_of::<T>(),
+                stream.cu_stream(),
+            ),
+        )?;
+        check(action, sys::cuStreamSynchronize(stream.cu_stream()))?;
+        Ok(value.assume_init())
+    }
+}
+
+/// The bytes of the L2 cache, or 0 if that is unknown.
+pub(crate) fn l2_size(stream: &CudaStream) -> usize {
+    let attribute = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE;
+    // SAFETY: the device comes from a live context.
+    unsafe { result::device::get_attribute(stream.context().cu_device(), attribute) }
+        .map_or(0, |bytes| bytes as usize)
+}

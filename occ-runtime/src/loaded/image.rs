@@ -1,0 +1,69 @@
+//! An image that occ has seen.
+
+use occ_image::{Format, Image, Loadable};
+
+use crate::{
+    driver::{self, LoadFailure, RawModule},
+    error::{Error, Result, describe, is_kernel_fault},
+    planner::Device,
+};
+
+pub(super) const NEEDS_LINKING: &str =
+    "it is relocatable (`-rdc=true`) and needs linking, as by `nvcc -dlink -cubin`";
+
+#[derive(Debug)]
+pub(crate) struct ReadImage {
+    pub bytes: Loadable,
+    /// `None` for a fatbin. What occ cannot read is still the driver's to judge, and its log says more.
+    pub headers: Option<Image>,
+}
+
+impl ReadImage {
+    pub fn new(bytes: &[u8], label: &str) -> Result<Self> {
+        let bytes = Loadable::new(bytes).map_err(|error| Error::Image {
+            image: label.to_owned(),
+            reason: error.to_string(),
+        })?;
+        let headers = Image::parse_lenient(bytes.as_bytes())
+            .ok()
+            .filter(|image| image.format() != Format::Fatbin);
+        Ok(Self { bytes, headers })
+    }
+
+    /// Loads it into the current context.
+    pub fn load(&self, label: &str, device: &Device) -> Result<RawModule> {
+        RawModule::load(&self.bytes)
+            .map_err(|failure| explain(failure, label.to_owned(), self.headers.as_ref(), device))
+    }
+}
+
+fn explain(failure: LoadFailure, label: String, image: Option<&Image>, device: &Device) -> Error {
+    if failure.is_ptx_version()
+        && let (Some(version), Ok(driver)) = (image.and_then(Image::version), driver::version())
+    {
+        return Error::PtxVersion {
+            image: label,
+            version,
+            driver,
+            log: failure.log,
+        };
+    }
+    let target = image
+        .and_then(Image::target)
+        .filter(|_| !is_kernel_fault(failure.source))
+        .map(|target| format!(", built for {target},"))
+        .unwrap_or_default();
+    let mut cause = describe(failure.source);
+    if image.is_some_and(Image::needs_linking) {
+        cause = format!("{NEEDS_LINKING}: {cause}");
+    }
+    let reason = format!(
+        "{target} on {} ({}): {cause}\n{}",
+        device.name, device.arch, failure.log
+    );
+    Error::Load {
+        image: label,
+        reason: reason.trim_end().to_owned(),
+        source: failure.source,
+    }
+}

@@ -1,0 +1,168 @@
+//! Before the work: checking a buffer's owner, and waiting for its earlier users.
+
+use std::{mem::ManuallyDrop, ptr};
+
+use cudarc::driver::{CudaContext, CudaStream, DriverError, SyncOnDrop, sys::CUresult};
+
+use super::{proxy::Proxy, release::Release};
+use crate::{
+    buffer::{Buffer, BufferMut, Owner, Tracking},
+    driver::{self, CUdeviceptr},
+    error::{Error, Fault, Result},
+};
+
+/// Lends buffers to one stream.
+#[derive(Clone, Copy)]
+pub struct Lender<'a> {
+    pub(crate) stream: &'a CudaStream,
+    /// What errors call the borrower.
+    pub(crate) kernel: &'static str,
+}
+
+/// When a buffer's events are waited for and recorded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Events {
+    Never,
+    /// While cudarc orders its context's streams.
+    BetweenStreams,
+    /// The host waits on them too.
+    Always,
+}
+
+impl<'a> Lender<'a> {
+    /// Checks that the stream may use a buffer.
+    #[inline]
+    pub(crate) fn admit(self, name: &'static str, owner: Owner) -> Result<Events> {
+        let own = |ctx: &CudaContext| ptr::eq(ctx, &**self.stream.context());
+        let reason = match owner.0 {
+            Tracking::Context(ctx) if own(ctx) => return Ok(Events::BetweenStreams),
+            Tracking::Unified(ctx) if own(ctx) => return Ok(Events::Always),
+            Tracking::Hold(held)
+                if held.cu_stream() == self.stream.cu_stream() && own(held.context()) =>
+            {
+                return Ok(Events::Never);
+            }
+            Tracking::Caller => return Ok(Events::Never),
+            Tracking::Context(_) | Tracking::Unified(_) => {
+                "belongs to another `CudaContext` than the stream; copy it over, or pass a `RawBuffer`"
+            }
+            Tracking::Hold(_) => {
+                "is held on another stream; launch on the stream that `hold` was given"
+            }
+            Tracking::Placeholder => "is a placeholder with no memory; it serves only a `Preview`",
+        };
+        Err(Error::foreign(self.kernel, name, reason))
+    }
+
+    /// Makes the stream wait for earlier writes to `buffer`.
+    #[inline]
+    pub(crate) fn read<T, B: Buffer<T> + ?Sized>(
+        self,
+        name: &'static str,
+        buffer: &'a B,
+    ) -> Result<Lent<'a>> {
+        let events = self.admit(name, buffer.owner())?;
+        self.lend(name, events, |stream| buffer.lend(stream))
+    }
+
+    /// Makes the stream wait for earlier reads and writes of `buffer`.
+    #[inline]
+    pub(crate) fn write<T, B: BufferMut<T> + ?Sized>(
+        self,
+        name: &'static str,
+        buffer: &'a mut B,
+    ) -> Result<Lent<'a>> {
+        let events = self.admit(name, B::owner(buffer))?;
+        self.lend(name, events, |stream| buffer.lend_mut(stream))
+    }
+
+    #[inline]
+    fn lend(
+        self,
+        name: &'static str,
+        events: Events,
+        lend: impl FnOnce(&'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>),
+    ) -> Result<Lent<'a>> {
+        let ctx = self.stream.context();
+        let waits = match events {
+            Events::Never => false,
+            Events::BetweenStreams => {
+                ctx.is_event_tracking()
+                    && (ctx.is_in_multi_stream_mode() || !driver::is_legacy(self.stream))
+            }
+            Events::Always => true,
+        };
+        if waits {
+            self.wait(events, lend)
+                .map_err(|source| self.failed_wait(name, events, source))
+        } else {
+            Ok(take_over(lend(self.stream), events))
+        }
+    }
+
+    fn wait(
+        self,
+        events: Events,
+        lend: impl FnOnce(&'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>),
+    ) -> Result<Lent<'a>, DriverError> {
+        let proxy = Proxy::of(self.stream)?;
+        let skip = events == Events::BetweenStreams && proxy.prepare(self.stream)?;
+        // SAFETY: `lend` is generic over the lifetime, so only its result can keep the reference, and `take_over`
+        // keeps none to a stream.
+        let stream = unsafe { &*ptr::from_ref(proxy.stream()) };
+        if skip {
+            Ok((
+                proxy.without_waits(|| take_over(lend(stream), events).0),
+                Release::Nothing,
+            ))
+        } else {
+            let lent = take_over(lend(stream), events);
+            stream.context().check_err().map(|()| lent)
+        }
+    }
+
+    #[cold]
+    fn failed_wait(self, name: &str, events: Events, source: DriverError) -> Error {
+        let mut detail = format!("the buffer is `{name}`");
+        if source.0 == CUresult::CUDA_ERROR_STREAM_CAPTURE_ISOLATION {
+            detail += match events {
+                Events::Always => ", unified memory, which is ordered even with event tracking off",
+                _ => ", which event tracking orders",
+            };
+            detail += "; a graph capture cannot wait for earlier work, so begin and end the capture inside a `hold` of this buffer";
+        }
+        Fault {
+            action: "waiting for a buffer",
+            source,
+        }
+        .of(self.kernel)
+        .with_detail(detail)
+    }
+
+    /// Fails with an error that an earlier cudarc call left in the context, as cudarc's own launch does.
+    #[inline]
+    pub(crate) fn check_context(self) -> Result<()> {
+        let action = "an earlier cudarc call";
+        self.stream
+            .context()
+            .check_err()
+            .map_err(|source| Fault { action, source }.of(self.kernel))
+    }
+}
+
+/// A buffer's address, and what to do once the work on it is queued.
+pub(crate) type Lent<'a> = (CUdeviceptr, Release<'a>);
+
+/// Replaces cudarc's guard, which swallows errors and skips unified memory on a single stream.
+#[inline]
+fn take_over<'a>((address, guard): (CUdeviceptr, SyncOnDrop<'a>), events: Events) -> Lent<'a> {
+    let release = match *ManuallyDrop::new(guard) {
+        SyncOnDrop::Record(Some((event, _))) if events == Events::Always => {
+            Release::RecordAlways(event)
+        }
+        SyncOnDrop::Record(Some((event, _))) => Release::Record(event),
+        SyncOnDrop::Sync(Some(_)) => Release::Synchronize,
+        _ => Release::Nothing,
+    };
+    (address, release)
+}

@@ -1,0 +1,25 @@
+//! The device that a launch is planned for.
+
+use crate::{dim::Dim3, occupancy::Arch};
+
+/// The limits of one context's share of a GPU.
+#[derive(Clone, Debug)]
+pub(crate) struct Device {
+    pub name: String,
+    pub arch: Arch,
+    pub sm_count: u32,
+    pub threads_per_sm: u32,
+    pub max_block: Dim3,
+    pub max_grid: Dim3,
+    /// Shared memory per block, static and dynamic, before and after a kernel's limit is raised.
+    pub default_smem: usize,
+    pub max_smem: usize,
+    pub cooperative: bool,
+}
+
+impl Device {
+    /// Whether it has clusters and dependent launches, which came together.
+    pub fn is_hopper_or_later(&self) -> bool {
+        self.arch.major() >= 9
+    }
+}

@@ -1,0 +1,58 @@
+//! The kernel that a launch is planned for.
+
+use super::device::Device;
+use crate::{dim::Dim3, resources::Resources};
+
+/// What compilation fixed about a kernel.
+#[derive(Clone, Debug)]
+pub(crate) struct Compiled {
+    /// What errors call it.
+    pub name: String,
+    pub resources: Resources,
+    /// `.reqntid`.
+    pub required_block: Option<Dim3>,
+    /// The block that its code is certain to assume. Unlike a `.reqntid`, it gives way to the `block` key.
+    pub assumed_block: Option<Dim3>,
+    /// The axes on which it tells blocks apart but not threads, so that a chosen block has one thread there.
+    pub flat: [bool; 3],
+    /// `__cluster_dims__`.
+    pub cluster: Option<Dim3>,
+    /// `.explicitcluster`: a launch without a cluster fails.
+    pub needs_cluster: bool,
+    /// `.blocksareclusters`: the driver takes its grid as a count of clusters.
+    pub grid_in_clusters: bool,
+    /// `.maxclusterrank`.
+    pub max_cluster: Option<u32>,
+}
+
+impl Compiled {
+    /// Adds what the image states, some of which the driver hides.
+    pub fn new(name: String, mut resources: Resources, entry: Option<&occ_image::Entry>) -> Self {
+        if let Some(bound) = entry.and_then(|entry| entry.max_threads) {
+            resources.max_threads = Dim3::from_array(bound)
+                .count()
+                .min(resources.max_threads.into()) as u32;
+        }
+        resources.barriers = entry
+            .and_then(|entry| entry.resources.as_ref())
+            .map(|resources| resources.barriers);
+        Self {
+            name,
+            resources,
+            required_block: entry
+                .and_then(|entry| entry.required_threads)
+                .map(Dim3::from_array),
+            assumed_block: None,
+            flat: [false; 3],
+            cluster: entry.and_then(|entry| entry.cluster).map(Dim3::from_array),
+            needs_cluster: entry.is_some_and(|entry| entry.explicit_cluster),
+            grid_in_clusters: entry.is_some_and(|entry| entry.blocks_are_clusters),
+            max_cluster: entry.and_then(|entry| entry.max_cluster_blocks),
+        }
+    }
+
+    /// The most dynamic shared memory that a block can have on `device`.
+    pub fn smem_limit(&self, device: &Device) -> usize {
+        device.max_smem.saturating_sub(self.resources.static_smem)
+    }
+}
