@@ -1,5 +1,9 @@
 //! Tests of the reader of kernel bodies.
 
+mod corpus;
+mod facts;
+mod properties;
+mod symbols;
 mod syntax;
 
 use std::path::{Path, PathBuf};
@@ -18,10 +22,15 @@ fn root() -> PathBuf {
 
 /// The PTX files of the samples and examples.
 fn samples() -> Vec<PathBuf> {
-    ["tests/data/ptx", "examples/kernels", "tests/gpu/kernels"]
-        .iter()
-        .flat_map(|folder| root().join(folder).read_dir().unwrap())
-        .map(|file| file.unwrap().path())
-        .filter(|path| path.extension().is_some_and(|extension| extension == "ptx"))
-        .collect()
+    [
+        "tests/data/ptx",
+        "tests/data/bodies",
+        "examples/kernels",
+        "tests/gpu/kernels",
+    ]
+    .iter()
+    .flat_map(|folder| root().join(folder).read_dir().unwrap())
+    .map(|file| file.unwrap().path())
+    .filter(|path| path.extension().is_some_and(|extension| extension == "ptx"))
+    .collect()
 }
