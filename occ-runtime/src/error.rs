@@ -72,6 +72,26 @@ pub enum Error {
     #[non_exhaustive]
     #[error("{reason}")]
     Signature { kernel: String, reason: String },
+    /// The binding is `strict`, and contradicts what the image shows. `finding` is the name that `allow` takes.
+    #[non_exhaustive]
+    #[error("{reason}")]
+    Finding {
+        kernel: String,
+        finding: &'static str,
+        reason: String,
+    },
+    /// The buffer passed as `parameter` starts at `address`, but the kernel needs a multiple of `align`.
+    #[non_exhaustive]
+    #[error(
+        "`{parameter}` of `{kernel}` must be aligned to {align} bytes, but starts at {address:#x}; \
+         start the view at such a boundary"
+    )]
+    Misaligned {
+        kernel: String,
+        parameter: &'static str,
+        address: u64,
+        align: u64,
+    },
     /// A `requires` key, quoted in `condition`, is false; `detail` has the values that it read, and the plan.
     #[non_exhaustive]
     #[error("`{kernel}` requires `{condition}`, which is false{}", suffix(detail))]

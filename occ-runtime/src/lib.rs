@@ -51,10 +51,12 @@ mod buffer;
 mod call;
 pub mod cluster;
 mod context;
+mod debug;
 mod dim;
 mod dispatch;
 mod driver;
 mod error;
+mod graph;
 mod hold;
 mod kernel;
 mod kernel_type;
@@ -82,7 +84,7 @@ pub use context::{context, device_count, sm_count};
 pub use cudarc;
 pub use dim::Dim3;
 pub use error::{Error, Result};
-pub use hold::{Held, Holdable, hold};
+pub use hold::*;
 pub use kernel::{BestBlock, Kernel, Smem};
 pub use kernel_type::KernelType;
 pub use module::{ImageData, Module};
@@ -94,6 +96,8 @@ pub use shape::Shape;
 pub use source::KernelSource;
 #[cfg(feature = "tune")]
 pub use tune::set_tune_file;
+#[allow(unused_imports)]
+pub use {debug::*, graph::*};
 
 const _: () = assert!(
     cudarc::driver::sys::CUDA_VERSION >= 12_000,

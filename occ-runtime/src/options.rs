@@ -25,6 +25,7 @@ pub struct LaunchOptions<'a> {
     pub(crate) block: Option<Axes>,
     pub(crate) max_sms: Option<u32>,
     pub(crate) dry_run: bool,
+    pub(crate) untuned: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +43,7 @@ impl<'a> LaunchOptions<'a> {
             block: None,
             max_sms: None,
             dry_run: false,
+            untuned: false,
         }
     }
 
@@ -62,6 +64,15 @@ impl<'a> LaunchOptions<'a> {
     pub fn max_sms(self, sms: u32) -> Self {
         Self {
             max_sms: Some(sms),
+            ..self
+        }
+    }
+
+    /// Takes the shape that a binding without `tune` would get. Nothing is measured, and no tuning file is read.
+    #[inline]
+    pub fn untuned(self) -> Self {
+        Self {
+            untuned: true,
             ..self
         }
     }
@@ -121,6 +132,7 @@ impl<'a> From<&'a Preview> for LaunchOptions<'a> {
             block: None,
             max_sms: None,
             dry_run: true,
+            untuned: true,
         }
     }
 }

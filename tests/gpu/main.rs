@@ -3,10 +3,14 @@
 mod arguments;
 mod bindings;
 mod clusters;
+mod debugging;
 mod faults;
+mod findings;
+mod graphs;
 mod images;
 mod occupancy;
 mod ordering;
+mod parameters;
 mod raw;
 mod shapes;
 mod tuning;
@@ -52,6 +56,10 @@ fn main() -> ExitCode {
         arguments::TESTS,
         clusters::TESTS,
         faults::TESTS,
+        graphs::TESTS,
+        debugging::TESTS,
+        parameters::TESTS,
+        findings::TESTS,
         images::TESTS,
         occupancy::TESTS,
         ordering::TESTS,

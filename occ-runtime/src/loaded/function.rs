@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak, atomic::Ordering};
 
 use cudarc::driver::CudaStream;
-use occ_image::{Entry, Param};
+use occ_image::{Entry, Param, body::Facts};
 
 use super::{handle::DriverModule, image::ReadImage};
 use crate::{
@@ -25,10 +25,11 @@ pub(crate) struct LoadedFunction {
     pub compiled: Compiled,
     pub device: Arc<Device>,
     /// `None` if cudarc loaded it.
-    #[cfg_attr(not(feature = "tune"), allow(dead_code))]
     pub image: Option<Arc<ReadImage>>,
     /// Its header, if occ can read that.
     pub entry: Option<Entry>,
+    /// What its body shows, if that is PTX.
+    pub facts: Option<Facts>,
     /// The parameters as the driver states them.
     params: Option<Vec<Param>>,
     pub module: Weak<DriverModule>,
@@ -62,6 +63,9 @@ impl LoadedFunction {
             }
         }
         Ok(Self {
+            facts: image
+                .as_ref()
+                .and_then(|image| Facts::read(image.ptx()?, &symbol)),
             id: next_id(),
             raw,
             symbol,

@@ -1,6 +1,8 @@
 //! An image that occ has seen.
 
-use occ_image::{Format, Image, Loadable};
+use std::sync::OnceLock;
+
+use occ_image::{Format, Image, Loadable, body};
 
 use crate::{
     driver::{self, LoadFailure, RawModule},
@@ -16,6 +18,7 @@ pub(crate) struct ReadImage {
     pub bytes: Loadable,
     /// `None` for a fatbin. What occ cannot read is still the driver's to judge, and its log says more.
     pub headers: Option<Image>,
+    ptx: OnceLock<Option<body::Module>>,
 }
 
 impl ReadImage {
@@ -27,7 +30,18 @@ impl ReadImage {
         let headers = Image::parse_lenient(bytes.as_bytes())
             .ok()
             .filter(|image| image.format() != Format::Fatbin);
-        Ok(Self { bytes, headers })
+        Ok(Self {
+            bytes,
+            headers,
+            ptx: OnceLock::new(),
+        })
+    }
+
+    /// Its PTX, outlined when it is first needed.
+    pub fn ptx(&self) -> Option<&body::Module> {
+        self.ptx
+            .get_or_init(|| body::Module::parse(self.bytes.as_bytes()))
+            .as_ref()
     }
 
     /// Loads it into the current context.

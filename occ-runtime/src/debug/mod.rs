@@ -1,0 +1,1 @@
+//! `OCC_DEBUG` and checked launches.

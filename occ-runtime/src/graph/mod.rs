@@ -1,0 +1,1 @@
+//! Launching a sequence of calls as one CUDA graph.

@@ -1,0 +1,3 @@
+//! Tests of debugging.
+
+pub const TESTS: &[crate::Test] = &[];

@@ -1,0 +1,3 @@
+//! Tests of findings.
+
+pub const TESTS: &[crate::Test] = &[];

@@ -1,0 +1,3 @@
+//! Tests of graphs.
+
+pub const TESTS: &[crate::Test] = &[];

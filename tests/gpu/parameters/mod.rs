@@ -1,0 +1,3 @@
+//! Tests of parameters.
+
+pub const TESTS: &[crate::Test] = &[];
