@@ -117,7 +117,7 @@ done
 
 # cudarc takes its CUDA version from the nvcc on the PATH. It knows neither every newer one, nor what
 # occ needs in an older one, so the README and the compiler name a mend, which has to work.
-mend='cargo add cudarc --no-default-features --features cuda-12000'
+mend='cargo add cudarc@0.19 --no-default-features --features cuda-12000'
 grep -qF "$mend" "$occ/README.md" || fail "the README lacks: $mend"
 mkdir "$scratch/bin"
 for version in 11.5 13.5; do
