@@ -2,7 +2,6 @@
 
 mod bind;
 mod calc;
-mod cpp;
 mod devices;
 mod explanation;
 mod input;

@@ -1,24 +1,30 @@
 //! `occ bind`: Rust bindings for the kernels of a file.
 
+mod definitions;
+mod family;
+mod function;
+mod keys;
 mod names;
 mod types;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use occ_image::{Entry, Format};
+use occ_image::Format;
+use occ_image::body::{Facts, Module};
 
-use self::types::Types;
+use self::definitions::Definitions;
+use self::function::Function;
 use crate::input::Input;
-use crate::output::{self, printable};
-use crate::{cpp, pattern};
-
-/// rustfmt's default width.
-const LINE: usize = 100;
+use crate::{output, pattern};
 
 const PREAMBLE: &str = "\
 // Written by `occ bind`, to be edited: each TODO marks what the image does not tell.
-// `image` is relative to the crate root. A kernel with dynamic shared memory also needs `smem`.
+// `image` is relative to the crate root, and an extent counts threads.
+// An integer is unsigned unless a C++ symbol gives its sign; either sign passes the same bits.
+";
+const CUBIN_NOTE: &str = "\
+// TODO: a cubin does not show what a kernel does; add `smem`, `block` and `grid_stride` where needed.
 ";
 
 #[derive(clap::Args)]
@@ -31,7 +37,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let Input { name, image, .. } = Input::read(&args.file)?;
+    let Input { name, bytes, image } = Input::read(&args.file)?;
     ensure!(
         image.format() != Format::Fatbin,
         "`{name}` is a fatbin, which does not show its signatures; bind the output of `nvcc -ptx`"
@@ -45,82 +51,39 @@ pub fn run(args: &Args) -> Result<()> {
         [entry.display_name(), entry.name.clone()]
     })?;
 
-    let mut types = Types::default();
-    let functions: Vec<_> = (entries.iter().zip(names::of_functions(&entries)))
-        .map(|(entry, name)| function(entry, &name, &mut types))
-        .collect();
-    let (functions, structs) = (functions.join("\n"), types.definitions());
-    let import = if structs.is_empty() {
-        ""
-    } else {
-        "use occ_runtime::cudarc::driver::DeviceRepr;\n"
-    };
-    output::print(&format!(
-        "{PREAMBLE}\n{import}use occ_runtime::kernel;\n\n{structs}\
-         #[kernel(image = {path:?})]\nunsafe extern \"CUDA\" {{\n{functions}}}\n"
-    ))
+    let module = Module::parse(&bytes);
+    let functions = entries.into_iter().map(|entry| {
+        let facts = module
+            .as_ref()
+            .and_then(|module| Facts::read(module, &entry.name));
+        Function::new(entry, facts.as_ref())
+    });
+    let note = if module.is_some() { "" } else { CUBIN_NOTE };
+    let source = source(&path, &family::fold(functions.collect()));
+    output::print(&format!("{PREAMBLE}{note}\n{source}"))
 }
 
-fn function(entry: &Entry, name: &str, types: &mut Types) -> String {
-    let declaration = occ_image::demangle(&entry.name);
-    let shown = printable(declaration.as_deref().unwrap_or(&entry.name));
-    let mut text = format!("    /// Launches `{shown}`.\n");
-
-    let mut keys = Vec::new();
-    if name != entry.name {
-        // In `name`, single braces would insert a parameter.
-        keys.push(format!(
-            "name = {:?}",
-            entry.name.replace('{', "{{").replace('}', "}}")
-        ));
-    }
-    keys.extend(
-        entry
-            .required_threads
-            .map(|block| format!("block = {}", shape(block))),
-    );
-    if entry.explicit_cluster && entry.cluster.is_none() {
-        text += "    // TODO: it must be launched in clusters; choose their shape.\n";
-        keys.push("cluster = 1".to_owned());
-    }
-    if !keys.is_empty() {
-        text += &format!("    #[kernel({})]\n", keys.join(", "));
-    }
-
-    // Some compilers, such as Numba, expand one C++ parameter into several; then none lines up.
-    let spelled = declaration
-        .as_deref()
-        .map(|declaration| cpp::split(declaration).1);
-    let spelled = spelled
-        .filter(|spelled| spelled.len() == entry.params.len())
-        .unwrap_or_default();
-    let params: Vec<_> = (entry.params.iter().enumerate())
-        .map(|(index, param)| {
-            let choice = types.choose(param, spelled.get(index).copied());
-            (format!("arg{index}: {}", choice.rust), choice.doubt)
-        })
+fn source(image: &str, functions: &[Function]) -> String {
+    let mut definitions = Definitions::default();
+    let names = (functions.iter()).map(|function| (&*function.name_key, &*function.source_name));
+    let declarations: Vec<_> = (functions.iter().zip(names::of_functions(names)))
+        .map(|(function, name)| function.text(&name, &mut definitions))
         .collect();
 
-    let inline: Vec<_> = params.iter().map(|(param, _)| param.as_str()).collect();
-    let inline = format!("    pub fn {name}({});\n", inline.join(", "));
-    if params.is_empty() || inline.len() <= LINE && params.iter().all(|(_, doubt)| doubt.is_none())
+    let mut text = String::new();
+    if definitions.has_structs {
+        text += "use occ_runtime::cudarc::driver::DeviceRepr;\n";
+    }
+    text += match functions
+        .iter()
+        .any(|function| !function.generics.is_empty())
     {
-        return text + &inline;
-    }
-    text += &format!("    pub fn {name}(\n");
-    for (param, doubt) in params {
-        if let Some(doubt) = doubt {
-            text += &format!("        // TODO: {}\n", printable(&doubt));
-        }
-        text += &format!("        {param},\n");
-    }
-    text + "    );\n"
-}
-
-fn shape(shape: [u32; 3]) -> String {
-    match shape {
-        [x, 1, 1] => x.to_string(),
-        [x, y, 1] => format!("({x}, {y})"),
-        [x, y, z] => format!("({x}, {y}, {z})"),
-    }
+        true => "use occ_runtime::{KernelType, kernel};\n\n",
+        false => "use occ_runtime::kernel;\n\n",
+    };
+    format!(
+        "{text}{}#[kernel(image = {image:?})]\nunsafe extern \"CUDA\" {{\n{}}}\n",
+        definitions.text,
+        declarations.join("\n")
+    )
 }

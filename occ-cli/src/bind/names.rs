@@ -3,13 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use heck::{ToSnakeCase, ToUpperCamelCase};
-use occ_image::Entry;
 
 /// Keywords of every edition, and the names that the output itself relies on.
 const RESERVED: &str = "abstract as async await become box break const continue crate do dyn else enum \
     extern false final fn for gen if impl in let loop macro match mod move mut override priv pub ref \
     return safe self static struct super trait true try type typeof unsafe unsized use virtual where \
-    while yield Self DeviceRepr Option Result Box Vec String Clone Copy Debug Default Send Sync Sized \
+    while yield Self DeviceRepr KernelType T U V W Option Result Box Vec String Clone Copy Debug Default Send Sync Sized \
     None Some Ok Err main";
 
 /// Longer names, as deep templates have, are cut; a number keeps them apart.
@@ -43,16 +42,16 @@ impl Names {
     }
 }
 
-/// A distinct function name for each entry. A symbol that is already a good name is kept.
-pub fn of_functions(entries: &[&Entry]) -> Vec<String> {
-    let wanted: Vec<_> = entries
-        .iter()
-        .map(|entry| function_name(&entry.display_name()))
-        .collect();
+/// A distinct Rust name for each pair of a symbol and its source name. A symbol that is already a good name is kept.
+pub fn of_functions<'a>(symbols: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<String> {
     let mut names = Names::default();
-    let kept: Vec<_> = (entries.iter().zip(&wanted))
-        .map(|(entry, wanted)| entry.name == *wanted && names.taken.insert(wanted.clone()))
-        .collect();
+    let (wanted, kept): (Vec<_>, Vec<_>) = symbols
+        .map(|(symbol, name)| {
+            let wanted = function_name(name);
+            let kept = symbol == wanted && names.taken.insert(wanted.clone());
+            (wanted, kept)
+        })
+        .unzip();
     (wanted.into_iter().zip(kept))
         .map(|(wanted, kept)| {
             if kept {

@@ -1,202 +1,245 @@
-//! The Rust type for each parameter of a kernel.
+//! The Rust type for each parameter of a kernel: from its C++ type, its use in the body, or its size.
 
-use std::collections::HashMap;
+use occ_image::body::{
+    Answer, Class, CppType, Element, ElementClass, Facts, ParamFacts, Usage, cpp_element,
+    parameter_types,
+};
+use occ_image::{Entry, Kind, Param};
 
-use occ_image::{Kind, Param};
+use super::definitions::{Struct, Type};
 
-use super::names::Names;
-use crate::cpp;
-use crate::output::printable;
+pub const ADDRESS_BYTES: usize = 8;
 
-const ADDRESS_BYTES: usize = 8;
-
-/// A type that passes the signature check, and what the user has to settle about it.
+/// A type that passes every check, and what the user has to settle about it.
+#[derive(Clone)]
 pub struct Choice {
-    pub rust: String,
+    /// The type of the value, or of a buffer's elements.
+    pub ty: Type,
+    /// The size of `ty`, unless that is only a stand-in.
+    pub size: Option<usize>,
+    /// For a buffer, whether the kernel writes it.
+    pub written: Option<Answer>,
     pub doubt: Option<String>,
 }
 
 impl Choice {
-    fn exact(rust: impl Into<String>) -> Self {
+    fn exact(ty: Type, size: usize) -> Self {
         Self {
-            rust: rust.into(),
+            ty,
+            size: Some(size),
+            written: None,
             doubt: None,
         }
     }
 
-    fn guess(rust: impl Into<String>, doubt: impl Into<String>) -> Self {
+    fn number(element: Element) -> Self {
+        Self::exact(Type::Number(element), element.size)
+    }
+
+    fn unsigned(size: usize) -> Self {
+        Self::number(Element {
+            class: ElementClass::Unsigned,
+            size,
+        })
+    }
+
+    fn float(size: usize) -> Self {
+        Self::number(Element {
+            class: ElementClass::Float,
+            size,
+        })
+    }
+
+    fn doubt(self, doubt: impl Into<String>) -> Self {
         Self {
-            rust: rust.into(),
             doubt: Some(doubt.into()),
+            ..self
+        }
+    }
+
+    /// `ty` in place of a type of which not even the size is known.
+    fn stand_in(self, doubt: impl Into<String>) -> Self {
+        Self {
+            size: None,
+            ..self.doubt(doubt)
+        }
+    }
+
+    fn buffer(self, written: Answer) -> Self {
+        Self {
+            written: Some(written),
+            ..self
         }
     }
 }
 
-/// A struct that the bindings have to define.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Struct {
-    /// Its name in C++, if the symbol is mangled.
-    spelled: Option<String>,
-    element: &'static str,
-    length: usize,
-    align: usize,
+pub fn choose(entry: &Entry, facts: Option<&Facts>) -> Vec<Choice> {
+    let declared = parameter_types(&entry.name, entry.params.len()).unwrap_or_default();
+    let choose = |(index, param): (usize, _)| {
+        let facts = facts.and_then(|facts| facts.params.get(index));
+        let by_symbol = (declared.get(index))
+            .and_then(|declared| by_symbol(param, declared, facts.map(|facts| &facts.usage)));
+        by_symbol.unwrap_or_else(|| match declared.get(index) {
+            Some(CppType::Value(spelled)) => by_layout(param, Some(spelled), facts),
+            _ => by_layout(param, None, facts),
+        })
+    };
+    entry.params.iter().enumerate().map(choose).collect()
 }
 
-/// Chooses types, and gathers the structs that they need.
-#[derive(Default)]
-pub struct Types {
-    names: Names,
-    defined: HashMap<Struct, String>,
-    definitions: String,
-}
-
-impl Types {
-    /// The type for `param`, which C++ has `spelled` if the symbol is mangled.
-    pub fn choose(&mut self, param: &Param, spelled: Option<&str>) -> Choice {
-        let spelled = spelled.map(|spelled| cpp::unqualified(spelled).0);
-        let from_name = spelled.and_then(|spelled| self.by_name(param, spelled));
-        from_name.unwrap_or_else(|| self.by_layout(param, spelled))
-    }
-
-    /// The source text of every struct chosen so far.
-    pub fn definitions(self) -> String {
-        self.definitions
-    }
-
-    /// The type that the mangled name gives, unless the image's layout contradicts it.
-    fn by_name(&mut self, param: &Param, spelled: &str) -> Option<Choice> {
-        let fits =
-            |size, align| param.size == size && param.align.is_none_or(|found| found == align);
-        if let Some((pointee, constant)) = cpp::pointee(spelled) {
-            return fits(ADDRESS_BYTES, ADDRESS_BYTES).then(|| self.buffer(pointee, constant));
-        }
-        if let Some((rust, size)) = cpp::scalar(spelled) {
+/// The type that the mangled name gives, unless the image's layout contradicts it.
+fn by_symbol(param: &Param, declared: &CppType, usage: Option<&Usage>) -> Option<Choice> {
+    let fits = |size, align| param.size == size && param.align.is_none_or(|found| found == align);
+    match declared {
+        CppType::Value(spelled) => {
+            let (choice, align) = built_in(spelled)?;
+            let is_float = choice.ty.is_float();
             let agrees = match param.kind {
-                Kind::Float => rust.starts_with('f'),
-                Kind::Integer | Kind::Pointer => !rust.starts_with('f'),
+                _ if param.size == 2 => true,
+                Kind::Float => is_float,
+                Kind::Integer | Kind::Pointer => !is_float,
                 _ => true,
             };
-            return (fits(size, size) && agrees).then(|| Choice::exact(rust));
+            (fits(choice.size?, align) && agrees).then_some(choice)
         }
-        if let Some(half) = cpp::half(spelled) {
-            return fits(2, 2).then(|| half_bits(half));
+        CppType::Pointer { pointee, constant } if fits(ADDRESS_BYTES, ADDRESS_BYTES) => {
+            let written = match usage.map(|usage| (usage.read, usage.written)) {
+                Some((_, Answer::Yes)) => Answer::Yes,
+                Some((Answer::Yes, Answer::No)) => Answer::No,
+                _ if *constant => Answer::No,
+                _ => Answer::Yes,
+            };
+            let element = match (built_in(pointee), usage) {
+                (Some((choice, _)), _) => choice,
+                _ if pointee.ends_with('*') => Choice::unsigned(ADDRESS_BYTES)
+                    .doubt(format!("each element is a device address: `{pointee}`")),
+                (_, Some(usage)) if pointee == "void" && usage.element.is_some() => element(usage),
+                _ => Choice::unsigned(1)
+                    .stand_in(format!("the element type; it points to `{pointee}`")),
+            };
+            Some(element.buffer(written))
         }
-        let vector = cpp::vector(spelled).filter(|vector| fits(vector.size, vector.align))?;
-        Some(self.vector(spelled, &vector))
-    }
-
-    fn buffer(&mut self, pointee: &str, constant: bool) -> Choice {
-        let element = if let Some((rust, _)) = cpp::scalar(pointee) {
-            Choice::exact(rust)
-        } else if let Some(half) = cpp::half(pointee) {
-            half_bits(half)
-        } else if let Some(vector) = cpp::vector(pointee) {
-            self.vector(pointee, &vector)
-        } else if cpp::pointee(pointee).is_some() {
-            Choice::guess(
-                "u64",
-                format!("each element is a device address: `{pointee}`"),
-            )
-        } else {
-            Choice::guess("u8", format!("the element type; it points to `{pointee}`"))
-        };
-        let rust = format!("&{}[{}]", if constant { "" } else { "mut " }, element.rust);
-        Choice { rust, ..element }
-    }
-
-    fn vector(&mut self, spelled: &str, vector: &cpp::Vector) -> Choice {
-        Choice::exact(self.define(Struct {
-            spelled: Some(spelled.to_owned()),
-            element: vector.element,
-            length: vector.lanes,
-            align: vector.align,
-        }))
-    }
-
-    /// The plainest type of the right size and kind.
-    fn by_layout(&mut self, param: &Param, spelled: Option<&str>) -> Choice {
-        let scalar =
-            param.kind != Kind::Aggregate && param.align.is_none_or(|align| align == param.size);
-        let guess = match (param.kind, param.size) {
-            _ if !scalar => None,
-            (Kind::Float, 4) => return Choice::exact("f32"),
-            (Kind::Float, 8) => return Choice::exact("f64"),
-            (Kind::Float, 2) => Some(("u16", "the bits of a 16-bit float")),
-            (Kind::Pointer, ADDRESS_BYTES) => Some((
-                "&mut [u8]",
-                "the element type, and `&[T]` if it is only read",
-            )),
-            (Kind::Integer, 1) => Some(("u8", "u8, i8 or bool")),
-            (Kind::Integer, 2) => Some(("u16", "u16 or i16")),
-            (Kind::Integer, 4) => Some(("u32", "u32 or i32")),
-            (Kind::Integer, 8) => Some(("u64", "u64, i64, or a buffer: `&[T]` or `&mut [T]`")),
-            (_, 1) => Some(("u8", "any type of 1 byte")),
-            (_, 2) => Some(("u16", "any type of 2 bytes")),
-            (_, 4) => Some(("u32", "any type of 4 bytes, such as i32 or f32")),
-            (_, 8) => Some((
-                "u64",
-                "any type of 8 bytes, such as f64, `&[T]` or `&mut [T]`",
-            )),
-            _ => None,
-        };
-        match (guess, spelled) {
-            (Some((rust, doubt)), None) => Choice::guess(rust, doubt),
-            (Some((rust, _)), Some(spelled)) => {
-                Choice::guess(rust, format!("stands for `{spelled}`"))
-            }
-            (None, _) => {
-                let name = self.define(Struct {
-                    spelled: spelled.map(str::to_owned),
-                    element: "u8",
-                    length: param.size,
-                    align: alignment(param),
-                });
-                Choice::guess(name, "the fields of this struct")
-            }
-        }
-    }
-
-    fn define(&mut self, wanted: Struct) -> String {
-        if let Some(name) = self.defined.get(&wanted) {
-            return name.clone();
-        }
-        let Struct {
-            spelled,
-            element,
-            length,
-            align,
-        } = &wanted;
-        let (name, doc) = match spelled {
-            Some(spelled) => (
-                self.names.of_type(spelled),
-                format!("Stands for `{}`", printable(spelled)),
-            ),
-            None => (
-                self.names.of_type(&format!("Bytes{length}Align{align}")),
-                "A value of unknown type".to_owned(),
-            ),
-        };
-        self.definitions += &format!(
-            "/// {doc}.\n#[derive(Clone, Copy, Debug)]\n#[repr(C, align({align}))]\n\
-             pub struct {name}(pub [{element}; {length}]);\n\n\
-             // SAFETY: plain data, of the size that the kernel expects.\n\
-             unsafe impl DeviceRepr for {name} {{}}\n\n"
-        );
-        self.defined.insert(wanted, name.clone());
-        name
+        CppType::Pointer { .. } => None,
     }
 }
 
-/// The alignment that the image states, as far as a Rust type of the same size can have it.
-fn alignment(param: &Param) -> usize {
-    let stated = param.align.unwrap_or(1);
-    1 << (stated | param.size).trailing_zeros()
+/// A number, or one of CUDA's vector types such as `float4`, with its alignment.
+fn built_in(spelled: &str) -> Option<(Choice, usize)> {
+    if spelled == "bool" {
+        return Some((Choice::exact(Type::Bool, 1), 1));
+    }
+    if let Some(element) = cpp_element(spelled) {
+        return Some((Choice::number(element), element.size));
+    }
+    let lane = spelled.strip_suffix(['1', '2', '3', '4'])?;
+    let length: usize = spelled[lane.len()..].parse().ok()?;
+    let lane = lane.replace("longlong", "long");
+    let element = match lane.strip_prefix('u') {
+        Some(signed) => cpp_element(&format!("unsigned {signed}")),
+        // `__half2` is no array of a Rust type.
+        None => cpp_element(&lane).filter(|_| lane != "bool" && !lane.starts_with('_')),
+    }?;
+    let size = element.size * length;
+    let align = if length == 3 {
+        element.size
+    } else {
+        size.min(16)
+    };
+    let spelled = Some(spelled.to_owned());
+    let vector = Struct {
+        spelled,
+        element,
+        length,
+        align,
+    };
+    Some((Choice::exact(Type::Struct(vector), size), align))
 }
 
-/// `half`'s types need a crate and a feature that the bindings cannot assume.
-fn half_bits(half: &str) -> Choice {
-    Choice::guess(
-        "u16",
-        format!("`half::{half}` for `u16`, with cudarc's `f16` feature"),
-    )
+/// The plainest type of the right size and kind. C++ has `spelled` it, if the symbol is mangled.
+fn by_layout(param: &Param, spelled: Option<&String>, facts: Option<&ParamFacts>) -> Choice {
+    let size = param.size;
+    let is_scalar = param.kind != Kind::Aggregate
+        && param.align.is_none_or(|align| align == size)
+        && matches!(size, 1 | 2 | 4 | 8);
+    if !is_scalar {
+        return bytes(param, spelled, facts);
+    }
+    if param.kind == Kind::Float {
+        return Choice::float(size);
+    }
+    let number = Choice::unsigned(size);
+    if let Some(spelled) = spelled {
+        return number.doubt(format!("stands for `{spelled}`"));
+    }
+    let usage = facts.map(|facts| &facts.usage);
+    let pointer = match param.kind {
+        _ if size != ADDRESS_BYTES => Answer::No,
+        Kind::Pointer => Answer::Yes,
+        _ => usage.map_or(Answer::Unknown, |usage| usage.pointer),
+    };
+    match (pointer, usage) {
+        (Answer::Yes, Some(usage)) => element(usage).buffer(usage.written),
+        (Answer::Yes, None) => Choice::unsigned(1)
+            .stand_in("the element type")
+            .buffer(Answer::Unknown),
+        (Answer::Unknown, _) => {
+            number.stand_in("a number of 8 bytes, or a buffer: `&[T]` or `&mut [T]`")
+        }
+        (Answer::No, _) if param.kind == Kind::Integer || size == 1 => number,
+        (Answer::No, _) => number.doubt(format!("any type of {size} bytes, also a float")),
+    }
+}
+
+/// The type of the elements behind a pointer, by what the body does with them.
+fn element(usage: &Usage) -> Choice {
+    let sizes = || usage.accesses.iter().map(|(ty, _)| usize::from(ty.size));
+    let one_size = sizes()
+        .min()
+        .filter(|&size| sizes().all(|other| other == size));
+    match (usage.element, one_size) {
+        (Some(element), _) if !element.is_integer() => Choice::number(element),
+        (Some(element), Some(size)) if size == element.size => Choice::unsigned(size),
+        // A compiler moves integers as floats only in vectors.
+        (None, Some(size @ (4 | 8)))
+            if usage
+                .accesses
+                .iter()
+                .all(|&(ty, lanes)| ty.class == Class::Float && lanes == 1) =>
+        {
+            Choice::float(size)
+        }
+        (_, Some(size)) if usage.accesses.iter().any(|&(_, lanes)| lanes == 1) => {
+            let plural = if size == 1 { "" } else { "s" };
+            Choice::unsigned(size).doubt(format!(
+                "the element type; each access moves {size} byte{plural}"
+            ))
+        }
+        _ => Choice::unsigned(1).stand_in("the element type"),
+    }
+}
+
+/// A struct of bytes, for a value whose fields are not known.
+fn bytes(param: &Param, spelled: Option<&String>, facts: Option<&ParamFacts>) -> Choice {
+    let fields = facts.iter().flat_map(|facts| &facts.fields);
+    let pointers: Vec<_> = fields
+        .filter(|(_, usage)| usage.pointer == Answer::Yes)
+        .map(|(offset, _)| offset.to_string())
+        .collect();
+    let pointers = match pointers.as_slice() {
+        [] => String::new(),
+        [offset] => format!("; a pointer is at byte {offset}"),
+        offsets => format!("; pointers are at bytes {}", offsets.join(", ")),
+    };
+    let bytes = Struct {
+        spelled: spelled.cloned(),
+        element: Element {
+            class: ElementClass::Unsigned,
+            size: 1,
+        },
+        length: param.size,
+        // As far as a Rust type of the same size can have it.
+        align: 1 << (param.align.unwrap_or(1) | param.size).trailing_zeros(),
+    };
+    Choice::exact(Type::Struct(bytes), param.size)
+        .doubt(format!("the fields of this struct{pointers}"))
 }

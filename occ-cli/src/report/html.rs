@@ -2,9 +2,10 @@
 
 use html_escape::encode_text;
 
-use super::text::{COLUMNS, cells, limit, notes, summary};
-use super::{Report, Row, Section, plot};
+use super::text::{BODIES, COLUMNS, cells, limit, notes, summary};
+use super::{Report, Row, Section, body, plot};
 use crate::output::{count, percent, printable};
+use crate::table::Align;
 
 const STYLE: &str = include_str!("page.css");
 
@@ -28,7 +29,23 @@ pub fn page(report: &Report) -> String {
             );
         }
     }
+    if !report.bodies.is_empty() {
+        page += &format!("<h2>{BODIES}</h2>\n<div class='table'><table class='words'>\n");
+        page += &header(&body::COLUMNS);
+        for body in &report.bodies {
+            let cells = body
+                .cells()
+                .map(|cell| format!("<td>{}</td>", escape(&cell)));
+            page += &format!("<tr>{}</tr>\n", cells.concat());
+        }
+        page += "</table></div>\n";
+    }
     page + "</html>\n"
+}
+
+fn header(columns: &[(&str, Align)]) -> String {
+    let cells = columns.iter().map(|(title, _)| format!("<th>{title}</th>"));
+    format!("<tr>{}</tr>\n", String::from_iter(cells))
 }
 
 /// A section's heading, notes and table.
@@ -41,10 +58,7 @@ fn overview(index: usize, section: &Section) -> String {
     for note in notes(section) {
         html += &format!("<p class='note'>{}</p>\n", escape(note));
     }
-    let header = COLUMNS
-        .map(|(title, _)| format!("<th>{title}</th>"))
-        .concat();
-    html += &format!("<div class='table'><table>\n<tr>{header}</tr>\n");
+    html += &format!("<div class='table'><table>\n{}", header(&COLUMNS));
     for (position, row) in section.rows.iter().enumerate() {
         let [name, rest @ ..] = cells(row).map(|cell| escape(&cell));
         let rest = rest.map(|cell| format!("<td>{cell}</td>")).concat();

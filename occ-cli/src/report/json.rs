@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::body::Body;
 use super::measure::Source;
 use super::{Report, Row, Section};
 use crate::explanation::Explanation;
@@ -11,6 +12,7 @@ use crate::target::Target;
 pub struct Document<'a> {
     file: &'a str,
     devices: Vec<Device<'a>>,
+    bodies: &'a [Body],
 }
 
 #[derive(Serialize)]
@@ -43,6 +45,7 @@ impl<'a> From<&'a Report> for Document<'a> {
         Self {
             file: &report.file,
             devices: report.sections.iter().map(Device::from).collect(),
+            bodies: &report.bodies,
         }
     }
 }

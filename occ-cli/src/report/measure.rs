@@ -12,7 +12,6 @@ use occ_runtime::{Module, Resources};
 use serde::Serialize;
 
 use super::ptxas::Ptxas;
-use crate::cpp;
 use crate::input::Input;
 use crate::target::{self, Target};
 
@@ -230,7 +229,7 @@ fn short_name(symbol: &str) -> String {
     let Some(declaration) = occ_image::demangle(symbol) else {
         return symbol.to_owned();
     };
-    let (name, _) = cpp::split(&declaration);
+    let (name, _) = occ_image::body::split_declaration(&declaration);
     name.to_owned()
 }
 

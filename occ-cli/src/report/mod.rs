@@ -1,5 +1,6 @@
 //! `occ report`: the best block and the occupancy of every kernel in a file.
 
+mod body;
 mod html;
 mod json;
 mod measure;
@@ -12,8 +13,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
+use occ_image::body::{Facts, Module};
 use occ_runtime::model::{Occupancy, StepUp};
 
+use self::body::Body;
 use self::measure::{Kernel, Measurer, Source};
 use crate::input::Input;
 use crate::output::{self, count};
@@ -73,6 +76,8 @@ struct Report {
     file: String,
     smem: DynamicSmem,
     sections: Vec<Section>,
+    /// Only PTX has them, and they are the same on every target.
+    bodies: Vec<Body>,
 }
 
 /// The kernels on one target.
@@ -191,7 +196,15 @@ fn build(args: &Args, input: &Input) -> Result<Report> {
             rows,
         });
     }
+    let module = Module::parse(&input.bytes);
+    let body = |Row { kernel, .. }: &Row| {
+        Some(Body::new(
+            kernel,
+            Facts::read(module.as_ref()?, &kernel.symbol)?,
+        ))
+    };
     Ok(Report {
+        bodies: sections[0].rows.iter().filter_map(body).collect(),
         file: input.name.clone(),
         smem: args.smem,
         sections,

@@ -1,8 +1,10 @@
 //! A report as text, and the wording that the page shares with it.
 
-use super::{Report, Row, Section};
+use super::{Report, Row, Section, body};
 use crate::output::{BOLD, count, grade, percent, printable};
 use crate::table::{self, Align, Cell};
+
+pub const BODIES: &str = "What the PTX shows";
 
 pub const COLUMNS: [(&str, Align); 8] = [
     ("kernel", Align::Left),
@@ -33,12 +35,13 @@ pub fn render(report: &Report) -> String {
             table::render(COLUMNS, rows)
         )
     };
-    report
-        .sections
-        .iter()
-        .map(section)
-        .collect::<Vec<_>>()
-        .join("\n")
+    let mut parts: Vec<_> = report.sections.iter().map(section).collect();
+    if !report.bodies.is_empty() {
+        let rows = report.bodies.iter().map(|body| body.cells().map(Cell::new));
+        let table = table::render(body::COLUMNS, rows);
+        parts.push(format!("{BOLD}{BODIES}{BOLD:#}\n{table}"));
+    }
+    parts.join("\n")
 }
 
 pub fn summary(section: &Section) -> String {

@@ -4,15 +4,35 @@ use std::process::Command;
 
 use crate::{Run, data, occ, own_data};
 
+fn expected(name: &str) -> String {
+    fs::read_to_string(own_data(name))
+        .unwrap()
+        .replace('\r', "")
+}
+
 #[test]
 fn awkward_names_and_each_kind_of_type() {
     let bindings = occ("bind awkward.ptx").current_dir(own_data("")).text();
+    assert_eq!(bindings, expected("awkward.rs"));
+}
+
+/// The kernels are in `tests/data/src/launches.cu`.
+#[test]
+fn bodies_give_slices_keys_and_generic_bindings() {
     assert_eq!(
-        bindings,
-        fs::read_to_string(own_data("awkward.rs"))
-            .unwrap()
-            .replace('\r', "")
+        occ("bind ptx/launches-sm75.ptx").text(),
+        expected("launches.rs")
     );
+}
+
+#[test]
+fn a_cubin_leaves_more_to_do() {
+    let bindings = occ("bind cubin/tiles-sm90.cubin --kernel pairs").text();
+    assert!(
+        bindings.contains("// TODO: a cubin does not show"),
+        "{bindings}"
+    );
+    assert!(bindings.contains("or a buffer: `&[T]` or `&mut [T]`\n        arg0: u64,"));
 }
 
 #[test]
@@ -20,9 +40,8 @@ fn a_required_block_is_stated_and_guesses_are_marked() {
     let bindings = occ("bind ptx/hand-directives-sm90.ptx --kernel required").text();
     let expected = "    #[kernel(block = (16, 8))]
     pub fn required_16x8(
-        // TODO: the element type, and `&[T]` if it is only read
-        arg0: &mut [u8],
-        // TODO: u32 or i32
+        // TODO: the element type
+        arg0: &[u8],
         arg1: u32,
     );
 }
@@ -41,7 +60,7 @@ fn many_names_that_share_a_long_start_are_numbered() {
     assert!(bindings.ends_with(&format!("fn {stem}_10000();\n}}\n")));
 }
 
-/// The macro checks each signature against its image, so compiling is also passing that check.
+/// The macro checks each binding against its image, so compiling is also passing those checks.
 #[test]
 fn bindings_of_every_sample_compile_without_warnings() {
     let project = Path::new(env!("CARGO_TARGET_TMPDIR")).join("bindings");

@@ -172,6 +172,38 @@ fn ptx_goes_through_ptxas() {
 
 #[cfg(target_os = "linux")]
 #[test]
+fn what_the_bodies_show_follows_the_figures() {
+    let line = "report ptx/launches-sm75.ptx --kernel scale_f32 --kernel brighten --kernel by_128";
+    let text = occ(line).gpus("t4").text();
+    let expected = "
+What the PTX shows
+kernel     axes  launch       pointers, by parameter
+brighten   xy    -            1 updates f32
+by_128     x     block 128    1 updates f32
+scale_f32  x     grid stride  1 writes f32; 2 reads f32
+";
+    assert!(text.ends_with(expected), "{text}");
+
+    let page = tempfile::NamedTempFile::new().unwrap();
+    let report = occ(&format!("{line} --json --html"))
+        .arg(page.path())
+        .gpus("t4")
+        .json();
+    let scale = &report["bodies"][2];
+    assert_eq!(scale["grid_stride"], true);
+    assert_eq!(
+        scale["pointers"][1],
+        json!({"parameter": 2, "read": true, "written": false, "element": "f32", "align": 4})
+    );
+    assert!(
+        fs::read_to_string(&page)
+            .unwrap()
+            .contains("<td>1 writes f32; 2 reads f32</td>")
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
 fn ptx_and_fatbins_go_through_a_gpu_of_the_right_architecture() {
     let report = occ("report ptx/triton-sm90.ptx --json")
         .gpus("t4,h200")

@@ -1,5 +1,6 @@
 // Written by `occ bind`, to be edited: each TODO marks what the image does not tell.
-// `image` is relative to the crate root. A kernel with dynamic shared memory also needs `smem`.
+// `image` is relative to the crate root, and an extent counts threads.
+// An integer is unsigned unless a C++ symbol gives its sign; either sign passes the same bits.
 
 use occ_runtime::cudarc::driver::DeviceRepr;
 use occ_runtime::kernel;
@@ -19,6 +20,10 @@ pub struct Float4(pub [f32; 4]);
 
 // SAFETY: plain data, of the size that the kernel expects.
 unsafe impl DeviceRepr for Float4 {}
+
+/// The bits of a 16-bit float.
+// TODO: `half::f16` for `u16`, with occ-runtime's `f16` feature
+pub type F16 = u16;
 
 /// Stands for `uint3`.
 #[derive(Clone, Copy, Debug)]
@@ -106,8 +111,7 @@ unsafe extern "CUDA" {
     pub fn pointers(
         arg0: &[f32],
         arg1: &[Float4],
-        // TODO: `half::f16` for `u16`, with cudarc's `f16` feature
-        arg2: &mut [u16],
+        arg2: &mut [F16],
         // TODO: the element type; it points to `void`
         arg3: &mut [u8],
         // TODO: each element is a device address: `int*`
@@ -121,8 +125,7 @@ unsafe extern "CUDA" {
     pub fn values(
         arg0: Float4,
         arg1: Uint3,
-        // TODO: `half::f16` for `u16`, with cudarc's `f16` feature
-        arg2: u16,
+        arg2: F16,
         // TODO: stands for `Mode`
         arg3: u32,
         // TODO: the fields of this struct

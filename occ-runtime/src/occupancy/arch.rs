@@ -1,6 +1,6 @@
 //! Compute capabilities, and their names.
 
-use std::{error::Error, fmt, str::FromStr};
+use std::{fmt, str::FromStr};
 
 use super::limits::{KNOWN, Limits};
 
@@ -81,34 +81,15 @@ fn parse(text: &str) -> Option<Arch> {
 }
 
 /// A text that does not spell an [`Arch`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{}` is not an architecture; write one like sm_86 or 8.6", .0.escape_debug())]
 pub struct ParseArchError(String);
 
-impl fmt::Display for ParseArchError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = self.0.escape_debug();
-        write!(
-            f,
-            "`{text}` is not an architecture; write one like sm_86 or 8.6"
-        )
-    }
-}
-
-impl Error for ParseArchError {}
-
 /// An architecture whose [`Limits`] the model does not have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the occupancy model does not know {0}; it knows {known}", known = known_names())]
 pub struct UnknownArch(Arch);
 
-impl fmt::Display for UnknownArch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let known: Vec<_> = Arch::known().map(|arch| arch.to_string()).collect();
-        let (arch, known) = (self.0, known.join(", "));
-        write!(
-            f,
-            "the occupancy model does not know {arch}; it knows {known}"
-        )
-    }
+fn known_names() -> String {
+    Vec::from_iter(Arch::known().map(|arch| arch.to_string())).join(", ")
 }
-
-impl Error for UnknownArch {}

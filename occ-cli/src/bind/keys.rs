@@ -1,0 +1,112 @@
+//! The keys that describe how a kernel must be launched.
+
+use occ_image::Entry;
+use occ_image::body::{Answer, Binding, Facts, FindingKind, review};
+
+use crate::output::shape;
+
+const AXES: [(char, &str); 3] = [('x', "width"), ('y', "height"), ('z', "depth")];
+
+/// The keys of one binding, apart from `name`.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Keys {
+    pub keys: Vec<String>,
+    /// The `#[host]` parameters that the keys read, with their types.
+    pub host: Vec<(&'static str, &'static str)>,
+    pub doubts: Vec<String>,
+}
+
+impl Keys {
+    pub fn new(entry: &Entry, facts: Option<&Facts>) -> Self {
+        let mut keys = Self::default();
+        if let Some(facts) = facts {
+            keys.extent(facts);
+            keys.smem(facts);
+        }
+        match (entry.required_threads, facts) {
+            (Some(block), _) => keys.keys.push(format!("block = {}", shape(block))),
+            (None, Some(facts)) => keys.block(entry, facts),
+            (None, None) => {}
+        }
+        if entry.explicit_cluster && entry.cluster.is_none() {
+            keys.doubt("it must be launched in clusters; choose their shape");
+            keys.keys.push("cluster = 1".to_owned());
+        }
+        keys
+    }
+
+    fn doubt(&mut self, doubt: impl Into<String>) {
+        self.doubts.push(doubt.into());
+    }
+
+    /// A kernel of one axis keeps the `extent` parameter that every binding without `over` has.
+    fn extent(&mut self, facts: &Facts) {
+        let in_grid = facts
+            .axes
+            .each_ref()
+            .map(|axis| axis.ctaid == Answer::Yes || axis.needed == Answer::Yes);
+        if let Some(last @ 1..) = in_grid.iter().rposition(|&used| used) {
+            let mut sizes = Vec::new();
+            for (position, (_, size)) in AXES.into_iter().enumerate().take(last + 1) {
+                let used = position == 0 || in_grid[position];
+                self.host.extend(used.then_some((size, "usize")));
+                sizes.push(if used { size } else { "1" });
+            }
+            self.keys.push(format!("over = ({})", sizes.join(", ")));
+        }
+        // The key promises a loop on every axis.
+        let mut axes = facts.axes.iter().filter(|axis| axis.ctaid != Answer::No);
+        if facts.strides == Answer::Yes
+            && axes.all(|axis| axis.nctaid == Answer::Yes && axis.needed != Answer::Yes)
+        {
+            self.keys.push("grid_stride".to_owned());
+        }
+    }
+
+    fn smem(&mut self, facts: &Facts) {
+        match facts.dynamic_smem {
+            Answer::Yes => {
+                self.keys.push("smem = smem_bytes".to_owned());
+                self.host.push(("smem_bytes", "usize"));
+            }
+            Answer::Unknown => self.doubt("add `smem` if it uses dynamic shared memory"),
+            Answer::No => {}
+        }
+    }
+
+    fn block(&mut self, entry: &Entry, facts: &Facts) {
+        let without_block = Binding {
+            kernel: &entry.name,
+            slots: &[],
+            grid_stride: false,
+            axes: [None; 3],
+            one_item_per_thread: true,
+            limits_block: false,
+            has_smem: true,
+        };
+        let review = review(entry, Some(facts), &without_block);
+        if let Some(block) = review.remedies.block {
+            return self.keys.push(format!("block = {}", shape(block)));
+        }
+        let is_built_in = review
+            .findings
+            .iter()
+            .any(|finding| finding.kind == FindingKind::Block);
+        let mut axes = facts.axes.iter().zip(AXES).skip(1);
+        let evidence = match (
+            facts.block.filter(|_| is_built_in),
+            axes.find(|(axis, _)| axis.tid == Answer::Yes && axis.ctaid == Answer::No),
+        ) {
+            (Some(block), _) => format!("has {} built into its indices", shape(block.threads)),
+            (_, Some((_, (name, _)))) => {
+                format!("reads `threadIdx.{name}` but not `blockIdx.{name}`")
+            }
+            _ => return,
+        };
+        self.doubt(format!(
+            "it {evidence}; state the `block` that it was written for"
+        ));
+        self.keys.push("block = block".to_owned());
+        self.host.push(("block", "(u32, u32, u32)"));
+    }
+}

@@ -1,0 +1,118 @@
+//! What the body of a kernel shows.
+
+use occ_image::body::{Answer, Facts, Usage};
+use serde::Serialize;
+
+use super::measure::Kernel;
+use crate::output::shape;
+use crate::table::Align;
+
+pub const COLUMNS: [(&str, Align); 4] = [
+    ("kernel", Align::Left),
+    ("axes", Align::Left),
+    ("launch", Align::Left),
+    ("pointers, by parameter", Align::Left),
+];
+
+/// An answer is `None` where the body does not show it.
+#[derive(Serialize)]
+pub struct Body {
+    name: String,
+    symbol: String,
+    /// The axes whose thread or block index it reads.
+    axes: String,
+    grid_stride: Option<bool>,
+    dynamic_smem: Option<bool>,
+    built_in_block: Option<[u32; 3]>,
+    pointers: Vec<Pointer>,
+    variables: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Pointer {
+    /// From 1, as in messages.
+    parameter: usize,
+    read: Option<bool>,
+    written: Option<bool>,
+    element: Option<String>,
+    align: usize,
+}
+
+impl Body {
+    pub fn new(kernel: &Kernel, facts: Facts) -> Self {
+        let axes = facts.axes.iter().zip(['x', 'y', 'z']);
+        let usages = facts.params.iter().map(|param| &param.usage).zip(1..);
+        Self {
+            name: kernel.name.clone(),
+            symbol: kernel.symbol.clone(),
+            axes: axes
+                .filter(|(axis, _)| [axis.tid, axis.ctaid].contains(&Answer::Yes))
+                .map(|(_, name)| name)
+                .collect(),
+            grid_stride: known(facts.strides),
+            dynamic_smem: known(facts.dynamic_smem),
+            built_in_block: facts.block.map(|block| block.threads),
+            pointers: usages
+                .filter(|(usage, _)| usage.pointer == Answer::Yes)
+                .map(|(usage, parameter)| Pointer::new(parameter, usage))
+                .collect(),
+            variables: facts
+                .variables
+                .into_iter()
+                .map(|variable| variable.name)
+                .collect(),
+        }
+    }
+
+    /// Its text under each of [`COLUMNS`].
+    pub fn cells(&self) -> [String; 4] {
+        let launch = [
+            (self.grid_stride == Some(true)).then(|| "grid stride".to_owned()),
+            (self.dynamic_smem == Some(true)).then(|| "dynamic smem".to_owned()),
+            self.built_in_block
+                .map(|block| format!("block {}", shape(block))),
+        ];
+        let launch = Vec::from_iter(launch.into_iter().flatten()).join(", ");
+        let pointers = Vec::from_iter(self.pointers.iter().map(Pointer::text)).join("; ");
+        [self.name.clone(), self.axes.clone(), launch, pointers].map(|cell| {
+            if cell.is_empty() {
+                "-".to_owned()
+            } else {
+                cell
+            }
+        })
+    }
+}
+
+impl Pointer {
+    fn new(parameter: usize, usage: &Usage) -> Self {
+        Self {
+            parameter,
+            read: known(usage.read),
+            written: known(usage.written),
+            element: usage.element.map(|element| match element.is_integer() {
+                true => "integers".to_owned(),
+                false => element.to_string(),
+            }),
+            align: usage.align,
+        }
+    }
+
+    fn text(&self) -> String {
+        let verb = match (self.read, self.written) {
+            (Some(true), Some(true)) => "updates",
+            (_, Some(true)) => "writes",
+            (_, None) => "may write",
+            (Some(true), Some(false)) => "reads",
+            (_, Some(false)) => "never writes",
+        };
+        let element = self.element.as_deref().unwrap_or_default();
+        format!("{} {verb} {element}", self.parameter)
+            .trim_end()
+            .to_owned()
+    }
+}
+
+fn known(answer: Answer) -> Option<bool> {
+    (answer != Answer::Unknown).then_some(answer == Answer::Yes)
+}
