@@ -146,8 +146,12 @@ fn factor(traced: &Traced<'_>, axis: usize) -> Option<u32> {
         .iter()
         .filter(|step| matches!(step.op, Op::Add | Op::Bitwise))
     {
-        let (a, b) = (graph.values[step.a].form, graph.values[step.b].form);
-        for pair in [(a, b), (b, a)] {
+        let (a, b) = (&graph.values[step.a], &graph.values[step.b]);
+        // In an address, the factor may be the size of a struct.
+        if a.bases() | b.bases() != 0 {
+            continue;
+        }
+        for pair in [(a.form, b.form), (b.form, a.form)] {
             if let (Form::Index(block, factor), Form::Index(thread, 1)) = pair
                 && (block, thread) == (CTAID << axis, TID << axis)
                 && *found.get_or_insert(factor) != factor

@@ -1,12 +1,14 @@
 //! Sums up what an entry does with its parameters and its module's variables.
 
+use std::collections::BTreeSet;
+
+use super::element::Element;
 use super::facts::{Answer, ParamFacts, Usage, VariableFacts};
 use super::flow::computed::Computed;
 use super::flow::graph::{Op, WHOLE_STACK};
 use super::flow::origins::Origin;
-use super::flow::value::{
-    ALL_AXES, ANY_OBJECT, CTAID, NO_OBJECT, STACK, Set, TID, UNTRACED, Value,
-};
+use super::flow::program::Program;
+use super::flow::value::{ANY_OBJECT, Form, NO_OBJECT, STACK, Set, UNTRACED, Value};
 use super::syntax::declaration::{Class, Space, Variable};
 use super::syntax::instruction::Operand;
 use super::syntax::outline::ItemKind;
@@ -66,29 +68,14 @@ impl<'t, 'a> Summary<'t, 'a> {
             may_read |= values[node].bases() | values[arguments].bases();
         }
 
-        let (mut inspected, mut counted) = (0, 0);
+        let mut inspected = 0;
         for step in &graph.steps {
-            let (a, b) = (&values[step.a], &values[step.b]);
             match step.op {
                 Op::Move | Op::Add | Op::Convert | Op::Load(_) | Op::Store(_) => {}
-                _ => inspected |= a.bases() | b.bases(),
-            }
-            // An address may be shifted, but is not multiplied by anything that varies.
-            if matches!(step.op, Op::Multiply) && a.inputs != 0 && b.inputs != 0 {
-                counted |= alone(a) | alone(b);
+                _ => inspected |= values[step.a].bases() | values[step.b].bases(),
             }
         }
-        let is_index =
-            |value: &Value| value.bases() == 0 && value.inputs & ((TID | CTAID) * ALL_AXES) != 0;
-        for comparison in program
-            .comparisons
-            .iter()
-            .filter(|comparison| comparison.ordered)
-        {
-            let [a, b] = comparison.sides.map(|side| &values[side]);
-            counted |=
-                if is_index(a) { alone(b) } else { 0 } | if is_index(b) { alone(a) } else { 0 };
-        }
+        let counted = counted(program);
         Self {
             traced,
             may_read,
@@ -135,6 +122,8 @@ impl<'t, 'a> Summary<'t, 'a> {
         let origins = origins & !UNTRACED;
         let (mut first, mut first_write, mut read) = (None, None, false);
         let (mut accesses, mut computed, mut align) = (Vec::new(), Computed::Never, usize::MAX);
+        // The classes of the loads whose values are only passed on.
+        let mut copied = BTreeSet::new();
         let sites = traced
             .sites()
             .take(if origins == 0 { 0 } else { usize::MAX });
@@ -147,6 +136,9 @@ impl<'t, 'a> Summary<'t, 'a> {
             first = first.or(Some(site));
             first_write = first_write.or(site.writes.then_some(site));
             computed = computed.and(site.computed);
+            if site.reads && site.computed == Computed::Never {
+                copied.extend(site.ty.map(|ty| ty.class));
+            }
             if let (Some(ty), Some(bytes)) = (site.ty, site.bytes) {
                 let access = (ty, (bytes / u32::from(ty.size.max(1))) as u8);
                 if let Err(position) = accesses.binary_search(&access) {
@@ -166,15 +158,17 @@ impl<'t, 'a> Summary<'t, 'a> {
             .is_some_and(|v| !v.is_array && v.element.is_some_and(|ty| ty.class == Class::Float));
         let may_be_used = lost || has(self.may_read | self.may_write);
         let is_number = origins & !self.counted == 0 || is_float;
+        // Narrower accesses, or integers beside floats, mean that the elements may be structs.
+        let is_uniform = |element: Element| {
+            let may_be_float =
+                |class: &Class| *class == Class::Float || *class == Class::Bits && element.size > 2;
+            accesses
+                .iter()
+                .all(|(ty, _)| usize::from(ty.size) >= element.size)
+                && (element.is_integer() || copied.iter().all(may_be_float))
+        };
         let element = match computed {
-            // Narrower accesses mean that the elements are structs.
-            Computed::As(element)
-                if accesses
-                    .iter()
-                    .all(|(ty, _)| usize::from(ty.size) >= element.size) =>
-            {
-                Some(element)
-            }
+            Computed::As(element) if is_uniform(element) => Some(element),
             _ => None,
         };
         let is_plain =
@@ -225,6 +219,33 @@ impl<'t, 'a> Summary<'t, 'a> {
         let untraced = (self.may_read | self.may_write) & UNTRACED != 0;
         Answer::of(surely, untraced || program.origins.overflowed)
     }
+}
+
+/// The origins that are multiplied, or compared in size with a number. No address is.
+fn counted(program: &Program) -> Set {
+    let values = &program.graph.values;
+    // The difference of two pointers is a number, and has one of them in `mixed`.
+    let alone = |value: &Value| match value.mixed == 0 && value.bases().is_power_of_two() {
+        true => value.bases(),
+        false => 0,
+    };
+    let mut counted = 0;
+    for step in &program.graph.steps {
+        let (a, b) = (&values[step.a], &values[step.b]);
+        // An address may be shifted far, to make room for a tag.
+        if matches!(step.op, Op::Multiply) && !matches!(b.form, Form::Constant(17..)) {
+            counted |= alone(a) | alone(b);
+        }
+    }
+    for comparison in program.comparisons.iter().filter(|test| test.ordered) {
+        let [a, b] = comparison.sides.map(|side| &values[side]);
+        for (value, bound) in [(a, b), (b, a)] {
+            if value.number && value.bases() == 0 {
+                counted |= alone(bound);
+            }
+        }
+    }
+    counted
 }
 
 /// The declaration of an origin that is a variable, and its space.

@@ -30,7 +30,7 @@ impl<'a> Lexer<'a> {
         lexer
     }
 
-    /// A word, a directive with its dot, a string or one other byte; empty at the end of the text.
+    /// A word, a directive with its dot, a string or another character; empty at the end of the text.
     pub fn token(&self) -> &'a [u8] {
         &self.text[self.start..self.end]
     }
@@ -102,8 +102,14 @@ impl<'a> Lexer<'a> {
                 at += 1;
             }
             at
-        } else {
+        } else if text[at] < 0x80 {
             at + 1
+        } else {
+            // A token never ends within a character.
+            while at < len && text[at] >= 0x80 {
+                at += 1;
+            }
+            at
         };
     }
 

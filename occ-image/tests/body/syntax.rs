@@ -147,3 +147,27 @@ fn an_instruction_has_its_parts_and_its_outermost_line() {
     assert_eq!((position, address.offset), (1, -8));
     assert_eq!(&module.text()[address.range.clone()], "[ a + -8 ]");
 }
+
+#[test]
+fn no_range_ends_within_a_character() {
+    let module =
+        Module::parse(".version 8é .target é .entry k() { é; ld.é [é+é], 1.é; }".as_bytes())
+            .unwrap();
+    for (index, item) in module.items().iter().enumerate() {
+        assert!(module.text().get(item.range.clone()).is_some());
+        for instruction in module.function(index).iter().flat_map(|f| &f.instructions) {
+            assert!(module.text().get(instruction.range.clone()).is_some());
+        }
+    }
+}
+
+#[test]
+fn embedded_source_hides_no_entry_and_adds_none() {
+    let module = module(
+        ".nv_intermediate_source_section { .code_block { .source_begin .entry a { /* \" .source_end } }
+        .entry k() { .loc_intermediate 1 2 3 ret; }",
+    );
+    assert_eq!(module.find("a"), None);
+    let function = module.function(module.find("k").unwrap()).unwrap();
+    assert_eq!(function.instructions[0].opcode, "ret");
+}

@@ -81,8 +81,13 @@ KERNEL aligned_or_not(float* x, int n) {
 KERNEL quads_at(float* x, int skip, int n) { if (X < n) ((float4*)(x + skip))[X] = float4{1, 2, 3, 4}; }
 //= w:f32 i32
 KERNEL quads_after_one(float* x, int n) { if (X < n) ((float4*)(x + 1))[X] = float4{1, 2, 3, 4}; }
+struct Quantized { half scale; unsigned short bits; };
+//= w:f32 r:i32 i32
+KERNEL dequantize(float* y, const Quantized* x, int n) { if (X < n) y[X] = widen(x[X].scale) * (x[X].bits + 1); }
 
 // Address arithmetic.
+//= w:u8 r:u8 -:u8
+KERNEL byte_range(char* y, const char* first, const char* last) { if (X < last - first) y[X] = first[X]; }
 //= rw:u8 usize i32 i32; tid=xy ctaid=xy over=xy
 KERNEL pitched(char* image, size_t pitch, int w, int h) { if (X < w && Y < h) ((float*)(image + Y * pitch))[X] *= 2; }
 //= w:u8 r:u8 usize i32

@@ -287,7 +287,10 @@ fn skip_unknown<'a>(text: &'a [u8], lexer: &mut Lexer<'a>, start: usize) {
         match lexer.token() {
             b"" => return,
             b";" => return lexer.advance(),
-            b"{" => return drop(braces(text, lexer)),
+            b"{" => {
+                braces(text, lexer);
+                return;
+            }
             b".entry" | b".func" | b".visible" if lexer.offset() > start => return,
             _ => lexer.advance(),
         }
