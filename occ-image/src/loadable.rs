@@ -23,16 +23,18 @@ impl Loadable {
     /// Checks and copies an image. Of PTX it checks only that it is PTX, with no NUL inside.
     pub fn new(bytes: &[u8]) -> Result<Self, Error> {
         Ok(match identify(bytes)? {
-            Identified::Ptx(text) => {
-                let mut copy = Self::copy(&text);
-                ptx::make_ascii(&mut copy.buffer[copy.start..]);
-                copy
-            }
+            Identified::Ptx(text) => Self::of_ptx(&text),
             Identified::Cubin(_) | Identified::Fatbin => Self::copy(bytes),
         })
     }
 
-    pub(crate) fn copy(bytes: &[u8]) -> Self {
+    pub(crate) fn of_ptx(decoded: &[u8]) -> Self {
+        let mut copy = Self::copy(decoded);
+        ptx::make_ascii(&mut copy.buffer[copy.start..]);
+        copy
+    }
+
+    fn copy(bytes: &[u8]) -> Self {
         // The capacity covers the padding and the NUL, so the address never changes.
         let mut buffer = Vec::<u8>::with_capacity(bytes.len() + ALIGN);
         let start = buffer.as_ptr().addr().wrapping_neg() % ALIGN;

@@ -1,6 +1,7 @@
 //! Cuts large PTX into parts, so that the driver compiles only the entries that are called.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use memchr::memmem;
 
@@ -25,7 +26,7 @@ const CONSTANT_PREFIXES: [&str; 5] = ["$str", "_$_str", "__unnamed_", "__cudart_
 /// can reach it. Functions and constants are repeated in each part that needs them.
 #[derive(Debug)]
 pub struct Parts {
-    module: Module,
+    module: Arc<Module>,
     /// The items of each part, apart from those that every part has.
     parts: Vec<BTreeSet<usize>>,
     /// For each item, the first part that has it.
@@ -38,13 +39,11 @@ pub struct Parts {
 }
 
 impl Parts {
-    /// `None` if the image should be loaded whole: it is small, is not PTX, or may not survive a cut.
-    pub fn new(image: &Loadable) -> Option<Self> {
-        let bytes = image.as_bytes();
-        if bytes.len() < MIN_IMAGE_BYTES {
+    /// `None` if the image should be loaded whole: it is small, or may not survive a cut.
+    pub fn new(module: Arc<Module>) -> Option<Self> {
+        if module.text().len() < MIN_IMAGE_BYTES || !can_be_cut(&module) {
             return None;
         }
-        let module = Module::parse(bytes).filter(can_be_cut)?;
         Some(Self {
             parts: Vec::new(),
             first_part: vec![None; module.items().len()],
@@ -87,7 +86,7 @@ impl Parts {
             }
         }
         cut.push(b'\n');
-        Loadable::copy(&cut)
+        Loadable::of_ptx(&cut)
     }
 
     /// `roots`, all that they mention, and all that can reach a writable variable among those.

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use occ_image::body::{ItemKind, Module};
-use occ_image::{Image, Loadable, Parts};
+use occ_image::{Image, Parts};
 
-use crate::{HEADER, bytes, names, samples};
+use crate::{HEADER, names, samples};
 
 /// `text`, made large enough to be cut by an entry that nothing asks for.
 fn large(text: &str) -> String {
@@ -15,7 +15,7 @@ fn large(text: &str) -> String {
 }
 
 fn cut(text: &str) -> Option<Parts> {
-    Parts::new(&Loadable::new(text.as_bytes()).unwrap())
+    Parts::new(Module::parse(text.as_bytes()).unwrap().into())
 }
 
 fn parts(items: &str) -> Parts {
@@ -97,9 +97,6 @@ fn where_there_is_doubt_the_image_stays_whole() {
             "{items}"
         );
     }
-    let mut cubin = bytes("cubin/resources-sm90.cubin");
-    cubin.resize(1 << 20, 0);
-    assert!(Parts::new(&Loadable::new(&cubin).unwrap()).is_none());
 }
 
 #[test]
