@@ -24,7 +24,7 @@ use occ_runtime::{
     hold, kernel,
 };
 
-#[kernel(image = "examples/kernels/empty.ptx", name = "empty_f32", over = x.len(), grid_stride)]
+#[kernel(image = "examples/kernels/empty.ptx", strict, name = "empty_f32", over = x.len(), grid_stride)]
 #[kernel(requires = out.len() == x.len())]
 unsafe extern "CUDA" {
     safe fn plain(out: &mut [f32], x: &[f32], a: f32, #[value(x.len())] n: i32);

@@ -15,6 +15,7 @@ fn write_images(folder: &Path) {
     let invalid = PTX.replace(".param .f64", ".param .f65");
     let images: [(&str, &[u8]); _] = [
         ("stats.ptx", PTX.as_bytes()),
+        ("mistakes.ptx", include_bytes!("gpu/kernels/mistakes.ptx")),
         ("crlf.ptx", crlf.as_bytes()),
         ("bom.ptx", bom.as_bytes()),
         ("invalid.ptx", invalid.as_bytes()),

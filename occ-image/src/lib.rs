@@ -28,6 +28,8 @@ mod entry;
 mod error;
 mod fatbin;
 mod format;
+#[doc(hidden)]
+pub mod holes;
 mod identify;
 mod image;
 mod loadable;

@@ -2,14 +2,14 @@
 
 use proc_macro2::{Ident, Span, TokenTree};
 use syn::{
-    Attribute, FnArg, ForeignItemFn, Generics, Meta, ReturnType, Safety, Token, Type, Visibility,
-    ext::IdentExt, parse::ParseStream, punctuated::Punctuated, token,
+    Attribute, Expr, FnArg, ForeignItemFn, GenericParam, Generics, Meta, ReturnType, Safety, Token,
+    Type, Visibility, ext::IdentExt, parse::ParseStream, punctuated::Punctuated, token,
 };
 
 use crate::{
     keys::Keys,
     param::Param,
-    tokens::{Errors, peel_type},
+    tokens::{Errors, mentions, peel_type},
 };
 
 pub struct Binding {
@@ -74,6 +74,12 @@ impl Binding {
         } = function;
         attrs.retain(|attr| !take_keys(attr, &mut own, errors));
 
+        if let Some(checker) = std::mem::take(&mut own.checker).token {
+            errors.at(
+                checker,
+                "`checker` checks a whole block; put it on the `unsafe extern` block",
+            );
+        }
         if let Some(token) = sig.constness {
             errors.at(token, "a kernel cannot be `const`");
         }
@@ -136,6 +142,26 @@ impl Binding {
 
     pub fn takes_extent(&self) -> bool {
         !self.is_vouched_for() && !self.keys.over.is_given() && !self.keys.persistent.is_given()
+    }
+
+    /// The key that says how much work there is.
+    pub fn extent(&self) -> Option<&Expr> {
+        self.keys.over.value()
+    }
+
+    /// Whether any key states or limits the block.
+    pub fn limits_block(&self) -> bool {
+        let keys = &self.keys;
+        keys.block.is_given() || keys.max_block.is_given() || crate::steps::is_steered(self)
+    }
+
+    /// Whether `ty` mentions a generic parameter, which an item inside the wrapper cannot see.
+    pub fn is_generic(&self, ty: &Type) -> bool {
+        self.generics.params.iter().any(|generic| match generic {
+            GenericParam::Type(param) => mentions(ty, &param.ident),
+            GenericParam::Const(param) => mentions(ty, &param.ident),
+            GenericParam::Lifetime(param) => mentions(ty, &param.lifetime.ident),
+        })
     }
 
     fn is_vouched_for(&self) -> bool {

@@ -11,12 +11,28 @@ use std::{
     time::SystemTime,
 };
 
-use occ_image::{Format, Image, MAX_IMAGE_BYTES, Param};
+use occ_image::{Format, Image, MAX_IMAGE_BYTES, Param, body};
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::LitStr;
 
-use crate::{ast::Binding, lower::Slot, name::EntryName};
+use crate::{
+    ast::Binding,
+    findings::{self, Finding},
+    lower::Slot,
+    name::EntryName,
+};
+
+/// An image's headers, and its PTX if it is that.
+type Read = (Image, Option<body::Module>);
+
+/// What an image file shows of a binding.
+#[derive(Default)]
+pub struct Shown<'a> {
+    /// The entry's parameters, where both the entry and its signature are known now.
+    pub params: Option<Vec<Param>>,
+    pub findings: Vec<Finding<'a>>,
+}
 
 /// The value of `image = "path"`.
 pub struct ImageFile<'a> {
@@ -52,7 +68,7 @@ impl<'a> ImageFile<'a> {
         }
     }
 
-    fn read(&self) -> syn::Result<Arc<Image>> {
+    fn read(&self) -> syn::Result<Arc<Read>> {
         let written = self.literal.value();
         let fail = |message: String| syn::Error::new(self.literal.span(), message);
         if written.contains('\n') {
@@ -85,16 +101,22 @@ impl<'a> ImageFile<'a> {
         })
     }
 
-    /// The entry's parameters, where both the entry and its signature are known now.
-    pub fn check(
+    pub fn check<'b>(
         &self,
         binding: &Binding,
         name: &EntryName,
-        slots: &[Slot],
-    ) -> syn::Result<Option<Vec<Param>>> {
-        let image = self.read()?;
-        let Some(entry_name) = name.fixed().filter(|_| image.format() != Format::Fatbin) else {
-            return Ok(None);
+        slots: &[Slot<'b>],
+    ) -> syn::Result<Shown<'b>> {
+        let (image, ptx) = &*self.read()?;
+        if image.format() == Format::Fatbin {
+            return Ok(Shown::default());
+        }
+        let findings = |entry| findings::of(binding, name, slots, (image, ptx.as_ref()), entry);
+        let Some(entry_name) = name.fixed() else {
+            return Ok(Shown {
+                params: None,
+                findings: findings(None),
+            });
         };
         let path = self.literal.value();
         let entry = image.find(entry_name).map_err(|error| {
@@ -128,7 +150,10 @@ impl<'a> ImageFile<'a> {
             );
             return Err(syn::Error::new_spanned(items, message));
         }
-        Ok(Some(entry.params.clone()))
+        Ok(Shown {
+            params: Some(entry.params.clone()),
+            findings: findings(Some(entry)),
+        })
     }
 }
 
@@ -138,9 +163,9 @@ enum Unreadable {
 }
 
 /// Reads each file once for all its bindings. The stamp matters in an editor, whose macro server outlives edits.
-fn cached(path: PathBuf) -> Result<Arc<Image>, Unreadable> {
+fn cached(path: PathBuf) -> Result<Arc<Read>, Unreadable> {
     type Stamp = (u64, Option<SystemTime>);
-    type Cache = HashMap<PathBuf, (Stamp, Arc<Image>)>;
+    type Cache = HashMap<PathBuf, (Stamp, Arc<Read>)>;
     static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
 
     let metadata = fs::metadata(&path).map_err(Unreadable::Io)?;
@@ -159,8 +184,8 @@ fn cached(path: PathBuf) -> Result<Arc<Image>, Unreadable> {
         return Ok(Arc::clone(image));
     }
     let bytes = fs::read(&path).map_err(Unreadable::Io)?;
-    let image =
-        Arc::new(Image::parse(&bytes).map_err(|error| Unreadable::Image(error.to_string()))?);
+    let image = Image::parse(&bytes).map_err(|error| Unreadable::Image(error.to_string()))?;
+    let image = Arc::new((image, body::Module::parse(&bytes)));
     cache.insert(path, (stamp, Arc::clone(&image)));
     Ok(image)
 }

@@ -7,7 +7,7 @@ use syn::{ForeignItem, ForeignItemFn, ItemFn, ItemForeignMod, parse_quote};
 use crate::{
     ast::Binding,
     expand::{self, Checked},
-    image::ImageFile,
+    image::{ImageFile, Shown},
     keys::Keys,
     lower,
     name::EntryName,
@@ -62,6 +62,8 @@ struct Output {
     tokens: TokenStream,
     /// A mistake in a block's key is found again for each function, but reported once.
     reported: Vec<String>,
+    /// The statements of the block's `checker`.
+    checks: TokenStream,
 }
 
 impl Output {
@@ -113,6 +115,10 @@ impl Output {
                 None => self.report(errors, &TokenStream::new()),
             }
         }
+        if let Some(name) = keys.checker.value() {
+            self.tokens
+                .extend(expand::checker(name, &keys, &shared, &self.checks));
+        }
     }
 
     /// Each phase runs only if the earlier ones found nothing, so that one mistake gives one error.
@@ -125,10 +131,24 @@ impl Output {
         let found = match binding.keys.image_file() {
             _ if broken || !errors.is_empty() => None,
             Some(path) => errors.keep(ImageFile::new(path).check(&binding, &name, &slots)),
-            None => Some(None),
+            None => Some(Shown::default()),
         };
         self.tokens.extend(match found {
-            Some(found) => expand::functions(&binding, &Checked { name, slots, found }),
+            Some(Shown {
+                params: found,
+                findings,
+            }) => {
+                let checked = Checked {
+                    name,
+                    slots,
+                    found,
+                    findings,
+                };
+                if binding.keys.checker.is_given() {
+                    self.checks.extend(expand::check(&binding, &checked));
+                }
+                expand::functions(&binding, &checked)
+            }
             None => expand::stubs(&binding, &name),
         });
         // An entry that is configured out may well be missing from the image.

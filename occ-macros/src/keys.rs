@@ -1,5 +1,6 @@
 //! The keys of the attribute.
 
+use occ_image::body::FindingKind;
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{
@@ -16,6 +17,7 @@ const FLAG: Syntax<()> = (|_| Ok(()), false);
 const EXPR: Syntax<Expr> = (parse_expr, true);
 const TEXT: Syntax<LitStr> = (|input| input.parse(), false);
 const WORD: Syntax<Ident> = (word, false);
+const LIST: Syntax<Vec<FindingKind>> = (finding_kinds, true);
 const PATH: Syntax<Path> = (Path::parse_mod_style, false);
 
 macro_rules! keys {
@@ -68,6 +70,9 @@ keys! {
     cooperative: () = FLAG "cooperative" "",
     dependent_launch: () = FLAG "dependent_launch" "",
     tune: () = FLAG "tune" "",
+    strict: () = FLAG "strict" "",
+    allow: Vec<FindingKind> = LIST "allow" "(axes)",
+    checker: Ident = WORD "checker" "check_kernels",
     loader: Ident = WORD "loader" "load_kernel",
     runtime: Path = PATH "crate" "::occ_runtime",
 }
@@ -84,6 +89,9 @@ const SYNONYMS: &[(&str, &[&str])] = &[
 /// Keys that make a promise about the kernel's code, so that a wrong one skips items or overruns a buffer.
 #[rustfmt::skip]
 const PROMISES: &[&str] = &["grid_stride", "persistent", "items_per_thread", "items_per_block", "index", "dependent_launch"];
+
+/// Keys that may be repeated, and whose values a function adds to its block's.
+const ACCUMULATING: &[&str] = &["requires", "allow"];
 
 /// A key, the keys that contradict it, and why.
 #[rustfmt::skip]
@@ -123,12 +131,34 @@ fn word(input: ParseStream) -> syn::Result<Ident> {
     input.parse::<Path>()?.require_ident().cloned()
 }
 
+/// The `(a, b)` of `allow(a, b)`.
+fn finding_kinds(input: ParseStream) -> syn::Result<Vec<FindingKind>> {
+    let list;
+    syn::parenthesized!(list in input);
+    let kind = |word: Ident| {
+        FindingKind::ALL
+            .into_iter()
+            .find(|kind| word == kind.name())
+            .ok_or_else(|| {
+                let names = FindingKind::ALL.map(FindingKind::name).join(", ");
+                syn::Error::new(
+                    word.span(),
+                    format!("`{word}` is no finding; the findings are {names}"),
+                )
+            })
+    };
+    list.parse_terminated(Ident::parse_any, Token![,])?
+        .into_iter()
+        .map(kind)
+        .collect()
+}
+
 /// One key. With a mistake it has a token but no value: it counts as given, so that the stub gets the right
 /// parameters and the mistake is the only error.
 #[derive(Clone)]
 pub struct Key<T> {
     pub token: Option<Ident>,
-    /// Only `requires` has more than one.
+    /// Only `requires` and `allow` have more than one.
     pub values: Vec<T>,
 }
 
@@ -172,7 +202,11 @@ impl<T: Clone> Key<T> {
         if token != name {
             return fail(format!("unknown key `{token}`; did you mean `{name}`?"));
         }
-        let has_value = input.parse::<Option<Token![=]>>()?.is_some();
+        let is_list = name == "allow";
+        if is_list && !input.peek(syn::token::Paren) {
+            return fail(format!("`{name}` takes a list, as in `{name}{example}`"));
+        }
+        let has_value = is_list || input.parse::<Option<Token![=]>>()?.is_some();
         if example.is_empty() && has_value {
             return fail(format!("`{name}` takes no value"));
         }
@@ -231,7 +265,7 @@ impl Keys {
             return fail(format!("unknown key `{token}`; the keys are {names}"));
         };
         for &earlier in &self.written {
-            if earlier == name && name != "requires" {
+            if earlier == name && !ACCUMULATING.contains(&name) {
                 return fail(format!("`{name}` is given twice"));
             }
             if let Some(why) = conflict(earlier, name) {
@@ -252,7 +286,7 @@ impl Keys {
     /// A block's default gives way to the same key and to one that contradicts it.
     fn displaces(&self, default: &str) -> bool {
         let displaces = |&own: &&str| own == default || conflict(own, default).is_some();
-        default != "requires" && self.written.iter().any(displaces)
+        !ACCUMULATING.contains(&default) && self.written.iter().any(displaces)
     }
 
     /// The `image`, if it is a path.
@@ -269,6 +303,21 @@ impl Keys {
     /// Whether `items_per_block` has no key to limit the block, so that the kernel must state it.
     pub fn needs_reqntid(&self) -> bool {
         self.items_per_block.is_given() && !self.block.is_given() && !self.max_block.is_given()
+    }
+
+    pub fn has_smem(&self) -> bool {
+        self.smem.is_given() || self.smem_fn.is_given()
+    }
+
+    /// Whether threads are given anything but one item each.
+    pub fn maps_items(&self) -> bool {
+        self.items_per_thread.is_given()
+            || self.items_per_block.is_given()
+            || self.persistent.is_given()
+    }
+
+    pub fn allowed(&self) -> impl Iterator<Item = FindingKind> {
+        self.allow.values.iter().flatten().copied()
     }
 
     /// The path of `occ_runtime`.

@@ -7,6 +7,7 @@
 
 mod ast;
 mod expand;
+mod findings;
 mod image;
 mod item;
 mod keys;

@@ -1,6 +1,6 @@
 //! From the parameters that Rust callers pass to the slots that the kernel has.
 
-use occ_image::{Declared, DeclaredKind};
+use occ_image::{Declared, DeclaredKind, body::Passed, holes};
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::Type;
@@ -8,7 +8,7 @@ use syn::Type;
 use crate::{
     ast::Binding,
     param::{Buffer, Param, Role},
-    tokens::peel_type,
+    tokens::{is_number, peel_type},
 };
 
 /// One parameter of the compiled kernel.
@@ -40,7 +40,28 @@ fn filled_by(param: &Param) -> Vec<Slot<'_>> {
     }
 }
 
-impl Slot<'_> {
+impl<'a> Slot<'a> {
+    /// A buffer's element, or else the type itself.
+    pub fn innermost(&self) -> &'a Type {
+        peel_type(self.buffer.map_or(self.ty, |buffer| &buffer.element))
+    }
+
+    /// What the type's spelling tells the findings. A `u64` may be an address.
+    pub fn passed(&self) -> Passed {
+        let name = self.innermost().to_token_stream().to_string();
+        let number = match name.as_str() {
+            "usize" => holes::element("u64"),
+            "isize" => holes::element("i64"),
+            name => holes::element(name).filter(|_| is_number(self.innermost())),
+        };
+        match self.buffer {
+            Some(_) => Passed::Buffer(number),
+            None => number
+                .filter(|_| name != "u64")
+                .map_or(Passed::Other, Passed::Number),
+        }
+    }
+
     /// The layout, where the type's spelling tells it. The check at load catches a shadowed primitive.
     pub fn layout(&self) -> Option<Declared> {
         let (size, kind) = match peel_type(self.ty).to_token_stream().to_string().as_str() {

@@ -1,12 +1,13 @@
 //! The `name` key: text with `{x}` holes.
 
+use occ_image::holes;
 use proc_macro2::Ident;
-use syn::{GenericParam, TypeParam, ext::IdentExt};
+use syn::{GenericParam, Type, TypeParam, ext::IdentExt};
 
 use crate::{
     ast::Binding,
     param::Role,
-    tokens::{Errors, nearest},
+    tokens::{Errors, is_number, nearest},
 };
 
 #[derive(Default)]
@@ -66,6 +67,35 @@ impl EntryName {
     /// The whole name, if it is the same for every call.
     pub fn fixed(&self) -> Option<&str> {
         self.holes.is_empty().then(|| self.pieces[0].as_str())
+    }
+
+    /// What can fill each hole.
+    pub fn kinds(&self, binding: &Binding) -> Vec<holes::Hole> {
+        let kind = |hole: &Hole| {
+            let Hole::Value(ident) = hole else {
+                return holes::Hole::Type;
+            };
+            let params = binding.params.iter().map(|param| (&param.ident, &param.ty));
+            let constants = binding
+                .generics
+                .const_params()
+                .map(|param| (&param.ident, &param.ty));
+            let is_integer =
+                |ty: &Type| is_number(ty) && quote::quote!(#ty).to_string().starts_with(['i', 'u']);
+            match params
+                .chain(constants)
+                .any(|(name, ty)| name == ident && is_integer(ty))
+            {
+                true => holes::Hole::Number,
+                false => holes::Hole::Text,
+            }
+        };
+        self.holes.iter().map(kind).collect()
+    }
+
+    /// The hole that names `ty`.
+    pub fn hole_of(&self, ty: &Type) -> Option<usize> {
+        self.holes.iter().position(|hole| matches!((hole, ty), (Hole::Type(ident, _), Type::Path(ty)) if ty.path.is_ident(ident)))
     }
 
     pub fn reads(&self, param: &Ident) -> bool {

@@ -13,13 +13,15 @@ use syn::{
 use crate::tokens::{Errors, nearest, own_param, parse_expr, peel_type};
 
 pub struct Param {
-    /// Attributes other than `#[value]` and `#[host]`, such as lint levels.
+    /// Attributes other than occ's own, such as lint levels.
     pub attrs: Vec<Attribute>,
     pub ident: Ident,
     /// For messages and holes.
     pub name: String,
     pub ty: Type,
     pub role: Role,
+    /// `#[aligned(N)]`.
+    pub aligned: Option<Expr>,
 }
 
 pub enum Role {
@@ -68,6 +70,9 @@ impl Param {
                 None => attrs.push(attr),
             }
         }
+        let (aligned, attrs): (Vec<_>, Vec<_>) = attrs
+            .into_iter()
+            .partition(|attr| attr.path().is_ident("aligned"));
         let (cfgs, attrs): (Vec<_>, Vec<_>) = attrs
             .into_iter()
             .partition(|attr| attr.path().is_ident("cfg"));
@@ -97,7 +102,24 @@ impl Param {
             }
             None => unmarked(&mut ty, errors),
         };
+        let aligned = aligned.iter().enumerate().filter_map(|(index, attr)| {
+            let bytes = attr.parse_args_with(parse_expr).ok();
+            match (&bytes, &role) {
+                (None, _) => errors.at(
+                    attr,
+                    "`#[aligned]` takes a number of bytes, as in `#[aligned(16)]`",
+                ),
+                (_, Role::Buffer(_)) if index == 0 => {}
+                (_, Role::Buffer(_)) => errors.at(attr, "a parameter takes one `#[aligned]`"),
+                _ => errors.at(
+                    attr,
+                    "`#[aligned]` checks an address, so it goes on a buffer",
+                ),
+            }
+            bytes
+        });
         Self {
+            aligned: aligned.last(),
             attrs,
             ident,
             name,

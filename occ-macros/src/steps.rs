@@ -91,3 +91,10 @@ pub fn steps(binding: &Binding) -> [Vec<Step<'_>>; 2] {
 pub fn needs_plan(binding: &Binding, param: &Param) -> bool {
     Order::of(binding).is_late(param)
 }
+
+/// Whether a `requires` depends on the plan.
+pub fn is_steered(binding: &Binding) -> bool {
+    steps(binding)[1]
+        .iter()
+        .any(|step| matches!(step, Step::Require(_)))
+}

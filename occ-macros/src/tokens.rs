@@ -137,3 +137,9 @@ pub fn nearest<'a>(word: &str, candidates: impl Iterator<Item = &'a str>) -> Opt
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
 }
+
+/// Whether `ty` is spelt as a primitive number or `bool`.
+pub fn is_number(ty: &Type) -> bool {
+    let numbers = "bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64";
+    matches!(peel_type(ty), Type::Path(ty) if numbers.split(' ').any(|name| ty.path.is_ident(name)))
+}

@@ -93,6 +93,32 @@ pub fn check(binding: &Binding, errors: &mut Errors) {
         );
     }
 
+    if let Some(checker) = keys.checker.value() {
+        let image = keys.image.value();
+        let reads = |name| mentions(image, name);
+        let generics = binding
+            .generics
+            .type_params()
+            .map(|it| &it.ident)
+            .chain(binding.generics.const_params().map(|it| &it.ident));
+        if image.is_none()
+            || binding
+                .params
+                .iter()
+                .map(|param| &param.ident)
+                .chain(generics)
+                .any(reads)
+        {
+            errors.at(
+                checker,
+                format!(
+                    "`checker` needs `{}` to have an `image` that is the same for every call",
+                    binding.name()
+                ),
+            );
+        }
+    }
+
     if let Some(loader) = keys.loader.value() {
         if *loader == binding.ident {
             errors.at(loader, "the loader needs another name than its binding");

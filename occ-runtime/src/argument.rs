@@ -7,8 +7,9 @@ use cudarc::driver::{CudaStream, DeviceRepr};
 use crate::{
     buffer::{Buffer, BufferMut, Owner},
     call::{Access, Arg, BufferArg},
-    error::Result,
+    error::{Error, Result},
     order::{Lender, Release},
+    review::BufferRule,
 };
 
 /// One argument, before any buffer in it is lent.
@@ -52,6 +53,28 @@ pub(crate) fn lend<'a, const N: usize>(
     }
     values.fill(&mut args);
     Ok(args)
+}
+
+/// Checks the alignment that the kernel needs, and marks the buffers that it writes against its binding's word.
+pub(crate) fn apply(rules: &[BufferRule], args: &mut [Arg], kernel: &str) -> Result<()> {
+    for rule in rules {
+        let Arg::Buffer(buffer) = &mut args[rule.param] else {
+            continue;
+        };
+        if buffer.bytes > 0 && !buffer.address.is_multiple_of(rule.align) {
+            let (parameter, address) = (buffer.name, buffer.address);
+            return Err(Error::Misaligned {
+                kernel: kernel.to_owned(),
+                parameter,
+                address,
+                align: rule.align,
+            });
+        }
+        if rule.written {
+            buffer.access = Access::WriteThroughShared;
+        }
+    }
+    Ok(())
 }
 
 /// A parameter that is passed by value.

@@ -57,11 +57,13 @@ pub struct BufferArg<'a> {
     pub(crate) release: Release<'a>,
 }
 
-/// What a binding declares that the kernel does with a buffer.
+/// What the kernel does with a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
     Read,
     Write,
+    /// It is declared `&[T]`, but the kernel is known to write to it.
+    WriteThroughShared,
 }
 
 impl<'a> Arg<'a> {

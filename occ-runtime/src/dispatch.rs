@@ -14,7 +14,7 @@ use crate::{
     options::{LaunchOptions, Target},
     order::Lender,
     plan::Plan,
-    planner::Planner,
+    planner::{Planner, Work},
     request::Request,
 };
 
@@ -54,17 +54,20 @@ impl Request<'_> {
             None => {}
         }
         let block = options.block.map(|axes| axes.block(name)).transpose()?;
-        let plan_with = |planner: &Planner| match block {
-            Some(block) => planner.plan_with(&self.work, block),
-            None => planner.plan(&self.work),
+        let plan_with = |planner: &Planner, work: &Work| match block {
+            Some(block) => planner.plan_with(work, block),
+            None => planner.plan(work),
         };
         let (plan, next) = match options.target {
             Target::Stream(stream) => {
                 let kernel = memo::find(self, stream)?;
-                let plan = plan_with(&kernel.planner)?;
+                let plan = plan_with(&kernel.planner, &self.work)?;
                 (plan, Next::on(stream, kernel, &plan, &options))
             }
-            Target::Preview(preview) => (plan_with(&preview.planner(self)?)?, Next::Preview),
+            Target::Preview(preview) => (
+                plan_with(&preview.planner(self)?, &self.work)?,
+                Next::Preview,
+            ),
         };
         Ok(Planned {
             plan,
@@ -117,7 +120,10 @@ impl<V: PlanValues> Planned<'_, V> {
                     kernel: kernel.binding.name,
                 };
                 lender.check_context()?;
-                let args = argument::lend(arguments.map(|it| it as _), &self.values, lender)?;
+                let mut args = argument::lend(arguments.map(|it| it as _), &self.values, lender)?;
+                if !kernel.remedies.buffers.is_empty() {
+                    argument::apply(&kernel.remedies.buffers, &mut args, lender.kernel)?;
+                }
                 let call = Call {
                     kernel,
                     plan: &self.plan,

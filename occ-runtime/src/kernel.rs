@@ -98,7 +98,11 @@ impl Kernel {
         // SAFETY: `module` holds the function, and this value and its memo entries are used only while it does.
         let raw = unsafe { RawFunction::from_cudarc(&function, module.loaded.context) }?;
         let symbol = raw.name().unwrap_or_else(|| "cudarc function".to_owned());
-        let function = Arc::new(module.loaded.adopt(raw, symbol)?);
+        let owner = module
+            .loaded
+            .module_of(&symbol, &module.label)?
+            .expect("a cudarc module is whole");
+        let function = Arc::new(module.loaded.adopt(raw, symbol, &owner)?);
         Ok(Self { function, module })
     }
 

@@ -73,6 +73,7 @@ mod planner;
 mod preview;
 mod request;
 mod resources;
+mod review;
 mod shape;
 mod source;
 mod sync;
@@ -107,7 +108,11 @@ const _: () = assert!(
 /// What generated code calls. It is no part of the public API and changes with the macro.
 #[doc(hidden)]
 pub mod __private {
-    pub use occ_image::Kind;
+    pub use occ_image::{
+        Kind,
+        body::{Element, ElementClass, Expected, FindingKind},
+        holes::Hole,
+    };
 
     // Imported through this longer path, a wrong `crate` key fails as the wrapper's other paths do: with one error.
     pub use super::__private as __occ;
@@ -115,7 +120,7 @@ pub mod __private {
     pub use crate::tune::Tuner;
     pub use crate::{
         argument::{FromPlan, read, read_or_null, value, write, write_or_null},
-        binding::{Binding, Param, Part, Plain, Probe, Shown, Unprobed, Word},
+        binding::{Binding, Param, Part, Plain, Probe, Shown, Unprobed, Word, deny_unless},
         dispatch::ask,
         planner::IndexType,
         request::Request,

@@ -25,6 +25,7 @@ use crate::{
     loaded::LoadedFunction,
     planner::{BlockKeys, Planner, SmemTable},
     request::{Request, SmemKey},
+    review::{Remedies, review},
     source::SourceId,
     sync::{Attachments, lock},
 };
@@ -44,6 +45,7 @@ pub(crate) struct Prepared {
     pub function: Arc<LoadedFunction>,
     pub planner: Planner,
     pub flags: LaunchFlags,
+    pub remedies: Remedies,
     #[cfg_attr(not(feature = "tune"), allow(dead_code))]
     pub attachments: Attachments,
 }
@@ -90,10 +92,13 @@ impl Key {
     }
 }
 
-/// The kernel of `request`. It leaves the stream's context current, unless the stream is held.
+/// The kernel of `request`, whose work it corrects where the kernel's body says otherwise. It leaves the stream's
+/// context current, unless the stream is held.
 #[inline]
-pub(crate) fn find(request: &Request, stream: &CudaStream) -> Result<Local> {
-    warm(request, stream).map_or_else(|| cold(request, stream), Ok)
+pub(crate) fn find(request: &mut Request, stream: &CudaStream) -> Result<Local> {
+    let kernel = warm(request, stream).map_or_else(|| cold(request, stream), Ok)?;
+    request.work.grid_stride &= !kernel.remedies.covers_extent;
+    Ok(kernel)
 }
 
 /// The kernel that this thread last used for such a request, if it is still the right one.
@@ -121,7 +126,7 @@ fn cold(request: &Request, stream: &CudaStream) -> Result<Local> {
         SmemKey::Capturing(function) => {
             // The sizes to ask about do not depend on shared memory, so the kernel for none has them.
             let without = find(
-                &Request {
+                &mut Request {
                     smem: SmemKey::Fixed(0),
                     ..*request
                 },
@@ -133,45 +138,11 @@ fn cold(request: &Request, stream: &CudaStream) -> Result<Local> {
     };
     let usual = FxBuildHasher.hash_one((key, request.name));
     let hash = smem.map_or(usual, |table| FxBuildHasher.hash_one((usual, table)));
-    let is_right =
-        |kernel: &Prepared| kernel.key == key && kernel.name == request.name && kernel.smem == smem;
 
-    let kernel = match recall(hash).filter(|kernel| is_right(kernel)) {
+    let kernel = match recall(hash).filter(|kernel| kernel.is_for(request, &key, &smem)) {
         Some(kernel) => kernel,
         None => {
-            let module = request.source.module(request.binding, stream.context())?;
-            let table = &module.attachments.get::<ModuleTable>().0;
-            let known = |table: &Table| table.get(&hash).filter(|kernel| is_right(kernel)).cloned();
-            let found = known(&lock(table));
-            let kernel = Rc::new(match found {
-                Some(kernel) => kernel,
-                None => {
-                    let function =
-                        request
-                            .source
-                            .function(request.binding, &module, request.name)?;
-                    let (compiled, rule) =
-                        request.admit(&function.device, &function.compiled, smem)?;
-                    driver::enter(stream.context())?;
-                    // Under the lock, so that threads which arrive together query the driver once. No user code runs.
-                    let mut table = lock(table);
-                    known(&table).map(Ok).unwrap_or_else(|| {
-                        let planner = Planner::new(
-                            Arc::clone(&function.device),
-                            compiled,
-                            request.block,
-                            &rule,
-                            &*function,
-                        )?;
-                        let kernel = Arc::new(Prepared::new(request, key, smem, function, planner));
-                        if table.len() >= MODULE_CAPACITY {
-                            table.clear();
-                        }
-                        table.insert(hash, Arc::clone(&kernel));
-                        Result::<_>::Ok(kernel)
-                    })?
-                }
-            });
+            let kernel = Rc::new(prepare(request, stream, key, smem, hash)?);
             remember(hash, &kernel);
             kernel
         }
@@ -185,30 +156,78 @@ fn cold(request: &Request, stream: &CudaStream) -> Result<Local> {
     Ok(kernel)
 }
 
+/// The kernel from its module's table, where another thread may have put it.
+fn prepare(
+    request: &Request,
+    stream: &CudaStream,
+    key: Key,
+    smem: Option<SmemTable>,
+    hash: u64,
+) -> Result<Arc<Prepared>> {
+    let Request {
+        binding, source, ..
+    } = *request;
+    let module = source.module(binding, stream.context())?;
+    let ModuleTable(table) = module.attachments.get();
+    let known = |table: &Table| {
+        table
+            .get(&hash)
+            .filter(|kernel| kernel.is_for(request, &key, &smem))
+            .cloned()
+    };
+    if let Some(kernel) = known(&lock(table)) {
+        return Ok(kernel);
+    }
+    let function = source.function(binding, &module, request.name)?;
+    let mut compiled = function.compiled.clone();
+    let remedies = review(
+        binding,
+        &request.work,
+        function.entry.as_ref(),
+        function.facts.as_ref(),
+        &mut compiled,
+    )?;
+    let (compiled, rule) = request.admit(&function.device, &compiled, smem)?;
+    driver::enter(stream.context())?;
+
+    // Under the lock, so that threads which arrive together query the driver once. No user code runs.
+    let mut table = lock(table);
+    if let Some(kernel) = known(&table) {
+        return Ok(kernel);
+    }
+    let planner = Planner::new(
+        Arc::clone(&function.device),
+        compiled,
+        request.block,
+        &rule,
+        &*function,
+    )?;
+    let kernel = Arc::new(Prepared {
+        key,
+        name: request.name.iter().map(Part::to_static).collect(),
+        smem,
+        binding,
+        function,
+        flags: LaunchFlags {
+            cluster: planner.kernel.cluster_attribute(planner.cluster),
+            cooperative: binding.cooperative,
+            // On an older GPU the kernel simply starts after the previous one, which is always right.
+            dependent: binding.dependent_launch && planner.device.is_hopper_or_later(),
+        },
+        planner,
+        remedies,
+        attachments: Attachments::default(),
+    });
+    if table.len() >= MODULE_CAPACITY {
+        table.clear();
+    }
+    table.insert(hash, Arc::clone(&kernel));
+    Ok(kernel)
+}
+
 impl Prepared {
-    fn new(
-        request: &Request,
-        key: Key,
-        smem: Option<SmemTable>,
-        function: Arc<LoadedFunction>,
-        planner: Planner,
-    ) -> Self {
-        let binding = request.binding;
-        Self {
-            key,
-            name: request.name.iter().map(Part::to_static).collect(),
-            smem,
-            binding,
-            function,
-            flags: LaunchFlags {
-                cluster: planner.kernel.cluster_attribute(planner.cluster),
-                cooperative: binding.cooperative,
-                // On an older GPU the kernel simply starts after the previous one, which is always right.
-                dependent: binding.dependent_launch && planner.device.is_hopper_or_later(),
-            },
-            planner,
-            attachments: Attachments::default(),
-        }
+    fn is_for(&self, request: &Request, key: &Key, smem: &Option<SmemTable>) -> bool {
+        self.key == *key && self.name == request.name && self.smem == *smem
     }
 }
 

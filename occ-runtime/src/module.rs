@@ -26,7 +26,8 @@ pub struct Module {
 }
 
 impl Module {
-    /// Loads PTX text, or the bytes of a PTX, cubin or fatbin file.
+    /// Loads PTX text, or the bytes of a PTX, cubin or fatbin file. All of it is compiled now, unlike a binding's
+    /// `image`, of which only the entries that are called are.
     ///
     /// # Errors
     /// [`Error::Image`] says what else the bytes look like. [`Error::PtxVersion`] and [`Error::Load`] hold the JIT log.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cudarc::driver::{CudaStream, SyncOnDrop};
-use occ_image::{Format, Image};
+use occ_image::{Format, Image, body};
 
 use crate::{
     binding,
@@ -14,6 +14,7 @@ use crate::{
     planner::{Compiled, Device, Modelled, Planner},
     request::Request,
     resources::Resources,
+    review::review,
 };
 
 const LABEL: &str = "the preview's cubin";
@@ -22,6 +23,7 @@ const LABEL: &str = "the preview's cubin";
 ///
 /// The binding's own keys, checks and planner run as they would on the card, with the model in place of the driver.
 /// Registers are fixed only by compilation, so the kernels come from a cubin, whatever image the binding names.
+/// Their bodies are read from the binding's own image, if that is PTX.
 /// Clusters depend on the individual chip, and are refused.
 ///
 /// ```no_run
@@ -88,7 +90,7 @@ impl Preview {
         Placeholder(len)
     }
 
-    pub(crate) fn planner(&self, request: &Request) -> Result<Planner> {
+    pub(crate) fn planner(&self, request: &mut Request) -> Result<Planner> {
         let name = request.binding.entry_name(request.name);
         let entry = self.image.find(&name).map_err(|error| Error::Entry {
             kernel: name.clone(),
@@ -111,7 +113,19 @@ impl Preview {
                 max_threads: register_bound(stated.registers),
                 ..Resources::new(stated.registers)
             });
-        let compiled = Compiled::new(display_name, resources, Some(entry));
+        let mut compiled = Compiled::new(display_name, resources, Some(entry));
+        let ptx = request.source.bytes().and_then(body::Module::parse);
+        let facts = ptx
+            .as_ref()
+            .and_then(|ptx| body::Facts::read(ptx, &entry.name));
+        let remedies = review(
+            request.binding,
+            &request.work,
+            Some(entry),
+            facts.as_ref(),
+            &mut compiled,
+        )?;
+        request.work.grid_stride &= !remedies.covers_extent;
         let (kernel, smem) = request.admit(&self.device, &compiled, None)?;
         let model = Modelled {
             limits: self.limits,

@@ -56,8 +56,17 @@ impl Source<'_> {
         }
     }
 
+    /// The image, if the binding holds it.
+    pub(crate) fn bytes(self) -> Option<&'static [u8]> {
+        match self {
+            Self::File(_, bytes) => Some(bytes()),
+            Self::Image(bytes) => Some(bytes),
+            Self::Module(_) | Self::Kernel(_) => None,
+        }
+    }
+
     /// What this binding's errors call the image. Other bindings may share the module, and have other words for it.
-    fn label(self, binding: &Binding) -> String {
+    pub(crate) fn label(self, binding: &Binding) -> String {
         match self {
             Self::File(path, _) => path.to_owned(),
             Self::Image(_) => format!("the image of `{}`", binding.name),

@@ -21,7 +21,6 @@ pub(crate) fn next_id() -> u64 {
 }
 
 /// Prints a line to standard error. Unlike `eprintln!`, it does not panic on a closed pipe.
-#[cfg_attr(not(feature = "tune"), allow(dead_code))]
 pub(crate) fn warn(message: std::fmt::Arguments) {
     let _ = writeln!(io::stderr(), "occ: {message}");
 }

@@ -2,13 +2,12 @@
 
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{GenericParam, Generics, Type};
 
 use super::Checked;
 use crate::{
     ast::Binding,
     quoted::quoted,
-    tokens::{ends, mentions, peel_type},
+    tokens::{ends, peel_type},
 };
 
 pub fn of(binding: &Binding, checked: &Checked) -> TokenStream {
@@ -26,7 +25,7 @@ pub fn of(binding: &Binding, checked: &Checked) -> TokenStream {
             Some(layout) if found.mismatch(&layout).is_none() => continue,
             _ if slot.buffer.is_some() => quote!([()]),
             // An item cannot see the function's generics. The check at load covers these.
-            _ if is_generic(ty, &binding.generics) => continue,
+            _ if binding.is_generic(ty) => continue,
             _ => ty.to_token_stream(),
         };
         let (first, last) = ends(ty);
@@ -41,12 +40,4 @@ pub fn of(binding: &Binding, checked: &Checked) -> TokenStream {
         assertions.extend(quote!(const _: () = #function #arguments;));
     }
     assertions
-}
-
-fn is_generic(ty: &Type, generics: &Generics) -> bool {
-    generics.params.iter().any(|generic| match generic {
-        GenericParam::Type(param) => mentions(ty, &param.ident),
-        GenericParam::Const(param) => mentions(ty, &param.ident),
-        GenericParam::Lifetime(param) => mentions(ty, &param.lifetime.ident),
-    })
 }

@@ -3,7 +3,7 @@
 
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::{Expr, ExprClosure, Type};
+use syn::{Expr, ExprClosure};
 
 use super::Checked;
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
     param::{Buffer, Param, Role},
     quoted::quoted,
     steps::{Step, needs_plan, steps},
-    tokens::{ends, is_untyped_number, local, mentions, own_param, peel_type},
+    tokens::{ends, is_number, is_untyped_number, local, mentions, own_param},
 };
 
 pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
@@ -22,7 +22,10 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
         ["binding", "request", "launch", "smem_fn"].map(local);
     let [on, extent] = ["on", "extent"].map(own_param);
     let keys = &binding.keys;
-    let (constant, (find, entry)) = (constant(binding, checked), entry(binding, &checked.name));
+    let (constant, (find, entry)) = (
+        constant(binding, checked, false),
+        entry(binding, &checked.name),
+    );
     let [early, late] = steps(binding);
     let early = early.iter().map(|it| step(binding, it));
 
@@ -98,7 +101,10 @@ fn plan_keys(binding: &Binding, late: &[Step], slots: &[Slot]) -> TokenStream {
 
 pub fn load(binding: &Binding, checked: &Checked) -> TokenStream {
     let (descriptor, ctx) = (local("binding"), own_param("ctx"));
-    let (constant, (find, entry)) = (constant(binding, checked), entry(binding, &checked.name));
+    let (constant, (find, entry)) = (
+        constant(binding, checked, false),
+        entry(binding, &checked.name),
+    );
     quote! {
         let #descriptor = #constant;
         #find
@@ -167,11 +173,6 @@ fn values_of(binding: &Binding, condition: &Expr) -> TokenStream {
     }
 }
 
-fn is_number(ty: &Type) -> bool {
-    let numbers = "bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64";
-    matches!(peel_type(ty), Type::Path(ty) if numbers.split(' ').any(|name| ty.path.is_ident(name)))
-}
-
 fn step(of: &Binding, step: &Step) -> TokenStream {
     let binding = local("binding");
     let evaluate = |expr: &Expr, answer: TokenStream| {
@@ -205,20 +206,31 @@ fn step(of: &Binding, step: &Step) -> TokenStream {
     }
 }
 
-/// `Param::buffer(…)` or `Param::value::<T>(…)`.
-fn declared(slot: &Slot) -> TokenStream {
-    let (ty, text) = (slot.ty, quoted(slot.ty));
-    match slot.buffer {
-        Some(_) => quote!(__occ::Param::buffer(#text)),
-        None => quote!(__occ::Param::value::<#ty>(#text)),
-    }
+/// `Param::read::<T>(…)`, `write` or `value`. Outside the wrapper, `()` stands for a generic type.
+fn declared(binding: &Binding, slot: &Slot, outside: bool) -> TokenStream {
+    let (name, text, ty) = (&slot.param.name, quoted(slot.ty), slot.innermost());
+    let ty = if outside && binding.is_generic(ty) {
+        quote!(())
+    } else {
+        quote!(#ty)
+    };
+    let function = match slot.buffer {
+        Some(Buffer { mutable: true, .. }) => quote!(write),
+        Some(_) => quote!(read),
+        None => quote!(value),
+    };
+    let aligned = slot.param.aligned.iter();
+    quote!(__occ::Param::#function::<#ty>(#name, #text) #(.aligned(#aligned))*)
 }
 
 /// An inline constant rather than a `static`, so that each instantiation of a generic binding has its own.
-fn constant(binding: &Binding, checked: &Checked) -> TokenStream {
+pub fn constant(binding: &Binding, checked: &Checked, outside: bool) -> TokenStream {
     let keys = &binding.keys;
     let (function, pieces) = (binding.name(), &checked.name.pieces);
-    let params = checked.slots.iter().map(declared);
+    let params = checked
+        .slots
+        .iter()
+        .map(|slot| declared(binding, slot, outside));
     let sees_plan = !steps(binding)[1].is_empty();
     let flags = [
         ("grid_stride", keys.grid_stride.is_given()),
@@ -227,6 +239,10 @@ fn constant(binding: &Binding, checked: &Checked) -> TokenStream {
         ("dependent_launch", keys.dependent_launch.is_given()),
         ("needs_reqntid", keys.needs_reqntid()),
         ("sees_plan", sees_plan),
+        ("has_smem", keys.has_smem()),
+        ("maps_items", keys.maps_items()),
+        ("limits_block", binding.limits_block()),
+        ("strict", keys.strict.is_given()),
     ];
     let flags = flags
         .iter()
@@ -236,6 +252,23 @@ fn constant(binding: &Binding, checked: &Checked) -> TokenStream {
         let variant = format_ident!("{}", index.to_string().to_uppercase());
         quote!(index: __occ::IndexType::#variant,)
     });
+    let reported = checked.findings.iter().map(|finding| finding.kind);
+    let lists = [
+        ("allowed", keys.allowed().collect::<Vec<_>>()),
+        ("reported", reported.collect()),
+    ];
+    let lists = lists
+        .iter()
+        .filter(|(_, kinds)| !kinds.is_empty())
+        .map(|(field, kinds)| {
+            let (field, kinds) = (
+                format_ident!("{field}"),
+                kinds
+                    .iter()
+                    .map(|kind| format_ident!("{}", format!("{kind:?}"))),
+            );
+            quote!(#field: &[#(__occ::FindingKind::#kinds),*],)
+        });
     quote! {
         const {
             &__occ::Binding {
@@ -243,6 +276,7 @@ fn constant(binding: &Binding, checked: &Checked) -> TokenStream {
                 entry: &[#(#pieces),*],
                 params: &[#(#params),*],
                 #index
+                #(#lists)*
                 #(#flags: true,)*
                 ..__occ::Binding::PLAIN
             }
@@ -250,11 +284,11 @@ fn constant(binding: &Binding, checked: &Checked) -> TokenStream {
     }
 }
 
-/// Statements, and then the two arguments that say which entry is meant: its source and the parts of its name.
-fn entry(binding: &Binding, name: &EntryName) -> (TokenStream, TokenStream) {
+/// Defines `source`, which says where the kernel comes from.
+pub fn source(binding: &Binding) -> TokenStream {
     let (keys, occ) = (&binding.keys, binding.keys.runtime());
-    let (source, holes, module) = (local("source"), local("name"), own_param("module"));
-    let find = match (keys.image_file(), keys.image.value()) {
+    let (source, module) = (local("source"), own_param("module"));
+    match (keys.image_file(), keys.image.value()) {
         (Some(path), _) => {
             let bytes = ImageFile::new(path).include();
             // rustc merges equal constants only within a codegen unit, and picks a method's unit by its `Self` type.
@@ -275,7 +309,13 @@ fn entry(binding: &Binding, name: &EntryName) -> (TokenStream, TokenStream) {
             quote_spanned!(at(last)=> let #source = #function(#image);)
         }
         (None, None) => quote!(let #source = #occ::KernelSource::source(#module);),
-    };
+    }
+}
+
+/// Statements, and then the two arguments that say which entry is meant: its source and the parts of its name.
+fn entry(binding: &Binding, name: &EntryName) -> (TokenStream, TokenStream) {
+    let (keys, find) = (&binding.keys, source(binding));
+    let (source, holes) = (local("source"), local("name"));
     if name.holes.is_empty() {
         return (find, quote!(#source, &[]));
     }

@@ -3,13 +3,16 @@
 
 mod assertions;
 mod body;
+mod findings;
 mod signature;
 
+pub use findings::{check, checker};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use crate::{
     ast::Binding,
+    findings::Finding,
     lower::Slot,
     name::{EntryName, Hole},
     tokens::unlinted,
@@ -21,12 +24,24 @@ pub struct Checked<'a> {
     pub slots: Vec<Slot<'a>>,
     /// The entry's parameters, if its image is a file that states them.
     pub found: Option<Vec<occ_image::Param>>,
+    pub findings: Vec<Finding<'a>>,
 }
 
 pub fn functions(binding: &Binding, checked: &Checked) -> TokenStream {
     let occ = binding.keys.runtime();
-    let assertions = assertions::of(binding, checked);
-    let probe = (!assertions.is_empty()).then(|| quote!(, Unprobed as _));
+    let mut assertions = assertions::of(binding, checked);
+    let probes = !assertions.is_empty()
+        || checked
+            .findings
+            .iter()
+            .any(|finding| finding.unless.is_some());
+    let probe = probes.then(|| quote!(, Unprobed as _));
+    assertions.extend(
+        checked
+            .findings
+            .iter()
+            .map(|finding| findings::report(binding, finding)),
+    );
     let has_words = (checked.name.holes.iter()).any(|hole| matches!(hole, Hole::Value(_)));
     let words = has_words.then(|| quote!(, Plain as _, Shown as _));
     let import = if probe.is_some() || words.is_some() {

@@ -1,6 +1,8 @@
 //! The constant that describes a binding.
 
-use super::{name::Part, signature::Param, value::Convert};
+use occ_image::body::{self, FindingKind, Slot};
+
+use super::{name::Part, param::Param, value::Convert};
 use crate::{
     error::{Error, Result},
     planner::IndexType,
@@ -29,6 +31,18 @@ pub struct Binding {
     pub needs_reqntid: bool,
     /// A `requires` or `#[value]` depends on the plan.
     pub sees_plan: bool,
+    /// It has `smem` or `smem_fn`.
+    pub has_smem: bool,
+    /// Its threads are given anything but one item each.
+    pub maps_items: bool,
+    /// A key states or limits the block.
+    pub limits_block: bool,
+    /// The `strict` key.
+    pub strict: bool,
+    /// The `allow` key.
+    pub allowed: &'static [FindingKind],
+    /// The findings that the compiler has warned of.
+    pub reported: &'static [FindingKind],
 }
 
 impl Binding {
@@ -44,6 +58,12 @@ impl Binding {
         dependent_launch: false,
         needs_reqntid: false,
         sees_plan: false,
+        has_smem: false,
+        maps_items: false,
+        limits_block: false,
+        strict: false,
+        allowed: &[],
+        reported: &[],
     };
 
     /// Checks one `requires`. `values` prints the numbers and lengths that it reads.
@@ -70,6 +90,36 @@ impl Binding {
         value
             .convert()
             .map_err(|(value, expected)| Error::value(self.name, name, value, expected))
+    }
+
+    pub(crate) fn heeds(&self, kind: FindingKind) -> bool {
+        !self.allowed.contains(&kind)
+    }
+
+    pub(crate) fn slots(&self) -> Vec<Slot<'static>> {
+        self.params
+            .iter()
+            .enumerate()
+            .map(|(index, param)| param.slot(index))
+            .collect()
+    }
+
+    /// As the findings take it.
+    pub(crate) fn describe<'a>(
+        &self,
+        kernel: &'a str,
+        slots: &'a [Slot<'a>],
+        axes: [Option<bool>; 3],
+    ) -> body::Binding<'a> {
+        body::Binding {
+            kernel,
+            slots,
+            grid_stride: self.grid_stride,
+            axes,
+            one_item_per_thread: !self.maps_items,
+            limits_block: self.limits_block,
+            has_smem: self.has_smem,
+        }
     }
 
     /// The entry's name, with `parts` in its holes.

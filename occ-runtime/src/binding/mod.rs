@@ -2,10 +2,12 @@
 
 mod constant;
 mod name;
+mod param;
 mod signature;
 mod value;
 
 pub use constant::Binding;
 pub use name::{Part, Plain, Shown, Word};
+pub use param::{Param, Probe, Unprobed};
 pub(crate) use signature::check;
-pub use signature::{Param, Probe, Unprobed};
+pub use signature::deny_unless;

@@ -1,108 +1,20 @@
 //! Whether a binding's parameters fit the compiled kernel's. One wording serves compile time and the first call.
 
-use std::{any::TypeId, marker::PhantomData};
-
 use occ_image::{Declared, DeclaredKind, Difference, Kind, Mismatch, Param as Found};
 
+use super::param::{Fit, Param};
 use crate::{
     error::{Error, Result},
     kernel_type::{KernelType, is_truthful},
 };
 
-/// A parameter that is sent to the kernel, as the binding declares it.
-#[derive(Clone, Copy, Debug)]
-pub struct Param {
-    /// The type as it was written, for messages.
-    text: &'static str,
-    size: usize,
-    align: usize,
-    /// `None` for a buffer. A generic parameter's type cannot be told in a constant, but it can at run time.
-    identify: Option<fn() -> (TypeId, &'static str)>,
-}
-
-impl Param {
-    /// `&[T]` or `&mut [T]`, optional or not.
-    pub const fn buffer(text: &'static str) -> Self {
-        Self {
-            text,
-            size: 8,
-            align: 8,
-            identify: None,
-        }
-    }
-
-    /// A `T` that is passed by value.
-    pub const fn value<T>(text: &'static str) -> Self {
-        Self {
-            text,
-            size: size_of::<T>(),
-            align: align_of::<T>(),
-            identify: Some(|| (typeid::of::<T>(), std::any::type_name::<T>())),
-        }
-    }
-
-    fn declared(&self) -> Declared {
-        let kind = self
-            .identify
-            .map_or(DeclaredKind::Buffer, |identify| kind_of(identify().0));
-        Declared {
-            size: self.size,
-            align: self.align,
-            kind,
-        }
-    }
-}
-
-/// `Probe::<T>::FIT` is an inherent constant for the primitive types, through aliases too, and else [`Unprobed`]'s.
-pub struct Probe<T: ?Sized>(PhantomData<T>);
-
-/// A declared type, for the check at compile time.
-pub struct Fit(Declared);
-
-/// Covers every type that is no primitive.
-pub trait Unprobed {
-    /// Fits any kind of parameter of its size and alignment.
-    const FIT: Fit;
-}
-
-impl<T> Unprobed for Probe<T> {
-    const FIT: Fit = Fit::of::<T>(DeclaredKind::Other);
-}
-
-impl<T> Probe<[T]> {
-    /// A buffer.
-    pub const FIT: Fit = Fit::of::<u64>(DeclaredKind::Buffer);
-}
-
-macro_rules! primitives {
-    ($($kind:ident: $($ty:ident)*;)*) => {
-        $($(impl Probe<$ty> {
-            /// This primitive.
-            pub const FIT: Fit = Fit::of::<$ty>(DeclaredKind::$kind);
-        })*)*
-
-        fn kind_of(id: TypeId) -> DeclaredKind {
-            $(if [$(TypeId::of::<$ty>()),*].contains(&id) {
-                return DeclaredKind::$kind;
-            })*
-            DeclaredKind::Other
-        }
-    };
-}
-primitives! {
-    Integer: bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize;
-    Float: f32 f64;
+/// Stops compilation with `message`, unless a type `fits`.
+#[track_caller]
+pub const fn deny_unless(fits: bool, message: &str) {
+    assert!(fits, "{}", message);
 }
 
 impl Fit {
-    const fn of<T>(kind: DeclaredKind) -> Self {
-        Self(Declared {
-            size: size_of::<T>(),
-            align: align_of::<T>(),
-            kind,
-        })
-    }
-
     /// Stops compilation unless the type `ty` fits what `image` has at `place`. An `align` of 0 is unknown.
     #[track_caller]
     pub const fn assert(
@@ -115,10 +27,10 @@ impl Fit {
         image: &str,
     ) {
         let found = Found::new(0, size, if align == 0 { None } else { Some(align) }, kind);
-        if let Some(difference) = found.mismatch(&self.0) {
+        if let Some(difference) = found.mismatch(&self.declared) {
             panic!(
                 "{}",
-                explain(difference, &self.0, &found, place, image, ty).as_str()
+                explain(difference, &self.declared, &found, place, image, ty).as_str()
             );
         }
     }
@@ -150,7 +62,7 @@ pub(crate) fn check(params: &[Param], found: &[Found], kernel: &str, image: &str
         Err(Mismatch::Param { index, difference }) => {
             let param = &params[index];
             let place = format!("parameter {} of `{kernel}`", index + 1);
-            let ty = param.identify.map_or(param.text, |identify| identify().1);
+            let ty = param.type_name();
             explain(
                 difference,
                 &declared[index],

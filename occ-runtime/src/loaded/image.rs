@@ -1,6 +1,6 @@
 //! An image that occ has seen.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use occ_image::{Format, Image, Loadable, body};
 
@@ -18,7 +18,7 @@ pub(crate) struct ReadImage {
     pub bytes: Loadable,
     /// `None` for a fatbin. What occ cannot read is still the driver's to judge, and its log says more.
     pub headers: Option<Image>,
-    ptx: OnceLock<Option<body::Module>>,
+    ptx: OnceLock<Option<Arc<body::Module>>>,
 }
 
 impl ReadImage {
@@ -39,14 +39,18 @@ impl ReadImage {
 
     /// Its PTX, outlined when it is first needed.
     pub fn ptx(&self) -> Option<&body::Module> {
+        self.ptx_shared().map(|ptx| &**ptx)
+    }
+
+    pub fn ptx_shared(&self) -> Option<&Arc<body::Module>> {
         self.ptx
-            .get_or_init(|| body::Module::parse(self.bytes.as_bytes()))
+            .get_or_init(|| body::Module::parse(self.bytes.as_bytes()).map(Arc::new))
             .as_ref()
     }
 
-    /// Loads it into the current context.
-    pub fn load(&self, label: &str, device: &Device) -> Result<RawModule> {
-        RawModule::load(&self.bytes)
+    /// Loads `code`, which is this image or a part of it, into the current context.
+    pub fn load(&self, code: &Loadable, label: &str, device: &Device) -> Result<RawModule> {
+        RawModule::load(code)
             .map_err(|failure| explain(failure, label.to_owned(), self.headers.as_ref(), device))
     }
 }

@@ -1,11 +1,12 @@
 //! A loaded image, and finding entries in it.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, hash_map},
     sync::{Arc, Mutex},
 };
 
 use cudarc::driver::CudaContext;
+use occ_image::Parts;
 
 use super::{
     function::LoadedFunction,
@@ -28,11 +29,18 @@ pub(crate) struct LoadedModule {
     image: Option<Arc<ReadImage>>,
     /// By the name that was asked for.
     functions: Mutex<HashMap<String, Arc<LoadedFunction>>>,
-    module: Arc<DriverModule>,
+    code: Code,
+}
+
+enum Code {
+    Whole(Arc<DriverModule>),
+    /// A large PTX image, of which only what is called gets compiled. The modules are by part.
+    Parts(Mutex<(Parts, HashMap<usize, Arc<DriverModule>>)>),
 }
 
 impl LoadedModule {
-    /// Loads `bytes` into `context`, which is current. With an `owner` it is unloaded on drop.
+    /// Loads `bytes` into `context`, which is current. With an `owner` it is unloaded on drop; without, it may
+    /// be loaded later, part by part.
     pub fn load(
         context: ContextId,
         device: &Arc<Device>,
@@ -41,27 +49,63 @@ impl LoadedModule {
         owner: Option<&Arc<CudaContext>>,
     ) -> Result<Self> {
         let image = ReadImage::new(bytes, label)?;
-        let raw = image.load(label, device)?;
-        let handle = match owner {
-            Some(owner) => Handle::Owned(raw, Arc::clone(owner)),
-            None => Handle::Resident(raw),
+        let parts = (owner.is_none() && image.headers.is_some())
+            .then(|| Parts::new(Arc::clone(image.ptx_shared()?)))
+            .flatten();
+        let code = match parts {
+            Some(parts) => Code::Parts(Mutex::new((parts, HashMap::new()))),
+            None => {
+                let raw = image.load(&image.bytes, label, device)?;
+                let handle = match owner {
+                    Some(owner) => Handle::Owned(raw, Arc::clone(owner)),
+                    None => Handle::Resident(raw),
+                };
+                Code::Whole(DriverModule::new(handle, context))
+            }
         };
-        Ok(Self {
-            image: Some(Arc::new(image)),
-            ..Self::wrap(context, device, handle)
-        })
+        Ok(Self::new(context, device, Some(Arc::new(image)), code))
     }
 
     pub fn wrap(context: ContextId, device: &Arc<Device>, handle: Handle) -> Self {
+        Self::new(
+            context,
+            device,
+            None,
+            Code::Whole(DriverModule::new(handle, context)),
+        )
+    }
+
+    fn new(
+        context: ContextId,
+        device: &Arc<Device>,
+        image: Option<Arc<ReadImage>>,
+        code: Code,
+    ) -> Self {
         Self {
             id: next_id(),
             context,
             device: Arc::clone(device),
             attachments: Attachments::default(),
-            image: None,
+            image,
             functions: Mutex::default(),
-            module: DriverModule::new(handle, context),
+            code,
         }
+    }
+
+    /// The driver's module that has the entry or variable `symbol`, if any has. It is loaded now if need be.
+    pub fn module_of(&self, symbol: &str, label: &str) -> Result<Option<Arc<DriverModule>>> {
+        let (parts, modules) = &mut *match &self.code {
+            Code::Whole(module) => return Ok(Some(Arc::clone(module))),
+            Code::Parts(parts) => lock(parts),
+        };
+        let (Some(part), Some(image)) = (parts.part_of(symbol), &self.image) else {
+            return Ok(None);
+        };
+        if let hash_map::Entry::Vacant(place) = modules.entry(part) {
+            let raw = image.load(&parts.image(part), label, &self.device)?;
+            place.insert(DriverModule::new(Handle::Resident(raw), self.context));
+        }
+        Ok(modules.get(&part).cloned())
     }
 
     fn headers(&self) -> Option<&occ_image::Image> {
@@ -70,18 +114,24 @@ impl LoadedModule {
 
     /// The entries' symbols, where the image or the driver lists them.
     pub fn entry_names(&self) -> Option<Vec<String>> {
-        match self.headers() {
-            Some(image) => Some(image.symbols().map(str::to_owned).collect()),
-            None => self.module.entry_names(),
+        match (self.headers(), &self.code) {
+            (Some(image), _) => Some(image.symbols().map(str::to_owned).collect()),
+            (None, Code::Whole(module)) => module.entry_names(),
+            (None, Code::Parts(_)) => None,
         }
     }
 
-    /// A function of this module that was found elsewhere.
-    pub fn adopt(&self, raw: RawFunction, symbol: String) -> Result<LoadedFunction, Fault> {
+    /// The function `raw` of this module, which is `symbol`.
+    pub fn adopt(
+        &self,
+        raw: RawFunction,
+        symbol: String,
+        module: &Arc<DriverModule>,
+    ) -> Result<LoadedFunction, Fault> {
         LoadedFunction::new(
             raw,
             symbol,
-            &self.module,
+            module,
             self.image.clone(),
             Arc::clone(&self.device),
         )
@@ -105,7 +155,6 @@ impl LoadedModule {
                 "the driver finds no entry of that symbol for {arch}"
             )),
         };
-        let get = |symbol: &str| self.module.function(symbol).map_err(|fault| fault.of(name));
 
         let mut symbol = match self.headers() {
             Some(image) => image
@@ -115,6 +164,8 @@ impl LoadedModule {
                 .to_owned(),
             None => name.to_owned(),
         };
+        let module = self.module_of(&symbol, label)?.ok_or_else(absent)?;
+        let get = |symbol: &str| module.function(symbol).map_err(|fault| fault.of(name));
         let raw = match get(&symbol)? {
             Some(raw) => raw,
             None => {
@@ -126,7 +177,10 @@ impl LoadedModule {
                 get(&symbol)?.ok_or_else(absent)?
             }
         };
-        let function = Arc::new(self.adopt(raw, symbol).map_err(|fault| fault.of(name))?);
+        let function = Arc::new(
+            self.adopt(raw, symbol, &module)
+                .map_err(|fault| fault.of(name))?,
+        );
         functions.insert(name.to_owned(), Arc::clone(&function));
         Ok(function)
     }
