@@ -30,7 +30,7 @@ const WARM_ROUNDS: usize = 5;
 
 static PTX: LazyLock<String> = LazyLock::new(library);
 
-#[kernel(image = PTX.as_str(, strict), name = "mix_{number}", over = THREADS, block = THREADS)]
+#[kernel(image = PTX.as_str(), name = "mix_{number}", over = THREADS, block = THREADS)]
 #[kernel(requires = out.len() == THREADS as usize && table.len() == WORDS)]
 unsafe extern "CUDA" {
     safe fn mix(out: &mut [f32], table: &[f32], #[host] number: usize);

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use occ_runtime::{Module, cudarc::nvrtc, kernel};
 
-#[kernel(over = x.len())]
+#[kernel(over = x.len(), strict)]
 unsafe fn apply(x: &mut [f32], #[value(x.len())] n: i32);
 
 fn source(formula: &str) -> String {

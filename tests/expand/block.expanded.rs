@@ -10,11 +10,12 @@ pub fn histogram<'occ>(
             name: "histogram",
             entry: &["histogram"],
             params: &[
-                __occ::Param::buffer("& mut [u32]"),
-                __occ::Param::buffer("& [u32]"),
-                __occ::Param::value::<usize>("usize"),
+                __occ::Param::write::<u32>("bins", "& mut [u32]"),
+                __occ::Param::read::<u32>("data", "& [u32]"),
+                __occ::Param::value::<usize>("n", "usize"),
             ],
             grid_stride: true,
+            has_smem: true,
             ..__occ::Binding::PLAIN
         }
     };
@@ -70,12 +71,13 @@ fn sum<'occ>(
             name: "sum",
             entry: &["sum"],
             params: &[
-                __occ::Param::buffer("& mut [f32]"),
-                __occ::Param::buffer("& [f32]"),
-                __occ::Param::value::<usize>("usize"),
+                __occ::Param::write::<f32>("total", "& mut [f32]"),
+                __occ::Param::read::<f32>("x", "& [f32]"),
+                __occ::Param::value::<usize>("n", "usize"),
             ],
             grid_stride: true,
             pow2_block: true,
+            has_smem: true,
             ..__occ::Binding::PLAIN
         }
     };

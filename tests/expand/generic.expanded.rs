@@ -11,11 +11,12 @@ pub unsafe fn attend<'occ, T: KernelType>(
             name: "attend",
             entry: &["attend_", "_", ""],
             params: &[
-                __occ::Param::buffer("& mut [T]"),
-                __occ::Param::buffer("Option < & [u8] >"),
-                __occ::Param::value::<u32>("u32"),
+                __occ::Param::write::<T>("out", "& mut [T]"),
+                __occ::Param::read::<u8>("mask", "Option < & [u8] >"),
+                __occ::Param::value::<u32>("rows", "u32"),
             ],
             needs_reqntid: true,
+            maps_items: true,
             ..__occ::Binding::PLAIN
         }
     };
@@ -45,11 +46,12 @@ pub fn load<T: KernelType>(
             name: "attend",
             entry: &["attend_", "_", ""],
             params: &[
-                __occ::Param::buffer("& mut [T]"),
-                __occ::Param::buffer("Option < & [u8] >"),
-                __occ::Param::value::<u32>("u32"),
+                __occ::Param::write::<T>("out", "& mut [T]"),
+                __occ::Param::read::<u8>("mask", "Option < & [u8] >"),
+                __occ::Param::value::<u32>("rows", "u32"),
             ],
             needs_reqntid: true,
+            maps_items: true,
             ..__occ::Binding::PLAIN
         }
     };

@@ -9,12 +9,14 @@ unsafe fn reduce<'occ>(
             name: "reduce",
             entry: &["reduce"],
             params: &[
-                __occ::Param::value::<i32>("i32"),
-                __occ::Param::value::<u64>("u64"),
+                __occ::Param::value::<i32>("threads", "i32"),
+                __occ::Param::value::<u64>("null", "u64"),
             ],
             index: __occ::IndexType::U64,
             cooperative: true,
             sees_plan: true,
+            maps_items: true,
+            limits_block: true,
             ..__occ::Binding::PLAIN
         }
     };

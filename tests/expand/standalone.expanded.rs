@@ -12,10 +12,11 @@ unsafe fn histogram<'occ>(
             name: "histogram",
             entry: &["histogram"],
             params: &[
-                __occ::Param::buffer("& mut [u32]"),
-                __occ::Param::buffer("& [u32]"),
-                __occ::Param::value::<usize>("usize"),
+                __occ::Param::write::<u32>("bins", "& mut [u32]"),
+                __occ::Param::read::<u32>("data", "& [u32]"),
+                __occ::Param::value::<usize>("n", "usize"),
             ],
+            has_smem: true,
             ..__occ::Binding::PLAIN
         }
     };

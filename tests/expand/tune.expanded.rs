@@ -7,7 +7,7 @@ unsafe fn clear<'occ>(
         &__occ::Binding {
             name: "clear",
             entry: &["clear"],
-            params: &[__occ::Param::buffer("& mut [f32]")],
+            params: &[__occ::Param::write::<f32>("x", "& mut [f32]")],
             grid_stride: true,
             ..__occ::Binding::PLAIN
         }
