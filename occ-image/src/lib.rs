@@ -38,6 +38,8 @@ mod parts;
 mod ptx;
 mod signature;
 mod target;
+#[doc(hidden)]
+pub mod workload;
 
 pub use entry::{Entry, ResourceUsage as Resources};
 pub use error::Error;

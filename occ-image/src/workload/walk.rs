@@ -1,0 +1,251 @@
+//! The pass over a body.
+
+use std::collections::HashMap;
+
+use super::flow::{loop_ends, never_falls_through, target};
+use super::loops::Loop;
+use super::section::{Access, AccessKind, Actors, Section};
+use super::value::{ARGUMENT, BLOCK, Counter, LANE, MEMORY, THREAD, UNKNOWN, Value};
+use crate::body::{Class, Function, Instruction, Module, Operand, Space};
+
+/// What one thread of a kernel does.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Workload {
+    /// Its code, by how the launch shape repeats it.
+    pub sections: Vec<Section>,
+    /// Whether a loop runs longer in some blocks than in others.
+    pub is_uneven: bool,
+}
+
+impl Workload {
+    /// The workload of an entry. `None` if there is no such entry, or if its own body shows no
+    /// access to global memory that differs between threads.
+    pub fn of(module: &Module, symbol: &str) -> Option<Self> {
+        let whole = Walk::over(&module.function(module.find(symbol)?)?);
+        let mut sections = whole.inner;
+        whole.own.merge_into(&mut sections, 1.0);
+        let workload = Self { sections, is_uneven: whole.is_uneven };
+        let is_parallel = workload.accesses().any(|access| access.strides != [0; 3]);
+        is_parallel.then_some(workload)
+    }
+
+    /// Its accesses to global memory.
+    pub fn accesses(&self) -> impl Iterator<Item = &Access> {
+        self.sections.iter().flat_map(|section| &section.accesses)
+    }
+}
+
+struct Walk<'a> {
+    function: &'a Function<'a>,
+    at: usize,
+    /// For each register, its value and the position that wrote it.
+    values: Vec<(Value, usize)>,
+    last_writes: Vec<usize>,
+    comparisons: HashMap<usize, [Value; 2]>,
+    /// The innermost loop, or else the whole body, and the ones around it.
+    current: Loop,
+    outer: Vec<Loop>,
+    /// The threads that get here, and those that branch to each later position.
+    actors: Option<Actors>,
+    arriving: Vec<Option<Actors>>,
+    /// The longest chain of loads so far, and the part of it that a new load cannot overlap.
+    loads: u32,
+    settled_loads: u32,
+}
+
+impl<'a> Walk<'a> {
+    fn over(function: &'a Function<'a>) -> Loop {
+        let mut last_writes = vec![0; function.registers.len()];
+        for (at, instruction) in function.instructions.iter().enumerate() {
+            each_written(instruction, |register| last_writes[register] = at);
+        }
+        let mut walk = Self {
+            function,
+            at: 0,
+            values: vec![(Value::default(), 0); function.registers.len()],
+            last_writes,
+            comparisons: HashMap::new(),
+            current: Loop::default(),
+            outer: Vec::new(),
+            actors: Some(Actors::ALL),
+            arriving: vec![None; function.instructions.len() + 1],
+            loads: 0,
+            settled_loads: 0,
+        };
+        for (at, end) in loop_ends(function).into_iter().enumerate() {
+            walk.at = at;
+            walk.actors = Actors::join(walk.actors, walk.arriving[at]);
+            if let Some(end) = end {
+                let entered = Loop { head: at, end, ..Loop::default() };
+                walk.outer.push(std::mem::replace(&mut walk.current, entered));
+                walk.settled_loads = walk.loads;
+            }
+            walk.step(&function.instructions[at]);
+            walk.leave_loops();
+        }
+        walk.current
+    }
+
+    fn leave_loops(&mut self) {
+        while self.current.end <= self.at && let Some(outer) = self.outer.pop() {
+            let left = std::mem::replace(&mut self.current, outer);
+            let head = left.head;
+            left.close(&mut self.current, |register| {
+                let (value, written) = self.values[register];
+                (written >= head).then_some(value.counter.filter(|counter| counter.register == register))
+            });
+            self.settled_loads = self.loads;
+        }
+    }
+
+    fn read(&self, operand: &Operand) -> Value {
+        match *operand {
+            Operand::Register(register) | Operand::Not(register) => {
+                let (mut value, written) = self.values[register];
+                if written < self.current.head {
+                    let is_carried = self.last_writes[register] >= self.at;
+                    value.counter = is_carried.then_some(Counter { register, step: 0, step_inputs: 0 });
+                    value.changes_in = is_carried.then_some(self.current.head).or(value.changes_in);
+                }
+                value
+            }
+            Operand::Special(name) => Value::special(name),
+            Operand::Integer(number) => Value::new(number, 0),
+            Operand::Address(ref address) => self.read(&address.base),
+            Operand::Vector(ref parts) => parts.first().map(|part| self.read(part)).unwrap_or_default(),
+            _ => Value::default(),
+        }
+    }
+
+    fn step(&mut self, instruction: &Instruction) {
+        self.current.own.instructions += issue_slots(instruction);
+        let source = |index| instruction.sources().get(index).map(|operand| self.read(operand));
+        let sources @ [a, b, _] = [0, 1, 2].map(|index| source(index).unwrap_or_default());
+        let result = match (instruction.opcode, instruction.space) {
+            ("bra" | "ret" | "exit" | "trap", _) => return self.branch(instruction),
+            ("bar" | "barrier", _) => {
+                self.current.own.barriers += f32::from(!instruction.has("warp"));
+                self.settled_loads = self.loads;
+                a.loaded()
+            }
+            ("shfl", _) | ("ld" | "st" | "atom" | "red", Some(Space::Shared | Space::Local)) => {
+                self.current.own.exchanges += 1.0;
+                a.loaded()
+            }
+            ("ld", Some(Space::Param)) => argument(instruction),
+            ("ld", Some(Space::Const)) => a.loaded(),
+            // A table of the module that all threads read alike, such as the one for `sinf` of a huge angle.
+            ("ld", _) if a.inputs == 0 => a.loaded(),
+            ("st", Some(Space::Param)) => return,
+            ("ld" | "ldu", _) => self.access(instruction, AccessKind::Load, a),
+            ("st", _) => {
+                // A later load may be of the same address.
+                self.settled_loads = self.settled_loads.max(b.loads);
+                self.access(instruction, AccessKind::Store, a)
+            }
+            ("atom" | "red", _) => self.access(instruction, AccessKind::Atomic, a),
+            ("setp", _) if a.counter.or(b.counter).is_some() => {
+                self.comparisons.insert(self.at, [a, b]);
+                Value { comparison: Some(self.at), ..Value::computed(instruction, sources) }
+            }
+            _ => Value::computed(instruction, sources),
+        };
+        each_written(instruction, |register| self.values[register] = (result, self.at));
+    }
+
+    /// The threads that skip an instruction, and those that run it.
+    fn split(&self, instruction: &Instruction) -> [Option<Actors>; 2] {
+        let Some(guard) = instruction.guard else {
+            return [None, self.actors];
+        };
+        let actors = self.values[guard.register].0.actors;
+        [guard.negated, !guard.negated].map(|holds| self.actors.map(|here| here.and(actors[usize::from(holds)])))
+    }
+
+    fn branch(&mut self, instruction: &Instruction) {
+        let [staying, leaving] = self.split(instruction);
+        let to = target(self.function, instruction);
+        if let Some(to) = to {
+            self.arriving[to] = Actors::join(self.arriving[to], leaving);
+        }
+        self.actors = staying;
+
+        let Loop { head, end, .. } = self.current;
+        let ends_trip = |to: Option<usize>| to.is_none_or(|to| to <= head || to > end);
+        let next = self.function.instructions.get(self.at + 1).filter(|next| never_falls_through(next));
+        if let Some(guard) = instruction.guard
+            && (ends_trip(to) || next.is_some_and(|next| ends_trip(target(self.function, next))))
+        {
+            let condition = self.values[guard.register].0;
+            let test = condition.comparison.and_then(|at| self.comparisons.get(&at));
+            self.current.test = test.copied().or(self.current.test);
+            let counted = test.map_or(0, |[a, b]| a.inputs | b.inputs);
+            self.current.leaves_on_data |= condition.inputs & !counted & BLOCK != 0;
+        }
+    }
+
+    fn access(&mut self, instruction: &Instruction, kind: AccessKind, address: Value) -> Value {
+        let mut actors = self.split(instruction)[1].unwrap_or_default();
+        // The compiler combines a warp's integer atomics on one address.
+        let is_integer = instruction.ty.is_some_and(|ty| ty.class != Class::Float);
+        let combines = is_integer && !instruction.has("cas") && !instruction.has("exch");
+        if kind == AccessKind::Atomic && combines && address.inputs & (THREAD | LANE) == 0 {
+            actors.one_lane = true;
+        }
+        let head = self.current.head;
+        self.current.own.record(Access {
+            kind,
+            bytes: instruction.bytes().unwrap_or(4).max(1),
+            strides: address.slopes.map(|slope| slope.abs().ceil() as u32),
+            follows_block: address.inputs & (BLOCK | MEMORY) != 0,
+            actors,
+            advances: address.changes_in == Some(head),
+            count: 1.0,
+            buffer: address.buffer,
+        });
+        let mut value = address.loaded();
+        if kind == AccessKind::Load {
+            value.loads = address.loads.max(self.settled_loads) + 1;
+            if value.loads > self.loads {
+                self.loads = value.loads;
+                self.current.own.waits += 1.0;
+            }
+        }
+        value
+    }
+}
+
+fn each_written(instruction: &Instruction, mut visit: impl FnMut(usize)) {
+    if let Some(destination) = instruction.destination() {
+        destination.each(&mut |leaf| {
+            if let Operand::Register(register) = *leaf {
+                visit(register);
+            }
+        });
+    }
+}
+
+fn argument(load: &Instruction) -> Value {
+    let buffer = load.addresses().next().and_then(|(_, address)| match address.base {
+        // The fields of a struct are told apart by their offsets.
+        Operand::Variable(parameter, _) if load.bytes() == Some(8) => Some(parameter << 16 ^ address.offset as usize),
+        _ => None,
+    });
+    Value { buffer, ..Value::new(UNKNOWN, ARGUMENT) }
+}
+
+/// About how long the machine code of an instruction keeps a scheduler busy.
+fn issue_slots(instruction: &Instruction) -> f32 {
+    let is_wide = instruction.ty.is_some_and(|ty| ty.size == 8);
+    let is_float = instruction.ty.is_some_and(|ty| ty.class == Class::Float);
+    let slots = match instruction.opcode {
+        "mov" | "cvta" => 0.0,
+        "ld" if instruction.space == Some(Space::Param) => 0.0,
+        "call" => 40.0,
+        "div" | "rem" if !is_float => 20.0,
+        "div" | "sqrt" | "rcp" if !instruction.has("approx") => 10.0,
+        "div" | "sqrt" | "rcp" | "rsqrt" | "ex2" | "lg2" | "sin" | "cos" | "tanh" => 4.0,
+        _ => 1.0,
+    };
+    if is_wide { 2.0 * slots } else { slots }
+}
