@@ -71,6 +71,7 @@ mod order;
 mod plan;
 mod planner;
 mod preview;
+mod reason;
 mod request;
 mod resources;
 mod review;
@@ -123,6 +124,7 @@ pub mod __private {
         binding::{Binding, Param, Part, Plain, Probe, Shown, Unprobed, Word, deny_unless},
         dispatch::ask,
         planner::IndexType,
+        reason::reason_of,
         request::Request,
         source::Source,
     };

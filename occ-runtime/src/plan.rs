@@ -4,7 +4,7 @@ use std::fmt;
 
 use cudarc::driver::LaunchConfig;
 
-use crate::{dim::Dim3, occupancy::Arch, resources::Resources};
+use crate::{dim::Dim3, occupancy::Arch, reason::Reason, resources::Resources};
 
 /// The shape that a call was launched with, or would have been under
 /// [`dry_run`](crate::LaunchOptions::dry_run).
@@ -29,6 +29,7 @@ pub struct Plan {
     pub occupancy: f32,
     /// Who chose the shape.
     pub origin: Origin,
+    pub(crate) reason: Reason,
     pub(crate) arch: Arch,
     pub(crate) sm_count: u32,
     /// Whether the driver takes the grid as a count of clusters.
@@ -40,7 +41,7 @@ pub struct Plan {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Origin {
-    /// The occupancy planner, within the binding's keys.
+    /// The planner, from occupancy and the kernel's body, within the binding's keys.
     Occupancy,
     /// The caller, through [`LaunchOptions::block`](crate::LaunchOptions::block).
     Caller,
@@ -102,6 +103,23 @@ impl Plan {
             "grid {}, block {}, {cluster}smem {} B",
             self.grid, self.block, self.smem
         )
+    }
+
+    /// Why it has this shape, as one sentence: ``"`y` is the contiguous axis"``. The wording may change.
+    pub fn reason(&self) -> impl fmt::Display + use<> {
+        struct Sentence(Plan);
+        impl fmt::Display for Sentence {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(match self.0.origin {
+                    _ if self.0.is_empty() => "the extent is empty",
+                    Origin::Occupancy => return self.0.reason.fmt(f),
+                    Origin::Caller => "the caller chose the block",
+                    Origin::Measured => "no other shape was clearly faster when timed",
+                    Origin::Stored => "the tuning file has this shape",
+                })
+            }
+        }
+        Sentence(*self)
     }
 
     /// Whether the extent was empty, so that there was nothing to launch.

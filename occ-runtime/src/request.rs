@@ -4,7 +4,7 @@ use crate::{
     binding::{Binding, Part},
     dim::MAX_THREADS,
     error::{Error, Result},
-    planner::{BlockKeys, Blocks, Compiled, Device, Mapping, SmemRule, SmemTable, Unit, Work},
+    planner::{IndexType, PartialBlock, BlockKeys, Blocks, Compiled, Device, Mapping, SmemRule, SmemTable, Unit, Work},
     shape::{Axes, Integer, Shape},
     source::Source,
 };
@@ -55,6 +55,7 @@ impl<'a> Request<'a> {
             smem: SmemKey::Fixed(0),
             block: BlockKeys {
                 exactly: None,
+                partial: PartialBlock::default(),
                 max_block: MAX_THREADS,
                 pow2_block: binding.pow2_block,
                 cluster: None,
@@ -65,6 +66,7 @@ impl<'a> Request<'a> {
                 mapping: Mapping::THREAD_PER_ITEM,
                 grid_stride: binding.grid_stride,
                 cooperative: binding.cooperative,
+                batch_invariant: false,
                 index: binding.index,
                 max_grid: u64::MAX,
                 max_sms: u32::MAX,
@@ -86,6 +88,46 @@ impl<'a> Request<'a> {
     #[inline]
     pub fn items_per_thread(&mut self, items: impl Shape) -> Result<()> {
         self.work.mapping.items = self.positive("items_per_thread", items.into_axes())?;
+        Ok(())
+    }
+
+    /// The `grid` key, in place of an extent.
+    #[inline]
+    pub fn grid(&mut self, grid: impl Shape) -> Result<()> {
+        let axes = grid.into_axes();
+        self.work.extent = Some(self.count("grid", axes)?);
+        self.work.rank = axes.rank;
+        self.work.mapping.per = Unit::Block;
+        // Nothing says what the kernel computes from its block index.
+        self.work.index = IndexType::U64;
+        Ok(())
+    }
+
+    /// The key of this name.
+    #[inline]
+    pub fn batch_invariant(&mut self) {
+        self.work.batch_invariant = true;
+    }
+
+    /// The key of this name.
+    #[inline]
+    pub fn items_per_warp(&mut self, items: impl Integer) -> Result<()> {
+        self.work.mapping.items = self.positive("items_per_warp", Axes::of(items))?;
+        self.work.mapping.per = Unit::Warp;
+        Ok(())
+    }
+
+    /// A `block` key with `_` on the axes that are `free`, whose numbers in `block` are 1.
+    #[inline]
+    pub fn partial_block(&mut self, block: impl Shape, free: [bool; 3]) -> Result<()> {
+        let axes = block.into_axes();
+        if !(self.work.is_empty() && axes.values.contains(&0)) {
+            let sides = axes.block(self.binding.name)?.axes();
+            if sides.iter().any(|&side| side > MAX_THREADS.into()) {
+                return Err(Error::value(self.binding.name, "block", axes, "1 to 1024 threads"));
+            }
+            self.block.partial = PartialBlock([0, 1, 2].map(|axis| if free[axis] { 0 } else { sides[axis] as u16 }));
+        }
         Ok(())
     }
 

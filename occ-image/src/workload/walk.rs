@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::flow::{loop_ends, never_falls_through, target};
 use super::loops::Loop;
-use super::section::{Access, AccessKind, Actors, Section};
+use super::section::{Access, AccessKind, Actors, Deal, Section};
 use super::value::{ARGUMENT, BLOCK, Counter, LANE, MEMORY, THREAD, UNKNOWN, Value};
 use crate::body::{Class, Function, Instruction, Module, Operand, Space};
 
@@ -27,6 +27,37 @@ impl Workload {
         let workload = Self { sections, is_uneven: whole.is_uneven };
         let is_parallel = workload.accesses().any(|access| access.strides != [0; 3]);
         is_parallel.then_some(workload)
+    }
+
+    /// Stands in for an unknown kernel: it copies row-major `f32` items, dealt out this way.
+    pub fn copying(deal: Deal) -> Self {
+        let row = 4 * UNKNOWN as u32;
+        let access = |kind| Access {
+            kind,
+            bytes: 4,
+            strides: [4, row, row * UNKNOWN as u32],
+            follows_block: true,
+            actors: Actors::ALL,
+            advances: false,
+            count: 1.0,
+            buffer: None,
+        };
+        let accesses = [AccessKind::Load, AccessKind::Store].map(access).into();
+        let section = Section { deal, instructions: 24.0, waits: 1.0, accesses, ..Section::default() };
+        Self { sections: vec![section], is_uneven: false }
+    }
+
+    /// Whether it has a loop that steps by the grid's size.
+    pub fn loops_over_grid(&self) -> bool {
+        self.sections.iter().any(|section| section.grid_stride)
+    }
+
+    /// Whether it has such a loop, and outside it a table, a barrier or an atomic.
+    pub fn has_work_per_block(&self) -> bool {
+        let mut outside = self.sections.iter().filter(|section| !section.grid_stride);
+        let has_atomic = |section: &Section| section.accesses.iter().any(|access| access.kind == AccessKind::Atomic);
+        self.loops_over_grid()
+            && outside.any(|section| section.deal != Deal::Each || section.barriers > 0.0 || has_atomic(section))
     }
 
     /// Its accesses to global memory.

@@ -136,6 +136,14 @@ pub(crate) fn device(ctx: &CudaContext) -> Result<Device, Fault> {
         let status = unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, ctx.cu_device()) };
         check("cuDeviceGetAttribute", status).map(|()| value.unsigned_abs())
     };
+    // These only guide the choice of a shape, so a device that does not state them still works.
+    let figure = |attribute| get(attribute).ok().filter(|&value| value > 0).map(f64::from);
+    let dram_bytes_per_cycle = || {
+        let bytes_per_transfer = figure(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)? / 8.0;
+        let transfers = 2.0 * figure(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?;
+        Some(bytes_per_transfer * transfers / figure(Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?)
+    };
+    let chip_sms = get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
     let name = result::device::get_name(ctx.cu_device());
     Ok(Device {
         name: name.map_err(|source| Fault {
@@ -147,10 +155,7 @@ pub(crate) fn device(ctx: &CudaContext) -> Result<Device, Fault> {
             get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
         ),
         // In a green context the device attribute still counts the whole chip.
-        sm_count: match newer::context_sm_count(ctx)? {
-            Some(count) => count,
-            None => get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-        },
+        sm_count: newer::context_sm_count(ctx)?.unwrap_or(chip_sms),
         threads_per_sm: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?,
         max_block: Dim3::new(
             get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
@@ -165,5 +170,7 @@ pub(crate) fn device(ctx: &CudaContext) -> Result<Device, Fault> {
         default_smem: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)? as usize,
         max_smem: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
         cooperative: get(Attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0,
+        l2_bytes: figure(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE).unwrap_or(Device::L2_BYTES_PER_SM * f64::from(chip_sms)),
+        dram_bytes_per_cycle: dram_bytes_per_cycle().unwrap_or(Device::DRAM_BYTES_PER_SM_CYCLE * f64::from(chip_sms)),
     })
 }

@@ -1,19 +1,13 @@
 //! The shapes that are worth measuring.
 
-use super::{
-    limits::Blocks,
-    size::BlockSize,
-    table::Planner,
-    work::{Unit, Work},
-};
-use crate::{
-    dim::{Dim3, WARP},
-    plan::Plan,
-};
+use std::collections::{HashMap, HashSet};
 
-/// Most promising first, because measuring stops when its time is up.
-const SIZES: [u32; 9] = [1024, 512, 256, 128, 768, 384, 192, 64, 32];
-const WIDTHS: [u32; 7] = [32, 64, 8, 16, 128, 256, 4];
+use super::{cost::Model, rank::{NO_CAP, Ranked}, size::BlockSize, size_class::SizeClass, table::Planner, work::Work};
+use crate::{dim::{Dim3, WARP}, plan::Plan};
+
+const MAX_CANDIDATES: usize = 120;
+/// A shape that the model expects to be this many times slower would take most of the time to lose.
+const HOPELESS: f64 = 3.0;
 
 /// A shape that carries over to other extents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,79 +35,57 @@ impl Planner {
             .ok()
     }
 
-    /// Distinct plans of `work` other than `usual`.
+    /// Distinct plans of `work` other than `usual`, the most promising first, because measuring stops when its time is up.
     pub(crate) fn candidates(&self, work: &Work, usual: &Plan) -> Vec<(Candidate, Plan)> {
-        let mut found: Vec<(Candidate, Plan)> = Vec::new();
-        let in_flight =
-            |plan: &Plan| plan.grid.count().min(plan.resident_blocks.into()) * plan.block.count();
-        for (size, block) in self.block_candidates(work) {
-            for max_blocks in self.caps(work, size) {
-                let candidate = Candidate { block, max_blocks };
-                let Some(plan) = self.plan_candidate(work, candidate) else {
-                    continue;
-                };
-                let same = |other: &Plan| (other.grid, other.block) == (plan.grid, plan.block);
-                // A shape with a small part of the usual threads in flight would take most of the time to lose.
-                if !same(usual)
-                    && !found.iter().any(|(_, other)| same(other))
-                    && in_flight(&plan) * 8 >= in_flight(usual)
-                {
-                    found.push((candidate, plan));
-                }
-            }
+        let class = SizeClass::of(work, self.device.sm_count);
+        let model = Model::new(&self.device, self.workload(work), &class);
+        let mut shapes: Vec<Ranked> = Vec::new();
+        for block in self.allowed_blocks(work, false).filter(|(size, _)| self.is_worth_timing(size, work)) {
+            self.rank_grids(&model, work, block, self.caps(work), |ranked| shapes.push(ranked));
         }
-        found
-    }
+        // Of the caps that give one grid, the last suits the larger extents of the class best.
+        shapes.reverse();
+        shapes.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
 
-    fn block_candidates(&self, work: &Work) -> Vec<(&BlockSize, Dim3)> {
-        if let Blocks::Exactly(block) = self.blocks {
-            return vec![(&self.best, block)];
-        }
-        let listed = SIZES
-            .iter()
-            .filter_map(|&threads| self.size(threads.into()));
-        let sizes = [&self.best]
+        let least = shapes.first().map_or(0.0, |best| best.cycles);
+        let in_flight = |plan: &Plan| plan.grid.count().min(plan.resident_blocks.into()) * plan.block.count();
+        let mut seen = HashSet::from([(usual.grid, usual.block)]);
+        shapes.retain(|Ranked { plan, cycles, .. }| {
+            let has_a_chance = match self.kernel.workload {
+                Some(_) => *cycles <= HOPELESS * least,
+                None => in_flight(plan) * 8 >= in_flight(usual),
+            };
+            has_a_chance && seen.insert((plan.grid, plan.block))
+        });
+
+        // The model may be wrong, so the best of each size and the best of each kind of warp and grid come first, then
+        // the second best of each, and so on.
+        let (mut sizes, mut kinds) = (HashMap::new(), HashMap::new());
+        let mut rounds: Vec<(usize, Ranked)> = shapes
             .into_iter()
-            .chain(self.sizes.last())
-            .chain(listed);
-        let (Some([_, height, depth]), Unit::Thread) = (work.extent, work.mapping.per) else {
-            return sizes
-                .map(|size| (size, Dim3::linear(size.threads)))
-                .collect();
-        };
+            .map(|shape| {
+                let block = shape.plan.block;
+                let warp = (block.x.min(WARP), block.y.min(WARP.div_ceil(block.x)));
+                let of_size = sizes.entry(block.count()).and_modify(|earlier| *earlier += 1).or_insert(0);
+                let of_kind = kinds.entry((warp, shape.cap)).and_modify(|earlier| *earlier += 1).or_insert(0);
+                (usize::min(*of_size, *of_kind), shape)
+            })
+            .collect();
+        rounds.sort_by_key(|&(round, _)| round);
 
-        let mut blocks = Vec::new();
-        let is_line = height == 1 && depth == 1;
-        for size in sizes.filter(|size| {
-            is_line || size.threads.is_power_of_two() || size.threads == self.best.threads
-        }) {
-            blocks.extend(WIDTHS.map(|width| (size, self.lay_out(size.threads, work, width))));
-            // `lay_out` fills `y` first, and a stencil may prefer some depth.
-            let rows = size.threads / WARP;
-            let layers = [2, 4]
-                .into_iter()
-                .filter(|&layers| depth >= layers.into() && rows.is_multiple_of(layers));
-            blocks.extend(layers.map(|layers| (size, Dim3::new(WARP, rows / layers, layers))));
-        }
-        blocks
+        let candidate = |(_, Ranked { plan, cap, .. })| {
+            let size = self.size(plan.block.count())?;
+            let blocks = u32::try_from(self.cap(cap, size, work)).ok();
+            let max_blocks = blocks.filter(|_| work.grid_stride && cap != NO_CAP);
+            Some((Candidate { block: plan.block, max_blocks }, plan))
+        };
+        rounds.into_iter().filter_map(candidate).take(MAX_CANDIDATES).collect()
     }
 
-    /// Many waves balance uneven loops; few blocks save on what each block costs.
-    fn caps(&self, work: &Work, size: &BlockSize) -> Vec<Option<u32>> {
-        let (wave, sms) = (size.resident, self.device.sm_count);
-        match work.rank {
-            _ if !work.grid_stride => vec![None],
-            1 => vec![
-                None,
-                Some(wave),
-                Some(sms),
-                Some(wave * 2),
-                Some(wave * 4),
-                Some(wave * 16),
-                Some(wave / 2),
-                Some(sms / 2),
-            ],
-            _ => vec![None, Some(wave)],
-        }
+    /// More sizes than the model compares, and all where there is only the size to choose.
+    fn is_worth_timing(&self, size: &BlockSize, work: &Work) -> bool {
+        self.is_usual(size, work)
+            || matches!(size.threads, 96 | 192 | 384 | 768)
+            || work.block_rank() == 1 && (!work.grid_stride || size.threads.is_multiple_of(4 * WARP))
     }
 }

@@ -5,7 +5,7 @@ use super::{
     table::Planner,
     work::{Unit, Work},
 };
-use crate::{
+use crate::{reason::Reason,
     dim::{AXIS_NAMES, Dim3},
     error::Error,
     plan::{Origin, Plan},
@@ -78,7 +78,7 @@ impl Planner {
         let shape = self.cluster;
         let cluster = shape.unwrap_or(Dim3::ONE).axes();
         let limits = self.device.max_grid.axes();
-        let step = work.mapping.items_per_block(block);
+        let step = work.items_per_block(block);
 
         // Counted in clusters, which are single blocks for most kernels.
         let mut units = [u64::MAX, 1, 1];
@@ -155,6 +155,7 @@ impl Planner {
             resident_blocks: size.resident,
             occupancy: size.occupancy,
             origin: Origin::Occupancy,
+            reason: Reason::Occupancy,
             arch: self.device.arch,
             sm_count: self.device.sm_count,
             grid_in_clusters: self.kernel.grid_in_clusters,
@@ -187,7 +188,7 @@ impl Planner {
             Misfit::Indivisible { axis, blocks } => {
                 let axis = AXIS_NAMES[axis];
                 let reason = format!(
-                    "`items_per_block` gives {blocks} blocks on axis {axis}, which it does not divide"
+                    "its keys give {blocks} blocks on axis {axis}, which it does not divide"
                 );
                 Error::Cluster {
                     kernel,

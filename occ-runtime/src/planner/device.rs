@@ -15,9 +15,16 @@ pub(crate) struct Device {
     pub default_smem: usize,
     pub max_smem: usize,
     pub cooperative: bool,
+    pub l2_bytes: f64,
+    /// What its memory delivers in one cycle of an SM.
+    pub dram_bytes_per_cycle: f64,
 }
 
 impl Device {
+    /// A data-centre GPU's figures for each SM, which stand in where a device's own are unknown.
+    pub const L2_BYTES_PER_SM: f64 = 384.0 * 1024.0;
+    pub const DRAM_BYTES_PER_SM_CYCLE: f64 = 12.8;
+
     /// Whether it has clusters and dependent launches, which came together.
     pub fn is_hopper_or_later(&self) -> bool {
         self.arch.major() >= 9

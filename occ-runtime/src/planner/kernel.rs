@@ -1,5 +1,9 @@
 //! The kernel that a launch is planned for.
 
+use std::sync::Arc;
+
+use occ_image::{body, workload::Workload};
+
 use super::device::Device;
 use crate::{dim::Dim3, resources::Resources};
 
@@ -15,6 +19,8 @@ pub(crate) struct Compiled {
     pub assumed_block: Option<Dim3>,
     /// The axes on which it tells blocks apart but not threads, so that a chosen block has one thread there.
     pub flat: [bool; 3],
+    /// What its threads do, if its body shows that.
+    pub workload: Option<Arc<Workload>>,
     /// `__cluster_dims__`.
     pub cluster: Option<Dim3>,
     /// `.explicitcluster`: a launch without a cluster fails.
@@ -44,11 +50,17 @@ impl Compiled {
                 .map(Dim3::from_array),
             assumed_block: None,
             flat: [false; 3],
+            workload: None,
             cluster: entry.and_then(|entry| entry.cluster).map(Dim3::from_array),
             needs_cluster: entry.is_some_and(|entry| entry.explicit_cluster),
             grid_in_clusters: entry.is_some_and(|entry| entry.blocks_are_clusters),
             max_cluster: entry.and_then(|entry| entry.max_cluster_blocks),
         }
+    }
+
+    /// Adds what the entry's PTX shows of its cost.
+    pub fn read_body(&mut self, module: &body::Module, symbol: &str) {
+        self.workload = Workload::of(module, symbol).map(Arc::new);
     }
 
     /// The most dynamic shared memory that a block can have on `device`.

@@ -1,5 +1,7 @@
 //! Which blocks and clusters the keys, the kernel and the device allow together.
 
+use std::{fmt, hash::{Hash, Hasher}};
+
 use super::{device::Device, kernel::Compiled};
 use crate::{
     dim::{AXIS_NAMES, Dim3, MAX_THREADS, WARP},
@@ -14,10 +16,45 @@ pub(crate) const MAX_CLUSTER: u32 = 16;
 pub(crate) struct BlockKeys {
     /// The `block` key.
     pub exactly: Option<Dim3>,
+    pub partial: PartialBlock,
     /// Whole warps, from one to a full block, so that limits of the same effect share a memo entry.
     pub max_block: u32,
     pub pow2_block: bool,
     pub cluster: Option<Dim3>,
+}
+
+/// A `block` key with `_` in it: the threads on each axis, and 0 where they are the planner's to choose.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct PartialBlock(pub [u16; 3]);
+
+impl PartialBlock {
+    #[inline]
+    pub fn is_given(self) -> bool {
+        self.0 != [0; 3]
+    }
+
+    pub fn axis(self, axis: usize) -> Option<u32> {
+        Some(self.0[axis].into()).filter(|&threads| threads != 0)
+    }
+
+    fn matches(self, block: Dim3) -> bool {
+        (0..3).all(|axis| self.axis(axis).is_none_or(|pin| block.axes()[axis] == pin.into()))
+    }
+}
+
+/// One word, since every warm call hashes it.
+impl Hash for PartialBlock {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0.into_iter().fold(0, |word, threads| word << 16 | u64::from(threads)));
+    }
+}
+
+impl fmt::Display for PartialBlock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [x, y, z] = [0, 1, 2].map(|axis| self.axis(axis).map_or("_".to_owned(), |pin| pin.to_string()));
+        if z == "1" { write!(f, "({x}, {y})") } else { write!(f, "({x}, {y}, {z})") }
+    }
 }
 
 impl BlockKeys {
@@ -54,7 +91,7 @@ impl Blocks {
         });
         // Keys that rule it out show that the binding's author knows better.
         let assumed = kernel.assumed_block.filter(|&block| {
-            check_block(device, kernel, block)
+            keys.partial.matches(block) && check_block(device, kernel, block)
                 .and(check_choice(kernel, block, keys.max_block, keys.pow2_block))
                 .is_ok()
         });
@@ -65,6 +102,9 @@ impl Blocks {
             });
         };
         check_block(device, kernel, block)?;
+        if !keys.partial.matches(block) {
+            return Err(refuse_block(kernel, block, format!("that is the only block that it was compiled for, but its binding needs {}", keys.partial)));
+        }
         // The key is rounded down here; `Planner::plan` compares the block with the exact number.
         let max_block = if block.count() < (keys.max_block + WARP).into() {
             MAX_THREADS

@@ -1,18 +1,26 @@
 //! Chooses launch shapes: pure functions on plain data.
 //!
 //! [`Planner::new`] runs once for a kernel and its keys, and asks what every allowed block size costs.
-//! [`Planner::plan`] runs on every call, and is arithmetic on that.
+//! [`Planner::plan`] runs on every call. Where the kernel's body is known, a cost model ranks the shapes once for each
+//! size class; otherwise a few rules choose.
 
+mod allowed;
 #[cfg(feature = "tune")]
 mod candidates;
+mod choices;
 mod choose;
+mod cost;
 mod cover;
 mod device;
 mod kernel;
 mod limits;
 mod modelled;
+mod rank;
+mod rules;
+mod runs;
 mod shortlists;
 mod size;
+mod size_class;
 mod smem;
 mod table;
 #[cfg(test)]
@@ -24,7 +32,7 @@ pub(crate) use candidates::Candidate;
 pub(crate) use device::Device;
 pub(crate) use kernel::Compiled;
 pub(crate) use limits::{
-    BlockKeys, Blocks, MAX_CLUSTER, check_block, check_choice, check_cluster_size,
+    BlockKeys, Blocks, MAX_CLUSTER, PartialBlock, check_block, check_choice, check_cluster_size,
 };
 pub(crate) use modelled::Modelled;
 pub(crate) use size::OccupancyQueries;

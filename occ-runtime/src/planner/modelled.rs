@@ -20,6 +20,8 @@ impl Device {
             default_smem: 48 << 10,
             max_smem: limits.max_smem_per_block,
             cooperative: true,
+            l2_bytes: Self::L2_BYTES_PER_SM * f64::from(profile.sm_count),
+            dram_bytes_per_cycle: Self::DRAM_BYTES_PER_SM_CYCLE * f64::from(profile.sm_count),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{
+use super::{choices::Choices,
     device::Device,
     kernel::Compiled,
     limits::{BlockKeys, Blocks, refuse_block},
@@ -30,6 +30,7 @@ pub(crate) struct Planner {
     /// Ascending, and never empty.
     pub sizes: Vec<BlockSize>,
     pub shortlists: Shortlists,
+    pub(super) choices: Choices,
     /// Allowed sizes that need more shared memory than there is, and how much.
     pub oversized: Vec<(u32, usize)>,
 }
@@ -111,6 +112,7 @@ impl Planner {
             cluster,
             best,
             shortlists: Shortlists::new(&sizes, &best),
+            choices: Choices::default(),
             sizes,
             oversized,
         })
@@ -120,6 +122,14 @@ impl Planner {
         self.sizes
             .iter()
             .find(|size| u64::from(size.threads) == threads)
+    }
+
+    /// The error when no arrangement of any size is allowed.
+    #[cold]
+    pub(super) fn no_block(&self) -> Error {
+        let most = self.sizes.last().map_or(0, |largest| largest.threads);
+        let reason = format!("has no block of the form {} that is whole warps and that its other keys allow, up to {most} threads", self.keys.partial);
+        Error::Unsupported { kernel: self.kernel.name.clone(), reason }
     }
 
     /// Why a size that the keys allow is missing.

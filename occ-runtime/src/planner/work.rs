@@ -1,6 +1,6 @@
 //! What one call asks of the planner.
 
-use crate::dim::Dim3;
+use crate::dim::{Dim3, WARP};
 
 /// The type in which a kernel computes its indices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +45,8 @@ pub(crate) struct Mapping {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Unit {
     Thread,
+    /// Warps lie along `x`. In one dimension, all of a block's count.
+    Warp,
     Block,
 }
 
@@ -54,17 +56,6 @@ impl Mapping {
         per: Unit::Thread,
         row_length: None,
     };
-
-    /// The items that `block` handles on each axis, saturating.
-    #[inline]
-    pub fn items_per_block(&self, block: Dim3) -> [u64; 3] {
-        match self.per {
-            Unit::Thread => {
-                std::array::from_fn(|axis| block.axes()[axis].saturating_mul(self.items[axis]))
-            }
-            Unit::Block => self.items,
-        }
-    }
 }
 
 /// What may differ between calls that share a planner.
@@ -77,6 +68,7 @@ pub(crate) struct Work {
     pub mapping: Mapping,
     pub grid_stride: bool,
     pub cooperative: bool,
+    pub batch_invariant: bool,
     pub index: IndexType,
     /// At least 1 unless the extent is empty; `u64::MAX` without the key.
     pub max_grid: u64,
@@ -93,10 +85,49 @@ impl Work {
             .is_some_and(|[x, y, z]| x == 0 || y == 0 || z == 0)
     }
 
+    /// The items that `block` handles on each axis, saturating.
+    #[inline]
+    pub(super) fn items_per_block(&self, block: Dim3) -> [u64; 3] {
+        let units = match (self.mapping.per, block.axes()) {
+            (Unit::Thread, threads) => threads,
+            (Unit::Warp, _) if self.rank == 1 => [block.count() / u64::from(WARP), 1, 1],
+            (Unit::Warp, [x, y, z]) => [x / u64::from(WARP), y, z],
+            (Unit::Block, _) => return self.mapping.items,
+        };
+        std::array::from_fn(|axis| units[axis].saturating_mul(self.mapping.items[axis]))
+    }
+
+    /// Whether `block` has whole warps where `items_per_warp` counts them.
+    #[inline]
+    pub(super) fn has_whole_warps(&self, block: Dim3) -> bool {
+        let threads = if self.rank == 1 { block.count() } else { block.x.into() };
+        self.mapping.per != Unit::Warp || threads.is_multiple_of(WARP.into())
+    }
+
+    /// The same kind of work at a middling size, with nothing that limits its grid.
+    pub(super) fn typical(&self, sms: u32) -> Self {
+        let units = match (self.mapping.per, self.rank) {
+            (Unit::Block, _) => [4 * u64::from(sms), 1, 1],
+            (Unit::Warp, 1) => [1 << 15, 1, 1],
+            (_, 1) => [1 << 20, 1, 1],
+            (_, 2) => [1 << 10, 1 << 10, 1],
+            _ => [1 << 7; 3],
+        };
+        let items = self.mapping.items.map(|items| items.clamp(1, 1 << 32));
+        Self {
+            extent: self.extent.map(|_| std::array::from_fn(|axis| units[axis] * items[axis])),
+            mapping: Mapping { items, ..self.mapping },
+            cooperative: self.cooperative && (self.grid_stride || self.extent.is_none()),
+            max_grid: u64::MAX,
+            max_sms: u32::MAX,
+            ..*self
+        }
+    }
+
     /// How many axes a chosen block may use.
     pub(crate) fn block_rank(&self) -> usize {
         match (self.extent, self.mapping.per) {
-            (Some(_), Unit::Thread) => self.rank,
+            (Some(_), Unit::Thread | Unit::Warp) => self.rank,
             _ => 1,
         }
     }

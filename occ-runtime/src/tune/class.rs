@@ -79,10 +79,13 @@ impl Class {
             Blocks::Exactly(block) => format!("block={block}"),
             Blocks::UpTo { limit, .. } => format!("max_block={limit}"),
         });
+        let partial = planner.keys.partial;
+        keys.extend(partial.is_given().then(|| format!("block={partial}").replace(' ', "")));
         let [x, y, z] = self.items;
         match work.mapping.per {
             Unit::Thread if self.items == [0; 3] => {}
             Unit::Thread => keys.push(format!("items_per_thread=2^{x},2^{y},2^{z}")),
+            Unit::Warp => keys.push(format!("items_per_warp=2^{x}")),
             Unit::Block => keys.push(format!("items_per_block=2^{x},2^{y},2^{z}")),
         }
         keys.extend((work.max_grid != u64::MAX).then(|| format!("max_grid=2^{}", self.max_grid)));

@@ -1,0 +1,317 @@
+//! The cost model: about how many cycles a launch takes. `docs/shapes.md` explains it.
+//!
+//! The constants are in cycles of one SM unless they say otherwise. They began as the hardware's known figures and were
+//! then adjusted to the timings of `examples/bench_shapes`; several stand for effects that overlap.
+
+use occ_image::workload::{Access, AccessKind, Deal, Section, Workload};
+
+use super::{
+    device::Device,
+    runs::{LINE, Runs, SECTOR},
+    size::BlockSize,
+    size_class::SizeClass,
+    work::Unit,
+};
+use crate::dim::Dim3;
+
+// Starting work.
+const LAUNCH: f64 = 1500.0;
+const WAKE_SM: f64 = 5.4;
+const FIRST_WARP: f64 = 1.35;
+/// One unit hands out the blocks of the whole device.
+const DISPATCH_BLOCK: f64 = 1.1;
+
+// What a block waits for.
+const BLOCK_START: f64 = 500.0;
+const WARP_START: f64 = 15.0;
+const INSTRUCTION_LATENCY: f64 = 1.75;
+const EXCHANGE_LATENCY: f64 = 12.0;
+const BARRIER_LATENCY: f64 = 30.0;
+const BARRIER_PER_WARP: f64 = 1.6;
+const L2_LATENCY: f64 = 300.0;
+const DRAM_LATENCY: f64 = 400.0;
+const EXTRA_LINE_LATENCY: f64 = 2.0;
+/// A block holds its place until its slowest warp ends: this share longer for each doubling of its warps.
+const STRAGGLING: f64 = 0.15;
+
+// What keeps a unit busy.
+const SCHEDULERS: f64 = 4.0;
+const WARP_START_SLOTS: f64 = 10.0;
+const L1_REQUEST: f64 = 1.75;
+const L1_EXTRA_LINE: f64 = 0.8;
+const L1_EXCHANGE: f64 = 0.55;
+/// For each sector, and for each line.
+const L2_LOAD: (f64, f64) = (0.4, 0.9);
+const L2_STORE: (f64, f64) = (0.5, 2.9);
+const L2_BYTES_PER_CYCLE: f64 = 41.0;
+/// The bytes that starting another run of addresses is worth.
+const RUN_BYTES: f64 = 9.0;
+/// Data that is read again after leaving the cache costs this many times its size.
+const REREAD: f64 = 2.5;
+/// Atomics take turns for the whole device: on one address, and on each line of a table.
+const SAME_ADDRESS_ATOMIC: f64 = 4.0;
+const TABLE_LINE_ATOMIC: f64 = 1.35;
+/// A table's lines beyond these are served side by side.
+const SERIAL_LINES: f64 = 32.0;
+
+// Shares of the time that are lost.
+/// Of the last wave, where trip counts are uneven.
+const UNEVEN_TAIL: f64 = 0.22;
+/// Of the last block of the busiest SM.
+const BLOCK_TAIL: f64 = 0.05;
+/// Blocks that loop drift apart, so DRAM sees scattered addresses. Half of the loss is reached at [`DRIFT_TRIPS`].
+const DRIFT: f64 = 0.25;
+const DRIFT_TRIPS: f64 = 24.0;
+/// By a block of one warp, which shares nothing in the L1 cache with a neighbour.
+const LONE_WARP: f64 = 0.05;
+/// Among shapes this close, the higher occupancy wins.
+const OCCUPANCY_PREFERENCE: f64 = 0.01;
+
+/// Stands for a row whose length no key gives.
+const ROW_LENGTH: u64 = 1024;
+
+/// One kernel at one size.
+pub(super) struct Model<'a> {
+    device: &'a Device,
+    workload: &'a Workload,
+    class: &'a SizeClass,
+    /// The threads that the work needs on each axis; its blocks on `x` if a block has an item.
+    needed: [f64; 3],
+    /// What the whole launch reads and writes, and how much of that a block reads again.
+    bytes: f64,
+    reread: f64,
+    /// The share of it that the L2 cache does not hold from one launch to the next.
+    misses: f64,
+}
+
+/// What one block costs: the time that it takes alone, and how long it keeps each unit busy.
+#[derive(Clone, Copy, Default)]
+struct Load {
+    latency: f64,
+    slots: f64,
+    l1: f64,
+    l2: f64,
+    atomics: f64,
+}
+
+/// A block, before its grid is chosen.
+pub(super) struct BlockCost<'a> {
+    model: &'a Model<'a>,
+    size: &'a BlockSize,
+    /// The blocks that cover the work.
+    covering: f64,
+    /// The sides of its part of the work, and of a warp's.
+    sides: [f64; 3],
+    warp_sides: [f64; 3],
+    /// Its warps that have items, and the share of those that remains when the blocks at the edges are counted in.
+    warps: f64,
+    fill: f64,
+    once: Load,
+    each_trip: Load,
+    /// The runs of addresses that the whole launch starts.
+    runs: f64,
+}
+
+fn volume(sides: [f64; 3]) -> f64 {
+    sides.into_iter().product()
+}
+
+fn tiles(sides: [f64; 3], tile: [f64; 3]) -> f64 {
+    volume([0, 1, 2].map(|axis| (sides[axis] / tile[axis]).ceil()))
+}
+
+fn clipped(sides: [f64; 3], most: [f64; 3]) -> [f64; 3] {
+    [0, 1, 2].map(|axis| sides[axis].min(most[axis]))
+}
+
+impl<'a> Model<'a> {
+    pub fn new(device: &'a Device, workload: &'a Workload, class: &'a SizeClass) -> Self {
+        let mut needed = class.work.extent.unwrap_or([1 << 30, 1, 1]).map(|units| units as f64);
+        if class.work.mapping.per == Unit::Warp {
+            needed[0] *= 32.0;
+        }
+        let mut model = Self { device, workload, class, needed, bytes: 0.0, reread: 0.0, misses: 0.0 };
+        for section in &workload.sections {
+            for access in &section.accesses {
+                let bytes = model.bytes_of(section, access);
+                model.bytes += bytes;
+                if section.deal != Deal::Each && access.kind == AccessKind::Load && !access.advances {
+                    model.reread += bytes * (f64::from(access.count) - 1.0).max(0.0);
+                }
+            }
+        }
+        model.misses = ((model.bytes / device.l2_bytes - 0.4) / 0.6).clamp(0.0, 1.0);
+        model
+    }
+
+    fn has_block_per_item(&self) -> bool {
+        self.class.work.mapping.per == Unit::Block
+    }
+
+    /// The elements that a block's threads share out in this section.
+    fn dealt(&self, section: &Section) -> Option<f64> {
+        match section.deal {
+            Deal::Each => None,
+            Deal::Table(len) => Some(len.max(1).into()),
+            Deal::Row => Some(self.class.work.mapping.row_length.unwrap_or(ROW_LENGTH) as f64),
+        }
+    }
+
+    /// How many of a thread's accesses are to new data. The others are to its neighbours', as in a stencil.
+    fn fresh(&self, access: &Access) -> f64 {
+        let count = f64::from(access.count);
+        if access.advances { count } else { count.min(self.class.items.into()) }
+    }
+
+    /// The distinct bytes of an access in the whole launch. What all blocks share is too little to count.
+    fn bytes_of(&self, section: &Section, access: &Access) -> f64 {
+        let is_line = self.needed[0] == volume(self.needed);
+        let elements = if !access.follows_block {
+            0.0
+        } else if self.has_block_per_item() {
+            self.needed[0] * self.dealt(section).unwrap_or(1.0)
+        } else {
+            let moves = |axis: usize| is_line || access.strides[axis] > 0;
+            let threads = volume([0, 1, 2].map(|axis| if moves(axis) { self.needed[axis] } else { 1.0 }));
+            if access.actors.one_lane { threads / 32.0 } else { threads }
+        };
+        // A gap between elements is fetched with them, unless a loop fills it.
+        let step = access.strides.into_iter().filter(|&stride| stride > 0 && !access.advances).min();
+        elements * self.fresh(access) * f64::from(step.unwrap_or(0)).min(SECTOR).max(access.bytes.into())
+    }
+
+    pub fn block(&'a self, size: &'a BlockSize, block: Dim3) -> BlockCost<'a> {
+        let threads = f64::from(size.threads);
+        let is_line = self.class.work.mapping.per != Unit::Thread && self.class.work.rank == 1;
+        let [x, y, z] = if is_line { [threads, 1.0, 1.0] } else { block.axes().map(|side| side as f64) };
+        let warp = [x.min(32.0), y.min((32.0 / x).ceil()), z.min((32.0 / (x * y)).ceil())];
+        let (covering, sides) = match self.has_block_per_item() {
+            true => (self.needed[0], [x, y, z]),
+            false => (tiles(self.needed, [x, y, z]), clipped([x, y, z], self.needed)),
+        };
+        let warps = tiles(sides, warp);
+        let average = if self.has_block_per_item() { 1.0 } else { tiles(self.needed, warp) / covering / warps };
+        let per_sm = (covering / f64::from(self.device.sm_count)).ceil();
+        let mut cost = BlockCost {
+            model: self,
+            size,
+            covering,
+            sides,
+            warp_sides: clipped(warp, sides),
+            warps,
+            fill: (1.0 + (per_sm - 1.0) * average.min(1.0)) / per_sm,
+            once: Load {
+                latency: BLOCK_START + WARP_START * threads / 32.0,
+                slots: WARP_START_SLOTS * threads / 32.0,
+                ..Load::default()
+            },
+            each_trip: Load::default(),
+            runs: 0.0,
+        };
+        let shows_loop = self.workload.loops_over_grid();
+        for section in &self.workload.sections {
+            cost.add(section, section.grid_stride || !shows_loop);
+        }
+        cost
+    }
+}
+
+impl BlockCost<'_> {
+    fn add(&mut self, section: &Section, repeats: bool) {
+        let (model, threads) = (self.model, f64::from(self.size.threads));
+        let dealt = model.dealt(section);
+        let turns = dealt.map_or(1.0, |elements| elements / threads);
+        let (sides, warp_sides) = match dealt {
+            Some(_) => ([threads, 1.0, 1.0], [32.0, 1.0, 1.0]),
+            None => (self.sides, self.warp_sides),
+        };
+        // A warp with no item leaves at once, unless the block needs it.
+        let all_stay = dealt.is_some() || section.barriers > 0.0 || !repeats;
+        let warps = turns * if all_stay { threads / 32.0 } else { self.warps * self.fill };
+
+        let mut latency = f64::from(section.instructions) * INSTRUCTION_LATENCY
+            + f64::from(section.waits) * (L2_LATENCY + model.misses * (DRAM_LATENCY - L2_LATENCY))
+            + f64::from(section.exchanges) * EXCHANGE_LATENCY
+            + f64::from(section.barriers) * (BARRIER_LATENCY + BARRIER_PER_WARP * threads / 32.0);
+        let load = if repeats { &mut self.each_trip } else { &mut self.once };
+        load.slots += warps * f64::from(section.instructions);
+        load.l1 += warps * f64::from(section.exchanges) * L1_EXCHANGE;
+
+        for access in &section.accesses {
+            let lanes = if access.actors.one_lane { [1.0; 3] } else { warp_sides };
+            let requests = f64::from(access.count) * if access.actors.one_warp { turns } else { warps };
+            let lines = Runs::of(access, lanes, LINE).units();
+            load.l1 += requests * L1_REQUEST;
+            if access.kind == AccessKind::Load {
+                let extra_lines = (lines - 1.0).max(0.0);
+                load.l1 += requests * extra_lines * L1_EXTRA_LINE;
+                latency += f64::from(access.count) * extra_lines * EXTRA_LINE_LATENCY;
+                // The L1 cache fetches a sector once for the whole block, and for the trips of a loop that walks through it.
+                let runs = Runs::of(access, sides, SECTOR);
+                let (sectors, lines) = match runs.count * runs.bytes {
+                    bytes if access.advances && runs.are_single() => (bytes / SECTOR, bytes / LINE),
+                    _ => (runs.units(), Runs::of(access, sides, LINE).units()),
+                };
+                load.l2 += turns * self.fill * model.fresh(access) * (sectors * L2_LOAD.0 + lines * L2_LOAD.1);
+            } else {
+                // Each warp's stores go to the L2 cache by themselves, and its atomics on one address one by one.
+                let is_atomic = access.kind == AccessKind::Atomic;
+                let collides = |axis: usize| is_atomic && access.strides[axis] == 0;
+                let requests = requests * volume([0, 1, 2].map(|axis| if collides(axis) { lanes[axis] } else { 1.0 }));
+                load.l2 += requests * (Runs::of(access, lanes, SECTOR).units() * L2_STORE.0 + lines * L2_STORE.1);
+                if is_atomic && !access.follows_block {
+                    let table_lines = turns * threads * f64::from(access.bytes) / LINE;
+                    load.atomics += requests * match access.strides {
+                        [0, 0, 0] => SAME_ADDRESS_ATOMIC,
+                        _ => lines * TABLE_LINE_ATOMIC / (table_lines / SERIAL_LINES).max(1.0),
+                    };
+                }
+            }
+            if model.needed[0] < volume(model.needed) {
+                let runs = Runs::of(access, sides, LINE);
+                let walked = if access.advances && runs.are_single() { model.fresh(access) } else { 1.0 };
+                self.runs += model.bytes_of(section, access) / (runs.bytes * walked).max(SECTOR);
+            }
+        }
+        load.latency += latency * turns.ceil();
+    }
+
+    /// The time of a grid of this many blocks.
+    pub fn cycles(&self, blocks: u64) -> f64 {
+        let (Model { device, misses, .. }, once, each) = (self.model, self.once, self.each_trip);
+        let (blocks, sms) = (blocks as f64, f64::from(device.sm_count));
+        let warps = f64::from(self.size.threads) / 32.0;
+        // All is counted for the busiest SM, on which one block makes the most trips.
+        let per_sm = (blocks / sms).ceil();
+        let resident = per_sm.min(self.size.blocks_per_sm.into());
+        let waves = per_sm / resident;
+        let mean_trips = (self.covering / blocks).max(1.0);
+        let most_trips = mean_trips.ceil();
+        let trips = (most_trips + (per_sm - 1.0) * mean_trips) / per_sm;
+        let total = |part: fn(&Load) -> f64| part(&once) + trips * part(&each);
+
+        let lifetime = once.latency + most_trips * each.latency;
+        let in_flight = self.model.bytes / self.covering * blocks.min(resident * sms);
+        let evicted = (in_flight / device.l2_bytes - 0.25).clamp(0.0, 1.0);
+        let traffic = self.model.bytes + self.runs * RUN_BYTES;
+        let from_dram = traffic * misses + self.model.reread * evicted * REREAD;
+        let limits = [
+            lifetime * (1.0 + (waves - 1.0) * (1.0 + STRAGGLING * warps.log2().max(0.0))),
+            per_sm * total(|load| load.slots) / (per_sm * self.warps).min(SCHEDULERS),
+            per_sm * total(|load| load.l1),
+            per_sm * total(|load| load.l2),
+            from_dram / device.dram_bytes_per_cycle + traffic * (1.0 - misses) / (L2_BYTES_PER_CYCLE * sms),
+            blocks * total(|load| load.atomics),
+            blocks * DISPATCH_BLOCK,
+        ];
+        // The largest limit rules, but the units never overlap perfectly.
+        let busy = limits.iter().map(|limit| limit * limit).sum::<f64>().sqrt();
+
+        let lost = if self.model.workload.is_uneven { UNEVEN_TAIL / waves } else { 0.0 }
+            + if per_sm > 1.0 { BLOCK_TAIL / per_sm } else { 0.0 }
+            + DRIFT * misses * most_trips / (most_trips + DRIFT_TRIPS)
+            + LONE_WARP / warps;
+        let start = LAUNCH + blocks.min(sms) * WAKE_SM + resident * warps * FIRST_WARP;
+        (start + busy * (1.0 + lost)) * (1.0 - OCCUPANCY_PREFERENCE * f64::from(self.size.occupancy))
+    }
+}

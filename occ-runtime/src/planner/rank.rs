@@ -1,0 +1,144 @@
+//! The shapes that the cost model compares, and the best of them.
+
+use std::{ops::Range, sync::LazyLock};
+
+use occ_image::workload::{Deal, Workload};
+
+use super::{
+    choices::Choice,
+    cost::Model,
+    limits::Blocks,
+    size::BlockSize,
+    size_class::SizeClass,
+    table::Planner,
+    work::{Unit, Work},
+};
+use crate::{dim::Dim3, plan::Plan, reason::Reason};
+
+/// The caps on a grid that loops, ascending: from a few blocks to four on each SM, from half a wave to 32, and none.
+const HALF_WAVE: u32 = 8;
+const ONE_WAVE: u32 = 9;
+const FOUR_WAVES: u32 = 11;
+pub(super) const NO_CAP: u32 = 15;
+/// An item of more instructions than this gains nothing from a block of its own.
+const LIGHT_ITEM: f32 = 100.0;
+
+/// One shape, and what the model expects of it.
+pub(super) struct Ranked {
+    pub plan: Plan,
+    pub cap: u32,
+    pub cycles: f64,
+}
+
+impl Planner {
+    /// What the model takes the kernel for: with no body, one that reads and writes each item once.
+    pub(super) fn workload(&self, work: &Work) -> &Workload {
+        static ITEMS: LazyLock<Workload> = LazyLock::new(|| Workload::copying(Deal::Each));
+        static ROWS: LazyLock<Workload> = LazyLock::new(|| Workload::copying(Deal::Row));
+        match &self.kernel.workload {
+            Some(workload) => workload,
+            None if work.mapping.per == Unit::Block => &ROWS,
+            None => &ITEMS,
+        }
+    }
+
+    /// The most blocks under the cap of this number.
+    #[inline]
+    pub(super) fn cap(&self, cap: u32, size: &BlockSize, work: &Work) -> u64 {
+        let wave = self.wave(size, work);
+        let blocks = match cap {
+            NO_CAP => u64::MAX,
+            HALF_WAVE.. => (wave << (cap - HALF_WAVE)) / 2,
+            _ => (u64::from(self.device.sm_count) * 4) >> (HALF_WAVE - 1 - cap),
+        };
+        let stays_resident = work.extent.is_none() || work.max_sms < self.device.sm_count;
+        blocks.clamp(1, if stays_resident { wave } else { u64::MAX })
+    }
+
+    /// Every cap that a call allows.
+    pub(super) fn caps(&self, work: &Work) -> Range<u32> {
+        match work.extent {
+            None => ONE_WAVE..ONE_WAVE + 1,
+            Some(_) if work.grid_stride => 0..NO_CAP + 1,
+            Some(_) => NO_CAP..NO_CAP + 1,
+        }
+    }
+
+    /// The caps that the model may choose. It only guesses what an item costs, so it takes no risk for a small gain.
+    fn trusted_caps(&self, work: &Work) -> Range<u32> {
+        if !work.grid_stride {
+            return self.caps(work);
+        }
+        let workload = self.workload(work);
+        let instructions: f32 = workload.sections.iter().map(|section| section.instructions).sum();
+        if self.kernel.workload.is_none() || !workload.loops_over_grid() || self.cluster.is_some() {
+            ONE_WAVE..ONE_WAVE + 1
+        } else if workload.has_work_per_block() {
+            0..FOUR_WAVES + 1
+        } else {
+            let is_light = instructions <= LIGHT_ITEM && !workload.accesses().any(|access| access.advances);
+            (if work.rank == 1 { 0 } else { HALF_WAVE })..NO_CAP + u32::from(is_light)
+        }
+    }
+
+    /// Whether a size is among the few that the model compares. The others are seldom better by more than it can tell.
+    pub(super) fn is_usual(&self, size: &BlockSize, work: &Work) -> bool {
+        let is_largest = self.sizes.last().is_some_and(|largest| largest.threads == size.threads);
+        size.threads.is_power_of_two()
+            || self.keys.partial.is_given()
+            || matches!(self.blocks, Blocks::Exactly(_))
+            || match work.mapping.per {
+                Unit::Block => is_largest || (size.threads / 3).is_power_of_two() && size.threads.is_multiple_of(3),
+                _ => work.rank == 1 && (matches!(size.threads, 384 | 768) || size.threads == self.best.threads),
+            }
+    }
+
+    /// Gives `visit` each grid of `block` under `caps` that keeps all limits.
+    pub(super) fn rank_grids(
+        &self,
+        model: &Model,
+        work: &Work,
+        (size, block): (&BlockSize, Dim3),
+        caps: Range<u32>,
+        mut visit: impl FnMut(Ranked),
+    ) {
+        let cost = model.block(size, block);
+        for cap in caps {
+            if let Ok(plan) = self.cover(work, size, block, self.cap(cap, size, work)) {
+                visit(Ranked { plan, cap, cycles: cost.cycles(plan.grid.count()) });
+            }
+        }
+    }
+
+    /// The model's choice for a class. `None` if no block suits its largest work.
+    #[cold]
+    pub(super) fn rank(&self, class: &SizeClass) -> Option<Choice> {
+        let work = &class.work;
+        let (model, caps) = (Model::new(&self.device, self.workload(work), class), self.trusted_caps(work));
+        let mut best: Option<(usize, Ranked)> = None;
+        for (index, size) in self.sizes.iter().enumerate().filter(|(_, size)| self.is_usual(size, work)) {
+            for block in self.arrangements(work, size, false) {
+                self.rank_grids(&model, work, (size, block), caps.clone(), |ranked| {
+                    if best.as_ref().is_none_or(|(_, best)| ranked.cycles < best.cycles) {
+                        best = Some((index, ranked));
+                    }
+                });
+            }
+        }
+        let (size, Ranked { plan, cap, .. }) = best?;
+        Some(Choice { block: plan.block, size, cap, reason: self.reason(work, &plan) })
+    }
+
+    fn reason(&self, work: &Work, plan: &Plan) -> Reason {
+        let Some(workload) = &self.kernel.workload else {
+            return Reason::Occupancy;
+        };
+        let threads = work.extent.map_or(u64::MAX, |[x, ..]| if work.mapping.per == Unit::Warp { 32 * x } else { x });
+        Reason::of_body(workload).unwrap_or(match work.mapping.per {
+            Unit::Block if plan.grid.count() > plan.resident_blocks.into() => Reason::ManyRows,
+            Unit::Block => Reason::FewRows,
+            _ if threads >= u64::from(self.best.resident) * u64::from(self.best.threads) => Reason::Streaming,
+            _ => Reason::Spread,
+        })
+    }
+}
