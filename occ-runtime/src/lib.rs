@@ -77,6 +77,7 @@ mod resources;
 mod review;
 mod shape;
 mod source;
+mod steer;
 mod sync;
 #[cfg(feature = "tune")]
 mod tune;

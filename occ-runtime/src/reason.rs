@@ -53,16 +53,26 @@ impl Reason {
 
     /// What the body says, whatever the extent.
     pub fn of_body(workload: &Workload) -> Option<Self> {
-        let once = workload.sections.iter().filter(|section| !section.grid_stride);
+        let once = workload
+            .sections
+            .iter()
+            .filter(|section| !section.grid_stride);
         let mut accesses = once.flat_map(|section| &section.accesses);
         let reads = |axis: usize| workload.accesses().any(|access| access.strides[axis] > 0);
         let is_contiguous = |&axis: &usize| {
-            reads(axis) && workload.accesses().all(|access| access.strides[axis] <= SECTOR)
+            reads(axis)
+                && workload
+                    .accesses()
+                    .all(|access| access.strides[axis] <= SECTOR)
         };
         if accesses.any(|access| access.kind == AccessKind::Atomic && !access.follows_block) {
             Some(Self::Atomics)
         } else if reads(1) || reads(2) {
-            Some((0..3).find(is_contiguous).map_or(Self::MixedAxes, |axis| Self::ALL[axis]))
+            Some(
+                (0..3)
+                    .find(is_contiguous)
+                    .map_or(Self::MixedAxes, |axis| Self::ALL[axis]),
+            )
         } else if workload.has_work_per_block() {
             Some(Self::FixedWork)
         } else {

@@ -4,7 +4,10 @@ use crate::{
     binding::{Binding, Part},
     dim::MAX_THREADS,
     error::{Error, Result},
-    planner::{IndexType, PartialBlock, BlockKeys, Blocks, Compiled, Device, Mapping, SmemRule, SmemTable, Unit, Work},
+    planner::{
+        BlockKeys, Blocks, Compiled, Device, IndexType, Mapping, PartialBlock, SmemRule, SmemTable,
+        Unit, Work,
+    },
     shape::{Axes, Integer, Shape},
     source::Source,
 };
@@ -124,9 +127,15 @@ impl<'a> Request<'a> {
         if !(self.work.is_empty() && axes.values.contains(&0)) {
             let sides = axes.block(self.binding.name)?.axes();
             if sides.iter().any(|&side| side > MAX_THREADS.into()) {
-                return Err(Error::value(self.binding.name, "block", axes, "1 to 1024 threads"));
+                return Err(Error::value(
+                    self.binding.name,
+                    "block",
+                    axes,
+                    "1 to 1024 threads",
+                ));
             }
-            self.block.partial = PartialBlock([0, 1, 2].map(|axis| if free[axis] { 0 } else { sides[axis] as u16 }));
+            self.block.partial =
+                PartialBlock([0, 1, 2].map(|axis| if free[axis] { 0 } else { sides[axis] as u16 }));
         }
         Ok(())
     }

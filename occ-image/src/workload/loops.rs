@@ -38,12 +38,22 @@ pub(super) struct Loop {
 
 enum Trips {
     /// It steps by the grid's size, this many times over if it is unrolled.
-    Grid { unrolled: f32 },
-    Dealt { deal: Deal, unrolled: f32 },
+    Grid {
+        unrolled: f32,
+    },
+    Dealt {
+        deal: Deal,
+        unrolled: f32,
+    },
     /// All threads go through `len` elements together, in tiles of the block's size.
-    Tiled { len: u32 },
+    Tiled {
+        len: u32,
+    },
     Fixed(f32),
-    Guessed { trips: f32, uneven: bool },
+    Guessed {
+        trips: f32,
+        uneven: bool,
+    },
 }
 
 impl Loop {
@@ -55,13 +65,19 @@ impl Loop {
                 grid_stride = true;
                 1.0 / unrolled
             }
-            Trips::Dealt { deal: dealt, unrolled } => {
+            Trips::Dealt {
+                deal: dealt,
+                unrolled,
+            } => {
                 deal = dealt;
                 1.0 / unrolled
             }
             Trips::Tiled { len } => {
                 // Loading a tile is shared out, whereas each thread's loop over it adds up to `len`.
-                let own = Section { deal: Deal::Table(len), ..std::mem::take(&mut self.own) };
+                let own = Section {
+                    deal: Deal::Table(len),
+                    ..std::mem::take(&mut self.own)
+                };
                 own.merge_into(&mut outer.inner, 1.0);
                 len as f32 / BLOCK_SIZE as f32
             }
@@ -73,12 +89,19 @@ impl Loop {
             Trips::Guessed { trips, uneven } => {
                 outer.is_guessed = true;
                 outer.is_uneven |= uneven || self.leaves_on_data;
-                if self.is_guessed { trips.min(OUTER_TRIPS) } else { trips }
+                if self.is_guessed {
+                    trips.min(OUTER_TRIPS)
+                } else {
+                    trips
+                }
             }
         };
         if grid_stride || deal != Deal::Each {
             // The shape decides these trips, so the planner counts the data of each.
-            self.own.accesses.iter_mut().for_each(|access| access.advances = false);
+            self.own
+                .accesses
+                .iter_mut()
+                .for_each(|access| access.advances = false);
         }
         outer.is_guessed |= self.is_guessed;
         outer.is_uneven |= self.is_uneven;
@@ -99,10 +122,16 @@ impl Loop {
             first.or(counts(b).map(|counter| (b, a, counter)))
         });
         let Some((index, bound, (so_far, whole))) = counted else {
-            return Trips::Guessed { trips: DATA_STEPS, uneven: false };
+            return Trips::Guessed {
+                trips: DATA_STEPS,
+                uneven: false,
+            };
         };
         let inputs = index.inputs | bound.inputs;
-        let Some(Counter { step, step_inputs, .. }) = whole.filter(|whole| whole.step != 0) else {
+        let Some(Counter {
+            step, step_inputs, ..
+        }) = whole.filter(|whole| whole.step != 0)
+        else {
             return Trips::Fixed(TREE_TRIPS);
         };
         let start = index.guess.wrapping_sub(so_far.step);
@@ -111,24 +140,48 @@ impl Loop {
         let unrolled = |unit: i64| (step / unit as f32).clamp(1.0, 8.0);
 
         if step_inputs & BLOCKS_PER_GRID != 0 {
-            let threads = if step_inputs & THREADS_PER_BLOCK == 0 { 1 } else { BLOCK_SIZE };
-            Trips::Grid { unrolled: unrolled(GRID_SIZE * threads) }
+            let threads = if step_inputs & THREADS_PER_BLOCK == 0 {
+                1
+            } else {
+                BLOCK_SIZE
+            };
+            Trips::Grid {
+                unrolled: unrolled(GRID_SIZE * threads),
+            }
         } else if step_inputs & THREADS_PER_BLOCK != 0 && index.inputs & THREAD != 0 {
             let deal = match inputs & (ARGUMENT | MEMORY) {
                 0 => Deal::Table(span as u32),
                 _ => Deal::Row,
             };
-            Trips::Dealt { deal, unrolled: unrolled(BLOCK_SIZE) }
+            Trips::Dealt {
+                deal,
+                unrolled: unrolled(BLOCK_SIZE),
+            }
         } else if step_inputs == THREADS_PER_BLOCK && step == BLOCK_SIZE as f32 {
-            Trips::Tiled { len: if inputs & ARGUMENT == 0 { span as u32 } else { TILED_LEN } }
+            Trips::Tiled {
+                len: if inputs & ARGUMENT == 0 {
+                    span as u32
+                } else {
+                    TILED_LEN
+                },
+            }
         } else if span == 0.0 && (index.is_remainder || bound.is_remainder) {
             Trips::Fixed(0.0)
         } else if inputs & MEMORY != 0 {
-            Trips::Guessed { trips: (DATA_STEPS / step).max(1.0), uneven: inputs & BLOCK != 0 }
+            Trips::Guessed {
+                trips: (DATA_STEPS / step).max(1.0),
+                uneven: inputs & BLOCK != 0,
+            }
         } else if inputs & BLOCK != 0 && index.slopes != bound.slopes {
-            Trips::Guessed { trips: (UNKNOWN as f32 / 2.0 / step).max(1.0), uneven: true }
+            Trips::Guessed {
+                trips: (UNKNOWN as f32 / 2.0 / step).max(1.0),
+                uneven: true,
+            }
         } else if inputs & ARGUMENT != 0 {
-            Trips::Guessed { trips: (span / step).clamp(1.0, UNKNOWN as f32), uneven: false }
+            Trips::Guessed {
+                trips: (span / step).clamp(1.0, UNKNOWN as f32),
+                uneven: false,
+            }
         } else {
             Trips::Fixed((span / step).ceil().max(1.0))
         }

@@ -77,15 +77,24 @@ pub struct Actors {
 }
 
 impl Actors {
-    pub(super) const ALL: Self = Self { one_lane: false, one_warp: false };
+    pub(super) const ALL: Self = Self {
+        one_lane: false,
+        one_warp: false,
+    };
 
     pub(super) fn and(self, other: Self) -> Self {
-        Self { one_lane: self.one_lane || other.one_lane, one_warp: self.one_warp || other.one_warp }
+        Self {
+            one_lane: self.one_lane || other.one_lane,
+            one_warp: self.one_warp || other.one_warp,
+        }
     }
 
     /// The threads of two paths that meet. `None` is a path that no thread takes.
     pub(super) fn join(a: Option<Self>, b: Option<Self>) -> Option<Self> {
-        let both = a.zip(b).map(|(a, b)| Self { one_lane: a.one_lane && b.one_lane, one_warp: a.one_warp && b.one_warp });
+        let both = a.zip(b).map(|(a, b)| Self {
+            one_lane: a.one_lane && b.one_lane,
+            one_warp: a.one_warp && b.one_warp,
+        });
         both.or(a).or(b)
     }
 }

@@ -83,7 +83,9 @@ impl Value {
     /// What a load from this address gives. Threads that read different places get unrelated numbers.
     pub fn loaded(self) -> Self {
         Self {
-            slopes: self.slopes.map(|slope| slope.abs().min(1.0) * UNKNOWN as f32),
+            slopes: self
+                .slopes
+                .map(|slope| slope.abs().min(1.0) * UNKNOWN as f32),
             changes_in: self.changes_in,
             loads: self.loads,
             ..Self::new(UNKNOWN, self.inputs & (THREAD | BLOCK | LANE) | MEMORY)
@@ -134,7 +136,10 @@ impl Value {
             "mul" if instruction.has("hi") => a.over(b, COARSE),
             "mul" | "mul24" => a.times(b),
             "mad" | "mad24" => c.plus(a.times(b)),
-            "shl" => a.times(Self { guess: power(), ..b }),
+            "shl" => a.times(Self {
+                guess: power(),
+                ..b
+            }),
             "shr" => a.over(b, power()),
             "div" => a.over(b, b.guess),
             "rem" => a.wrapped(b, b.guess.wrapping_sub(1)),
@@ -230,7 +235,10 @@ impl Value {
             _ => (false, false),
         };
         let equal = Actors { one_lane, one_warp };
-        let below = Actors { one_lane: false, one_warp: one_warp && varies && other.inputs == 0 && other.guess <= 32 };
+        let below = Actors {
+            one_lane: false,
+            one_warp: one_warp && varies && other.inputs == 0 && other.guess <= 32,
+        };
         let actors = match instruction.modifiers.first().copied() {
             Some("eq") => [Actors::ALL, equal],
             Some("ne") => [equal, Actors::ALL],

@@ -24,7 +24,10 @@ impl Workload {
         let whole = Walk::over(&module.function(module.find(symbol)?)?);
         let mut sections = whole.inner;
         whole.own.merge_into(&mut sections, 1.0);
-        let workload = Self { sections, is_uneven: whole.is_uneven };
+        let workload = Self {
+            sections,
+            is_uneven: whole.is_uneven,
+        };
         let is_parallel = workload.accesses().any(|access| access.strides != [0; 3]);
         is_parallel.then_some(workload)
     }
@@ -43,8 +46,17 @@ impl Workload {
             buffer: None,
         };
         let accesses = [AccessKind::Load, AccessKind::Store].map(access).into();
-        let section = Section { deal, instructions: 24.0, waits: 1.0, accesses, ..Section::default() };
-        Self { sections: vec![section], is_uneven: false }
+        let section = Section {
+            deal,
+            instructions: 24.0,
+            waits: 1.0,
+            accesses,
+            ..Section::default()
+        };
+        Self {
+            sections: vec![section],
+            is_uneven: false,
+        }
     }
 
     /// Whether it has a loop that steps by the grid's size.
@@ -55,9 +67,16 @@ impl Workload {
     /// Whether it has such a loop, and outside it a table, a barrier or an atomic.
     pub fn has_work_per_block(&self) -> bool {
         let mut outside = self.sections.iter().filter(|section| !section.grid_stride);
-        let has_atomic = |section: &Section| section.accesses.iter().any(|access| access.kind == AccessKind::Atomic);
+        let has_atomic = |section: &Section| {
+            section
+                .accesses
+                .iter()
+                .any(|access| access.kind == AccessKind::Atomic)
+        };
         self.loops_over_grid()
-            && outside.any(|section| section.deal != Deal::Each || section.barriers > 0.0 || has_atomic(section))
+            && outside.any(|section| {
+                section.deal != Deal::Each || section.barriers > 0.0 || has_atomic(section)
+            })
     }
 
     /// Its accesses to global memory.
@@ -107,8 +126,13 @@ impl<'a> Walk<'a> {
             walk.at = at;
             walk.actors = Actors::join(walk.actors, walk.arriving[at]);
             if let Some(end) = end {
-                let entered = Loop { head: at, end, ..Loop::default() };
-                walk.outer.push(std::mem::replace(&mut walk.current, entered));
+                let entered = Loop {
+                    head: at,
+                    end,
+                    ..Loop::default()
+                };
+                walk.outer
+                    .push(std::mem::replace(&mut walk.current, entered));
                 walk.settled_loads = walk.loads;
             }
             walk.step(&function.instructions[at]);
@@ -118,12 +142,15 @@ impl<'a> Walk<'a> {
     }
 
     fn leave_loops(&mut self) {
-        while self.current.end <= self.at && let Some(outer) = self.outer.pop() {
+        while self.current.end <= self.at
+            && let Some(outer) = self.outer.pop()
+        {
             let left = std::mem::replace(&mut self.current, outer);
             let head = left.head;
             left.close(&mut self.current, |register| {
                 let (value, written) = self.values[register];
-                (written >= head).then_some(value.counter.filter(|counter| counter.register == register))
+                (written >= head)
+                    .then_some(value.counter.filter(|counter| counter.register == register))
             });
             self.settled_loads = self.loads;
         }
@@ -135,7 +162,11 @@ impl<'a> Walk<'a> {
                 let (mut value, written) = self.values[register];
                 if written < self.current.head {
                     let is_carried = self.last_writes[register] >= self.at;
-                    value.counter = is_carried.then_some(Counter { register, step: 0, step_inputs: 0 });
+                    value.counter = is_carried.then_some(Counter {
+                        register,
+                        step: 0,
+                        step_inputs: 0,
+                    });
                     value.changes_in = is_carried.then_some(self.current.head).or(value.changes_in);
                 }
                 value
@@ -143,14 +174,22 @@ impl<'a> Walk<'a> {
             Operand::Special(name) => Value::special(name),
             Operand::Integer(number) => Value::new(number, 0),
             Operand::Address(ref address) => self.read(&address.base),
-            Operand::Vector(ref parts) => parts.first().map(|part| self.read(part)).unwrap_or_default(),
+            Operand::Vector(ref parts) => parts
+                .first()
+                .map(|part| self.read(part))
+                .unwrap_or_default(),
             _ => Value::default(),
         }
     }
 
     fn step(&mut self, instruction: &Instruction) {
         self.current.own.instructions += issue_slots(instruction);
-        let source = |index| instruction.sources().get(index).map(|operand| self.read(operand));
+        let source = |index| {
+            instruction
+                .sources()
+                .get(index)
+                .map(|operand| self.read(operand))
+        };
         let sources @ [a, b, _] = [0, 1, 2].map(|index| source(index).unwrap_or_default());
         let result = match (instruction.opcode, instruction.space) {
             ("bra" | "ret" | "exit" | "trap", _) => return self.branch(instruction),
@@ -177,11 +216,16 @@ impl<'a> Walk<'a> {
             ("atom" | "red", _) => self.access(instruction, AccessKind::Atomic, a),
             ("setp", _) if a.counter.or(b.counter).is_some() => {
                 self.comparisons.insert(self.at, [a, b]);
-                Value { comparison: Some(self.at), ..Value::computed(instruction, sources) }
+                Value {
+                    comparison: Some(self.at),
+                    ..Value::computed(instruction, sources)
+                }
             }
             _ => Value::computed(instruction, sources),
         };
-        each_written(instruction, |register| self.values[register] = (result, self.at));
+        each_written(instruction, |register| {
+            self.values[register] = (result, self.at)
+        });
     }
 
     /// The threads that skip an instruction, and those that run it.
@@ -190,7 +234,8 @@ impl<'a> Walk<'a> {
             return [None, self.actors];
         };
         let actors = self.values[guard.register].0.actors;
-        [guard.negated, !guard.negated].map(|holds| self.actors.map(|here| here.and(actors[usize::from(holds)])))
+        [guard.negated, !guard.negated]
+            .map(|holds| self.actors.map(|here| here.and(actors[usize::from(holds)])))
     }
 
     fn branch(&mut self, instruction: &Instruction) {
@@ -203,12 +248,18 @@ impl<'a> Walk<'a> {
 
         let Loop { head, end, .. } = self.current;
         let ends_trip = |to: Option<usize>| to.is_none_or(|to| to <= head || to > end);
-        let next = self.function.instructions.get(self.at + 1).filter(|next| never_falls_through(next));
+        let next = self
+            .function
+            .instructions
+            .get(self.at + 1)
+            .filter(|next| never_falls_through(next));
         if let Some(guard) = instruction.guard
             && (ends_trip(to) || next.is_some_and(|next| ends_trip(target(self.function, next))))
         {
             let condition = self.values[guard.register].0;
-            let test = condition.comparison.and_then(|at| self.comparisons.get(&at));
+            let test = condition
+                .comparison
+                .and_then(|at| self.comparisons.get(&at));
             self.current.test = test.copied().or(self.current.test);
             let counted = test.map_or(0, |[a, b]| a.inputs | b.inputs);
             self.current.leaves_on_data |= condition.inputs & !counted & BLOCK != 0;
@@ -257,12 +308,20 @@ fn each_written(instruction: &Instruction, mut visit: impl FnMut(usize)) {
 }
 
 fn argument(load: &Instruction) -> Value {
-    let buffer = load.addresses().next().and_then(|(_, address)| match address.base {
-        // The fields of a struct are told apart by their offsets.
-        Operand::Variable(parameter, _) if load.bytes() == Some(8) => Some(parameter << 16 ^ address.offset as usize),
-        _ => None,
-    });
-    Value { buffer, ..Value::new(UNKNOWN, ARGUMENT) }
+    let buffer = load
+        .addresses()
+        .next()
+        .and_then(|(_, address)| match address.base {
+            // The fields of a struct are told apart by their offsets.
+            Operand::Variable(parameter, _) if load.bytes() == Some(8) => {
+                Some(parameter << 16 ^ address.offset as usize)
+            }
+            _ => None,
+        });
+    Value {
+        buffer,
+        ..Value::new(UNKNOWN, ARGUMENT)
+    }
 }
 
 /// About how long the machine code of an instruction keeps a scheduler busy.

@@ -137,9 +137,15 @@ pub(crate) fn device(ctx: &CudaContext) -> Result<Device, Fault> {
         check("cuDeviceGetAttribute", status).map(|()| value.unsigned_abs())
     };
     // These only guide the choice of a shape, so a device that does not state them still works.
-    let figure = |attribute| get(attribute).ok().filter(|&value| value > 0).map(f64::from);
+    let figure = |attribute| {
+        get(attribute)
+            .ok()
+            .filter(|&value| value > 0)
+            .map(f64::from)
+    };
     let dram_bytes_per_cycle = || {
-        let bytes_per_transfer = figure(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)? / 8.0;
+        let bytes_per_transfer =
+            figure(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)? / 8.0;
         let transfers = 2.0 * figure(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?;
         Some(bytes_per_transfer * transfers / figure(Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?)
     };
@@ -170,7 +176,9 @@ pub(crate) fn device(ctx: &CudaContext) -> Result<Device, Fault> {
         default_smem: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)? as usize,
         max_smem: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
         cooperative: get(Attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0,
-        l2_bytes: figure(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE).unwrap_or(Device::L2_BYTES_PER_SM * f64::from(chip_sms)),
-        dram_bytes_per_cycle: dram_bytes_per_cycle().unwrap_or(Device::DRAM_BYTES_PER_SM_CYCLE * f64::from(chip_sms)),
+        l2_bytes: figure(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)
+            .unwrap_or(Device::L2_BYTES_PER_SM * f64::from(chip_sms)),
+        dram_bytes_per_cycle: dram_bytes_per_cycle()
+            .unwrap_or(Device::DRAM_BYTES_PER_SM_CYCLE * f64::from(chip_sms)),
     })
 }

@@ -2,8 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{cost::Model, rank::{NO_CAP, Ranked}, size::BlockSize, size_class::SizeClass, table::Planner, work::Work};
-use crate::{dim::{Dim3, WARP}, plan::Plan};
+use super::{
+    cost::Model,
+    rank::{NO_CAP, Ranked},
+    size::BlockSize,
+    size_class::SizeClass,
+    table::Planner,
+    work::Work,
+};
+use crate::{
+    dim::{Dim3, WARP},
+    plan::Plan,
+};
 
 const MAX_CANDIDATES: usize = 120;
 /// A shape that the model expects to be this many times slower would take most of the time to lose.
@@ -40,15 +50,19 @@ impl Planner {
         let class = SizeClass::of(work, self.device.sm_count);
         let model = Model::new(&self.device, self.workload(work), &class);
         let mut shapes: Vec<Ranked> = Vec::new();
-        for block in self.allowed_blocks(work, false).filter(|(size, _)| self.is_worth_timing(size, work)) {
-            self.rank_grids(&model, work, block, self.caps(work), |ranked| shapes.push(ranked));
+        for block in self
+            .allowed_blocks(work, false)
+            .filter(|(size, _)| self.is_worth_timing(size, work))
+        {
+            self.rank_grids(&model, work, block, self.caps(work), |ranked| {
+                shapes.push(ranked)
+            });
         }
-        // Of the caps that give one grid, the last suits the larger extents of the class best.
-        shapes.reverse();
         shapes.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
 
         let least = shapes.first().map_or(0.0, |best| best.cycles);
-        let in_flight = |plan: &Plan| plan.grid.count().min(plan.resident_blocks.into()) * plan.block.count();
+        let in_flight =
+            |plan: &Plan| plan.grid.count().min(plan.resident_blocks.into()) * plan.block.count();
         let mut seen = HashSet::from([(usual.grid, usual.block)]);
         shapes.retain(|Ranked { plan, cycles, .. }| {
             let has_a_chance = match self.kernel.workload {
@@ -66,8 +80,14 @@ impl Planner {
             .map(|shape| {
                 let block = shape.plan.block;
                 let warp = (block.x.min(WARP), block.y.min(WARP.div_ceil(block.x)));
-                let of_size = sizes.entry(block.count()).and_modify(|earlier| *earlier += 1).or_insert(0);
-                let of_kind = kinds.entry((warp, shape.cap)).and_modify(|earlier| *earlier += 1).or_insert(0);
+                let of_size = sizes
+                    .entry(block.count())
+                    .and_modify(|earlier| *earlier += 1)
+                    .or_insert(0);
+                let of_kind = kinds
+                    .entry((warp, shape.cap))
+                    .and_modify(|earlier| *earlier += 1)
+                    .or_insert(0);
                 (usize::min(*of_size, *of_kind), shape)
             })
             .collect();
@@ -77,15 +97,26 @@ impl Planner {
             let size = self.size(plan.block.count())?;
             let blocks = u32::try_from(self.cap(cap, size, work)).ok();
             let max_blocks = blocks.filter(|_| work.grid_stride && cap != NO_CAP);
-            Some((Candidate { block: plan.block, max_blocks }, plan))
+            Some((
+                Candidate {
+                    block: plan.block,
+                    max_blocks,
+                },
+                plan,
+            ))
         };
-        rounds.into_iter().filter_map(candidate).take(MAX_CANDIDATES).collect()
+        rounds
+            .into_iter()
+            .filter_map(candidate)
+            .take(MAX_CANDIDATES)
+            .collect()
     }
 
     /// More sizes than the model compares, and all where there is only the size to choose.
     fn is_worth_timing(&self, size: &BlockSize, work: &Work) -> bool {
         self.is_usual(size, work)
             || matches!(size.threads, 96 | 192 | 384 | 768)
-            || work.block_rank() == 1 && (!work.grid_stride || size.threads.is_multiple_of(4 * WARP))
+            || work.block_rank() == 1
+                && (!work.grid_stride || size.threads.is_multiple_of(4 * WARP))
     }
 }

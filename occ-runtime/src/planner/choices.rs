@@ -27,7 +27,11 @@ pub(super) struct Choices(Box<[[AtomicU64; 2]]>);
 
 impl Default for Choices {
     fn default() -> Self {
-        Self((0..(1 << SLOT_BITS) + PROBES).map(|_| Default::default()).collect())
+        Self(
+            (0..(1 << SLOT_BITS) + PROBES)
+                .map(|_| Default::default())
+                .collect(),
+        )
     }
 }
 
@@ -42,10 +46,15 @@ impl Choices {
     #[inline]
     pub fn get(&self, key: u64) -> Option<Choice> {
         self.slots(key).iter().find_map(|[first, second]| {
-            let half = |word: &AtomicU64| Some(word.load(Relaxed)).filter(|word| word >> HALF_BITS == key);
+            let half =
+                |word: &AtomicU64| Some(word.load(Relaxed)).filter(|word| word >> HALF_BITS == key);
             let (first, second) = (half(first)? as u32, half(second)? as u32);
             Some(Choice {
-                block: Dim3::new((first & 1023) + 1, (first >> 10 & 1023) + 1, (second & 63) + 1),
+                block: Dim3::new(
+                    (first & 1023) + 1,
+                    (first >> 10 & 1023) + 1,
+                    (second & 63) + 1,
+                ),
                 size: (second >> 6 & 31) as usize,
                 cap: second >> 11 & 15,
                 reason: Reason::ALL[(second >> 15 & 15) as usize],
@@ -54,14 +63,27 @@ impl Choices {
     }
 
     /// Where the class's slots are all taken, it replaces another.
-    pub fn insert(&self, key: u64, Choice { block, size, cap, reason }: Choice) {
+    pub fn insert(
+        &self,
+        key: u64,
+        Choice {
+            block,
+            size,
+            cap,
+            reason,
+        }: Choice,
+    ) {
         let slots = self.slots(key);
         let free = slots.iter().find(|[first, _]| first.load(Relaxed) == 0);
         let halves = [
             (block.x - 1) | (block.y - 1) << 10,
             (block.z - 1) | (size as u32) << 6 | cap << 11 | (reason as u32) << 15,
         ];
-        for (word, half) in free.unwrap_or(&slots[key as usize % PROBES]).iter().zip(halves) {
+        for (word, half) in free
+            .unwrap_or(&slots[key as usize % PROBES])
+            .iter()
+            .zip(halves)
+        {
             word.store(key << HALF_BITS | u64::from(half), Relaxed);
         }
     }

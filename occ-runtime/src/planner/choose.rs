@@ -38,17 +38,28 @@ impl Planner {
         if self.uses_model(work) {
             let class = SizeClass::of(work, self.device.sm_count);
             let choice = self.choices.get(class.key).or_else(|| {
-                self.rank(&class).inspect(|&choice| self.choices.insert(class.key, choice))
+                self.rank(&class)
+                    .inspect(|&choice| self.choices.insert(class.key, choice))
             });
             if let Some(choice) = choice {
                 let size = &self.sizes[choice.size];
-                return Ok((size, choice.block, self.cap(choice.cap, size, work), choice.reason));
+                return Ok((
+                    size,
+                    choice.block,
+                    self.cap(choice.cap, size, work),
+                    choice.reason,
+                ));
             }
         }
         let ((size, block), reason) = match self.blocks {
             Blocks::Exactly(block) => ((&self.best, block), Reason::FixedBlock),
             _ if self.has_rules(work) => (self.by_rules(work), Reason::Occupancy),
-            _ => (self.allowed_blocks(work, false).last().ok_or_else(|| self.no_block())?, Reason::Limit),
+            _ => (
+                self.allowed_blocks(work, false)
+                    .last()
+                    .ok_or_else(|| self.no_block())?,
+                Reason::Limit,
+            ),
         };
         Ok((size, block, self.wave(size, work), reason))
     }
@@ -62,7 +73,8 @@ impl Planner {
     #[inline]
     fn uses_model(&self, work: &Work) -> bool {
         // The model knows neither what a persistent kernel does nor where clusters land.
-        let understands = self.kernel.workload.is_some() && work.extent.is_some() && self.cluster.is_none();
+        let understands =
+            self.kernel.workload.is_some() && work.extent.is_some() && self.cluster.is_none();
         match self.blocks {
             Blocks::Exactly(_) => understands && work.grid_stride,
             Blocks::UpTo { .. } => understands || !self.has_rules(work),
@@ -73,17 +85,29 @@ impl Planner {
     #[inline(never)]
     fn plan_apart_from_extent(&self, work: &Work) -> Result<Plan> {
         let (size, block, cap, _) = match self.blocks {
-            Blocks::UpTo { .. } if !work.batch_invariant && self.has_rules(work) => {
-                (&self.best, Dim3::linear(self.best.threads), 0, Reason::Occupancy)
-            }
+            Blocks::UpTo { .. } if !work.batch_invariant && self.has_rules(work) => (
+                &self.best,
+                Dim3::linear(self.best.threads),
+                0,
+                Reason::Occupancy,
+            ),
             _ => self.choose(&work.typical(self.device.sm_count))?,
         };
         if work.is_empty() {
             return Ok(self.describe(size, Dim3::new(0, 0, 0), block));
         }
-        let cap = if work.max_sms < self.device.sm_count { cap.min(self.wave(size, work)) } else { cap };
-        let plan = self.cover(work, size, block, cap).map_err(|misfit| self.refuse(work, misfit))?;
-        Ok(Plan { reason: Reason::BatchInvariant, ..plan })
+        let cap = if work.max_sms < self.device.sm_count {
+            cap.min(self.wave(size, work))
+        } else {
+            cap
+        };
+        let plan = self
+            .cover(work, size, block, cap)
+            .map_err(|misfit| self.refuse(work, misfit))?;
+        Ok(Plan {
+            reason: Reason::BatchInvariant,
+            ..plan
+        })
     }
 
     /// The plan with the caller's block, which passes the same checks as the planner's own.
@@ -95,39 +119,78 @@ impl Planner {
             self.cover(work, size, block, self.wave(size, work))
                 .map_err(|misfit| self.refuse(work, misfit))?
         };
-        Ok(Plan { origin: Origin::Caller, ..plan })
+        Ok(Plan {
+            origin: Origin::Caller,
+            ..plan
+        })
     }
 
     /// The best plan that `passes`, given that the `usual` one does not. It allocates nothing.
-    pub fn steer(&self, work: &Work, usual: &Plan, mut passes: impl FnMut(&Plan) -> bool) -> Option<Plan> {
+    pub fn steer(
+        &self,
+        work: &Work,
+        usual: &Plan,
+        passes: &mut dyn FnMut(&Plan) -> bool,
+    ) -> Option<Plan> {
         let sms = self.device.sm_count;
         let typical = work.typical(sms);
-        let class = SizeClass::of(if work.batch_invariant || work.is_empty() { &typical } else { work }, sms);
+        let class = SizeClass::of(
+            if work.batch_invariant || work.is_empty() {
+                &typical
+            } else {
+                work
+            },
+            sms,
+        );
         let model = Model::new(&self.device, self.workload(work), &class);
         let mut best: Option<(f64, Plan)> = None;
-        let mut consider = |size: &BlockSize, block: Dim3, cap: u64, best: &mut Option<(f64, Plan)>| {
-            let plan = match work.is_empty() {
-                true => Some(self.describe(size, usual.grid, block)),
-                false => self.cover(work, size, block, cap).ok(),
-            };
-            if let Some(plan) = plan.filter(&mut passes) {
-                // The class's grid, so that `batch_invariant` keeps the extent out of the choice.
-                let ranked_cap = if work.batch_invariant { size.resident.into() } else { cap };
-                let grid = self.cover(&class.work, size, block, ranked_cap).unwrap_or(plan).grid;
-                let cycles = model.block(size, block).cycles(grid.count().max(1));
-                if best.is_none_or(|(least, _)| cycles < least) {
-                    *best = Some((cycles, Plan { reason: Reason::Requires, ..plan }));
+        let mut consider =
+            |size: &BlockSize, block: Dim3, cap: u64, best: &mut Option<(f64, Plan)>| {
+                let plan = match work.is_empty() {
+                    true => Some(self.describe(size, usual.grid, block)),
+                    false => self.cover(work, size, block, cap).ok(),
+                };
+                if let Some(plan) = plan.filter(|plan| passes(plan)) {
+                    // The class's grid, so that `batch_invariant` keeps the extent out of the choice.
+                    let ranked_cap = if work.batch_invariant {
+                        size.resident.into()
+                    } else {
+                        cap
+                    };
+                    let grid = self
+                        .cover(&class.work, size, block, ranked_cap)
+                        .unwrap_or(plan)
+                        .grid;
+                    let cycles = model.block(size, block).cycles(grid.count().max(1));
+                    if best.is_none_or(|(least, _)| cycles < least) {
+                        *best = Some((
+                            cycles,
+                            Plan {
+                                reason: Reason::Requires,
+                                ..plan
+                            },
+                        ));
+                    }
                 }
-            }
-        };
+            };
 
         // Most conditions are about the block, so the grid first keeps the usual plan's number of waves.
         let waves = usual.grid.count() as f64 / f64::from(usual.resident_blocks);
-        let is_likely = |(size, _): &(&BlockSize, Dim3)| work.block_rank() == 1 || self.is_usual(size, work);
+        let is_likely =
+            |(size, _): &(&BlockSize, Dim3)| work.block_rank() == 1 || self.is_usual(size, work);
         for (size, block) in self.allowed_blocks(work, false).filter(is_likely) {
-            let (like_usual, wave) = ((waves * f64::from(size.resident)).ceil() as u64, self.wave(size, work));
-            let keeps_waves = work.grid_stride && work.max_sms >= sms && self.kernel.workload.is_some();
-            consider(size, block, if keeps_waves { like_usual } else { wave }, &mut best);
+            let (like_usual, wave) = (
+                (waves * f64::from(size.resident)).ceil() as u64,
+                self.wave(size, work),
+            );
+            let keeps_waves =
+                work.grid_stride && work.max_sms >= sms && self.kernel.workload.is_some();
+            consider(
+                size,
+                block,
+                if keeps_waves { like_usual } else { wave },
+                &mut best,
+            );
         }
         if best.is_none() {
             for (size, block) in self.allowed_blocks(work, true) {
@@ -139,17 +202,63 @@ impl Planner {
         best.map(|(_, plan)| plan)
     }
 
+    /// Plans that the keys allow, as unlike each other as can be, and always in the same order. The first is the usual one.
+    #[cold]
+    #[allow(dead_code)]
+    pub fn allowed_plans(&self, work: &Work) -> Vec<Plan> {
+        let mut plans = Vec::from_iter(self.plan(work));
+        if plans.is_empty() || work.is_empty() || work.batch_invariant {
+            return plans;
+        }
+        let sizes = self.sizes.len();
+        // The smallest, the largest, odd numbers of warps, and some in between.
+        let picks = [0, sizes - 1, 2, sizes / 2, 6, 3, 1, sizes.saturating_sub(2)];
+        for (turn, size) in picks
+            .into_iter()
+            .filter_map(|pick| self.sizes.get(pick))
+            .enumerate()
+        {
+            let blocks: Vec<_> = self.arrangements(work, size, false).collect();
+            let caps: Vec<_> = self.caps(work).collect();
+            let (Some(block), cap) = (
+                blocks.get(turn * 3 % blocks.len().max(1)),
+                caps[turn * 7 % caps.len()],
+            ) else {
+                continue;
+            };
+            let plan = self
+                .cover(work, size, *block, self.cap(cap, size, work))
+                .ok();
+            plans.extend(plan.filter(|new| {
+                plans
+                    .iter()
+                    .all(|old| (old.grid, old.block) != (new.grid, new.block))
+            }));
+        }
+        plans
+    }
+
     /// Near a limit, another shape may fit where the preferred one does not: a taller block under the limit on `y`, a
     /// smaller one when a cooperative grid must be resident, a single wave when an index would overflow.
     #[cold]
     fn any_that_fits(&self, work: &Work, misfit: Misfit) -> Result<Plan> {
-        let fits = |size: &BlockSize, block| self.cover(work, size, block, self.wave(size, work)).ok();
+        let fits =
+            |size: &BlockSize, block| self.cover(work, size, block, self.wave(size, work)).ok();
         let found = self.sizes.iter().rev().find_map(|size| {
             // Rows of one warp come first, and then the widest rows.
             let mut blocks = self.arrangements(work, size, false);
-            let mut preferred = self.arrangements(work, size, false).filter(|block| block.x == 32);
-            preferred.find_map(|block| fits(size, block)).or_else(|| blocks.find_map(|block| fits(size, block)))
+            let mut preferred = self
+                .arrangements(work, size, false)
+                .filter(|block| block.x == 32);
+            preferred
+                .find_map(|block| fits(size, block))
+                .or_else(|| blocks.find_map(|block| fits(size, block)))
         });
-        found.map(|plan| Plan { reason: Reason::Limit, ..plan }).ok_or_else(|| self.refuse(work, misfit))
+        found
+            .map(|plan| Plan {
+                reason: Reason::Limit,
+                ..plan
+            })
+            .ok_or_else(|| self.refuse(work, misfit))
     }
 }

@@ -99,7 +99,7 @@ pub(super) struct BlockCost<'a> {
     model: &'a Model<'a>,
     size: &'a BlockSize,
     /// The blocks that cover the work.
-    covering: f64,
+    pub covering: f64,
     /// The sides of its part of the work, and of a warp's.
     sides: [f64; 3],
     warp_sides: [f64; 3],
@@ -126,16 +126,29 @@ fn clipped(sides: [f64; 3], most: [f64; 3]) -> [f64; 3] {
 
 impl<'a> Model<'a> {
     pub fn new(device: &'a Device, workload: &'a Workload, class: &'a SizeClass) -> Self {
-        let mut needed = class.work.extent.unwrap_or([1 << 30, 1, 1]).map(|units| units as f64);
+        let mut needed = class
+            .work
+            .extent
+            .unwrap_or([1 << 30, 1, 1])
+            .map(|units| units as f64);
         if class.work.mapping.per == Unit::Warp {
             needed[0] *= 32.0;
         }
-        let mut model = Self { device, workload, class, needed, bytes: 0.0, reread: 0.0, misses: 0.0 };
+        let mut model = Self {
+            device,
+            workload,
+            class,
+            needed,
+            bytes: 0.0,
+            reread: 0.0,
+            misses: 0.0,
+        };
         for section in &workload.sections {
             for access in &section.accesses {
                 let bytes = model.bytes_of(section, access);
                 model.bytes += bytes;
-                if section.deal != Deal::Each && access.kind == AccessKind::Load && !access.advances {
+                if section.deal != Deal::Each && access.kind == AccessKind::Load && !access.advances
+                {
                     model.reread += bytes * (f64::from(access.count) - 1.0).max(0.0);
                 }
             }
@@ -160,7 +173,11 @@ impl<'a> Model<'a> {
     /// How many of a thread's accesses are to new data. The others are to its neighbours', as in a stencil.
     fn fresh(&self, access: &Access) -> f64 {
         let count = f64::from(access.count);
-        if access.advances { count } else { count.min(self.class.items.into()) }
+        if access.advances {
+            count
+        } else {
+            count.min(self.class.items.into())
+        }
     }
 
     /// The distinct bytes of an access in the whole launch. What all blocks share is too little to count.
@@ -172,25 +189,53 @@ impl<'a> Model<'a> {
             self.needed[0] * self.dealt(section).unwrap_or(1.0)
         } else {
             let moves = |axis: usize| is_line || access.strides[axis] > 0;
-            let threads = volume([0, 1, 2].map(|axis| if moves(axis) { self.needed[axis] } else { 1.0 }));
-            if access.actors.one_lane { threads / 32.0 } else { threads }
+            let threads =
+                volume([0, 1, 2].map(|axis| if moves(axis) { self.needed[axis] } else { 1.0 }));
+            if access.actors.one_lane {
+                threads / 32.0
+            } else {
+                threads
+            }
         };
         // A gap between elements is fetched with them, unless a loop fills it.
-        let step = access.strides.into_iter().filter(|&stride| stride > 0 && !access.advances).min();
-        elements * self.fresh(access) * f64::from(step.unwrap_or(0)).min(SECTOR).max(access.bytes.into())
+        let step = access
+            .strides
+            .into_iter()
+            .filter(|&stride| stride > 0 && !access.advances)
+            .min();
+        elements
+            * self.fresh(access)
+            * f64::from(step.unwrap_or(0))
+                .min(SECTOR)
+                .max(access.bytes.into())
     }
 
     pub fn block(&'a self, size: &'a BlockSize, block: Dim3) -> BlockCost<'a> {
         let threads = f64::from(size.threads);
         let is_line = self.class.work.mapping.per != Unit::Thread && self.class.work.rank == 1;
-        let [x, y, z] = if is_line { [threads, 1.0, 1.0] } else { block.axes().map(|side| side as f64) };
-        let warp = [x.min(32.0), y.min((32.0 / x).ceil()), z.min((32.0 / (x * y)).ceil())];
+        let [x, y, z] = if is_line {
+            [threads, 1.0, 1.0]
+        } else {
+            block.axes().map(|side| side as f64)
+        };
+        let warp = [
+            x.min(32.0),
+            y.min((32.0 / x).ceil()),
+            z.min((32.0 / (x * y)).ceil()),
+        ];
         let (covering, sides) = match self.has_block_per_item() {
             true => (self.needed[0], [x, y, z]),
-            false => (tiles(self.needed, [x, y, z]), clipped([x, y, z], self.needed)),
+            false => (
+                tiles(self.needed, [x, y, z]),
+                clipped([x, y, z], self.needed),
+            ),
         };
         let warps = tiles(sides, warp);
-        let average = if self.has_block_per_item() { 1.0 } else { tiles(self.needed, warp) / covering / warps };
+        let average = if self.has_block_per_item() {
+            1.0
+        } else {
+            tiles(self.needed, warp) / covering / warps
+        };
         let per_sm = (covering / f64::from(self.device.sm_count)).ceil();
         let mut cost = BlockCost {
             model: self,
@@ -227,19 +272,33 @@ impl BlockCost<'_> {
         };
         // A warp with no item leaves at once, unless the block needs it.
         let all_stay = dealt.is_some() || section.barriers > 0.0 || !repeats;
-        let warps = turns * if all_stay { threads / 32.0 } else { self.warps * self.fill };
+        let warps = turns
+            * if all_stay {
+                threads / 32.0
+            } else {
+                self.warps * self.fill
+            };
 
         let mut latency = f64::from(section.instructions) * INSTRUCTION_LATENCY
             + f64::from(section.waits) * (L2_LATENCY + model.misses * (DRAM_LATENCY - L2_LATENCY))
             + f64::from(section.exchanges) * EXCHANGE_LATENCY
             + f64::from(section.barriers) * (BARRIER_LATENCY + BARRIER_PER_WARP * threads / 32.0);
-        let load = if repeats { &mut self.each_trip } else { &mut self.once };
+        let load = if repeats {
+            &mut self.each_trip
+        } else {
+            &mut self.once
+        };
         load.slots += warps * f64::from(section.instructions);
         load.l1 += warps * f64::from(section.exchanges) * L1_EXCHANGE;
 
         for access in &section.accesses {
-            let lanes = if access.actors.one_lane { [1.0; 3] } else { warp_sides };
-            let requests = f64::from(access.count) * if access.actors.one_warp { turns } else { warps };
+            let lanes = if access.actors.one_lane {
+                [1.0; 3]
+            } else {
+                warp_sides
+            };
+            let requests =
+                f64::from(access.count) * if access.actors.one_warp { turns } else { warps };
             let lines = Runs::of(access, lanes, LINE).units();
             load.l1 += requests * L1_REQUEST;
             if access.kind == AccessKind::Load {
@@ -252,24 +311,34 @@ impl BlockCost<'_> {
                     bytes if access.advances && runs.are_single() => (bytes / SECTOR, bytes / LINE),
                     _ => (runs.units(), Runs::of(access, sides, LINE).units()),
                 };
-                load.l2 += turns * self.fill * model.fresh(access) * (sectors * L2_LOAD.0 + lines * L2_LOAD.1);
+                load.l2 += turns
+                    * self.fill
+                    * model.fresh(access)
+                    * (sectors * L2_LOAD.0 + lines * L2_LOAD.1);
             } else {
                 // Each warp's stores go to the L2 cache by themselves, and its atomics on one address one by one.
                 let is_atomic = access.kind == AccessKind::Atomic;
                 let collides = |axis: usize| is_atomic && access.strides[axis] == 0;
-                let requests = requests * volume([0, 1, 2].map(|axis| if collides(axis) { lanes[axis] } else { 1.0 }));
-                load.l2 += requests * (Runs::of(access, lanes, SECTOR).units() * L2_STORE.0 + lines * L2_STORE.1);
+                let requests = requests
+                    * volume([0, 1, 2].map(|axis| if collides(axis) { lanes[axis] } else { 1.0 }));
+                load.l2 += requests
+                    * (Runs::of(access, lanes, SECTOR).units() * L2_STORE.0 + lines * L2_STORE.1);
                 if is_atomic && !access.follows_block {
                     let table_lines = turns * threads * f64::from(access.bytes) / LINE;
-                    load.atomics += requests * match access.strides {
-                        [0, 0, 0] => SAME_ADDRESS_ATOMIC,
-                        _ => lines * TABLE_LINE_ATOMIC / (table_lines / SERIAL_LINES).max(1.0),
-                    };
+                    load.atomics += requests
+                        * match access.strides {
+                            [0, 0, 0] => SAME_ADDRESS_ATOMIC,
+                            _ => lines * TABLE_LINE_ATOMIC / (table_lines / SERIAL_LINES).max(1.0),
+                        };
                 }
             }
             if model.needed[0] < volume(model.needed) {
                 let runs = Runs::of(access, sides, LINE);
-                let walked = if access.advances && runs.are_single() { model.fresh(access) } else { 1.0 };
+                let walked = if access.advances && runs.are_single() {
+                    model.fresh(access)
+                } else {
+                    1.0
+                };
                 self.runs += model.bytes_of(section, access) / (runs.bytes * walked).max(SECTOR);
             }
         }
@@ -300,18 +369,26 @@ impl BlockCost<'_> {
             per_sm * total(|load| load.slots) / (per_sm * self.warps).min(SCHEDULERS),
             per_sm * total(|load| load.l1),
             per_sm * total(|load| load.l2),
-            from_dram / device.dram_bytes_per_cycle + traffic * (1.0 - misses) / (L2_BYTES_PER_CYCLE * sms),
+            from_dram / device.dram_bytes_per_cycle
+                + traffic * (1.0 - misses) / (L2_BYTES_PER_CYCLE * sms),
             blocks * total(|load| load.atomics),
             blocks * DISPATCH_BLOCK,
         ];
         // The largest limit rules, but the units never overlap perfectly.
         let busy = limits.iter().map(|limit| limit * limit).sum::<f64>().sqrt();
 
-        let lost = if self.model.workload.is_uneven { UNEVEN_TAIL / waves } else { 0.0 }
-            + if per_sm > 1.0 { BLOCK_TAIL / per_sm } else { 0.0 }
-            + DRIFT * misses * most_trips / (most_trips + DRIFT_TRIPS)
+        let lost = if self.model.workload.is_uneven {
+            UNEVEN_TAIL / waves
+        } else {
+            0.0
+        } + if per_sm > 1.0 {
+            BLOCK_TAIL / per_sm
+        } else {
+            0.0
+        } + DRIFT * misses * most_trips / (most_trips + DRIFT_TRIPS)
             + LONE_WARP / warps;
         let start = LAUNCH + blocks.min(sms) * WAKE_SM + resident * warps * FIRST_WARP;
-        (start + busy * (1.0 + lost)) * (1.0 - OCCUPANCY_PREFERENCE * f64::from(self.size.occupancy))
+        (start + busy * (1.0 + lost))
+            * (1.0 - OCCUPANCY_PREFERENCE * f64::from(self.size.occupancy))
     }
 }

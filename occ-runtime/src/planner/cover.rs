@@ -5,10 +5,11 @@ use super::{
     table::Planner,
     work::{Unit, Work},
 };
-use crate::{reason::Reason,
+use crate::{
     dim::{AXIS_NAMES, Dim3},
     error::Error,
     plan::{Origin, Plan},
+    reason::Reason,
 };
 
 /// A kernel's loop often steps by a 32-bit `blockDim.x * gridDim.x`, even where its index is wider.

@@ -1,6 +1,9 @@
 //! Which blocks and clusters the keys, the kernel and the device allow together.
 
-use std::{fmt, hash::{Hash, Hasher}};
+use std::{
+    fmt,
+    hash::{Hash, Hasher},
+};
 
 use super::{device::Device, kernel::Compiled};
 use crate::{
@@ -38,7 +41,10 @@ impl PartialBlock {
     }
 
     fn matches(self, block: Dim3) -> bool {
-        (0..3).all(|axis| self.axis(axis).is_none_or(|pin| block.axes()[axis] == pin.into()))
+        (0..3).all(|axis| {
+            self.axis(axis)
+                .is_none_or(|pin| block.axes()[axis] == pin.into())
+        })
     }
 }
 
@@ -46,14 +52,25 @@ impl PartialBlock {
 impl Hash for PartialBlock {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.0.into_iter().fold(0, |word, threads| word << 16 | u64::from(threads)));
+        state.write_u64(
+            self.0
+                .into_iter()
+                .fold(0, |word, threads| word << 16 | u64::from(threads)),
+        );
     }
 }
 
 impl fmt::Display for PartialBlock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [x, y, z] = [0, 1, 2].map(|axis| self.axis(axis).map_or("_".to_owned(), |pin| pin.to_string()));
-        if z == "1" { write!(f, "({x}, {y})") } else { write!(f, "({x}, {y}, {z})") }
+        let [x, y, z] = [0, 1, 2].map(|axis| {
+            self.axis(axis)
+                .map_or("_".to_owned(), |pin| pin.to_string())
+        });
+        if z == "1" {
+            write!(f, "({x}, {y})")
+        } else {
+            write!(f, "({x}, {y}, {z})")
+        }
     }
 }
 
@@ -91,9 +108,10 @@ impl Blocks {
         });
         // Keys that rule it out show that the binding's author knows better.
         let assumed = kernel.assumed_block.filter(|&block| {
-            keys.partial.matches(block) && check_block(device, kernel, block)
-                .and(check_choice(kernel, block, keys.max_block, keys.pow2_block))
-                .is_ok()
+            keys.partial.matches(block)
+                && check_block(device, kernel, block)
+                    .and(check_choice(kernel, block, keys.max_block, keys.pow2_block))
+                    .is_ok()
         });
         let Some(block) = keys.exactly.or(kernel.required_block).or(assumed).or(tiny) else {
             return Ok(Self::UpTo {
@@ -103,7 +121,14 @@ impl Blocks {
         };
         check_block(device, kernel, block)?;
         if !keys.partial.matches(block) {
-            return Err(refuse_block(kernel, block, format!("that is the only block that it was compiled for, but its binding needs {}", keys.partial)));
+            return Err(refuse_block(
+                kernel,
+                block,
+                format!(
+                    "that is the only block that it was compiled for, but its binding needs {}",
+                    keys.partial
+                ),
+            ));
         }
         // The key is rounded down here; `Planner::plan` compares the block with the exact number.
         let max_block = if block.count() < (keys.max_block + WARP).into() {

@@ -70,26 +70,40 @@ impl Planner {
             return self.caps(work);
         }
         let workload = self.workload(work);
-        let instructions: f32 = workload.sections.iter().map(|section| section.instructions).sum();
+        let instructions: f32 = workload
+            .sections
+            .iter()
+            .map(|section| section.instructions)
+            .sum();
         if self.kernel.workload.is_none() || !workload.loops_over_grid() || self.cluster.is_some() {
             ONE_WAVE..ONE_WAVE + 1
         } else if workload.has_work_per_block() {
             0..FOUR_WAVES + 1
         } else {
-            let is_light = instructions <= LIGHT_ITEM && !workload.accesses().any(|access| access.advances);
+            let is_light =
+                instructions <= LIGHT_ITEM && !workload.accesses().any(|access| access.advances);
             (if work.rank == 1 { 0 } else { HALF_WAVE })..NO_CAP + u32::from(is_light)
         }
     }
 
     /// Whether a size is among the few that the model compares. The others are seldom better by more than it can tell.
     pub(super) fn is_usual(&self, size: &BlockSize, work: &Work) -> bool {
-        let is_largest = self.sizes.last().is_some_and(|largest| largest.threads == size.threads);
+        let is_largest = self
+            .sizes
+            .last()
+            .is_some_and(|largest| largest.threads == size.threads);
         size.threads.is_power_of_two()
             || self.keys.partial.is_given()
             || matches!(self.blocks, Blocks::Exactly(_))
             || match work.mapping.per {
-                Unit::Block => is_largest || (size.threads / 3).is_power_of_two() && size.threads.is_multiple_of(3),
-                _ => work.rank == 1 && (matches!(size.threads, 384 | 768) || size.threads == self.best.threads),
+                Unit::Block => {
+                    is_largest
+                        || (size.threads / 3).is_power_of_two() && size.threads.is_multiple_of(3)
+                }
+                _ => {
+                    work.rank == 1
+                        && (matches!(size.threads, 384 | 768) || size.threads == self.best.threads)
+                }
             }
     }
 
@@ -103,9 +117,18 @@ impl Planner {
         mut visit: impl FnMut(Ranked),
     ) {
         let cost = model.block(size, block);
+        let last = caps.end - 1;
         for cap in caps {
-            if let Ok(plan) = self.cover(work, size, block, self.cap(cap, size, work)) {
-                visit(Ranked { plan, cap, cycles: cost.cycles(plan.grid.count()) });
+            let blocks = self.cap(cap, size, work);
+            // All caps that leave the grid covering give one plan, and the last suits larger extents too.
+            if (cap == last || (blocks as f64) < cost.covering)
+                && let Ok(plan) = self.cover(work, size, block, blocks)
+            {
+                visit(Ranked {
+                    plan,
+                    cap,
+                    cycles: cost.cycles(plan.grid.count()),
+                });
             }
         }
     }
@@ -114,30 +137,54 @@ impl Planner {
     #[cold]
     pub(super) fn rank(&self, class: &SizeClass) -> Option<Choice> {
         let work = &class.work;
-        let (model, caps) = (Model::new(&self.device, self.workload(work), class), self.trusted_caps(work));
+        let (model, caps) = (
+            Model::new(&self.device, self.workload(work), class),
+            self.trusted_caps(work),
+        );
         let mut best: Option<(usize, Ranked)> = None;
-        for (index, size) in self.sizes.iter().enumerate().filter(|(_, size)| self.is_usual(size, work)) {
+        for (index, size) in self
+            .sizes
+            .iter()
+            .enumerate()
+            .filter(|(_, size)| self.is_usual(size, work))
+        {
             for block in self.arrangements(work, size, false) {
                 self.rank_grids(&model, work, (size, block), caps.clone(), |ranked| {
-                    if best.as_ref().is_none_or(|(_, best)| ranked.cycles < best.cycles) {
+                    if best
+                        .as_ref()
+                        .is_none_or(|(_, best)| ranked.cycles < best.cycles)
+                    {
                         best = Some((index, ranked));
                     }
                 });
             }
         }
         let (size, Ranked { plan, cap, .. }) = best?;
-        Some(Choice { block: plan.block, size, cap, reason: self.reason(work, &plan) })
+        Some(Choice {
+            block: plan.block,
+            size,
+            cap,
+            reason: self.reason(work, &plan),
+        })
     }
 
     fn reason(&self, work: &Work, plan: &Plan) -> Reason {
         let Some(workload) = &self.kernel.workload else {
             return Reason::Occupancy;
         };
-        let threads = work.extent.map_or(u64::MAX, |[x, ..]| if work.mapping.per == Unit::Warp { 32 * x } else { x });
+        let threads = work.extent.map_or(u64::MAX, |[x, ..]| {
+            if work.mapping.per == Unit::Warp {
+                32 * x
+            } else {
+                x
+            }
+        });
         Reason::of_body(workload).unwrap_or(match work.mapping.per {
             Unit::Block if plan.grid.count() > plan.resident_blocks.into() => Reason::ManyRows,
             Unit::Block => Reason::FewRows,
-            _ if threads >= u64::from(self.best.resident) * u64::from(self.best.threads) => Reason::Streaming,
+            _ if threads >= u64::from(self.best.resident) * u64::from(self.best.threads) => {
+                Reason::Streaming
+            }
             _ => Reason::Spread,
         })
     }

@@ -1,6 +1,13 @@
 //! The block of a kernel whose body is unknown, from the driver's occupancy and the extent alone.
 
-use super::{allowed::MAX_DEPTH, cover::{div_ceil, div_each, product}, shortlists::SMALL_BLOCK, size::BlockSize, table::Planner, work::{Unit, Work}};
+use super::{
+    allowed::MAX_DEPTH,
+    cover::{div_ceil, div_each, product},
+    shortlists::SMALL_BLOCK,
+    size::BlockSize,
+    table::Planner,
+    work::{Unit, Work},
+};
 use crate::dim::{Dim3, MAX_THREADS, WARP};
 
 /// With more rows than fit at once, each thread should have about this many of a row's items.
@@ -14,7 +21,7 @@ impl Planner {
         let size = match (work.extent, work.mapping.per) {
             (None, _) => &self.best,
             (Some(extent), Unit::Block) => self.for_rows(work, product(div_each(extent, items))),
-            (Some([length, 1, 1]), _) if !self.kernel.flat[0] => {
+            (Some([length, 1, 1]), _) if !self.flat_axes(work)[0] => {
                 self.for_line(work, div_ceil(length, items[0]))
             }
             (Some(_), _) => {
@@ -99,7 +106,6 @@ impl Planner {
             [true, true, _] => Dim3::new(1, 1, threads),
         }
     }
-
 }
 
 /// Arranges `threads` as rows of `width`, a power of two, then layers. No axis gets much more than it has work for;

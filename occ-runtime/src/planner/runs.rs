@@ -23,7 +23,12 @@ impl Runs {
         let mut axes = [0, 1, 2].map(|axis| (access.strides[axis], threads[axis]));
         axes.sort_unstable_by_key(|&(stride, _)| stride);
         let element = f64::from(access.bytes);
-        let mut runs = Self { count: 1.0, bytes: element, element, unit };
+        let mut runs = Self {
+            count: 1.0,
+            bytes: element,
+            element,
+            unit,
+        };
         for (stride, threads) in axes {
             if f64::from(stride) <= runs.bytes.max(unit) {
                 runs.bytes += f64::from(stride) * (threads - 1.0);

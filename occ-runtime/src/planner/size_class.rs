@@ -27,14 +27,21 @@ pub(super) struct SizeClass {
 fn round_up(value: u64, bits: u32) -> (u64, u64) {
     let below = value.clamp(1, MAX_UNITS) - 1;
     let shift = (below | 1).ilog2().saturating_sub(bits);
-    (((below >> shift) + 1) << shift, (u64::from(shift) << bits) + (below >> shift))
+    (
+        ((below >> shift) + 1) << shift,
+        (u64::from(shift) << bits) + (below >> shift),
+    )
 }
 
 impl SizeClass {
     /// The class of work that is not empty, on a device of `sms` multiprocessors.
     #[inline]
     pub fn of(work: &Work, sms: u32) -> Self {
-        let Mapping { items, per, row_length } = work.mapping;
+        let Mapping {
+            items,
+            per,
+            row_length,
+        } = work.mapping;
         let units = div_each(work.extent.unwrap_or([u64::MAX, 1, 1]), items);
         let rank = work.block_rank();
         // A line has eight classes from one power of two to the next, and each side of a box four.
@@ -43,13 +50,24 @@ impl SizeClass {
             _ => units.map(|units| round_up(units, 2)),
         };
         let row = (per == Unit::Block).then(|| round_up(row_length.unwrap_or(product(items)), 2));
-        let items = if per == Unit::Block { 0 } else { product(items).max(1).ilog2().min(7) };
+        let items = if per == Unit::Block {
+            0
+        } else {
+            product(items).max(1).ilog2().min(7)
+        };
 
         let loops = work.grid_stride || work.extent.is_none();
         let max_grid = work.max_grid.max(1).ilog2().min(NO_GRID_LIMIT);
-        let max_sms = if loops && work.max_sms < sms { work.max_sms.min(255) } else { 0 };
+        let max_sms = if loops && work.max_sms < sms {
+            work.max_sms.min(255)
+        } else {
+            0
+        };
         let fields = [
-            (x.1 | y.1 << 7 | (z.1 | row.map_or(0, |row| row.1)) << 14, 21),
+            (
+                x.1 | y.1 << 7 | (z.1 | row.map_or(0, |row| row.1)) << 14,
+                21,
+            ),
             (items.into(), 3),
             (rank as u64, 2),
             (per as u64, 2),
@@ -60,16 +78,26 @@ impl SizeClass {
             (max_sms.into(), 8),
         ];
         Self {
-            key: fields.into_iter().fold(1, |key, (field, bits)| key << bits | field),
+            key: fields
+                .into_iter()
+                .fold(1, |key, (field, bits)| key << bits | field),
             work: Work {
                 extent: work.extent.map(|_| [x.0, y.0, z.0]),
                 rank,
-                mapping: Mapping { items: [1; 3], per, row_length: row.map(|row| row.0).filter(|&row| row > 1) },
+                mapping: Mapping {
+                    items: [1; 3],
+                    per,
+                    row_length: row.map(|row| row.0).filter(|&row| row > 1),
+                },
                 grid_stride: work.grid_stride,
                 cooperative: work.cooperative,
                 batch_invariant: false,
                 index: IndexType::U64,
-                max_grid: if max_grid == NO_GRID_LIMIT { u64::MAX } else { 1 << max_grid },
+                max_grid: if max_grid == NO_GRID_LIMIT {
+                    u64::MAX
+                } else {
+                    1 << max_grid
+                },
                 max_sms: if max_sms == 0 { u32::MAX } else { max_sms },
                 max_block: None,
             },

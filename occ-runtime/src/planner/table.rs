@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{choices::Choices,
+use super::{
+    choices::Choices,
     device::Device,
     kernel::Compiled,
     limits::{BlockKeys, Blocks, refuse_block},
@@ -128,8 +129,14 @@ impl Planner {
     #[cold]
     pub(super) fn no_block(&self) -> Error {
         let most = self.sizes.last().map_or(0, |largest| largest.threads);
-        let reason = format!("has no block of the form {} that is whole warps and that its other keys allow, up to {most} threads", self.keys.partial);
-        Error::Unsupported { kernel: self.kernel.name.clone(), reason }
+        let reason = format!(
+            "has no block of the form {} that is whole warps and that its other keys allow, up to {most} threads",
+            self.keys.partial
+        );
+        Error::Unsupported {
+            kernel: self.kernel.name.clone(),
+            reason,
+        }
     }
 
     /// Why a size that the keys allow is missing.

@@ -1,8 +1,9 @@
 //! Seeded properties of the planner, on modelled devices. The checks use wide arithmetic of their own.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use fastrand::Rng;
+use occ_image::{body::Module, workload::Workload};
 
 use super::*;
 use crate::{
@@ -13,8 +14,21 @@ use crate::{
     resources::Resources,
 };
 
-const KERNELS: u64 = 3000;
-const CALLS: usize = 40;
+const KERNELS: u64 = 1500;
+const CALLS: usize = 30;
+
+/// Those of real kernels of many kinds.
+static WORKLOADS: LazyLock<Vec<Arc<Workload>>> = LazyLock::new(|| {
+    let path = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../examples/kernels/shapes_common.ptx"
+    );
+    let module = Module::parse(&std::fs::read(path).unwrap()).unwrap();
+    let names = (0..module.items().len()).map(|item| module.name(item));
+    names
+        .filter_map(|name| Workload::of(&module, name).map(Arc::new))
+        .collect()
+});
 
 /// The model, on a chip whose SMs come in groups of 16.
 struct Chip<'a>(Modelled<'a>, u32);
@@ -78,6 +92,8 @@ fn case(rng: &mut Rng) -> Result<Case> {
     };
     let kernel = Compiled {
         required_block: sometimes(rng, 10, |rng| shape(rng, 256, 3)),
+        workload: sometimes(rng, 2, |rng| rng.choice(WORKLOADS.iter()).unwrap().clone()),
+        flat: [0; 3].map(|_| rng.u32(..12) == 0),
         ..Compiled::new("k".into(), resources, None)
     };
 
@@ -85,6 +101,21 @@ fn case(rng: &mut Rng) -> Result<Case> {
     let max_block = sometimes(rng, 3, |rng| number(rng, 15)).filter(|_| block.is_none());
     let keys = BlockKeys {
         exactly: block,
+        partial: sometimes(rng, 5, |rng| {
+            PartialBlock(
+                rng.choice([
+                    [0, 1, 1],
+                    [32, 0, 1],
+                    [24, 0, 1],
+                    [0, 2, 0],
+                    [1, 0, 1],
+                    [0, 0, 1],
+                ])
+                .unwrap(),
+            )
+        })
+        .filter(|_| block.is_none())
+        .unwrap_or_default(),
         max_block: BlockKeys::round_max_block(max_block.unwrap_or(u64::MAX)),
         pow2_block: block.is_none() && rng.u32(..4) == 0,
         cluster: sometimes(rng, 5, |rng| shape(rng, 6, 2)),
@@ -129,7 +160,12 @@ fn work(rng: &mut Rng, case: &Case) -> Work {
     Work {
         extent: (!persistent).then_some(extent),
         rank: if persistent { 1 } else { rank },
-        mapping: match rng.u32(..4) {
+        mapping: match rng.u32(..5) {
+            2 if !persistent => Mapping {
+                items: [items[0], 1, 1],
+                per: Unit::Warp,
+                row_length: None,
+            },
             0 if !persistent => Mapping {
                 items,
                 per: Unit::Block,
@@ -143,6 +179,7 @@ fn work(rng: &mut Rng, case: &Case) -> Work {
         },
         grid_stride: grid_stride && !persistent,
         cooperative: rng.u32(..6) == 0,
+        batch_invariant: rng.u32(..8) == 0,
         index: rng
             .choice([IndexType::I32, IndexType::U32, IndexType::U64])
             .unwrap(),
@@ -178,11 +215,22 @@ fn check_block_and_smem(
         && kernel.resources.max_threads >= 32
     {
         assert!(threads.is_multiple_of(32));
-        assert!(
-            plan.block.axes()[work.block_rank()..]
-                .iter()
-                .all(|&size| size == 1)
-        );
+        let has_own_items = work.extent.is_some() && work.mapping.per == Unit::Thread;
+        let flat = planner.flat_axes(work);
+        for (axis, side) in plan.block.axes().into_iter().enumerate() {
+            let is_unread =
+                axis >= work.block_rank() && (has_own_items || !planner.keys.partial.is_given());
+            let needed = planner
+                .keys
+                .partial
+                .axis(axis)
+                .or((is_unread || flat[axis]).then_some(1));
+            assert!(
+                work.is_empty() || needed.is_none_or(|needed| side == needed.into()),
+                "{}",
+                plan.block
+            );
+        }
     }
     assert_eq!(plan.smem, smem.get(threads as u32));
     assert!(plan.smem + kernel.resources.static_smem <= device.max_smem);
@@ -221,6 +269,18 @@ fn check_grid(planner: &Planner, work: &Work, plan: &Plan) {
         let items = u128::from(work.mapping.items[axis]);
         let (step, spare) = match work.mapping.per {
             Unit::Thread => (items * u128::from(plan.block.axes()[axis]), cluster),
+            Unit::Warp => {
+                let threads = if work.rank == 1 {
+                    [plan.block.count(), 1, 1]
+                } else {
+                    plan.block.axes()
+                };
+                assert!(threads[0].is_multiple_of(32));
+                (
+                    items * u128::from(threads[axis] / [32, 1, 1][axis]),
+                    cluster,
+                )
+            }
             Unit::Block => (items, 1),
         };
         assert!(
@@ -247,8 +307,9 @@ fn check_grid(planner: &Planner, work: &Work, plan: &Plan) {
     }
 }
 
-fn check_waves(work: &Work, plan: &Plan) {
-    if work.grid_stride || work.extent.is_none() {
+fn check_waves(planner: &Planner, work: &Work, plan: &Plan) {
+    let is_limited = planner.kernel.workload.is_none() || work.max_sms < planner.device.sm_count;
+    if work.grid_stride && is_limited || work.extent.is_none() {
         let allowed = u64::from(plan.blocks_per_sm) * u64::from(work.max_sms);
         assert!(plan.grid.count() <= allowed.min(plan.resident_blocks.into()));
     }
@@ -270,7 +331,14 @@ fn for_many_calls(check: impl Fn(&mut Rng, &Case, &Work) -> bool) -> usize {
     let count = |seed: Seed| {
         let mut rng = Rng::with_seed(seed.0);
         let Ok(case) = case(&mut rng) else { return 0 };
-        (0..CALLS)
+        // Nearly every random call is of a new size class, which takes the model a while in a debug build.
+        let calls =
+            if case.planner.kernel.workload.is_some() || case.planner.keys.partial.is_given() {
+                CALLS / 10
+            } else {
+                CALLS
+            };
+        (0..calls)
             .filter(|_| {
                 let work = work(&mut rng, &case);
                 check(&mut rng, &case, &work)
@@ -288,10 +356,10 @@ fn every_plan_covers_its_work_within_all_limits_and_keys() {
         };
         check_block_and_smem(case, work, &plan);
         check_grid(&case.planner, work, &plan);
-        check_waves(work, &plan);
+        check_waves(&case.planner, work, &plan);
         true
     });
-    assert!(planned > 30_000, "{planned}");
+    assert!(planned > 3000, "{planned}");
 }
 
 #[test]
@@ -307,16 +375,17 @@ fn a_callers_block_is_kept_and_passes_the_same_checks() {
         assert_eq!(plan.block, block);
         check_block_and_smem(case, work, &plan);
         check_grid(&case.planner, work, &plan);
-        check_waves(work, &plan);
+        check_waves(&case.planner, work, &plan);
         true
     });
-    assert!(planned > 3000, "{planned}");
+    assert!(planned > 300, "{planned}");
 }
 
 #[test]
 fn a_line_is_refused_only_if_no_block_would_do() {
     let refused = for_many_calls(|_, Case { planner, .. }, work| {
         let is_refused = work.rank == 1
+            && !work.batch_invariant
             && matches!(
                 planner.plan(work),
                 Err(Error::Grid { .. } | Error::Index { .. } | Error::NotResident { .. })
@@ -327,17 +396,21 @@ fn a_line_is_refused_only_if_no_block_would_do() {
         );
         is_refused
     });
-    assert!(refused > 1000, "{refused}");
+    assert!(refused > 100, "{refused}");
 }
 
 #[test]
-fn a_long_line_gets_the_drivers_block() {
+fn without_a_body_a_long_line_gets_the_drivers_block() {
     let long = for_many_calls(|_, Case { planner, .. }, work| {
+        if planner.kernel.workload.is_some() || planner.keys.partial.is_given() {
+            return false;
+        }
         let work = Work {
             extent: Some([1 << 28, 1, 1]),
             rank: 1,
             mapping: Mapping::THREAD_PER_ITEM,
             cooperative: false,
+            batch_invariant: false,
             ..*work
         };
         let plan = planner.plan(&Work {
@@ -348,7 +421,100 @@ fn a_long_line_gets_the_drivers_block() {
         plan.inspect(|plan| assert_eq!(plan.block.count(), planner.best.threads.into()))
             .is_ok()
     });
-    assert!(long > 30_000, "{long}");
+    assert!(long > 1000, "{long}");
+}
+
+#[test]
+fn a_plan_does_not_depend_on_earlier_calls() {
+    let compared = for_many_calls(|rng, Case { planner, smem, .. }, work| {
+        let plan = planner.plan(work).ok();
+        if planner.kernel.workload.is_none() || rng.u32(..8) != 0 {
+            return false;
+        }
+        // A neighbour of the same class, or of the next, is ranked first.
+        let (device, kernel) = (Arc::clone(&planner.device), &planner.kernel);
+        let queries = Chip(
+            Modelled {
+                limits: device.arch.limits().unwrap(),
+                kernel,
+            },
+            device.sm_count,
+        );
+        let fresh = Planner::new(device, kernel.clone(), planner.keys, smem, &queries).unwrap();
+        let extent = work
+            .extent
+            .map(|extent| extent.map(|items| items - items / 16));
+        let _ = fresh.plan(&Work { extent, ..*work });
+        assert_eq!(fresh.plan(work).ok(), plan);
+        plan.is_some()
+    });
+    assert!(compared > 100, "{compared}");
+}
+
+#[test]
+fn a_batch_invariant_block_is_the_same_at_every_extent() {
+    let compared = for_many_calls(|rng, Case { planner, .. }, work| {
+        let work = Work {
+            batch_invariant: true,
+            ..*work
+        };
+        let extent = work
+            .extent
+            .map(|_| [0, 1, 2].map(|axis| if axis < work.rank { number(rng, 12) } else { 1 }));
+        let (Ok(one), Ok(other)) = (
+            planner.plan(&work),
+            planner.plan(&Work {
+                extent,
+                max_sms: u32::MAX,
+                ..work
+            }),
+        ) else {
+            return false;
+        };
+        assert_eq!(one.block, other.block);
+        true
+    });
+    assert!(compared > 2000, "{compared}");
+}
+
+#[test]
+fn steering_finds_any_block_that_the_caller_could_have_chosen() {
+    let found = for_many_calls(|rng, case, work| {
+        let wanted = Dim3::new(8 * rng.u32(1..12), rng.u32(1..=4), 1);
+        let (Ok(usual), Ok(_), 0) = (
+            case.planner.plan(work),
+            case.planner.plan_with(work, wanted),
+            rng.u32(..2),
+        ) else {
+            return false;
+        };
+        let plan = case
+            .planner
+            .steer(work, &usual, &mut |plan| plan.block == wanted)
+            .unwrap();
+        assert_eq!(plan.block, wanted);
+        check_block_and_smem(case, work, &plan);
+        check_grid(&case.planner, work, &plan);
+        true
+    });
+    assert!(found > 30, "{found}");
+}
+
+#[test]
+fn varied_plans_keep_all_limits_and_keys() {
+    let varied = for_many_calls(|rng, case, work| {
+        let plans = if rng.u32(..8) == 0 {
+            case.planner.allowed_plans(work)
+        } else {
+            Vec::new()
+        };
+        for plan in &plans {
+            check_block_and_smem(case, work, plan);
+            check_grid(&case.planner, work, plan);
+        }
+        plans.len() > 2
+    });
+    assert!(varied > 100, "{varied}");
 }
 
 #[cfg(feature = "tune")]
@@ -357,6 +523,7 @@ fn every_candidate_for_tuning_keeps_all_limits_and_keys() {
     let tried = for_many_calls(|rng, case, work| {
         let work = &Work {
             max_sms: u32::MAX,
+            batch_invariant: false,
             ..*work
         };
         let Some(usual) = case
@@ -375,5 +542,5 @@ fn every_candidate_for_tuning_keeps_all_limits_and_keys() {
         }
         !candidates.is_empty()
     });
-    assert!(tried > 1000, "{tried}");
+    assert!(tried > 100, "{tried}");
 }

@@ -100,7 +100,11 @@ impl Work {
     /// Whether `block` has whole warps where `items_per_warp` counts them.
     #[inline]
     pub(super) fn has_whole_warps(&self, block: Dim3) -> bool {
-        let threads = if self.rank == 1 { block.count() } else { block.x.into() };
+        let threads = if self.rank == 1 {
+            block.count()
+        } else {
+            block.x.into()
+        };
         self.mapping.per != Unit::Warp || threads.is_multiple_of(WARP.into())
     }
 
@@ -115,8 +119,13 @@ impl Work {
         };
         let items = self.mapping.items.map(|items| items.clamp(1, 1 << 32));
         Self {
-            extent: self.extent.map(|_| std::array::from_fn(|axis| units[axis] * items[axis])),
-            mapping: Mapping { items, ..self.mapping },
+            extent: self
+                .extent
+                .map(|_| std::array::from_fn(|axis| units[axis] * items[axis])),
+            mapping: Mapping {
+                items,
+                ..self.mapping
+            },
             cooperative: self.cooperative && (self.grid_stride || self.extent.is_none()),
             max_grid: u64::MAX,
             max_sms: u32::MAX,

@@ -80,7 +80,11 @@ impl Class {
             Blocks::UpTo { limit, .. } => format!("max_block={limit}"),
         });
         let partial = planner.keys.partial;
-        keys.extend(partial.is_given().then(|| format!("block={partial}").replace(' ', "")));
+        keys.extend(
+            partial
+                .is_given()
+                .then(|| format!("block={partial}").replace(' ', "")),
+        );
         let [x, y, z] = self.items;
         match work.mapping.per {
             Unit::Thread if self.items == [0; 3] => {}

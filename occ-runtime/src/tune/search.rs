@@ -10,7 +10,7 @@ const RETIMING_END: f64 = 0.65;
 
 /// A timed trial repeats a short kernel until it lasts about this long, so the timer's own jitter hardly counts.
 const TRIAL_SECONDS: f64 = 100e-6;
-const MAX_REPEATS: u32 = 16;
+const MAX_REPEATS: u32 = 24;
 const BATCH_SIZE: usize = 8;
 const LEADERS: usize = 6;
 const RETIMINGS: usize = 5;

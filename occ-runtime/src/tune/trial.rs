@@ -3,13 +3,14 @@
 use std::time::Instant;
 
 use cudarc::driver::CudaStream;
+use occ_image::body::{Answer, ParamFacts};
 
 use super::{
     backup::{Backup, Restorer},
     search::{self, Timer},
 };
 use crate::{
-    call::{Access, Call},
+    call::{Access, Arg, BufferArg, Call},
     driver::{
         self, LaunchFlags,
         graph::{CaptureStream, GraphExec, Relaxed, TimingEvent},
@@ -47,7 +48,11 @@ pub(super) unsafe fn fastest(
         &Trials {
             stream,
             calls,
-            backups: &backups,
+            restored: if only_overwrites(calls[0]) {
+                &[]
+            } else {
+                &backups
+            },
             capture,
             start,
         },
@@ -59,6 +64,35 @@ pub(super) unsafe fn fastest(
         .map(Backup::restore)
         .fold(Ok(()), Result::and)?;
     Ok(fastest.ok())
+}
+
+/// Whether the body shows that the kernel stores to its mutable buffers and never reads them. Then trials need no
+/// restoring between them, and run back to back on a cache like that of real calls.
+fn only_overwrites(call: Call) -> bool {
+    let Some(facts) = &call.kernel.function.facts else {
+        return false;
+    };
+    let is_written = |buffer: &&BufferArg| buffer.access == Access::Write;
+    let overlaps_output = |read: &BufferArg| {
+        let mut outputs = call.buffers().filter(is_written);
+        outputs.any(|out| {
+            read.address < out.address + out.bytes as u64
+                && out.address < read.address + read.bytes as u64
+        })
+    };
+    facts.touches_only_params()
+        && facts.params.len() == call.args.len()
+        && call
+            .args
+            .iter()
+            .zip(&facts.params)
+            .all(|(arg, ParamFacts { usage, .. })| match arg {
+                Arg::Buffer(buffer) if is_written(&buffer) => {
+                    (usage.read, usage.written) == (Answer::No, Answer::Yes)
+                }
+                Arg::Buffer(buffer) => usage.read == Answer::No || !overlaps_output(buffer),
+                _ => usage.read == Answer::No && arg.buffers().is_empty(),
+            })
 }
 
 /// # Safety
@@ -93,7 +127,8 @@ unsafe fn back_up<'a>(
 struct Trials<'a> {
     stream: &'a CudaStream,
     calls: &'a [Call<'a>],
-    backups: &'a [Backup<'a>],
+    /// What is put back before each launch.
+    restored: &'a [Backup<'a>],
     capture: CaptureStream,
     start: Instant,
 }
@@ -102,11 +137,11 @@ impl Timer for Trials<'_> {
     type Trial = GraphExec;
     type Error = Fault;
 
-    /// Every launch starts from the caller's data: a kernel need not be fast, or even safe, on its own output.
+    /// Every launch reads the caller's data: a kernel need not be fast, or even safe, on its own output.
     fn prepare(&self, candidate: Option<usize>, repeats: u32) -> Result<GraphExec, Fault> {
         let graph = self.capture.record(|stream| {
             (0..repeats).try_for_each(|_| {
-                self.backups
+                self.restored
                     .iter()
                     .try_for_each(|backup| backup.replay(stream))?;
                 let Some(call) = candidate.map(|index| self.calls[index]) else {
@@ -152,7 +187,7 @@ impl Timer for Trials<'_> {
     }
 
     fn restoring_disturbs_the_cache(&self) -> bool {
-        self.backups.iter().any(Backup::crowds_the_cache)
+        self.restored.iter().any(Backup::crowds_the_cache)
     }
 
     fn elapsed(&self) -> f64 {

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     argument::{self, Argument, PlanValues},
     call::Call,
-    dispatch::{Next, Planned, evaluate},
+    dispatch::{Next, Planned},
     driver,
     error::{Error, Result},
     launch::{launch, release},
@@ -19,6 +19,7 @@ use crate::{
     plan::{Origin, Plan},
     planner::{Candidate, Work},
     request::Request,
+    steer::accepted,
 };
 
 /// Plans the calls of a `tune` binding.
@@ -64,10 +65,10 @@ impl Tuner {
             options.target,
             options.block,
             options.max_sms,
-            request.work.is_empty(),
+            request.work.is_empty() || request.work.batch_invariant || options.untuned,
         ) else {
             return Ok(Tuned {
-                planned: request.plan(options)?.with(keys)?,
+                planned: request.plan_where(options, keys)?,
                 trials: None,
             });
         };
@@ -79,8 +80,17 @@ impl Tuner {
             Some((plan, Ok(values))) => (plan, values),
             // A key that sees the plan may turn the tuned one down.
             None | Some((_, Err(Error::Requires { .. } | Error::Value { .. }))) => {
-                let plan = kernel.planner.plan(work)?;
-                (plan, evaluate(&plan, &mut keys)?)
+                let (plan, values) =
+                    accepted(&kernel.planner, work, kernel.planner.plan(work)?, &mut keys)?;
+                // A measurement that kept the untuned plan kept this one.
+                let kept = known.filter(|choice| choice.shape.is_none());
+                (
+                    Plan {
+                        origin: kept.map_or(plan.origin, |choice| choice.origin),
+                        ..plan
+                    },
+                    values,
+                )
             }
             Some((_, Err(error))) => return Err(error),
         };
