@@ -136,20 +136,19 @@ pub(crate) fn device(ctx: &CudaContext) -> Result<Device, Fault> {
         let status = unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, ctx.cu_device()) };
         check("cuDeviceGetAttribute", status).map(|()| value.unsigned_abs())
     };
-    // These only guide the choice of a shape, so a device that does not state them still works.
-    let figure = |attribute| {
-        get(attribute)
-            .ok()
-            .filter(|&value| value > 0)
-            .map(f64::from)
-    };
-    let dram_bytes_per_cycle = || {
-        let bytes_per_transfer =
-            figure(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)? / 8.0;
-        let transfers = 2.0 * figure(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?;
-        Some(bytes_per_transfer * transfers / figure(Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?)
-    };
     let chip_sms = get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+    // Some devices give 0 for these, which only guide the choice of a shape.
+    let or_typical = |figure: f64, per_sm: f64| {
+        if figure.is_normal() {
+            figure
+        } else {
+            per_sm * f64::from(chip_sms)
+        }
+    };
+    let l2_bytes = f64::from(get(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?);
+    let bus_bytes = f64::from(get(Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?) / 8.0;
+    let transfers = 2.0 * f64::from(get(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?);
+    let cycles = f64::from(get(Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?);
     let name = result::device::get_name(ctx.cu_device());
     Ok(Device {
         name: name.map_err(|source| Fault {
@@ -176,9 +175,10 @@ pub(crate) fn device(ctx: &CudaContext) -> Result<Device, Fault> {
         default_smem: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)? as usize,
         max_smem: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)? as usize,
         cooperative: get(Attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0,
-        l2_bytes: figure(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)
-            .unwrap_or(Device::L2_BYTES_PER_SM * f64::from(chip_sms)),
-        dram_bytes_per_cycle: dram_bytes_per_cycle()
-            .unwrap_or(Device::DRAM_BYTES_PER_SM_CYCLE * f64::from(chip_sms)),
+        l2_bytes: or_typical(l2_bytes, Device::L2_BYTES_PER_SM),
+        dram_bytes_per_cycle: or_typical(
+            bus_bytes * transfers / cycles,
+            Device::DRAM_BYTES_PER_SM_CYCLE,
+        ),
     })
 }

@@ -10,6 +10,7 @@ mod candidates;
 mod choices;
 mod choose;
 mod cost;
+mod counts;
 mod cover;
 mod device;
 mod kernel;

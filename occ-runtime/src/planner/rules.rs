@@ -2,7 +2,7 @@
 
 use super::{
     allowed::MAX_DEPTH,
-    cover::{div_ceil, div_each, product},
+    counts::{div_ceil, div_each, product},
     shortlists::SMALL_BLOCK,
     size::BlockSize,
     table::Planner,

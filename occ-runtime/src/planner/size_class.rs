@@ -1,7 +1,7 @@
 //! Calls that are so alike that they share one ranking of shapes.
 
 use super::{
-    cover::{div_each, product},
+    counts::{div_each, product},
     work::{IndexType, Mapping, Unit, Work},
 };
 
