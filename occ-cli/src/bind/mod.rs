@@ -82,7 +82,7 @@ fn source(image: &str, functions: &[Function]) -> String {
         false => "use occ_runtime::kernel;\n\n",
     };
     format!(
-        "{text}{}#[kernel(image = {image:?})]\nunsafe extern \"CUDA\" {{\n{}}}\n",
+        "{text}{}#[kernel(image = {image:?}, strict)]\nunsafe extern \"CUDA\" {{\n{}}}\n",
         definitions.text,
         declarations.join("\n")
     )

@@ -49,7 +49,7 @@ pub struct TypeOption(pub [u8; 8]);
 // SAFETY: plain data, of the size that the kernel expects.
 unsafe impl DeviceRepr for TypeOption {}
 
-#[kernel(image = "awkward.ptx")]
+#[kernel(image = "awkward.ptx", strict)]
 unsafe extern "CUDA" {
     /// Launches `match`.
     #[kernel(name = "match")]

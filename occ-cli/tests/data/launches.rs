@@ -13,7 +13,7 @@ pub struct Bytes16Align8(pub [u8; 16]);
 // SAFETY: plain data, of the size that the kernel expects.
 unsafe impl DeviceRepr for Bytes16Align8 {}
 
-#[kernel(image = "ptx/launches-sm75.ptx")]
+#[kernel(image = "ptx/launches-sm75.ptx", strict)]
 unsafe extern "CUDA" {
     /// Launches `scale_f16`, `scale_f32` or `scale_f64`.
     #[kernel(name = "scale_{T}", grid_stride)]
