@@ -141,12 +141,12 @@ impl Binding {
     }
 
     pub fn takes_extent(&self) -> bool {
-        !self.is_vouched_for() && !self.keys.over.is_given() && !self.keys.persistent.is_given()
+        !self.is_vouched_for() && !self.keys.states_work()
     }
 
     /// The key that says how much work there is.
     pub fn extent(&self) -> Option<&Expr> {
-        self.keys.over.value()
+        self.keys.over.value().or(self.keys.grid.value())
     }
 
     /// Whether any key states or limits the block.

@@ -4,7 +4,7 @@ use occ_image::body::FindingKind;
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{
-    Expr, ExprLit, Lit, LitStr, Path, Token,
+    Expr, ExprLit, ExprTuple, Lit, LitStr, Path, Token,
     ext::IdentExt,
     parse::{ParseStream, Parser},
 };
@@ -42,7 +42,7 @@ macro_rules! keys {
 
             /// These keys over a block's `defaults`.
             pub fn over(mut self, defaults: &Self) -> Self {
-                $(if !self.displaces($name) { self.$field.inherit(&defaults.$field) })*
+                $(if !self.displaces($name, defaults) { self.$field.inherit(&defaults.$field) })*
                 self
             }
         }
@@ -57,7 +57,9 @@ keys! {
     name: LitStr = TEXT "name" "\"entry\"",
     over: Expr = EXPR "over" "x.len()",
     items_per_thread: Expr = EXPR "items_per_thread" "4",
+    items_per_warp: Expr = EXPR "items_per_warp" "1",
     items_per_block: Expr = EXPR "items_per_block" "1",
+    grid: Expr = EXPR "grid" "(4, 4)",
     grid_stride: () = FLAG "grid_stride" "",
     persistent: () = FLAG "persistent" "",
     max_grid: Expr = EXPR "max_grid" "1024",
@@ -65,6 +67,7 @@ keys! {
     block: Expr = EXPR "block" "256",
     max_block: Expr = EXPR "max_block" "256",
     pow2_block: () = FLAG "pow2_block" "",
+    batch_invariant: () = FLAG "batch_invariant" "",
     requires: Expr = EXPR "requires" "y.len() == x.len()",
     cluster: Expr = EXPR "cluster" "4",
     cooperative: () = FLAG "cooperative" "",
@@ -86,9 +89,10 @@ const SYNONYMS: &[(&str, &[&str])] = &[
     ("block", &["threads"]),
 ];
 
-/// Keys that make a promise about the kernel's code, so that a wrong one skips items or overruns a buffer.
+/// Keys that make a promise about the kernel's code, so that a wrong one skips items or overruns a buffer,
+/// and `strict`, which looks like `stride`.
 #[rustfmt::skip]
-const PROMISES: &[&str] = &["grid_stride", "persistent", "items_per_thread", "items_per_block", "index", "dependent_launch"];
+const PROMISES: &[&str] = &["grid_stride", "persistent", "items_per_thread", "items_per_warp", "items_per_block", "grid", "index", "dependent_launch", "strict"];
 
 /// Keys that may be repeated, and whose values a function adds to its block's.
 const ACCUMULATING: &[&str] = &["requires", "allow"];
@@ -98,9 +102,29 @@ const ACCUMULATING: &[&str] = &["requires", "allow"];
 const CONFLICTS: &[(&str, &[&str], &str)] = &[
     ("smem", &["smem_fn"], "the driver would ignore the fixed size; add it inside the function"),
     ("block", &["max_block", "pow2_block"], "a fixed block leaves no choice to limit"),
-    ("items_per_thread", &["items_per_block"], "each decides how many blocks cover the extent"),
-    ("persistent", &["over", "grid_stride", "items_per_thread", "items_per_block"], "a persistent kernel has no extent"),
+    ("items_per_thread", &["items_per_warp", "items_per_block"], "each decides how many blocks cover the extent"),
+    ("items_per_warp", &["items_per_block"], "each decides how many blocks cover the extent"),
+    ("grid", &["over", "persistent", "grid_stride", "max_grid", "index", "items_per_thread", "items_per_warp", "items_per_block"], "a fixed grid does not depend on an extent"),
+    ("batch_invariant", &["tune"], "a tuned block depends on the extent and on timing"),
+    ("persistent", &["over", "grid_stride", "items_per_thread", "items_per_warp", "items_per_block"], "a persistent kernel has no extent"),
 ];
+
+/// Stands for a `block` with a `_`, which leaves a choice that other keys may limit.
+const PARTIAL_BLOCK: &str = "block = (_, …)";
+
+fn is_same(a: &str, b: &str) -> bool {
+    a.split(' ').next() == b.split(' ').next()
+}
+
+/// The axes of a `block` that has a `_`.
+pub fn partial(block: &Expr) -> Option<&ExprTuple> {
+    match block {
+        Expr::Tuple(axes) if axes.elems.iter().any(|axis| matches!(axis, Expr::Infer(_))) => {
+            Some(axes)
+        }
+        _ => None,
+    }
+}
 
 /// Why the two cannot stand together, if they cannot.
 fn conflict(a: &str, b: &str) -> Option<&'static str> {
@@ -264,15 +288,19 @@ impl Keys {
             let names = names.collect::<Vec<_>>().join(", ");
             return fail(format!("unknown key `{token}`; the keys are {names}"));
         };
+        let ahead = input.fork();
+        let value = ahead.parse::<Token![=]>().and_then(|_| parse_expr(&ahead));
+        let is_partial = name == "block" && value.is_ok_and(|block| partial(&block).is_some());
+        let written = if is_partial { PARTIAL_BLOCK } else { name };
         for &earlier in &self.written {
-            if earlier == name && !ACCUMULATING.contains(&name) {
+            if is_same(earlier, name) && !ACCUMULATING.contains(&name) {
                 return fail(format!("`{name}` is given twice"));
             }
-            if let Some(why) = conflict(earlier, name) {
+            if let Some(why) = conflict(earlier, written) {
                 return fail(format!("`{name}` contradicts `{earlier}`: {why}"));
             }
         }
-        self.written.push(name);
+        self.written.push(written);
         self.parse_key(name, &token, input)?;
         if ends_key(input) {
             return Ok(());
@@ -284,9 +312,14 @@ impl Keys {
     }
 
     /// A block's default gives way to the same key and to one that contradicts it.
-    fn displaces(&self, default: &str) -> bool {
-        let displaces = |&own: &&str| own == default || conflict(own, default).is_some();
-        !ACCUMULATING.contains(&default) && self.written.iter().any(displaces)
+    fn displaces(&self, name: &str, defaults: &Self) -> bool {
+        let default = defaults
+            .written
+            .iter()
+            .find(|written| is_same(written, name))
+            .map_or(name, |written| written);
+        let displaces = |&own: &&str| is_same(own, name) || conflict(own, default).is_some();
+        !ACCUMULATING.contains(&name) && self.written.iter().any(displaces)
     }
 
     /// The `image`, if it is a path.
@@ -311,9 +344,18 @@ impl Keys {
 
     /// Whether threads are given anything but one item each.
     pub fn maps_items(&self) -> bool {
-        self.items_per_thread.is_given()
-            || self.items_per_block.is_given()
-            || self.persistent.is_given()
+        let keys = [
+            &self.items_per_thread,
+            &self.items_per_warp,
+            &self.items_per_block,
+            &self.grid,
+        ];
+        keys.iter().any(|key| key.is_given()) || self.persistent.is_given()
+    }
+
+    /// Whether a key says how much work there is.
+    pub fn states_work(&self) -> bool {
+        self.over.is_given() || self.grid.is_given() || self.persistent.is_given()
     }
 
     pub fn allowed(&self) -> impl Iterator<Item = FindingKind> {

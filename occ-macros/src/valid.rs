@@ -32,8 +32,8 @@ pub fn check(binding: &Binding, errors: &mut Errors) {
             );
         } else if !keys.image.is_given() {
             errors.at(safe, "a `safe fn` needs an `image`; with a `module` parameter, callers could pass any code");
-        } else if !keys.over.is_given() && !keys.persistent.is_given() {
-            errors.at(safe, "a `safe fn` needs `over` or `persistent`; with an `extent` parameter, callers could overrun");
+        } else if !keys.states_work() {
+            errors.at(safe, "a `safe fn` needs `over`, `grid` or `persistent`; with an `extent` parameter, callers could overrun");
         }
     }
 
@@ -61,7 +61,9 @@ pub fn check(binding: &Binding, errors: &mut Errors) {
     }
 
     let items = [&keys.over, &keys.items_per_thread, &keys.items_per_block];
-    let shapes = items.into_iter().chain([&keys.block, &keys.cluster]);
+    let shapes = items
+        .into_iter()
+        .chain([&keys.grid, &keys.block, &keys.cluster]);
     for key in shapes.clone() {
         if let Some((name, Expr::Tuple(tuple))) = key.with_token()
             && !(2..=3).contains(&tuple.elems.len())
@@ -72,13 +74,21 @@ pub fn check(binding: &Binding, errors: &mut Errors) {
             );
         }
     }
+    if let Some(infer @ Expr::Infer(_)) = keys.block.value() {
+        errors.at(infer, "without `block`, occ chooses it; `_` stands for one axis of several, as in `block = (_, 1)`");
+    }
     if let Some(smem) = keys.smem.value().filter(|smem| is_closure(smem)) {
         errors.at(
             smem,
             "`smem` is a number of bytes; for a function of the block size write `smem_fn`",
         );
     }
-    for key in shapes.chain([&keys.max_grid, &keys.max_block, &keys.image]) {
+    for key in shapes.chain([
+        &keys.items_per_warp,
+        &keys.max_grid,
+        &keys.max_block,
+        &keys.image,
+    ]) {
         if let Some((name, closure)) = key.with_token().filter(|(_, value)| is_closure(value)) {
             errors.at(
                 closure,

@@ -9,11 +9,12 @@ use super::Checked;
 use crate::{
     ast::Binding,
     image::ImageFile,
+    keys::partial,
     lower::Slot,
     name::{EntryName, Hole},
     param::{Buffer, Param, Role},
     quoted::quoted,
-    steps::{Step, needs_plan, steps},
+    steps::{Step, is_steered, needs_plan, steps},
     tokens::{ends, is_number, is_untyped_number, local, mentions, own_param},
 };
 
@@ -35,7 +36,9 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
     }
     for key in [
         &keys.over,
+        &keys.grid,
         &keys.items_per_thread,
+        &keys.items_per_warp,
         &keys.items_per_block,
         &keys.max_grid,
         &keys.block,
@@ -43,9 +46,25 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
         &keys.cluster,
         &keys.smem,
     ] {
-        if let Some((method, value)) = key.with_token() {
-            settings.extend(quote!(#request.#method(#value)?;));
-        }
+        let Some((method, value)) = key.with_token() else {
+            continue;
+        };
+        settings.extend(match partial(value).filter(|_| method == "block") {
+            Some(axes) => {
+                let free = |axis| matches!(axes.elems.get(axis), Some(Expr::Infer(_)));
+                let sizes = axes
+                    .elems
+                    .iter()
+                    .enumerate()
+                    .map(|(axis, size)| if free(axis) { quote!(1) } else { quote!(#size) });
+                let free = [0, 1, 2].map(free);
+                quote!(#request.partial_block((#(#sizes),*), [#(#free),*])?;)
+            }
+            None => quote!(#request.#method(#value)?;),
+        });
+    }
+    if keys.batch_invariant.is_given() {
+        settings.extend(quote!(#request.batch_invariant();));
     }
     if let Some(function) = keys.smem_fn.value() {
         // Spanned so that a function of the wrong signature is blamed.
@@ -60,17 +79,16 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
     let plan_keys = plan_keys(binding, &late, &checked.slots);
     let mut tuning = None;
     let plan = if keys.tune.is_given() {
-        let written = checked
-            .slots
-            .iter()
-            .filter(|slot| slot.buffer.is_some_and(|buffer| buffer.mutable));
-        let written = written.map(|slot| argument(binding, slot));
+        let buffers = checked.slots.iter().filter(|slot| slot.buffer.is_some());
+        let buffers = buffers.map(|slot| argument(binding, slot));
         let tuner = local("tuner");
         // It comes before the request, whose `smem_fn` may borrow a buffer.
-        tuning = Some(quote!(let #tuner = __occ::Tuner::new([#(&#written),*]);));
+        tuning = Some(quote!(let #tuner = __occ::Tuner::new([#(&#buffers),*]);));
         quote!(let #launch = #tuner.plan(&mut #request, #on.into(), #plan_keys)?;)
     } else if late.is_empty() {
         quote!(let #launch = #request.plan(#on.into())?;)
+    } else if is_steered(binding) {
+        quote!(let #launch = #request.plan_where(#on.into(), #plan_keys)?;)
     } else {
         quote!(let #launch = #request.plan(#on.into())?.with(#plan_keys)?;)
     };

@@ -1,5 +1,7 @@
 //! The constant that describes a binding.
 
+use std::cell::Cell;
+
 use occ_image::body::{self, FindingKind, Slot};
 
 use super::{name::Part, param::Param, value::Convert};
@@ -7,6 +9,22 @@ use crate::{
     error::{Error, Result},
     planner::IndexType,
 };
+
+thread_local! {
+    static QUIET: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs keys only to learn whether they pass. A false `requires` then gives an error with no text, and allocates nothing.
+pub(crate) fn quietly<R>(keys: impl FnOnce() -> R) -> R {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            QUIET.set(self.0);
+        }
+    }
+    let _restore = Restore(QUIET.replace(true));
+    keys()
+}
 
 /// What is constant about one instantiation of a binding.
 #[derive(Debug)]
@@ -76,6 +94,13 @@ impl Binding {
     ) -> Result<()> {
         if holds {
             return Ok(());
+        }
+        if QUIET.get() {
+            return Err(Error::Requires {
+                kernel: String::new(),
+                condition,
+                detail: String::new(),
+            });
         }
         Err(Error::Requires {
             kernel: self.name.to_owned(),

@@ -7,6 +7,7 @@ mod signature;
 mod value;
 
 pub use constant::Binding;
+pub(crate) use constant::quietly;
 pub use name::{Part, Plain, Shown, Word};
 pub use param::{Param, Probe, Unprobed};
 pub(crate) use signature::check;
