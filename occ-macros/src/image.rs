@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// An image's headers, and its PTX if it is that.
-type Read = (Image, Option<body::Module>);
+pub type Read = (Image, Option<body::Module>);
 
 /// What an image file shows of a binding.
 #[derive(Default)]
@@ -68,7 +68,7 @@ impl<'a> ImageFile<'a> {
         }
     }
 
-    fn read(&self) -> syn::Result<Arc<Read>> {
+    pub fn read(&self) -> syn::Result<Arc<Read>> {
         let written = self.literal.value();
         let fail = |message: String| syn::Error::new(self.literal.span(), message);
         if written.contains('\n') {

@@ -24,17 +24,19 @@ unsafe fn reduce<'occ>(
     let __source = ::occ_runtime::KernelSource::source(module_);
     let mut __request = __occ::Request::new(__binding, __source, &[]);
     let __launch = __request
-        .plan(on_.into())?
-        .with(|__plan| {
-            __binding
-                .require(
-                    __occ::ask::<bool>(__plan, |plan| plan.grid.x <= slots),
-                    "| plan | plan.grid.x <= slots",
-                    || ::std::format!("slots = {}", slots),
-                )?;
-            let threads = __binding
-                .value::<i32>("threads", __occ::ask(__plan, |plan| plan.block.x))?;
-            ::core::result::Result::Ok((0, threads, ()))
-        })?;
+        .plan_where(
+            on_.into(),
+            |__plan| {
+                __binding
+                    .require(
+                        __occ::ask::<bool>(__plan, |plan| plan.grid.x <= slots),
+                        "| plan | plan.grid.x <= slots",
+                        || ::std::format!("slots = {}", slots),
+                    )?;
+                let threads = __binding
+                    .value::<i32>("threads", __occ::ask(__plan, |plan| plan.block.x))?;
+                ::core::result::Result::Ok((0, threads, ()))
+            },
+        )?;
     unsafe { __launch.submit([&mut __occ::FromPlan, &mut __occ::value::<u64>(&null)]) }
 }
