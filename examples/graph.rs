@@ -1,13 +1,10 @@
-//! Capturing and replaying a CUDA graph while cudarc's event tracking is on.
+//! Launching a sequence as a CUDA graph, while its numbers, addresses and lengths change from run to run.
 
 mod common;
 
 use std::process::ExitCode;
 
-use occ_runtime::{
-    cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode},
-    hold, kernel,
-};
+use occ_runtime::{Graph, kernel};
 
 #[kernel(image = "examples/kernels/quickstart.ptx")]
 unsafe extern "CUDA" {
@@ -15,34 +12,40 @@ unsafe extern "CUDA" {
     safe fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[value(x.len())] n: i32);
 }
 
+const RUNS: usize = 20;
+const ROWS: usize = 10;
+const WIDTH: usize = 10_000;
+
 fn main() -> ExitCode {
     common::run(|ctx| {
         let stream = ctx.new_stream()?;
-        let values = common::random_floats(100_000, 1);
-        let (x, mut y) = (
+        let values = common::random_floats(ROWS * WIDTH, 1);
+        let (rows, mut sum) = (
             stream.clone_htod(&values)?,
-            stream.alloc_zeros::<f32>(values.len())?,
+            stream.alloc_zeros::<f32>(WIDTH)?,
         );
+        let mut expected = vec![0.0; WIDTH];
 
-        // Inside `hold`, launches wait on no events, which a capture would not allow.
-        let graph = hold(&stream, (&x, &mut y), |(x, y)| {
-            stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
-            for _ in 0..10 {
-                saxpy(&stream, 1.0, x, y)?;
+        let mut graph = Graph::new();
+        for run in 1..=RUNS {
+            let (weight, len) = (1.0 / run as f32, WIDTH * run / RUNS);
+            // The closure runs every time, and occ updates the nodes whose calls have changed.
+            graph.run(&stream, (&rows, &mut sum), |(rows, sum)| {
+                for start in (0..ROWS).map(|row| row * WIDTH) {
+                    saxpy(
+                        &stream,
+                        weight,
+                        &rows.slice(start..start + len),
+                        &mut sum.slice_mut(..len),
+                    )?;
+                }
+                Ok(())
+            })?;
+            for row in values.chunks(WIDTH) {
+                (0..len).for_each(|at| expected[at] += weight * row[at]);
             }
-            Ok(stream.end_capture(
-                CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH,
-            )?)
-        })?;
-        let graph = graph.ok_or("the capture gave no graph")?;
-
-        // A graph knows only addresses. Holding its buffers again orders the replays against other streams.
-        hold(&stream, (&x, &mut y), |_| {
-            Ok((0..3).try_for_each(|_| graph.launch())?)
-        })?;
-        println!("replayed a graph of 10 launches 3 times");
-
-        let expected: Vec<f32> = values.iter().map(|x| 30.0 * x).collect();
-        common::check_close(&ctx.new_stream()?.clone_dtoh(&y)?, &expected)
+        }
+        println!("launched a sequence of {ROWS} calls {RUNS} times");
+        common::check_close(&stream.clone_dtoh(&sum)?, &expected)
     })
 }

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use occ_runtime::{Error, Result, hold};
+use occ_runtime::{Error, Result, hold, try_hold};
 use occ_sim::{Call, Op};
 
 use crate::ordering::{around_launch, unified};
@@ -245,4 +245,101 @@ fn a_record_made_meanwhile_is_not_lost() {
         panic!("{log:?}")
     };
     assert!(theirs == waited && waited == ours && stream != other);
+}
+
+#[test]
+fn views_reach_bindings_and_copies() {
+    let rig = Rig::tracking();
+    let mut data = rig.upload(&[1, 2, 3, 4, 5, 6]);
+    let seen = hold(&rig.stream, &mut data, |data| {
+        let (mut front, mut back) = data.split_at_mut(3);
+        copy(
+            &rig.stream,
+            &mut back.slice_mut(1..),
+            &front.slice(..=2).slice(1..),
+        )?;
+        rig.stream.memcpy_dtod(&back.slice(..1), &mut front)?;
+        rig.stream.memset_zeros(&mut front.slice_mut(1..2))?;
+        rig.stream.memcpy_htod(&[9], &mut back)?;
+        assert!(data.slice(6..).is_empty());
+        Ok(rig.stream.clone_dtoh(&data.slice(2..4))?)
+    });
+    assert_eq!(
+        (seen.unwrap(), rig.download(&data)),
+        (vec![3, 9], vec![4, 0, 3, 9, 2, 3])
+    );
+}
+
+#[test]
+fn a_view_that_is_out_of_range_panics() {
+    use std::ops::Bound::{Excluded, Included, Unbounded};
+
+    let rig = Rig::h200();
+    let data = rig.upload(&[0; 4]);
+    for range in [
+        (Unbounded, Excluded(5)),
+        (Included(3), Excluded(2)),
+        (Unbounded, Included(usize::MAX)),
+        (Excluded(usize::MAX), Unbounded),
+    ] {
+        let slice = || hold(&rig.stream, &data, |data| Ok(data.slice(range).len()));
+        let message = catch_unwind(AssertUnwindSafe(slice)).unwrap_err();
+        assert!(
+            message
+                .downcast::<String>()
+                .unwrap()
+                .contains("of 4 elements")
+        );
+    }
+}
+
+#[test]
+fn a_copy_on_another_stream_waits_and_is_waited_for() {
+    let rig = Rig::tracking();
+    let (other, mut data) = (rig.ctx.new_stream().unwrap(), rig.upload(&[1]));
+    hold(&rig.stream, &mut data, |data| {
+        rig.gpu.take_log();
+        let calls = rig.gpu.calls_during(|| other.memset_zeros(data).unwrap());
+        let log = rig.gpu.take_log();
+        let [
+            Op::Record {
+                stream: ours,
+                event,
+            },
+            Op::Wait {
+                stream: theirs,
+                event: waited,
+            },
+        ] = log[..]
+        else {
+            panic!("{log:?}")
+        };
+        assert_eq!(
+            [ours, theirs],
+            [&rig.stream, &other].map(|it| it.cu_stream().addr())
+        );
+        assert_eq!((waited, calls[&Call::Synchronize]), (event, 1));
+        Ok(())
+    })
+    .unwrap();
+}
+
+#[test]
+fn the_closure_may_fail_with_its_own_error() {
+    #[derive(Debug, PartialEq)]
+    enum Own {
+        Occ,
+        Full,
+    }
+    impl From<Error> for Own {
+        fn from(_: Error) -> Self {
+            Self::Occ
+        }
+    }
+    let (rig, other) = (Rig::tracking(), Rig::h200());
+    let fail = |data| try_hold(&rig.stream, &data, |_| Err::<(), _>(Own::Full));
+    assert_eq!(
+        [rig.upload(&[0]), other.upload(&[0])].map(fail),
+        [Err(Own::Full), Err(Own::Occ)]
+    );
 }

@@ -27,25 +27,20 @@ pub(crate) struct LaunchFlags {
     pub dependent: bool,
 }
 
-/// Fills the first of `attributes`, and says how many.
-fn write_attributes(
-    LaunchFlags {
+/// Gives `visit` each attribute that `flags` asks for.
+pub(super) fn each_attribute(
+    flags: LaunchFlags,
+    mut visit: impl FnMut(Id, CUlaunchAttributeValue),
+) {
+    let LaunchFlags {
         cluster,
         cooperative,
         dependent,
-    }: LaunchFlags,
-    attributes: &mut [MaybeUninit<CUlaunchAttribute>; 3],
-) -> usize {
-    let mut count = 0;
+    } = flags;
     let mut push = |id, fill: &dyn Fn(&mut CUlaunchAttributeValue)| {
         let mut value = CUlaunchAttributeValue { pad: [0; 64] };
         fill(&mut value);
-        attributes[count].write(CUlaunchAttribute {
-            id,
-            pad: [0; 4],
-            value,
-        });
-        count += 1;
+        visit(id, value);
     };
     if let Some(Dim3 { x, y, z }) = cluster {
         push(Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &|value| {
@@ -65,7 +60,6 @@ fn write_attributes(
             },
         );
     }
-    count
 }
 
 /// Lends `call` a configuration, which points at attributes on this frame.
@@ -78,12 +72,18 @@ pub(super) fn with_config<R>(
     stream: CUstream,
     call: impl FnOnce(&sys::CUlaunchConfig) -> R,
 ) -> R {
-    let mut attributes = [MaybeUninit::uninit(); 3];
-    let count = if flags == LaunchFlags::default() {
-        0
-    } else {
-        write_attributes(flags, &mut attributes)
-    };
+    let mut attributes = [MaybeUninit::<CUlaunchAttribute>::uninit(); 3];
+    let mut count = 0;
+    if flags != LaunchFlags::default() {
+        each_attribute(flags, |id, value| {
+            attributes[count].write(CUlaunchAttribute {
+                id,
+                pad: [0; 4],
+                value,
+            });
+            count += 1;
+        });
+    }
     call(&sys::CUlaunchConfig {
         gridDimX: grid.x,
         gridDimY: grid.y,

@@ -12,6 +12,7 @@ mod launch;
 pub(crate) mod memory;
 mod module;
 mod newer;
+mod nodes;
 mod occupancy;
 mod stream;
 
@@ -20,6 +21,7 @@ pub(crate) use cudarc::driver::sys::{CUdeviceptr, CUfunction};
 pub(crate) use function::RawFunction;
 pub(crate) use launch::{LaunchFlags, launch};
 pub(crate) use module::{LoadFailure, RawModule};
+pub(crate) use nodes::{KernelGraph, KernelNode};
 pub(crate) use stream::{
     HeldStream, abandon_capture, is_capturing, is_held, is_legacy, record, synchronize, wait,
 };

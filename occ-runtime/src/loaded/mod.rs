@@ -6,5 +6,5 @@ mod image;
 mod module;
 
 pub(crate) use function::LoadedFunction;
-pub(crate) use handle::Handle;
+pub(crate) use handle::{DriverModule, Handle};
 pub(crate) use module::LoadedModule;

@@ -23,6 +23,8 @@ pub struct Lender<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Events {
     Never,
+    /// A `hold` has waited, and will record.
+    Held,
     /// While cudarc orders its context's streams.
     BetweenStreams,
     /// The host waits on them too.
@@ -40,7 +42,7 @@ impl<'a> Lender<'a> {
             Tracking::Hold(held)
                 if held.cu_stream() == self.stream.cu_stream() && own(held.context()) =>
             {
-                return Ok(Events::Never);
+                return Ok(Events::Held);
             }
             Tracking::Caller => return Ok(Events::Never),
             Tracking::Context(_) | Tracking::Unified(_) => {
@@ -85,7 +87,7 @@ impl<'a> Lender<'a> {
     ) -> Result<Lent<'a>> {
         let ctx = self.stream.context();
         let waits = match events {
-            Events::Never => false,
+            Events::Never | Events::Held => false,
             Events::BetweenStreams => {
                 ctx.is_event_tracking()
                     && (ctx.is_in_multi_stream_mode() || !driver::is_legacy(self.stream))
@@ -162,6 +164,7 @@ fn take_over<'a>((address, guard): (CUdeviceptr, SyncOnDrop<'a>), events: Events
         }
         SyncOnDrop::Record(Some((event, _))) => Release::Record(event),
         SyncOnDrop::Sync(Some(_)) => Release::Synchronize,
+        _ if events == Events::Held => Release::Held,
         _ => Release::Nothing,
     };
     (address, release)

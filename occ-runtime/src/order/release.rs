@@ -8,6 +8,8 @@ use crate::{driver, error::Fault};
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Release<'a> {
     Nothing,
+    /// Nothing either: a `hold` on this thread keeps the buffer allocated, and orders it when it ends.
+    Held,
     /// Only while cudarc orders the context's streams. That is asked afterwards, since a stream may appear meanwhile.
     Record(&'a CudaEvent),
     RecordAlways(&'a CudaEvent),
@@ -19,7 +21,7 @@ impl Release<'_> {
     #[inline]
     pub fn is_due(self, stream: &CudaStream) -> bool {
         match self {
-            Self::Nothing => false,
+            Self::Nothing | Self::Held => false,
             Self::Record(_) => stream.context().is_managing_stream_synchronization(),
             Self::RecordAlways(_) | Self::Synchronize => true,
         }

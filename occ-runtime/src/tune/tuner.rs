@@ -12,7 +12,7 @@ use crate::{
     dispatch::{Next, Planned},
     driver,
     error::{Error, Result},
-    launch::{launch, release},
+    launch::{directly, launch, release},
     memo::{self, Prepared},
     options::{LaunchOptions, Target},
     order::Lender,
@@ -138,7 +138,7 @@ impl<V: PlanValues> Tuned<'_, V> {
         unsafe {
             match (&self.trials, &self.planned.next) {
                 (Some(trials), Next::Launch(stream, kernel)) => {
-                    self.measure(trials, kernel, stream, arguments)
+                    directly(stream, || self.measure(trials, kernel, stream, arguments))
                 }
                 _ => self.planned.submit(arguments),
             }

@@ -134,7 +134,21 @@ pub(crate) struct LaunchConfig {
 struct LaunchAttribute {
     id: u32,
     padding: std::mem::MaybeUninit<u32>,
-    value: [std::mem::MaybeUninit<u32>; 16],
+    value: LaunchAttributeValue,
+}
+
+/// `CUlaunchAttributeValue`, of which the words that its attribute uses are set.
+#[repr(transparent)]
+pub(crate) struct LaunchAttributeValue([std::mem::MaybeUninit<u32>; 16]);
+
+/// The start of `CUDA_KERNEL_NODE_PARAMS`.
+#[repr(C)]
+pub(crate) struct KernelParams {
+    pub function: Handle,
+    pub grid: Dim,
+    pub block: Dim,
+    pub smem: u32,
+    pub params: *const *const u8,
 }
 
 /// The launch attributes that the simulator knows.
@@ -145,21 +159,28 @@ pub(crate) struct Attributes {
     pub dependent: bool,
 }
 
+impl Attributes {
+    pub(crate) fn set(&mut self, id: u32, value: &LaunchAttributeValue) -> Result {
+        // SAFETY: each arm below reads only the words that its `id` says are set.
+        let word = |n: usize| unsafe { value.0[n].assume_init() };
+        match id {
+            0 => {}
+            2 => self.cooperative = word(0) != 0,
+            4 => self.cluster = Some([word(0), word(1), word(2)]),
+            6 => self.dependent = word(0) != 0,
+            _ => return Err(Error::NotSupported),
+        }
+        Ok(())
+    }
+}
+
 impl LaunchConfig {
     pub(crate) fn attributes(&self) -> Result<Attributes> {
         let mut found = Attributes::default();
         for index in 0..self.attribute_count as usize {
             // SAFETY: a configuration points at as many attributes as it counts.
             let attribute = unsafe { &*self.attributes.add(index) };
-            // SAFETY: each arm below reads only the words that its `id` says are set.
-            let word = |n: usize| unsafe { attribute.value[n].assume_init() };
-            match attribute.id {
-                0 => {}
-                2 => found.cooperative = word(0) != 0,
-                4 => found.cluster = Some([word(0), word(1), word(2)]),
-                6 => found.dependent = word(0) != 0,
-                _ => return Err(Error::NotSupported),
-            }
+            found.set(attribute.id, &attribute.value)?;
         }
         Ok(found)
     }

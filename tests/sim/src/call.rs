@@ -56,6 +56,10 @@ pub enum Call {
     Copy,
     /// `cuStreamBeginCapture`.
     BeginCapture,
+    /// `cuGraphAddKernelNode`.
+    AddNode,
+    /// `cuGraphExecKernelNodeSetParams`.
+    UpdateNode,
     /// `cuGraphInstantiate`.
     Instantiate,
     /// `cuGraphLaunch`.

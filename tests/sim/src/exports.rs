@@ -6,7 +6,7 @@
 use std::ffi::c_void;
 use std::sync::OnceLock;
 
-use crate::abi::{Handle, LaunchConfig, Out, SmResource, Text};
+use crate::abi::{Handle, KernelParams, LaunchAttributeValue, LaunchConfig, Out, SmResource, Text};
 use crate::call::{Call, enter};
 use crate::driver::query::SmemCallback;
 use crate::driver::{
@@ -147,6 +147,14 @@ entry_points! {
     cuEventElapsedTime(ms: Out<f32>, start: Handle, end: Handle): Elapsed => event::elapsed(ms, start, end);
     cuEventElapsedTime_v2(ms: Out<f32>, start: Handle, end: Handle): Elapsed => event::elapsed(ms, start, end);
 
+    cuGraphCreate(out: Out<Handle>, _flags: u32): Other => graph::create(out);
+    cuGraphAddKernelNode_v2(out: Out<Handle>, handle: Handle, parents: *const Handle, count: usize, kernel: Option<&KernelParams>): AddNode
+        => graph::add_kernel(out, handle, parents, count, kernel);
+    cuGraphAddDependencies_v2(handle: Handle, from: Option<&Handle>, to: Option<&Handle>, data: Option<&[u8; 8]>, count: usize): Other
+        => graph::add_edge(handle, from.zip(to), data, count);
+    cuGraphKernelNodeSetAttribute(node: Handle, id: u32, value: Option<&LaunchAttributeValue>): Other => graph::set_attribute(node, id, value);
+    cuGraphExecKernelNodeSetParams_v2(handle: Handle, node: Handle, kernel: Option<&KernelParams>): UpdateNode
+        => graph::update(handle, node, kernel);
     cuGraphInstantiateWithFlags(out: Out<Handle>, handle: Handle, _flags: u64): Instantiate => graph::instantiate(out, handle);
     cuGraphUpload(handle: Handle, on: Handle): Other => graph::upload(handle, on);
     cuGraphLaunch(handle: Handle, on: Handle): GraphLaunch => graph::launch(handle, on);

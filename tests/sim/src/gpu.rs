@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::abi::Error;
 use crate::call::{Call, Fault, as_driver};
 use crate::kernel::KernelSpec;
-use crate::log::{Launch, Op};
+use crate::log::{GraphNode, Launch, Op};
 use crate::profile::Profile;
 use crate::world::{Device, Owner, world};
 
@@ -140,6 +140,11 @@ impl Gpu {
             Op::Wait { .. } | Op::Record { .. } => None,
         });
         launches.collect()
+    }
+
+    /// The graphs of kernels that ran since the last call, each with its nodes in the order that they were added.
+    pub fn take_graphs(&self) -> Vec<Vec<GraphNode>> {
+        self.with(|device| std::mem::take(&mut device.graph_log))
     }
 
     /// The simulated time that all launches so far have taken.

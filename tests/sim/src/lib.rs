@@ -45,5 +45,5 @@ pub use call::{Call, in_driver};
 pub use gpu::{Gpu, Live};
 pub use install::{install, library_path};
 pub use kernel::{KernelSpec, Running};
-pub use log::{Launch, Op};
+pub use log::{GraphNode, Launch, Op};
 pub use profile::Profile;

@@ -23,6 +23,15 @@ pub enum Op {
     },
 }
 
+/// One kernel of a graph that ran.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GraphNode {
+    /// What the node held.
+    pub launch: Launch,
+    /// The positions of the nodes that it waits for.
+    pub parents: Vec<usize>,
+}
+
 /// A kernel launch, as the driver received it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Launch {

@@ -29,7 +29,7 @@ pub(crate) fn list_in(variable: &str) -> Option<Vec<String>> {
 /// The release that added an entry point, for those newer than CUDA 12.0.
 pub(crate) fn introduced(symbol: &str) -> i32 {
     match symbol {
-        "cuFuncGetName" => 12030,
+        "cuFuncGetName" | "cuGraphAddDependencies_v2" => 12030,
         "cuFuncGetParamInfo"
         | "cuCtxGetDevResource"
         | "cuModuleGetFunctionCount"

@@ -14,7 +14,7 @@ use crate::driver::memory::Memory;
 use crate::driver::module::Module;
 use crate::driver::stream::Stream;
 use crate::kernel::KernelSpec;
-use crate::log::Op;
+use crate::log::{GraphNode, Op};
 use crate::profile::Profile;
 use crate::release::list_in;
 
@@ -34,6 +34,7 @@ pub(crate) struct Device {
     pub profile: Profile,
     pub ledger: Ledger,
     pub log: Vec<Op>,
+    pub graph_log: Vec<Vec<GraphNode>>,
     pub kernels: HashMap<String, KernelSpec>,
     /// Words that the JIT takes for misspelt instructions.
     pub typos: Vec<String>,
@@ -75,6 +76,7 @@ impl World {
             profile,
             ledger: Ledger::default(),
             log: Vec::new(),
+            graph_log: Vec::new(),
             kernels: HashMap::new(),
             typos: Vec::new(),
             reuses_module_handles: false,

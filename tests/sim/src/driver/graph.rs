@@ -1,7 +1,12 @@
-//! Graphs: captured work that runs again, in order.
+//! Graphs, captured or built node by node.
+//!
+//! Of the nodes that are ready, the one that was added last runs first, so that a missing edge shows.
 
-use crate::abi::{Error, Handle, Out, Result};
-use crate::log::Launch;
+use super::launch;
+use crate::abi::{
+    Attributes, Error, Handle, KernelParams, LaunchAttributeValue, Out, Result, require,
+};
+use crate::log::{GraphNode, Launch};
 use crate::world::{Owner, World, world};
 
 /// What a stream can run or capture.
@@ -16,7 +21,45 @@ pub(crate) enum Work {
 pub(crate) struct Graph {
     pub owner: Owner,
     pub stage: Stage,
-    pub work: Vec<Work>,
+    nodes: Vec<Node>,
+}
+
+#[derive(Clone)]
+struct Node {
+    /// 0 for captured work.
+    handle: Handle,
+    work: Work,
+    /// The positions of earlier nodes.
+    parents: Vec<usize>,
+}
+
+impl Graph {
+    /// Each piece of `work` follows the one before it.
+    pub(crate) fn in_line(owner: Owner, work: Vec<Work>) -> Self {
+        let node = |(at, work): (usize, _)| Node {
+            handle: 0,
+            work,
+            parents: Vec::from_iter(at.checked_sub(1)),
+        };
+        Self {
+            owner,
+            stage: Stage::Captured,
+            nodes: work.into_iter().enumerate().map(node).collect(),
+        }
+    }
+
+    fn position(&self, node: Handle) -> Result<usize> {
+        let found = self.nodes.iter().position(|it| it.handle == node);
+        found.ok_or(Error::InvalidValue)
+    }
+
+    fn kernel(&mut self, node: Handle) -> Result<&mut Launch> {
+        let at = self.position(node)?;
+        match &mut self.nodes[at].work {
+            Work::Launch(launch) => Ok(launch),
+            _ => Err(Error::InvalidValue),
+        }
+    }
 }
 
 /// A `CUgraph` or a `CUgraphExec`.
@@ -39,12 +82,101 @@ impl World {
         Ok(())
     }
 
-    fn graph(&self, handle: Handle, stage: Stage) -> Result<&Graph> {
+    fn graph(&mut self, handle: Handle, stage: Stage) -> Result<&mut Graph> {
         self.graphs
-            .get(&handle)
+            .get_mut(&handle)
             .filter(|graph| graph.stage == stage)
             .ok_or(Error::InvalidValue)
     }
+}
+
+pub(crate) fn create(out: Out<Handle>) -> Result {
+    let mut world = world();
+    let (owner, handle) = (world.current()?, world.fresh_handle());
+    world
+        .graphs
+        .insert(handle, Graph::in_line(owner, Vec::new()));
+    out.set(handle)
+}
+
+/// # Safety
+/// `parents` points at `count` nodes, and `kernel` has an argument for each parameter of its entry.
+pub(crate) unsafe fn add_kernel(
+    out: Out<Handle>,
+    graph: Handle,
+    parents: *const Handle,
+    count: usize,
+    kernel: Option<&KernelParams>,
+) -> Result {
+    let mut world = world();
+    // SAFETY: the caller's promise.
+    let launch = unsafe { launch::of_node(&mut world, kernel) }?;
+    let handle = world.fresh_handle();
+    let graph = world.graph(graph, Stage::Captured)?;
+    // SAFETY: the caller's promise.
+    let parents = (0..count).map(|at| graph.position(unsafe { *parents.add(at) }));
+    let node = Node {
+        handle,
+        work: Work::Launch(launch),
+        parents: parents.collect::<Result<_>>()?,
+    };
+    graph.nodes.push(node);
+    out.set(handle)
+}
+
+/// Only a programmatic edge to a later node is simulated.
+pub(crate) fn add_edge(
+    graph: Handle,
+    ends: Option<(&Handle, &Handle)>,
+    data: Option<&[u8; 8]>,
+    count: usize,
+) -> Result {
+    let (&from, &to) = ends.ok_or(Error::InvalidValue)?;
+    let mut world = world();
+    let graph = world.graph(graph, Stage::Captured)?;
+    let (parent, child) = (graph.position(from)?, graph.position(to)?);
+    let is_programmatic = data == Some(&[1, 0, 1, 0, 0, 0, 0, 0]);
+    require(
+        count == 1 && is_programmatic && parent < child,
+        Error::NotSupported,
+    )?;
+    graph.nodes[child].parents.push(parent);
+    graph.kernel(to)?.dependent = true;
+    Ok(())
+}
+
+pub(crate) fn set_attribute(node: Handle, id: u32, value: Option<&LaunchAttributeValue>) -> Result {
+    let mut world = world();
+    let graphs = world.graphs.values_mut();
+    let launch = graphs
+        .filter(|graph| graph.stage == Stage::Captured)
+        .find_map(|graph| graph.kernel(node).ok());
+    let (launch, value) = launch.zip(value).ok_or(Error::InvalidValue)?;
+    let mut attributes = Attributes::default();
+    attributes.set(id, value)?;
+    launch.cluster = attributes.cluster.or(launch.cluster);
+    launch.cooperative |= attributes.cooperative;
+    Ok(())
+}
+
+/// The node keeps its attributes.
+///
+/// # Safety
+/// `kernel` has an argument for each parameter of its entry.
+pub(crate) unsafe fn update(graph: Handle, node: Handle, kernel: Option<&KernelParams>) -> Result {
+    let mut world = world();
+    // SAFETY: the caller's promise.
+    let new = unsafe { launch::of_node(&mut world, kernel) }?;
+    let old = world.graph(graph, Stage::Executable)?.kernel(node)?.clone();
+    let new = Launch {
+        cluster: old.cluster,
+        cooperative: old.cooperative,
+        dependent: old.dependent,
+        ..new
+    };
+    launch::check(&mut world, &new)?;
+    *world.graph(graph, Stage::Executable)?.kernel(node)? = new;
+    Ok(())
 }
 
 pub(crate) fn instantiate(out: Out<Handle>, captured: Handle) -> Result {
@@ -53,6 +185,11 @@ pub(crate) fn instantiate(out: Out<Handle>, captured: Handle) -> Result {
         stage: Stage::Executable,
         ..world.graph(captured, Stage::Captured)?.clone()
     };
+    for node in graph.nodes.iter().filter(|node| node.handle != 0) {
+        if let Work::Launch(launch) = &node.work {
+            launch::check(&mut world, launch)?;
+        }
+    }
     let handle = world.fresh_handle();
     world.graphs.insert(handle, graph);
     out.set(handle)
@@ -67,12 +204,30 @@ pub(crate) fn upload(handle: Handle, stream: Handle) -> Result {
 pub(crate) fn launch(handle: Handle, stream: Handle) -> Result {
     let mut world = world();
     world.forbid_capture(stream)?;
-    for mut work in world.graph(handle, Stage::Executable)?.work.clone() {
-        if let Work::Launch(launch) = &mut work {
+    let Graph {
+        owner, mut nodes, ..
+    } = world.graph(handle, Stage::Executable)?.clone();
+    for node in &mut nodes {
+        if let Work::Launch(launch) = &mut node.work {
             launch.stream = stream;
         }
-        world.run(work)?;
     }
+    let mut done = vec![false; nodes.len()];
+    let is_ready =
+        |done: &[bool], at: usize| !done[at] && nodes[at].parents.iter().all(|&it| done[it]);
+    while let Some(at) = (0..nodes.len()).rfind(|&at| is_ready(&done, at)) {
+        done[at] = true;
+        world.run(nodes[at].work.clone())?;
+    }
+    let logged = nodes
+        .into_iter()
+        .map(|Node { work, parents, .. }| match work {
+            Work::Launch(launch) => Some(GraphNode { launch, parents }),
+            _ => None,
+        });
+    world.devices[owner.device]
+        .graph_log
+        .extend(logged.collect::<Option<Vec<_>>>());
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::function::Function;
 use super::graph::Work;
-use crate::abi::{Attributes, Dim, Error, Handle, LaunchConfig, Result, require};
+use crate::abi::{Attributes, Dim, Error, Handle, KernelParams, LaunchConfig, Result, require};
 use crate::kernel::Running;
 use crate::log::{Launch, Op};
 use crate::occupancy::active_clusters;
@@ -84,25 +84,60 @@ fn describe(
     }
 }
 
+/// The launch of a graph's node, which is checked once it has its attributes.
+///
 /// # Safety
 /// As [`configured`].
-unsafe fn submit(mut launch: Launch, params: *const *const u8) -> Result {
+pub(crate) unsafe fn of_node(world: &mut World, kernel: Option<&KernelParams>) -> Result<Launch> {
+    let &KernelParams {
+        function,
+        grid,
+        block,
+        smem,
+        params,
+    } = kernel.ok_or(Error::InvalidValue)?;
+    let launch = describe(function, grid, block, smem, 0, Attributes::default());
+    // SAFETY: the caller's promise.
+    unsafe { complete(world, launch, params) }
+}
+
+/// # Safety
+/// As [`configured`].
+unsafe fn submit(launch: Launch, params: *const *const u8) -> Result {
     let mut world = world();
+    // SAFETY: the caller's promise.
+    let launch = unsafe { complete(&mut world, launch, params) }?;
+    check(&mut world, &launch)?;
+    world.enqueue(launch.stream, Work::Launch(launch))
+}
+
+pub(crate) fn check(world: &mut World, launch: &Launch) -> Result {
     let owner = world.current()?;
-    let function = world.current_function(launch.function)?.clone();
+    let function = &world.function(launch.function)?.clone();
     let profile = &world.devices[owner.device].profile;
+    check_block(launch, function, profile)?;
+    check_grid(
+        launch,
+        function,
+        profile,
+        &world.contexts[&owner.address].groups,
+    )
+}
+
+/// Adds the entry and the arguments.
+///
+/// # Safety
+/// As [`configured`].
+unsafe fn complete(
+    world: &mut World,
+    mut launch: Launch,
+    params: *const *const u8,
+) -> Result<Launch> {
+    let function = world.current_function(launch.function)?;
     if let (true, Some(cluster)) = (function.entry.blocks_are_clusters, function.entry.cluster) {
         // The log has the blocks that run.
         launch.grid = std::array::from_fn(|axis| launch.grid[axis] * cluster[axis]);
     }
-    check_block(&launch, &function, profile)?;
-    check_grid(
-        &launch,
-        &function,
-        profile,
-        &world.contexts[&owner.address].groups,
-    )?;
-
     let entry = &function.entry;
     require(
         !params.is_null() || entry.params.is_empty(),
@@ -119,7 +154,7 @@ unsafe fn submit(mut launch: Launch, params: *const *const u8) -> Result {
         };
         launch.args.push(bytes);
     }
-    world.enqueue(launch.stream, Work::Launch(launch))
+    Ok(launch)
 }
 
 fn within(dim: Dim, limits: [u32; 3], profile: &Profile) -> bool {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::thread::ThreadId;
 
-use super::graph::{Graph, Stage, Work};
+use super::graph::{Graph, Work};
 use crate::abi::{Error, Handle, Out, Result, require};
 use crate::world::{Owner, World, world};
 
@@ -166,14 +166,7 @@ pub(crate) fn end_capture(handle: Handle, out: Out<Handle>) -> Result {
     } = capture.ok_or(Error::IllegalState)?;
     out.set(if broken { 0 } else { id })?;
     require(!broken, Error::CaptureInvalidated)?;
-    world.graphs.insert(
-        id,
-        Graph {
-            owner,
-            stage: Stage::Captured,
-            work,
-        },
-    );
+    world.graphs.insert(id, Graph::in_line(owner, work));
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! Launching a call.
+//! Launching a call at once.
 
 use std::ffi::c_void;
 
@@ -15,7 +15,7 @@ use crate::{
 /// # Safety
 /// The buffers are lent to `stream`, and the kernel is sound to run with these arguments and this plan.
 #[inline]
-pub(crate) unsafe fn launch(
+pub(super) unsafe fn launch(
     call: Call,
     stream: &CudaStream,
     params: &mut [*mut c_void],

@@ -1,1 +1,0 @@
-//! Launching a sequence of calls as one CUDA graph.

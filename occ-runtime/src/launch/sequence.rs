@@ -1,0 +1,280 @@
+//! Calls that are kept for later, with copies of their arguments.
+
+use std::{
+    ffi::c_void,
+    hash::{Hash, Hasher},
+    ptr,
+    sync::Arc,
+};
+
+use rustc_hash::FxHasher;
+
+use super::reach::{Pointer, Reach};
+use crate::{
+    call::{Access, Call},
+    dim::Dim3,
+    driver::{KernelNode, LaunchFlags, RawFunction},
+    loaded::DriverModule,
+    order::Release,
+};
+
+/// Calls in the order that they were made. Adding one allocates nothing once the vectors have grown.
+#[derive(Clone, Default)]
+pub(super) struct Sequence {
+    calls: Vec<Kept>,
+    /// The arguments, each padded with zeros to whole words.
+    words: Vec<u64>,
+    /// The first word of each argument, counted from the first of its call.
+    params: Vec<usize>,
+    spans: Vec<Span>,
+    /// Keeps every call's function loaded.
+    modules: Vec<Arc<DriverModule>>,
+}
+
+#[derive(Clone, Copy)]
+struct Kept {
+    name: &'static str,
+    /// The function's identity, which unlike its handle is never reused.
+    id: u64,
+    function: RawFunction,
+    flags: LaunchFlags,
+    shape: (Dim3, Dim3, usize),
+    /// It may touch more than its spans, or needs the whole GPU.
+    exclusive: bool,
+    words: Part,
+    params: Part,
+    spans: Part,
+}
+
+/// The start and the end of a call's part of a vector.
+#[derive(Clone, Copy)]
+struct Part(usize, usize);
+
+impl Part {
+    #[inline]
+    fn of<T>(self, all: &[T]) -> &[T] {
+        &all[self.0..self.1]
+    }
+}
+
+/// The addresses of one buffer of a call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Span {
+    start: u64,
+    end: u64,
+    written: bool,
+}
+
+impl Sequence {
+    pub fn len(&self) -> usize {
+        self.calls.len()
+    }
+
+    pub fn clear(&mut self) {
+        self.calls.clear();
+        self.words.clear();
+        self.params.clear();
+        self.spans.clear();
+        self.modules.clear();
+    }
+
+    /// Takes the arguments and shapes of `other`, which has the same kernels.
+    pub fn copy_from(&mut self, other: &Self) {
+        self.calls.clone_from(&other.calls);
+        self.words.clone_from(&other.words);
+        self.params.clone_from(&other.params);
+        self.spans.clone_from(&other.spans);
+    }
+
+    /// Adds `call` and says so, unless there is a sign that it touches memory that is not held.
+    pub fn push(&mut self, call: Call) -> bool {
+        let (function, flags) = (&*call.kernel.function, call.kernel.flags);
+        let reach = Reach::of(function);
+        // Waiting for a grid, a cluster or the previous kernel is itself seen as reaching further.
+        if matches!(reach, Reach::Further) && flags == LaunchFlags::default() {
+            return false;
+        }
+        let is_held = call.buffers().all(|buffer| match buffer.release {
+            Release::Held => true,
+            Release::Nothing => buffer.address == 0,
+            _ => false,
+        });
+        if !is_held || !CAN_FREEZE {
+            return false;
+        }
+        let is_kept = |kept: &Arc<_>| ptr::eq(&**kept, function.module.as_ptr());
+        if !self.modules.iter().any(is_kept) {
+            match function.module.upgrade() {
+                Some(module) => self.modules.push(module),
+                None => return false,
+            }
+        }
+
+        let (words, params, spans) = (self.words.len(), self.params.len(), self.spans.len());
+        self.copy_arguments(call);
+        self.spans.extend(call.buffers().map(|buffer| Span {
+            start: buffer.address,
+            end: buffer.address.saturating_add(buffer.bytes as u64),
+            written: buffer.access == Access::Write,
+        }));
+        let (own_words, own_spans) = (&self.words[words..], &mut self.spans[spans..]);
+        let confined = match reach {
+            Reach::Arguments(pointers) => {
+                follow(pointers, call, own_words, &self.params[params..], own_spans)
+            }
+            Reach::Unknown | Reach::Further => false,
+        };
+        let is_stray =
+            |&word: &u64| may_be_address(word) && own_spans.iter().all(|span| span.start != word);
+        if !confined && own_words.iter().any(is_stray) {
+            self.words.truncate(words);
+            self.params.truncate(params);
+            self.spans.truncate(spans);
+            return false;
+        }
+        // The blocks of a grid that just fills the GPU, as a `persistent` one does, may wait for each other.
+        let fills_gpu = call.plan.grid.count() == u64::from(call.plan.resident_blocks);
+        self.calls.push(Kept {
+            name: call.kernel.binding.name,
+            id: function.id,
+            function: function.raw,
+            flags,
+            shape: call.plan.shape(),
+            exclusive: !confined || fills_gpu || flags.cooperative || flags.dependent,
+            words: Part(words, self.words.len()),
+            params: Part(params, self.params.len()),
+            spans: Part(spans, self.spans.len()),
+        });
+        true
+    }
+
+    fn copy_arguments(&mut self, call: Call) {
+        let words_of = |bytes: &[_]| bytes.len().div_ceil(size_of::<u64>());
+        let start = self.words.len();
+        let count: usize = call.args.iter().map(|arg| words_of(arg.bytes())).sum();
+        self.words.resize(start + count, 0);
+        let (words, mut at) = (self.words[start..].as_mut_ptr(), 0);
+        for arg in call.args {
+            let bytes = arg.bytes();
+            self.params.push(at);
+            // SAFETY: there is room for every argument, and `freeze` runs before any word is read.
+            unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), words.add(at).cast(), bytes.len()) };
+            at += words_of(bytes);
+        }
+        freeze(words);
+    }
+
+    /// The binding of a call.
+    pub fn name(&self, at: usize) -> &'static str {
+        self.calls[at].name
+    }
+
+    /// Whether a call must be ordered with every other.
+    pub fn is_exclusive(&self, at: usize) -> bool {
+        self.calls[at].exclusive
+    }
+
+    /// A call as the driver takes it. `pointers` is room for the addresses of its arguments.
+    pub fn node<'a>(&'a self, at: usize, pointers: &'a mut Pointers) -> KernelNode<'a> {
+        let call = &self.calls[at];
+        let words = call.words.of(&self.words);
+        let address = |&first: &usize| words[first..].as_ptr().cast_mut().cast();
+        pointers.0.clear();
+        (pointers.0).extend(call.params.of(&self.params).iter().map(address));
+        KernelNode {
+            function: call.function,
+            shape: call.shape,
+            flags: call.flags,
+            params: &mut pointers.0,
+        }
+    }
+
+    /// Whether the order of two calls may matter.
+    pub fn conflict(&self, first: usize, second: usize) -> bool {
+        let (first, second) = (&self.calls[first], &self.calls[second]);
+        let clash =
+            |a: &Span, b: &Span| (a.written || b.written) && a.start < b.end && b.start < a.end;
+        let others = second.spans.of(&self.spans);
+        first.exclusive
+            || second.exclusive
+            || (first.spans.of(&self.spans).iter()).any(|a| others.iter().any(|b| clash(a, b)))
+    }
+
+    /// Whether both launch the same functions in the same order and with the same flags, which no update can change.
+    pub fn has_kernels_of(&self, other: &Self) -> bool {
+        let kernel = |call: &Kept| (call.id, call.flags);
+        self.len() == other.len()
+            && (self.calls.iter().map(kernel)).eq(other.calls.iter().map(kernel))
+    }
+
+    /// Equal for sequences that have the same kernels.
+    pub fn hash_of_kernels(&self) -> u64 {
+        let mut hasher = FxHasher::default();
+        self.calls.iter().for_each(|call| call.id.hash(&mut hasher));
+        hasher.finish()
+    }
+
+    /// Whether a call has the shape and the arguments that it has in `other`.
+    pub fn same_launch(&self, other: &Self, at: usize) -> bool {
+        let (ours, theirs) = (&self.calls[at], &other.calls[at]);
+        ours.shape == theirs.shape && ours.words.of(&self.words) == theirs.words.of(&other.words)
+    }
+
+    /// Whether a call touches the memory that it does in `other`, and in the same way.
+    pub fn same_accesses(&self, other: &Self, at: usize) -> bool {
+        let (ours, theirs) = (&self.calls[at], &other.calls[at]);
+        ours.exclusive == theirs.exclusive
+            && ours.spans.of(&self.spans) == theirs.spans.of(&other.spans)
+    }
+}
+
+/// Room for the addresses of one call's arguments.
+#[derive(Default)]
+pub(super) struct Pointers(Vec<*mut c_void>);
+
+// SAFETY: the addresses are written anew before each use, under one borrow of what they point at.
+unsafe impl Send for Pointers {}
+// SAFETY: nothing is done with a shared reference.
+unsafe impl Sync for Pointers {}
+
+/// Marks the spans that the body may write, and says whether each of its `pointers` is one of the call's buffers.
+fn follow(
+    pointers: &[Pointer],
+    call: Call,
+    words: &[u64],
+    params: &[usize],
+    spans: &mut [Span],
+) -> bool {
+    pointers.iter().all(|pointer| {
+        let address = params
+            .get(pointer.param)
+            .and_then(|first| words.get(first + pointer.word));
+        let Some(&address) = address else {
+            return false;
+        };
+        if pointer.written {
+            let same = spans.iter_mut().filter(|span| span.start == address);
+            same.for_each(|span| span.written = true);
+        }
+        let buffers = call.args[pointer.param].buffers();
+        buffers.iter().any(|buffer| buffer.address == address)
+    })
+}
+
+/// Counts are smaller than any address, and the bits of floats and of negative numbers are larger.
+fn may_be_address(word: u64) -> bool {
+    (1 << 32..1 << 57).contains(&word)
+}
+
+/// These are all the processors that CUDA runs on.
+const CAN_FREEZE: bool = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
+
+/// Gives the padding of copied structs some value, so that it may be compared. If it differs, a node is updated in vain.
+#[inline]
+fn freeze(_words: *mut u64) {
+    // SAFETY: the block is empty. For all that the compiler knows, it writes every byte that the pointer can reach.
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    unsafe {
+        std::arch::asm!("/* {0} */", in(reg) _words, options(nostack, preserves_flags));
+    }
+}
