@@ -47,6 +47,15 @@ unsafe extern "CUDA" {
     #[kernel(over = 64, items_per_block = 1, max_block = x.len() / 64)]
     safe fn rows(out: &mut [f32], x: &[f32], a: f32, #[value(x.len())] n: i32);
 
+    #[kernel(over = extent)]
+    safe fn changing(
+        out: &mut [f32],
+        x: &[f32],
+        a: f32,
+        #[value(x.len())] n: i32,
+        #[host] extent: usize,
+    );
+
     #[kernel(tune)]
     safe fn tuned(out: &mut [f32], x: &[f32], a: f32, #[value(x.len())] n: i32);
 }
@@ -77,9 +86,10 @@ enum Binding {
     Image,
     Rows,
     Tuned,
+    Changing,
 }
 
-const MODES: [(&str, Streams, Binding, usize); 13] = [
+const MODES: [(&str, Streams, Binding, usize); 14] = [
     ("default stream", Streams::Default, Binding::Plain, 1),
     ("own stream, inside hold", Streams::Held, Binding::Plain, 1),
     (
@@ -120,6 +130,12 @@ const MODES: [(&str, Streams, Binding, usize); 13] = [
         1,
     ),
     ("default stream, tuned", Streams::Default, Binding::Tuned, 1),
+    (
+        "default stream, changing extent",
+        Streams::Default,
+        Binding::Changing,
+        1,
+    ),
     ("8 threads, inside hold", Streams::Held, Binding::Plain, 8),
     (
         "8 threads, event tracking on",
@@ -194,6 +210,19 @@ impl Rig {
             }),
             Binding::Image => repeat(count, || image(stream, out, black_box(x), 1.0)),
             Binding::Rows => repeat(count, || rows(stream, out, black_box(x), 1.0)),
+            Binding::Changing => {
+                // Each extent differs from the last, and all of them get the same shape.
+                let mut extents = (ITEMS - 31..=ITEMS).cycle();
+                repeat(count, || {
+                    changing(
+                        stream,
+                        out,
+                        black_box(x),
+                        1.0,
+                        extents.next().unwrap_or(ITEMS),
+                    )
+                })
+            }
             Binding::Tuned => repeat(count, || tuned(stream, out, black_box(x), 1.0)),
         }
     }

@@ -41,9 +41,9 @@ pub(crate) fn admit(
 }
 
 /// Makes `stream` wait for every buffer, and gives the arguments as the driver takes them.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn lend<'a, const N: usize>(
-    arguments: [&'a mut dyn Argument; N],
+    arguments: &'a mut [&mut dyn Argument; N],
     values: &'a impl PlanValues,
     lender: Lender<'a>,
 ) -> Result<[Arg<'a>; N]> {
@@ -187,7 +187,7 @@ impl<T, B: Buffer<T> + ?Sized> Argument for Read<'_, T, B> {
             .map_or(Ok(()), |buffer| visit(self.0, buffer.owner(), false))
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn lend<'a>(&'a mut self, lender: Lender<'a>) -> Result<Arg<'a>> {
         let (len, lent) = match self.1 {
             Some(buffer) => (buffer.len(), lender.read(self.0, buffer)?),
@@ -204,7 +204,7 @@ impl<T, B: BufferMut<T> + ?Sized> Argument for Write<'_, T, B> {
             .map_or(Ok(()), |buffer| visit(self.0, buffer.owner(), true))
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn lend<'a>(&'a mut self, lender: Lender<'a>) -> Result<Arg<'a>> {
         let (len, lent) = match self.1.as_deref_mut() {
             Some(buffer) => (B::len(buffer), lender.write(self.0, buffer)?),

@@ -46,7 +46,28 @@ impl<'a> Next<'a> {
 
 impl Request<'_> {
     /// Loads and queries if this is the first such call, then plans.
+    ///
+    /// It is inlined into each wrapper, where most of the request is constant. The functions that are not get copies,
+    /// so that a warm call need not build the request in memory.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn plan<'a>(&mut self, options: LaunchOptions<'a>) -> Result<Planned<'a, ()>> {
+        if let Some(stream) = options.plain_stream()
+            && let Some((kernel, plan)) = memo::repeated(self, stream)
+        {
+            let plan = plan.map_or_else(|| plan_and_keep(&kernel, &{ self.work }), Ok)?;
+            return Ok(Planned {
+                plan,
+                values: (),
+                next: Next::on(stream, kernel, &plan, &options),
+            });
+        }
+        let mut copy = *self;
+        let planned = copy.plan_anew(&{ options });
+        (self.work.grid_stride, self.work.max_sms) = (copy.work.grid_stride, copy.work.max_sms);
+        planned
+    }
+
+    fn plan_anew<'a>(&mut self, options: &LaunchOptions<'a>) -> Result<Planned<'a, ()>> {
         let name = self.binding.name;
         match options.max_sms {
             Some(0) => return Err(Error::value(name, "max_sms", 0, "at least 1")),
@@ -62,7 +83,7 @@ impl Request<'_> {
             Target::Stream(stream) => {
                 let kernel = memo::find(self, stream)?;
                 let plan = plan_with(&kernel.planner, &self.work)?;
-                (plan, Next::on(stream, kernel, &plan, &options))
+                (plan, Next::on(stream, kernel, &plan, options))
             }
             Target::Preview(preview) => (
                 plan_with(&preview.planner(self)?, &self.work)?,
@@ -75,6 +96,13 @@ impl Request<'_> {
             next,
         })
     }
+}
+
+fn plan_and_keep(kernel: &Local, work: &Work) -> Result<Plan> {
+    kernel
+        .planner
+        .plan(work)
+        .inspect(|plan| kernel.keep_plan(work, plan))
 }
 
 /// Evaluates one `|plan| …` key.
@@ -111,8 +139,11 @@ impl<V: PlanValues> Planned<'_, V> {
     ///
     /// # Safety
     /// `arguments` are those of the binding, and the kernel is sound to run with them and this plan.
-    #[inline]
-    pub unsafe fn submit<const N: usize>(&self, arguments: [&mut dyn Argument; N]) -> Result<Plan> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn submit<const N: usize>(
+        &self,
+        mut arguments: [&mut dyn Argument; N],
+    ) -> Result<Plan> {
         match &self.next {
             Next::Launch(stream, kernel) => {
                 let lender = Lender {
@@ -120,7 +151,7 @@ impl<V: PlanValues> Planned<'_, V> {
                     kernel: kernel.binding.name,
                 };
                 lender.check_context()?;
-                let mut args = argument::lend(arguments.map(|it| it as _), &self.values, lender)?;
+                let mut args = argument::lend(&mut arguments, &self.values, lender)?;
                 if !kernel.remedies.buffers.is_empty() {
                     argument::apply(&kernel.remedies.buffers, &mut args, lender.kernel)?;
                 }

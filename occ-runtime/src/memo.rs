@@ -6,8 +6,10 @@
 
 use std::{
     cell::RefCell,
-    hash::BuildHasher,
-    mem, ptr,
+    hash::{BuildHasher, Hash, Hasher},
+    mem,
+    ops::Deref,
+    ptr,
     rc::Rc,
     sync::{
         Arc, Mutex,
@@ -16,14 +18,15 @@ use std::{
 };
 
 use cudarc::driver::CudaStream;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 
 use crate::{
     binding::{Binding, Part},
     driver::{self, ContextId, LaunchFlags},
     error::Result,
     loaded::LoadedFunction,
-    planner::{BlockKeys, Planner, SmemTable},
+    plan::Plan,
+    planner::{BlockKeys, Planner, SmemTable, Work},
     request::{Request, SmemKey},
     review::{Remedies, review},
     source::SourceId,
@@ -51,21 +54,39 @@ pub(crate) struct Prepared {
 }
 
 /// This thread's reference to a kernel. Cloning it writes nothing that other threads read.
-#[expect(
-    clippy::redundant_allocation,
-    reason = "the outer count is the thread's own"
-)]
-pub(crate) type Local = Rc<Arc<Prepared>>;
+pub(crate) type Local = Rc<Recent>;
+
+pub(crate) struct Recent {
+    kernel: Arc<Prepared>,
+    /// The plan that the last call with no options got, and its work. Most calls repeat it.
+    last: RefCell<Option<(Work, Plan)>>,
+}
+
+impl Recent {
+    pub fn keep_plan(&self, work: &Work, plan: &Plan) {
+        self.last.replace(Some((*work, *plan)));
+    }
+}
+
+impl Deref for Recent {
+    type Target = Prepared;
+
+    #[inline]
+    fn deref(&self) -> &Prepared {
+        &self.kernel
+    }
+}
 
 /// What decides the kernel and its planner, apart from the name and an `smem_fn`'s answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Key {
-    context: ContextId,
+    // In most wrappers the first two are constants, and so their hash is.
+    block: BlockKeys,
+    smem: SmemId,
     source: SourceId,
     /// The address of the constant, which instantiations of a generic binding share only if they are equal.
     binding: usize,
-    smem: SmemId,
-    block: BlockKeys,
+    context: ContextId,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -76,7 +97,15 @@ enum SmemId {
 }
 
 impl Key {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn hash_with(&self, name: &[Part]) -> u64 {
+        let mut hasher = FxHasher::default();
+        self.hash(&mut hasher);
+        Part::hash_slice(name, &mut hasher);
+        hasher.finish()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn of(request: &Request, context: ContextId) -> Self {
         Self {
             context,
@@ -94,21 +123,35 @@ impl Key {
 
 /// The kernel of `request`, whose work it corrects where the kernel's body says otherwise. It leaves the stream's
 /// context current, unless the stream is held.
-#[inline]
 pub(crate) fn find(request: &mut Request, stream: &CudaStream) -> Result<Local> {
     let kernel = warm(request, stream).map_or_else(|| cold(request, stream), Ok)?;
     request.work.grid_stride &= !kernel.remedies.covers_extent;
     Ok(kernel)
 }
 
+/// [`find`] with no work to do, and the plan that was kept for this very work, if there is one.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(crate) fn repeated(
+    request: &mut Request,
+    stream: &CudaStream,
+) -> Option<(Local, Option<Plan>)> {
+    let kernel = warm(request, stream)?;
+    request.work.grid_stride &= !kernel.remedies.covers_extent;
+    let plan = match &*kernel.last.borrow() {
+        Some((work, plan)) if *work == request.work => Some(*plan),
+        _ => None,
+    };
+    Some((kernel, plan))
+}
+
 /// The kernel that this thread last used for such a request, if it is still the right one.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn warm(request: &Request, stream: &CudaStream) -> Option<Local> {
     let context = ContextId::guess(stream.context())?;
     let key = Key::of(request, context);
-    let kernel = recall(FxBuildHasher.hash_one((key, request.name)))?;
+    let kernel = recall(key.hash_with(request.name))?;
     let same = kernel.key == key
-        && kernel.name == request.name
+        && (request.name.is_empty() || kernel.name == request.name)
         && match (request.smem, &kernel.smem) {
             (SmemKey::Capturing(function), Some(table)) => {
                 function.agrees(kernel.planner.blocks, table)
@@ -136,13 +179,16 @@ fn cold(request: &Request, stream: &CudaStream) -> Result<Local> {
         }
         _ => None,
     };
-    let usual = FxBuildHasher.hash_one((key, request.name));
+    let usual = key.hash_with(request.name);
     let hash = smem.map_or(usual, |table| FxBuildHasher.hash_one((usual, table)));
 
     let kernel = match recall(hash).filter(|kernel| kernel.is_for(request, &key, &smem)) {
         Some(kernel) => kernel,
         None => {
-            let kernel = Rc::new(prepare(request, stream, key, smem, hash)?);
+            let kernel = Rc::new(Recent {
+                kernel: prepare(request, stream, key, smem, hash)?,
+                last: RefCell::new(None),
+            });
             remember(hash, &kernel);
             kernel
         }

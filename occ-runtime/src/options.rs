@@ -85,6 +85,21 @@ impl<'a> LaunchOptions<'a> {
             ..self
         }
     }
+
+    /// The stream, if the shape is left to the binding.
+    #[inline]
+    pub(crate) fn plain_stream(&self) -> Option<&'a CudaStream> {
+        match *self {
+            Self {
+                target: Target::Stream(stream),
+                block: None,
+                max_sms: None,
+                untuned: false,
+                ..
+            } => Some(stream),
+            _ => None,
+        }
+    }
 }
 
 /// A stream, or a pointer to one.

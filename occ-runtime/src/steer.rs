@@ -1,6 +1,7 @@
 //! Planning for a binding whose `requires` sees the plan, and so has a say in it.
 
 use crate::{
+    binding::quietly,
     dispatch::{Next, Planned, evaluate},
     driver,
     error::{Error, Result},
@@ -18,10 +19,10 @@ pub(crate) fn accepted<V>(
     usual: Plan,
     keys: &mut impl FnMut(&Plan) -> Result<V>,
 ) -> Result<(Plan, V)> {
-    match keys(&usual) {
+    match quietly(|| keys(&usual)) {
         Err(Error::Requires { .. }) => {
             let plan = planner
-                .steer(work, &usual, &mut |plan| keys(plan).is_ok())
+                .steer(work, &usual, &mut |plan| quietly(|| keys(plan)).is_ok())
                 .unwrap_or(usual);
             Ok((plan, evaluate(&plan, keys)?))
         }

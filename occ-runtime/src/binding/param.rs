@@ -70,6 +70,16 @@ impl Param {
         }
     }
 
+    #[allow(dead_code)]
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
+    }
+
+    #[allow(dead_code)]
+    pub(crate) fn type_id(&self) -> TypeId {
+        (self.identify)().0
+    }
+
     pub(crate) fn is_buffer(&self) -> bool {
         self.role != Role::Value
     }

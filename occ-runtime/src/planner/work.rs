@@ -33,7 +33,7 @@ impl IndexType {
 }
 
 /// How items are dealt out to threads.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Mapping {
     /// The items that one unit handles on each axis. None is 0 unless the extent is empty.
     pub items: [u64; 3],
@@ -59,7 +59,7 @@ impl Mapping {
 }
 
 /// What may differ between calls that share a planner.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Work {
     /// `None` for a persistent kernel.
     pub extent: Option<[u64; 3]>,

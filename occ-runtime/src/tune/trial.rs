@@ -72,7 +72,7 @@ fn only_overwrites(call: Call) -> bool {
     let Some(facts) = &call.kernel.function.facts else {
         return false;
     };
-    let is_written = |buffer: &&BufferArg| buffer.access == Access::Write;
+    let is_written = |buffer: &&BufferArg| buffer.access != Access::Read;
     let overlaps_output = |read: &BufferArg| {
         let mut outputs = call.buffers().filter(is_written);
         outputs.any(|out| {

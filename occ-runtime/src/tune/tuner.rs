@@ -8,13 +8,14 @@ use super::{
 };
 use crate::{
     argument::{self, Argument, PlanValues},
+    binding::quietly,
     call::Call,
     dispatch::{Next, Planned},
     driver,
     error::{Error, Result},
     launch::{directly, launch, release},
     memo::{self, Prepared},
-    options::{LaunchOptions, Target},
+    options::LaunchOptions,
     order::Lender,
     plan::{Origin, Plan},
     planner::{Candidate, Work},
@@ -24,8 +25,8 @@ use crate::{
 
 /// Plans the calls of a `tune` binding.
 pub struct Tuner {
-    /// Others may be using a `RawBuffer`, so trials must not write to one.
-    can_restore: bool,
+    /// Whether a `RawBuffer` is passed as `&[T]`, and as `&mut [T]`. Others may be using it, so trials must not write to it.
+    untracked: [bool; 2],
 }
 
 /// A planned call, and the other plans that are to be measured against it.
@@ -40,35 +41,52 @@ struct Trials<V> {
 }
 
 impl Tuner {
-    /// For a call that writes to these arguments.
+    /// For a call with these buffers.
     #[inline]
-    pub fn new<const N: usize>(written: [&dyn Argument; N]) -> Self {
-        let mut can_restore = true;
-        for argument in written {
+    pub fn new<const N: usize>(buffers: [&dyn Argument; N]) -> Self {
+        let mut untracked = [false; 2];
+        for argument in buffers {
             let _ = argument.owners(&mut |_, owner, writable| {
-                can_restore &= !(writable && owner.is_untracked());
+                untracked[usize::from(writable)] |= owner.is_untracked();
                 Ok(())
             });
         }
-        Self { can_restore }
+        Self { untracked }
     }
 
     /// `keys` evaluates the keys that see the plan. It is asked about each plan that is considered.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn plan<'a, V>(
         self,
         request: &mut Request,
         options: LaunchOptions<'a>,
         mut keys: impl FnMut(&Plan) -> Result<V>,
     ) -> Result<Tuned<'a, V>> {
-        let (Target::Stream(stream), None, None, false) = (
-            options.target,
-            options.block,
-            options.max_sms,
-            request.work.is_empty() || request.work.batch_invariant || options.untuned,
-        ) else {
+        if let Some(stream) = options
+            .plain_stream()
+            .filter(|_| !request.binding.sees_plan)
+            && let Some((kernel, Some(plan))) = memo::repeated(request, stream)
+        {
+            let (values, next) = (keys(&plan)?, Next::on(stream, kernel, &plan, &options));
             return Ok(Tuned {
-                planned: request.plan_where(options, keys)?,
+                planned: Planned { plan, values, next },
+                trials: None,
+            });
+        }
+        self.plan_anew(&mut { *request }, &{ options }, keys)
+    }
+
+    #[inline(never)]
+    fn plan_anew<'a, V>(
+        self,
+        request: &mut Request,
+        options: &LaunchOptions<'a>,
+        mut keys: impl FnMut(&Plan) -> Result<V>,
+    ) -> Result<Tuned<'a, V>> {
+        let is_tunable = !request.work.is_empty() && !request.work.batch_invariant;
+        let Some(stream) = options.plain_stream().filter(|_| is_tunable) else {
+            return Ok(Tuned {
+                planned: request.plan_where(*options, keys)?,
                 trials: None,
             });
         };
@@ -76,7 +94,8 @@ impl Tuner {
         let results = Results::of(&kernel, work);
         let known = results.known();
         let tuned = known.and_then(|choice| choice.plan(&kernel, work));
-        let (plan, values) = match tuned.map(|plan| (plan, keys(&plan))) {
+        tuned.inspect(|plan| kernel.keep_plan(work, plan));
+        let (plan, values) = match tuned.map(|plan| (plan, quietly(|| keys(&plan)))) {
             Some((plan, Ok(values))) => (plan, values),
             // A key that sees the plan may turn the tuned one down.
             None | Some((_, Err(Error::Requires { .. } | Error::Value { .. }))) => {
@@ -112,7 +131,7 @@ impl Tuner {
         if kernel.binding.sees_plan || measures {
             driver::enter(stream.context())?;
         }
-        let next = Next::on(stream, kernel, &plan, &options);
+        let next = Next::on(stream, kernel, &plan, options);
         Ok(Tuned {
             planned: Planned { plan, values, next },
             trials,
@@ -122,7 +141,9 @@ impl Tuner {
     fn may_measure(&self, kernel: &Prepared, stream: &CudaStream) -> Result<bool> {
         let is_capturing =
             || driver::is_capturing(stream).map_err(|fault| fault.of(kernel.binding.name));
-        Ok(self.can_restore && store::measuring_is_on() && !is_capturing()?)
+        let [read, written] = self.untracked;
+        let is_written = written || read && kernel.remedies.buffers.iter().any(|rule| rule.written);
+        Ok(!is_written && store::measuring_is_on() && !is_capturing()?)
     }
 }
 
@@ -132,7 +153,7 @@ impl<V: PlanValues> Tuned<'_, V> {
     /// # Safety
     /// `arguments` are those of the binding. With every plan that its keys allow, the kernel is sound to run with them
     /// and changes nothing but the mutable buffers.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn submit<const N: usize>(&self, arguments: [&mut dyn Argument; N]) -> Result<Plan> {
         // SAFETY: the caller vouches for either.
         unsafe {
@@ -153,14 +174,15 @@ impl<V: PlanValues> Tuned<'_, V> {
         Trials { work, others }: &Trials<V>,
         kernel: &Prepared,
         stream: &CudaStream,
-        arguments: [&mut dyn Argument; N],
+        mut arguments: [&mut dyn Argument; N],
     ) -> Result<Plan> {
         let lender = Lender {
             stream,
             kernel: kernel.binding.name,
         };
         lender.check_context()?;
-        let usual = argument::lend(arguments.map(|it| it as _), &self.planned.values, lender)?;
+        let mut usual = argument::lend(&mut arguments, &self.planned.values, lender)?;
+        argument::apply(&kernel.remedies.buffers, &mut usual, lender.kernel)?;
         let mut trials = vec![(None, &self.planned.plan, usual)];
         for (shape, plan, values) in others {
             let mut args = usual;
