@@ -34,7 +34,7 @@ pub(crate) fn admit(
     stream: &CudaStream,
     kernel: &'static str,
 ) -> Result<()> {
-    let lender = Lender { stream, kernel };
+    let lender = Lender::new(stream, kernel);
     arguments.iter().try_for_each(|argument| {
         argument.owners(&mut |name, owner, _| lender.admit(name, owner).map(drop))
     })

@@ -32,7 +32,9 @@ impl<'a> Call<'a> {
 }
 
 /// The value of one of the kernel's parameters.
+// With a tag of its own, a wrapper knows each argument's variant as a constant.
 #[derive(Clone, Copy)]
+#[repr(u8)]
 pub enum Arg<'a> {
     /// Bytes that are passed as they are. A struct's padding is not initialized.
     Value(&'a [MaybeUninit<u8>]),

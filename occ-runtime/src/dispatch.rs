@@ -1,16 +1,16 @@
 //! The end of every wrapper: plans a request, builds the call and hands it to what the options ask for.
 
-use std::ptr;
+use std::{ffi::c_void, ptr};
 
 use cudarc::driver::CudaStream;
 
 use crate::{
     argument::{self, Argument, PlanValues},
-    call::Call,
+    call::{Arg, Call},
     driver,
     error::{Error, Result},
     launch::launch,
-    memo::{self, Local},
+    memo::{self, Local, Prepared},
     options::{LaunchOptions, Target},
     order::Lender,
     plan::Plan,
@@ -52,19 +52,17 @@ impl Request<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn plan<'a>(&mut self, options: LaunchOptions<'a>) -> Result<Planned<'a, ()>> {
         if let Some(stream) = options.plain_stream()
-            && let Some((kernel, plan)) = memo::repeated(self, stream)
+            && let Some((kernel, is_planned)) = memo::repeated(self, stream)
         {
-            let plan = plan.map_or_else(|| plan_and_keep(&kernel, &{ self.work }), Ok)?;
-            return Ok(Planned {
-                plan,
-                values: (),
-                next: Next::on(stream, kernel, &plan, &options),
-            });
+            if !is_planned {
+                plan_and_keep(&kernel, &{ self.work })?;
+            }
+            return Ok(Planned::again(stream, kernel, (), &options));
         }
         let mut copy = *self;
-        let planned = copy.plan_anew(&{ options });
+        let Planned { plan, values, next } = copy.plan_anew(&{ options })?;
         (self.work.grid_stride, self.work.max_sms) = (copy.work.grid_stride, copy.work.max_sms);
-        planned
+        Ok(Planned { plan, values, next })
     }
 
     fn plan_anew<'a>(&mut self, options: &LaunchOptions<'a>) -> Result<Planned<'a, ()>> {
@@ -98,11 +96,29 @@ impl Request<'_> {
     }
 }
 
-fn plan_and_keep(kernel: &Local, work: &Work) -> Result<Plan> {
+fn plan_and_keep(kernel: &Local, work: &Work) -> Result<()> {
     kernel
         .planner
         .plan(work)
-        .inspect(|plan| kernel.keep_plan(work, plan))
+        .map(|plan| kernel.keep_plan(work, &plan))
+}
+
+impl<'a, V> Planned<'a, V> {
+    /// With the plan that `kernel` has kept.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn again(
+        stream: &'a CudaStream,
+        kernel: Local,
+        values: V,
+        options: &LaunchOptions,
+    ) -> Self {
+        let plan = kernel.plan.get();
+        Self {
+            plan,
+            values,
+            next: Next::on(stream, kernel, &plan, options),
+        }
+    }
 }
 
 /// Evaluates one `|plan| …` key.
@@ -146,22 +162,25 @@ impl<V: PlanValues> Planned<'_, V> {
     ) -> Result<Plan> {
         match &self.next {
             Next::Launch(stream, kernel) => {
-                let lender = Lender {
-                    stream,
-                    kernel: kernel.binding.name,
-                };
+                let lender = Lender::new(stream, kernel.binding.name);
                 lender.check_context()?;
                 let mut args = argument::lend(&mut arguments, &self.values, lender)?;
-                if !kernel.remedies.buffers.is_empty() {
-                    argument::apply(&kernel.remedies.buffers, &mut args, lender.kernel)?;
-                }
-                let call = Call {
-                    kernel,
-                    plan: &self.plan,
-                    args: &args,
-                };
+                let (plan, params) = (&self.plan, &mut [ptr::null_mut(); N]);
                 // SAFETY: the buffers were just lent, and the caller vouches for the rest.
-                unsafe { launch(call, stream, &mut [ptr::null_mut(); N]) }?;
+                unsafe {
+                    match kernel.remedies.buffers.is_empty() {
+                        true => launch(
+                            Call {
+                                kernel,
+                                plan,
+                                args: &args,
+                            },
+                            stream,
+                            params,
+                        ),
+                        false => launch_with_rules(kernel, plan, &mut args, stream, params),
+                    }
+                }?;
             }
             Next::DryRun(stream, kernel) => {
                 argument::admit(&arguments, stream, kernel.binding.name)?
@@ -170,4 +189,19 @@ impl<V: PlanValues> Planned<'_, V> {
         }
         Ok(self.plan)
     }
+}
+
+/// # Safety
+/// As for [`launch`].
+#[inline(never)]
+unsafe fn launch_with_rules(
+    kernel: &Prepared,
+    plan: &Plan,
+    args: &mut [Arg],
+    stream: &CudaStream,
+    params: &mut [*mut c_void],
+) -> Result<()> {
+    argument::apply(&kernel.remedies.buffers, args, kernel.binding.name)?;
+    // SAFETY: the caller vouches for it.
+    unsafe { launch(Call { kernel, plan, args }, stream, params) }
 }

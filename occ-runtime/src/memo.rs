@@ -5,7 +5,7 @@
 //! identities in a key are not reused.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     hash::{BuildHasher, Hash, Hasher},
     mem,
     ops::Deref,
@@ -58,13 +58,25 @@ pub(crate) type Local = Rc<Recent>;
 
 pub(crate) struct Recent {
     kernel: Arc<Prepared>,
-    /// The plan that the last call with no options got, and its work. Most calls repeat it.
-    last: RefCell<Option<(Work, Plan)>>,
+    /// The work of the last call that had no options, which most calls repeat, and its plan.
+    work: Cell<Option<Work>>,
+    pub plan: Cell<Plan>,
 }
 
 impl Recent {
+    fn new(kernel: Arc<Prepared>) -> Local {
+        let plan = Cell::new(kernel.planner.empty_plan());
+        Rc::new(Self {
+            kernel,
+            work: Cell::new(None),
+            plan,
+        })
+    }
+
+    #[inline]
     pub fn keep_plan(&self, work: &Work, plan: &Plan) {
-        self.last.replace(Some((*work, *plan)));
+        self.work.set(Some(*work));
+        self.plan.set(*plan);
     }
 }
 
@@ -101,7 +113,7 @@ impl Key {
     fn hash_with(&self, name: &[Part]) -> u64 {
         let mut hasher = FxHasher::default();
         self.hash(&mut hasher);
-        Part::hash_slice(name, &mut hasher);
+        name.iter().for_each(|part| part.hash(&mut hasher));
         hasher.finish()
     }
 
@@ -129,19 +141,13 @@ pub(crate) fn find(request: &mut Request, stream: &CudaStream) -> Result<Local> 
     Ok(kernel)
 }
 
-/// [`find`] with no work to do, and the plan that was kept for this very work, if there is one.
+/// [`find`] with no work to do, and whether the plan that it has kept is for this very work.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub(crate) fn repeated(
-    request: &mut Request,
-    stream: &CudaStream,
-) -> Option<(Local, Option<Plan>)> {
+pub(crate) fn repeated(request: &mut Request, stream: &CudaStream) -> Option<(Local, bool)> {
     let kernel = warm(request, stream)?;
     request.work.grid_stride &= !kernel.remedies.covers_extent;
-    let plan = match &*kernel.last.borrow() {
-        Some((work, plan)) if *work == request.work => Some(*plan),
-        _ => None,
-    };
-    Some((kernel, plan))
+    let is_planned = kernel.work.get().is_some_and(|work| work.is(&request.work));
+    Some((kernel, is_planned))
 }
 
 /// The kernel that this thread last used for such a request, if it is still the right one.
@@ -185,10 +191,7 @@ fn cold(request: &Request, stream: &CudaStream) -> Result<Local> {
     let kernel = match recall(hash).filter(|kernel| kernel.is_for(request, &key, &smem)) {
         Some(kernel) => kernel,
         None => {
-            let kernel = Rc::new(Recent {
-                kernel: prepare(request, stream, key, smem, hash)?,
-                last: RefCell::new(None),
-            });
+            let kernel = Recent::new(prepare(request, stream, key, smem, hash)?);
             remember(hash, &kernel);
             kernel
         }

@@ -63,7 +63,7 @@ pub(super) fn each_attribute(
 }
 
 /// Lends `call` a configuration, which points at attributes on this frame.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn with_config<R>(
     grid: Dim3,
     block: Dim3,
@@ -107,7 +107,7 @@ pub(super) fn with_config<R>(
 /// # Safety
 /// `stream` is live, `params` points at one value of the right size for each of the kernel's parameters, and the
 /// kernel is sound to run with those values in this shape.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) unsafe fn launch(
     function: RawFunction,
     (grid, block, smem): (Dim3, Dim3, usize),

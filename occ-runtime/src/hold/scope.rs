@@ -25,10 +25,7 @@ pub struct Scope<'s> {
 
 impl<'s> Scope<'s> {
     pub(super) fn begin(stream: &'s CudaStream) -> Result<Self> {
-        let lender = Lender {
-            stream,
-            kernel: NAME,
-        };
+        let lender = Lender::new(stream, NAME);
         lender.check_context()?;
         Ok(Self {
             lender,

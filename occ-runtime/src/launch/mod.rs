@@ -25,7 +25,7 @@ use crate::{call::Call, error::Result};
 ///
 /// # Safety
 /// The buffers are lent to `stream`, and the kernel is sound to run with these arguments and this plan.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) unsafe fn launch(
     call: Call,
     stream: &CudaStream,
@@ -33,9 +33,26 @@ pub(crate) unsafe fn launch(
 ) -> Result<()> {
     // SAFETY: the caller vouches for either.
     unsafe {
-        if recorder::is_on() && recorder::defer(call, stream)? {
-            return Ok(());
+        match recorder::is_on() {
+            true => defer_or_launch(call, stream, params),
+            false => now::launch(call, stream, params),
         }
-        now::launch(call, stream, params)
     }
+}
+
+/// # Safety
+/// As for [`launch`].
+#[inline(never)]
+unsafe fn defer_or_launch(
+    call: Call,
+    stream: &CudaStream,
+    params: &mut [*mut c_void],
+) -> Result<()> {
+    // SAFETY: the caller vouches for either.
+    unsafe {
+        if !recorder::defer(call, stream)? {
+            now::launch(call, stream, params)?;
+        }
+    }
+    Ok(())
 }

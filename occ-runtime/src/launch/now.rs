@@ -14,21 +14,31 @@ use crate::{
 ///
 /// # Safety
 /// The buffers are lent to `stream`, and the kernel is sound to run with these arguments and this plan.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) unsafe fn launch(
     call: Call,
     stream: &CudaStream,
     params: &mut [*mut c_void],
 ) -> Result<()> {
+    params
+        .iter_mut()
+        .zip(call.params())
+        .for_each(|(place, param)| *place = param);
+    // Without and with event tracking. It is asked now, while the arguments are still in registers.
+    let mut is_due = [false; 2];
+    for arg in call.args {
+        for buffer in arg.buffers() {
+            is_due = [
+                is_due[0] | buffer.release.is_due(false),
+                is_due[1] | buffer.release.is_due(true),
+            ];
+        }
+    }
     let kernel = call.kernel;
     kernel
         .function
         .keep_if_captured(stream)
         .map_err(|fault| failed(call, fault))?;
-    params
-        .iter_mut()
-        .zip(call.params())
-        .for_each(|(place, param)| *place = param);
     // SAFETY: the pointers lead to the call's arguments, whose count and sizes were checked at load where they can be
     // known. The caller vouches for the rest.
     unsafe {
@@ -42,7 +52,7 @@ pub(super) unsafe fn launch(
         )
     }
     .map_err(|fault| failed(call, fault))?;
-    if call.buffers().any(|buffer| buffer.release.is_due(stream)) {
+    if is_due[0] || is_due[1] && stream.context().is_managing_stream_synchronization() {
         release(call, stream)?;
     }
     Ok(())

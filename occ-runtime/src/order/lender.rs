@@ -17,6 +17,8 @@ pub struct Lender<'a> {
     pub(crate) stream: &'a CudaStream,
     /// What errors call the borrower.
     pub(crate) kernel: &'static str,
+    /// Whether buffers that event tracking orders must be waited for.
+    is_ordered: bool,
 }
 
 /// When a buffer's events are waited for and recorded.
@@ -32,8 +34,22 @@ pub(crate) enum Events {
 }
 
 impl<'a> Lender<'a> {
-    /// Checks that the stream may use a buffer.
     #[inline]
+    pub(crate) fn new(stream: &'a CudaStream, kernel: &'static str) -> Self {
+        // On the default stream cudarc's count decides. On any other, the count is raised if need be.
+        let is_ordered = match driver::is_legacy(stream) {
+            true => stream.context().is_managing_stream_synchronization(),
+            false => stream.context().is_event_tracking(),
+        };
+        Self {
+            stream,
+            kernel,
+            is_ordered,
+        }
+    }
+
+    /// Checks that the stream may use a buffer.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn admit(self, name: &'static str, owner: Owner) -> Result<Events> {
         let own = |ctx: &CudaContext| ptr::eq(ctx, &**self.stream.context());
         let reason = match owner.0 {
@@ -57,7 +73,7 @@ impl<'a> Lender<'a> {
     }
 
     /// Makes the stream wait for earlier writes to `buffer`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn read<T, B: Buffer<T> + ?Sized>(
         self,
         name: &'static str,
@@ -68,7 +84,7 @@ impl<'a> Lender<'a> {
     }
 
     /// Makes the stream wait for earlier reads and writes of `buffer`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn write<T, B: BufferMut<T> + ?Sized>(
         self,
         name: &'static str,
@@ -78,23 +94,14 @@ impl<'a> Lender<'a> {
         self.lend(name, events, |stream| buffer.lend_mut(stream))
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn lend(
         self,
         name: &'static str,
         events: Events,
         lend: impl FnOnce(&'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>),
     ) -> Result<Lent<'a>> {
-        let ctx = self.stream.context();
-        let waits = match events {
-            Events::Never | Events::Held => false,
-            Events::BetweenStreams => {
-                ctx.is_event_tracking()
-                    && (ctx.is_in_multi_stream_mode() || !driver::is_legacy(self.stream))
-            }
-            Events::Always => true,
-        };
-        if waits {
+        if events == Events::Always || events == Events::BetweenStreams && self.is_ordered {
             self.wait(events, lend)
                 .map_err(|source| self.failed_wait(name, events, source))
         } else {
@@ -102,6 +109,7 @@ impl<'a> Lender<'a> {
         }
     }
 
+    #[inline(never)]
     fn wait(
         self,
         events: Events,

@@ -19,10 +19,10 @@ pub(crate) enum Release<'a> {
 impl Release<'_> {
     /// Whether there is anything to do. There is not for held buffers, nor on a lone stream without unified memory.
     #[inline]
-    pub fn is_due(self, stream: &CudaStream) -> bool {
+    pub fn is_due(self, is_tracked: bool) -> bool {
         match self {
             Self::Nothing | Self::Held => false,
-            Self::Record(_) => stream.context().is_managing_stream_synchronization(),
+            Self::Record(_) => is_tracked,
             Self::RecordAlways(_) | Self::Synchronize => true,
         }
     }
@@ -30,7 +30,9 @@ impl Release<'_> {
     /// The stream's context is current.
     pub fn now(self, stream: &CudaStream) -> Result<(), Fault> {
         match self {
-            Self::Record(event) | Self::RecordAlways(event) if self.is_due(stream) => {
+            Self::Record(event) | Self::RecordAlways(event)
+                if self.is_due(stream.context().is_managing_stream_synchronization()) =>
+            {
                 driver::record(event, stream)
             }
             Self::Synchronize => driver::synchronize(stream),
@@ -44,7 +46,12 @@ impl Release<'_> {
     /// the new record stand for that work too. Readers of device memory do not wait for each other, here or in cudarc.
     pub fn late(self, stream: &CudaStream, written: bool) -> Result<(), Fault> {
         match self {
-            Self::Record(event) if written && self.is_due(stream) => driver::wait(event, stream)?,
+            Self::Record(event)
+                if written
+                    && self.is_due(stream.context().is_managing_stream_synchronization()) =>
+            {
+                driver::wait(event, stream)?
+            }
             Self::RecordAlways(event) => driver::wait(event, stream)?,
             _ => {}
         }

@@ -120,6 +120,15 @@ impl Planner {
         ))
     }
 
+    /// The plan of no work.
+    pub fn empty_plan(&self) -> Plan {
+        self.describe(
+            &self.best,
+            Dim3::new(0, 0, 0),
+            Dim3::linear(self.best.threads),
+        )
+    }
+
     #[inline]
     pub(super) fn describe(&self, size: &BlockSize, grid: Dim3, block: Dim3) -> Plan {
         Plan {

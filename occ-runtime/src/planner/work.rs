@@ -33,7 +33,7 @@ impl IndexType {
 }
 
 /// How items are dealt out to threads.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Mapping {
     /// The items that one unit handles on each axis. None is 0 unless the extent is empty.
     pub items: [u64; 3],
@@ -59,7 +59,7 @@ impl Mapping {
 }
 
 /// What may differ between calls that share a planner.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Work {
     /// `None` for a persistent kernel.
     pub extent: Option<[u64; 3]>,
@@ -79,6 +79,38 @@ pub(crate) struct Work {
 }
 
 impl Work {
+    /// Whether the two are equal. The derived comparison would not be inlined into wrappers.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn is(&self, other: &Self) -> bool {
+        let Self {
+            extent,
+            rank,
+            mapping:
+                Mapping {
+                    items,
+                    per,
+                    row_length,
+                },
+            grid_stride,
+            cooperative,
+            batch_invariant,
+            index,
+            max_grid,
+            max_sms,
+            max_block,
+        } = *other;
+        let same = |a: [u64; 3], b: [u64; 3]| a[0] == b[0] && a[1] == b[1] && a[2] == b[2];
+        let mapping = &self.mapping;
+        self.extent.is_some() == extent.is_some()
+            && self.extent.zip(extent).is_none_or(|(a, b)| same(a, b))
+            && same(mapping.items, items)
+            && (mapping.per, mapping.row_length, self.rank, self.index)
+                == (per, row_length, rank, index)
+            && (self.grid_stride, self.cooperative, self.batch_invariant)
+                == (grid_stride, cooperative, batch_invariant)
+            && (self.max_grid, self.max_sms, self.max_block) == (max_grid, max_sms, max_block)
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.extent

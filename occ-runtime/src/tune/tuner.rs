@@ -65,11 +65,11 @@ impl Tuner {
         if let Some(stream) = options
             .plain_stream()
             .filter(|_| !request.binding.sees_plan)
-            && let Some((kernel, Some(plan))) = memo::repeated(request, stream)
+            && let Some((kernel, true)) = memo::repeated(request, stream)
         {
-            let (values, next) = (keys(&plan)?, Next::on(stream, kernel, &plan, &options));
+            let values = keys(&kernel.plan.get())?;
             return Ok(Tuned {
-                planned: Planned { plan, values, next },
+                planned: Planned::again(stream, kernel, values, &options),
                 trials: None,
             });
         }
@@ -176,10 +176,7 @@ impl<V: PlanValues> Tuned<'_, V> {
         stream: &CudaStream,
         mut arguments: [&mut dyn Argument; N],
     ) -> Result<Plan> {
-        let lender = Lender {
-            stream,
-            kernel: kernel.binding.name,
-        };
+        let lender = Lender::new(stream, kernel.binding.name);
         lender.check_context()?;
         let mut usual = argument::lend(&mut arguments, &self.planned.values, lender)?;
         argument::apply(&kernel.remedies.buffers, &mut usual, lender.kernel)?;
