@@ -182,6 +182,7 @@ fn buffer<'a, T>(
 const NULL: (u64, Release) = (0, Release::Nothing);
 
 impl<T, B: Buffer<T> + ?Sized> Argument for Read<'_, T, B> {
+    #[inline]
     fn owners(&self, visit: &mut dyn FnMut(&'static str, Owner, bool) -> Result<()>) -> Result<()> {
         self.1
             .map_or(Ok(()), |buffer| visit(self.0, buffer.owner(), false))
@@ -198,6 +199,7 @@ impl<T, B: Buffer<T> + ?Sized> Argument for Read<'_, T, B> {
 }
 
 impl<T, B: BufferMut<T> + ?Sized> Argument for Write<'_, T, B> {
+    #[inline]
     fn owners(&self, visit: &mut dyn FnMut(&'static str, Owner, bool) -> Result<()>) -> Result<()> {
         self.1
             .as_deref()

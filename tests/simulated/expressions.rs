@@ -159,10 +159,11 @@ fn a_condition_may_read_the_plan() {
             .grid[0],
         32 * SMS
     );
+    assert!(rig.launched(with_scratch(&rig.stream, 1 << 24, 100)).grid[0] <= 100);
     let on = LaunchOptions::on(&rig.stream);
     for on in [on, on.dry_run()] {
         assert_error!(
-            rig.refused(with_scratch(on, 1 << 24, 100)),
+            rig.refused(with_scratch(on, 1 << 24, 0)),
             Error::Requires { .. },
             "plan.grid.x <= scratch"
         );

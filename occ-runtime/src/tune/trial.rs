@@ -108,7 +108,7 @@ unsafe fn back_up<'a>(
         .map(|[items, ..]| (call.plan, items as usize));
     let written = call
         .buffers()
-        .filter(|buffer| buffer.access == Access::Write && buffer.bytes > 0);
+        .filter(|buffer| buffer.access != Access::Read && buffer.bytes > 0);
     written
         .map(|buffer| {
             // SAFETY: the buffer is lent mutably.

@@ -42,7 +42,7 @@ struct Trials<V> {
 
 impl Tuner {
     /// For a call with these buffers.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new<const N: usize>(buffers: [&dyn Argument; N]) -> Self {
         let mut untracked = [false; 2];
         for argument in buffers {
@@ -73,7 +73,14 @@ impl Tuner {
                 trials: None,
             });
         }
-        self.plan_anew(&mut { *request }, &{ options }, keys)
+        let Tuned {
+            planned: Planned { plan, values, next },
+            trials,
+        } = self.plan_anew(&mut { *request }, &{ options }, keys)?;
+        Ok(Tuned {
+            planned: Planned { plan, values, next },
+            trials,
+        })
     }
 
     #[inline(never)]
