@@ -19,7 +19,7 @@ use crate::{
     table::{self, GRAPH},
 };
 
-#[kernel(image = "examples/kernels/links.ptx", over = y.len(), grid_stride, requires = x.len() == y.len())]
+#[kernel(image = "examples/kernels/links.ptx", strict, over = y.len(), grid_stride, requires = x.len() == y.len())]
 unsafe extern "CUDA" {
     safe fn shift(y: &mut [f32], x: &[f32], a: f32, #[value(y.len())] n: i32);
     safe fn mirror(y: &mut [f32], x: &[f32], a: f32, #[value(y.len())] n: i32);

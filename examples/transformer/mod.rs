@@ -17,7 +17,7 @@ use occ_runtime::{
 
 use crate::common::{Outcome, random_floats};
 
-#[kernel(image = "examples/kernels/transformer.ptx")]
+#[kernel(image = "examples/kernels/transformer.ptx", strict)]
 unsafe extern "CUDA" {
     #[kernel(over = sum.len(), grid_stride, requires = a.len() == sum.len() && b.len() == sum.len())]
     safe fn add(sum: &mut [f32], a: &[f32], b: &[f32], #[value(sum.len())] n: i32);

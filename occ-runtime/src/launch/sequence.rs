@@ -94,6 +94,10 @@ impl Sequence {
         if matches!(reach, Reach::Further) && flags == LaunchFlags::default() {
             return false;
         }
+        // cudarc lets anyone write the variables of a module that it loaded.
+        if function.image.is_none() {
+            return false;
+        }
         let is_held = call.buffers().all(|buffer| match buffer.release {
             Release::Held => true,
             Release::Nothing => buffer.address == 0,

@@ -1,6 +1,7 @@
 //! Which calls wait for which.
 
 use occ_runtime::{
+    Module,
     cudarc::driver::{DevicePtr, DeviceRepr},
     kernel,
 };
@@ -138,7 +139,7 @@ fn a_call_that_may_touch_or_need_more_keeps_its_place_in_line() {
     let rig = rig();
     let (on, fatbin) = (
         &rig.stream,
-        occ_runtime::Module::load(&rig.ctx, fatbin(&[SIGNATURES])).unwrap(),
+        Module::load(&rig.ctx, fatbin(&[SIGNATURES])).unwrap(),
     );
     for kind in 0..5 {
         let graphs = graphs_of(&rig, |pool| {
@@ -195,6 +196,18 @@ fn a_call_that_reaches_other_memory_is_launched_at_once() {
         Ok(())
     });
     run.unwrap();
+}
+
+#[test]
+fn a_call_into_a_module_of_cudarcs_is_launched_at_once() {
+    let rig = rig();
+    let module = rig.ctx.load_module(SIGNATURES.into()).unwrap();
+    let module = Module::from_cudarc(&rig.ctx, module).unwrap();
+    let run = Graph::new().run(&rig.stream, &mut rig.upload(&[0]), |data| {
+        // SAFETY: the kernel stays within `n`.
+        Ok(rig.launched(unsafe { unreadable(&rig.stream, &module, data) }))
+    });
+    assert_eq!(run.unwrap().entry, "increment");
 }
 
 #[test]
