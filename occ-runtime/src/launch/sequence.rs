@@ -3,6 +3,7 @@
 use std::{
     ffi::c_void,
     hash::{Hash, Hasher},
+    mem::MaybeUninit,
     ptr,
     sync::Arc,
 };
@@ -14,7 +15,7 @@ use crate::{
     call::{Access, Call},
     dim::Dim3,
     driver::{KernelNode, LaunchFlags, RawFunction},
-    loaded::DriverModule,
+    loaded::{DriverModule, LoadedFunction},
     order::Release,
 };
 
@@ -66,6 +67,7 @@ struct Span {
 }
 
 impl Sequence {
+    #[inline]
     pub fn len(&self) -> usize {
         self.calls.len()
     }
@@ -91,36 +93,15 @@ impl Sequence {
         let (function, flags) = (&*call.kernel.function, call.kernel.flags);
         let reach = Reach::of(function);
         // Waiting for a grid, a cluster or the previous kernel is itself seen as reaching further.
-        if matches!(reach, Reach::Further) && flags == LaunchFlags::default() {
-            return false;
-        }
+        let reaches_further = matches!(reach, Reach::Further) && flags == LaunchFlags::default();
         // cudarc lets anyone write the variables of a module that it loaded.
-        if function.image.is_none() {
+        if reaches_further || function.image.is_none() || !CAN_FREEZE || !self.keep_loaded(function)
+        {
             return false;
-        }
-        let is_held = call.buffers().all(|buffer| match buffer.release {
-            Release::Held => true,
-            Release::Nothing => buffer.address == 0,
-            _ => false,
-        });
-        if !is_held || !CAN_FREEZE {
-            return false;
-        }
-        let is_kept = |kept: &Arc<_>| ptr::eq(&**kept, function.module.as_ptr());
-        if !self.modules.iter().any(is_kept) {
-            match function.module.upgrade() {
-                Some(module) => self.modules.push(module),
-                None => return false,
-            }
         }
 
         let (words, params, spans) = (self.words.len(), self.params.len(), self.spans.len());
-        self.copy_arguments(call);
-        self.spans.extend(call.buffers().map(|buffer| Span {
-            start: buffer.address,
-            end: buffer.address.saturating_add(buffer.bytes as u64),
-            written: buffer.access == Access::Write,
-        }));
+        let is_held = self.copy_arguments(call);
         let (own_words, own_spans) = (&self.words[words..], &mut self.spans[spans..]);
         let confined = match reach {
             Reach::Arguments(pointers) => {
@@ -130,7 +111,7 @@ impl Sequence {
         };
         let is_stray =
             |&word: &u64| may_be_address(word) && own_spans.iter().all(|span| span.start != word);
-        if !confined && own_words.iter().any(is_stray) {
+        if !is_held || (!confined && own_words.iter().any(is_stray)) {
             self.words.truncate(words);
             self.params.truncate(params);
             self.spans.truncate(spans);
@@ -152,20 +133,42 @@ impl Sequence {
         true
     }
 
-    fn copy_arguments(&mut self, call: Call) {
-        let words_of = |bytes: &[_]| bytes.len().div_ceil(size_of::<u64>());
-        let start = self.words.len();
-        let count: usize = call.args.iter().map(|arg| words_of(arg.bytes())).sum();
-        self.words.resize(start + count, 0);
-        let (words, mut at) = (self.words[start..].as_mut_ptr(), 0);
+    /// Says whether the function's module now stays loaded.
+    fn keep_loaded(&mut self, function: &LoadedFunction) -> bool {
+        let is_its = |kept: &Arc<_>| ptr::eq(&**kept, function.module.as_ptr());
+        self.modules.iter().any(is_its)
+            || (function.module.upgrade())
+                .map(|module| self.modules.push(module))
+                .is_some()
+    }
+
+    /// Says whether all their buffers are held.
+    fn copy_arguments(&mut self, call: Call) -> bool {
+        let (first, mut is_held) = (self.words.len(), true);
         for arg in call.args {
-            let bytes = arg.bytes();
-            self.params.push(at);
-            // SAFETY: there is room for every argument, and `freeze` runs before any word is read.
-            unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), words.add(at).cast(), bytes.len()) };
-            at += words_of(bytes);
+            self.params.push(self.words.len() - first);
+            // Copies of a size that the compiler knows are much the quickest.
+            match arg.bytes() {
+                bytes @ [_, _, _, _] => self.words.push(word_of(bytes)),
+                bytes @ [_, _, _, _, _, _, _, _] => self.words.push(word_of(bytes)),
+                bytes => self
+                    .words
+                    .extend(bytes.chunks(size_of::<u64>()).map(word_of)),
+            }
+            for buffer in arg.buffers() {
+                is_held &= match buffer.release {
+                    Release::Held => true,
+                    Release::Nothing => buffer.address == 0,
+                    _ => false,
+                };
+                self.spans.push(Span {
+                    start: buffer.address,
+                    end: buffer.address.saturating_add(buffer.bytes as u64),
+                    written: buffer.access == Access::Write,
+                });
+            }
         }
-        freeze(words);
+        is_held
     }
 
     /// The binding of a call.
@@ -174,6 +177,7 @@ impl Sequence {
     }
 
     /// Whether a call must be ordered with every other.
+    #[inline]
     pub fn is_exclusive(&self, at: usize) -> bool {
         self.calls[at].exclusive
     }
@@ -219,12 +223,14 @@ impl Sequence {
     }
 
     /// Whether a call has the shape and the arguments that it has in `other`.
+    #[inline]
     pub fn same_launch(&self, other: &Self, at: usize) -> bool {
         let (ours, theirs) = (&self.calls[at], &other.calls[at]);
         ours.shape == theirs.shape && ours.words.of(&self.words) == theirs.words.of(&other.words)
     }
 
     /// Whether a call touches the memory that it does in `other`, and in the same way.
+    #[inline]
     pub fn same_accesses(&self, other: &Self, at: usize) -> bool {
         let (ours, theirs) = (&self.calls[at], &other.calls[at]);
         ours.exclusive == theirs.exclusive
@@ -273,12 +279,20 @@ fn may_be_address(word: u64) -> bool {
 /// These are all the processors that CUDA runs on.
 const CAN_FREEZE: bool = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
 
-/// Gives the padding of copied structs some value, so that it may be compared. If it differs, a node is updated in vain.
+/// Up to eight bytes, followed by zeros. A struct's padding gets some value, so that it may be compared. If that
+/// differs between runs, a node is updated in vain.
 #[inline]
-fn freeze(_words: *mut u64) {
-    // SAFETY: the block is empty. For all that the compiler knows, it writes every byte that the pointer can reach.
+fn word_of(bytes: &[MaybeUninit<u8>]) -> u64 {
+    let mut padded = [MaybeUninit::new(0); size_of::<u64>()];
+    padded[..bytes.len()].copy_from_slice(bytes);
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: any bytes are a `MaybeUninit`. The block is empty, so its output is whatever bits the register held.
     unsafe {
-        std::arch::asm!("/* {0} */", in(reg) _words, options(nostack, preserves_flags));
+        let word: u64;
+        let loose = std::mem::transmute::<[MaybeUninit<u8>; 8], MaybeUninit<u64>>(padded);
+        std::arch::asm!("/* {0} */", inlateout(reg) loose => word, options(pure, nomem, nostack, preserves_flags));
+        word
     }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    unreachable!("no call is kept on this processor")
 }
