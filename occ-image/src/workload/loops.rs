@@ -14,6 +14,8 @@ const TREE_TRIPS: f32 = 8.0;
 const OUTER_TRIPS: f32 = 4.0;
 /// The elements that a block goes through in tiles, if an argument says how many.
 const TILED_LEN: u32 = 1024;
+/// A larger step comes from the sizes of further axes.
+const MAX_UNROLLING: f32 = 16.0;
 /// Keeps the counts of any nest finite.
 const MAX_INSTRUCTIONS: f32 = 1e9;
 
@@ -58,7 +60,13 @@ enum Trips {
 
 impl Loop {
     /// Adds it to the loop around it. `step_of` tells how one trip has changed a register.
-    pub fn close(mut self, outer: &mut Self, step_of: impl Fn(usize) -> Option<Option<Counter>>) {
+    /// A guessed loop makes at most `most_trips`.
+    pub fn close(
+        mut self,
+        outer: &mut Self,
+        most_trips: f32,
+        step_of: impl Fn(usize) -> Option<Option<Counter>>,
+    ) {
         let (mut grid_stride, mut deal) = (false, Deal::Each);
         let times = match self.trips(step_of) {
             Trips::Grid { unrolled } => {
@@ -87,6 +95,7 @@ impl Loop {
                 trips
             }
             Trips::Guessed { trips, uneven } => {
+                let trips = trips.min(most_trips);
                 outer.is_guessed = true;
                 outer.is_uneven |= uneven || self.leaves_on_data;
                 if self.is_guessed {
@@ -137,7 +146,11 @@ impl Loop {
         let start = index.guess.wrapping_sub(so_far.step);
         let span = (bound.guess as f32 - start as f32).abs();
         let step = (step as f32).abs();
-        let unrolled = |unit: i64| (step / unit as f32).clamp(1.0, 8.0);
+        let unrolled = |unit: i64| {
+            Some(step / unit as f32)
+                .filter(|times| (1.0..=MAX_UNROLLING).contains(times))
+                .unwrap_or(1.0)
+        };
 
         if step_inputs & BLOCKS_PER_GRID != 0 {
             let threads = if step_inputs & THREADS_PER_BLOCK == 0 {
@@ -177,7 +190,10 @@ impl Loop {
                 trips: (UNKNOWN as f32 / 2.0 / step).max(1.0),
                 uneven: true,
             }
-        } else if inputs & ARGUMENT != 0 {
+        } else if inputs & ARGUMENT != 0
+            && inputs & (THREADS_PER_BLOCK | BLOCK) != THREADS_PER_BLOCK
+        {
+            // A loop over a tile is as long as the block, and so is not guessed.
             Trips::Guessed {
                 trips: (span / step).clamp(1.0, UNKNOWN as f32),
                 uneven: false,

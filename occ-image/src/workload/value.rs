@@ -76,6 +76,7 @@ impl Value {
             ("%ctaid" | "%clusterid", _) => Self::new(0, BLOCK),
             ("%ntid", _) => Self::new(BLOCK_SIZE, THREADS_PER_BLOCK),
             ("%nctaid" | "%nclusterid", _) => Self::new(GRID_SIZE, BLOCKS_PER_GRID),
+            ("WARP_SZ", _) => Self::new(32, 0),
             _ => Self::new(UNKNOWN, ARGUMENT),
         }
     }
@@ -143,6 +144,7 @@ impl Value {
             "shr" => a.over(b, power()),
             "div" => a.over(b, b.guess),
             "rem" => a.wrapped(b, b.guess.wrapping_sub(1)),
+            "and" if a.inputs == 0 => b.wrapped(a, a.guess),
             "and" => a.wrapped(b, b.guess),
             _ => mixed,
         }
@@ -218,7 +220,12 @@ impl Value {
         Self {
             guess: if is_remainder { 0 } else { self.guess & mask },
             slopes: self.slopes,
-            inputs: if is_lane { LANE } else { mixed.inputs },
+            inputs: match mixed.inputs {
+                _ if is_lane => LANE,
+                // Many blocks share each of a few slots.
+                BLOCK if (0..UNKNOWN).contains(&mask) => ARGUMENT,
+                inputs => inputs,
+            },
             // The low half of a wider counter still counts.
             counter: self.counter.filter(|_| mask == u32::MAX.into()),
             is_remainder,

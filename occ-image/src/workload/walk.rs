@@ -8,6 +8,9 @@ use super::section::{Access, AccessKind, Actors, Deal, Section};
 use super::value::{ARGUMENT, BLOCK, Counter, LANE, MEMORY, THREAD, UNKNOWN, Value};
 use crate::body::{Class, Function, Instruction, Module, Operand, Space};
 
+/// The trips of a short loop, which is often unrolled fourfold.
+const SHORT_TRIPS: f32 = 2.0;
+
 /// What one thread of a kernel does.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
@@ -15,21 +18,38 @@ pub struct Workload {
     pub sections: Vec<Section>,
     /// Whether a loop runs longer in some blocks than in others.
     pub is_uneven: bool,
+    /// Where arguments or data bound its loops, the sections take them to be long. This is the
+    /// same kernel if they are short.
+    pub with_short_loops: Option<Box<Workload>>,
 }
 
 impl Workload {
     /// The workload of an entry. `None` if there is no such entry, or if its own body shows no
-    /// access to global memory that differs between threads.
+    /// access to global memory that is atomic or differs between threads.
     pub fn of(module: &Module, symbol: &str) -> Option<Self> {
-        let whole = Walk::over(&module.function(module.find(symbol)?)?);
+        let function = module.function(module.find(symbol)?)?;
+        let (mut workload, is_guessed) = Self::with_trips(&function, f32::MAX);
+        workload.with_short_loops =
+            is_guessed.then(|| Box::new(Self::with_trips(&function, SHORT_TRIPS).0));
+        let is_parallel =
+            |access: &Access| access.strides != [0; 3] || access.kind == AccessKind::Atomic;
+        let is_understood = workload.accesses().any(is_parallel);
+        is_understood.then_some(workload)
+    }
+
+    /// Also says whether any loop's trips are guessed.
+    fn with_trips(function: &Function, most_trips: f32) -> (Self, bool) {
+        let whole = Walk::over(function, most_trips);
         let mut sections = whole.inner;
         whole.own.merge_into(&mut sections, 1.0);
-        let workload = Self {
-            sections,
-            is_uneven: whole.is_uneven,
-        };
-        let is_parallel = workload.accesses().any(|access| access.strides != [0; 3]);
-        is_parallel.then_some(workload)
+        (
+            Self {
+                sections,
+                is_uneven: whole.is_uneven,
+                with_short_loops: None,
+            },
+            whole.is_guessed,
+        )
     }
 
     /// Stands in for an unknown kernel: it copies row-major `f32` items, dealt out this way.
@@ -56,6 +76,7 @@ impl Workload {
         Self {
             sections: vec![section],
             is_uneven: false,
+            with_short_loops: None,
         }
     }
 
@@ -87,6 +108,7 @@ impl Workload {
 
 struct Walk<'a> {
     function: &'a Function<'a>,
+    most_trips: f32,
     at: usize,
     /// For each register, its value and the position that wrote it.
     values: Vec<(Value, usize)>,
@@ -104,13 +126,14 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn over(function: &'a Function<'a>) -> Loop {
+    fn over(function: &'a Function<'a>, most_trips: f32) -> Loop {
         let mut last_writes = vec![0; function.registers.len()];
         for (at, instruction) in function.instructions.iter().enumerate() {
             each_written(instruction, |register| last_writes[register] = at);
         }
         let mut walk = Self {
             function,
+            most_trips,
             at: 0,
             values: vec![(Value::default(), 0); function.registers.len()],
             last_writes,
@@ -147,7 +170,7 @@ impl<'a> Walk<'a> {
         {
             let left = std::mem::replace(&mut self.current, outer);
             let head = left.head;
-            left.close(&mut self.current, |register| {
+            left.close(&mut self.current, self.most_trips, |register| {
                 let (value, written) = self.values[register];
                 (written >= head)
                     .then_some(value.counter.filter(|counter| counter.register == register))
@@ -171,7 +194,7 @@ impl<'a> Walk<'a> {
                 }
                 value
             }
-            Operand::Special(name) => Value::special(name),
+            Operand::Special(name) | Operand::Symbol(name @ "WARP_SZ", 0) => Value::special(name),
             Operand::Integer(number) => Value::new(number, 0),
             Operand::Address(ref address) => self.read(&address.base),
             Operand::Vector(ref parts) => parts

@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    cost::Model,
     rank::{NO_CAP, Ranked},
     size::BlockSize,
     size_class::SizeClass,
@@ -48,7 +47,7 @@ impl Planner {
     /// Distinct plans of `work` other than `usual`, the most promising first, because measuring stops when its time is up.
     pub(crate) fn candidates(&self, work: &Work, usual: &Plan) -> Vec<(Candidate, Plan)> {
         let class = SizeClass::of(work, self.device.sm_count);
-        let model = Model::new(&self.device, self.workload(work), &class);
+        let model = self.model(&class);
         let mut shapes: Vec<Ranked> = Vec::new();
         for block in self
             .allowed_blocks(work, false)

@@ -1,7 +1,6 @@
 //! The plan of one call.
 
 use super::{
-    cost::Model,
     cover::Misfit,
     limits::Blocks,
     size::BlockSize,
@@ -142,7 +141,7 @@ impl Planner {
             },
             sms,
         );
-        let model = Model::new(&self.device, self.workload(work), &class);
+        let model = self.model(&class);
         let mut best: Option<(f64, Plan)> = None;
         let mut consider =
             |size: &BlockSize, block: Dim3, cap: u64, best: &mut Option<(f64, Plan)>| {
@@ -161,7 +160,7 @@ impl Planner {
                         .cover(&class.work, size, block, ranked_cap)
                         .unwrap_or(plan)
                         .grid;
-                    let cycles = model.block(size, block).cycles(grid.count().max(1));
+                    let cycles = model.of_block(size, block).1(grid.count().max(1));
                     if best.is_none_or(|(least, _)| cycles < least) {
                         *best = Some((
                             cycles,

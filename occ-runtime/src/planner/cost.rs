@@ -70,8 +70,8 @@ const OCCUPANCY_PREFERENCE: f64 = 0.01;
 /// Stands for a row whose length no key gives.
 const ROW_LENGTH: u64 = 1024;
 
-/// One kernel at one size.
-pub(super) struct Model<'a> {
+/// One workload at one size.
+pub(super) struct Estimate<'a> {
     device: &'a Device,
     workload: &'a Workload,
     class: &'a SizeClass,
@@ -96,7 +96,7 @@ struct Load {
 
 /// A block, before its grid is chosen.
 pub(super) struct BlockCost<'a> {
-    model: &'a Model<'a>,
+    model: &'a Estimate<'a>,
     size: &'a BlockSize,
     /// The blocks that cover the work.
     pub covering: f64,
@@ -124,7 +124,7 @@ fn clipped(sides: [f64; 3], most: [f64; 3]) -> [f64; 3] {
     [0, 1, 2].map(|axis| sides[axis].min(most[axis]))
 }
 
-impl<'a> Model<'a> {
+impl<'a> Estimate<'a> {
     pub fn new(device: &'a Device, workload: &'a Workload, class: &'a SizeClass) -> Self {
         let mut needed = class
             .work
@@ -347,7 +347,7 @@ impl BlockCost<'_> {
 
     /// The time of a grid of this many blocks.
     pub fn cycles(&self, blocks: u64) -> f64 {
-        let (Model { device, misses, .. }, once, each) = (self.model, self.once, self.each_trip);
+        let (Estimate { device, misses, .. }, once, each) = (self.model, self.once, self.each_trip);
         let (blocks, sms) = (blocks as f64, f64::from(device.sm_count));
         let warps = f64::from(self.size.threads) / 32.0;
         // All is counted for the busiest SM, on which one block makes the most trips.

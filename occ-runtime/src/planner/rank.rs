@@ -6,7 +6,7 @@ use occ_image::workload::{Deal, Workload};
 
 use super::{
     choices::Choice,
-    cost::Model,
+    cost::Estimate,
     limits::Blocks,
     size::BlockSize,
     size_class::SizeClass,
@@ -30,9 +30,40 @@ pub(super) struct Ranked {
     pub cycles: f64,
 }
 
+/// The cost of one kernel's shapes at one size. Where the body does not show how long its loops are, a shape must do well
+/// both if they are long and if they are short.
+pub(super) struct Model<'a> {
+    long: Estimate<'a>,
+    short: Option<Estimate<'a>>,
+}
+
+impl Model<'_> {
+    /// The blocks that cover the work, and the cycles of a grid of any number of them.
+    pub fn of_block<'a>(&'a self, size: &'a BlockSize, block: Dim3) -> (u64, impl Fn(u64) -> f64) {
+        let (long, short) = (
+            self.long.block(size, block),
+            self.short.as_ref().map(|short| short.block(size, block)),
+        );
+        (long.covering as u64, move |blocks| match &short {
+            Some(short) => (long.cycles(blocks) * short.cycles(blocks)).sqrt(),
+            None => long.cycles(blocks),
+        })
+    }
+}
+
 impl Planner {
+    pub(super) fn model<'a>(&'a self, class: &'a SizeClass) -> Model<'a> {
+        let (workload, estimate) = (self.workload(&class.work), |workload| {
+            Estimate::new(&self.device, workload, class)
+        });
+        Model {
+            long: estimate(workload),
+            short: workload.with_short_loops.as_deref().map(estimate),
+        }
+    }
+
     /// What the model takes the kernel for: with no body, one that reads and writes each item once.
-    pub(super) fn workload(&self, work: &Work) -> &Workload {
+    fn workload(&self, work: &Work) -> &Workload {
         static ITEMS: LazyLock<Workload> = LazyLock::new(|| Workload::copying(Deal::Each));
         static ROWS: LazyLock<Workload> = LazyLock::new(|| Workload::copying(Deal::Row));
         match &self.kernel.workload {
@@ -116,18 +147,18 @@ impl Planner {
         caps: Range<u32>,
         mut visit: impl FnMut(Ranked),
     ) {
-        let cost = model.block(size, block);
+        let (covering, cycles) = model.of_block(size, block);
         let last = caps.end - 1;
         for cap in caps {
             let blocks = self.cap(cap, size, work);
             // All caps that leave the grid covering give one plan, and the last suits larger extents too.
-            if (cap == last || (blocks as f64) < cost.covering)
+            if (cap == last || blocks < covering)
                 && let Ok(plan) = self.cover(work, size, block, blocks)
             {
                 visit(Ranked {
                     plan,
                     cap,
-                    cycles: cost.cycles(plan.grid.count()),
+                    cycles: cycles(plan.grid.count()),
                 });
             }
         }
@@ -137,10 +168,7 @@ impl Planner {
     #[cold]
     pub(super) fn rank(&self, class: &SizeClass) -> Option<Choice> {
         let work = &class.work;
-        let (model, caps) = (
-            Model::new(&self.device, self.workload(work), class),
-            self.trusted_caps(work),
-        );
+        let (model, caps) = (self.model(class), self.trusted_caps(work));
         let mut best: Option<(usize, Ranked)> = None;
         for (index, size) in self
             .sizes

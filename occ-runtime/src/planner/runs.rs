@@ -7,6 +7,9 @@ pub(super) const SECTOR: f64 = 32.0;
 pub(super) const LINE: f64 = 128.0;
 /// The share of runs that do not start on a boundary.
 const UNALIGNED: f64 = 0.25;
+/// Rows may be shorter than they are guessed to be, so they count as less far apart than planes, which start here.
+const ROWS_APART: f64 = 0.85;
+const PLANE: u32 = 4096;
 
 /// Separate runs of neighbouring addresses.
 #[derive(Clone, Copy)]
@@ -22,6 +25,7 @@ impl Runs {
     pub fn of(access: &Access, threads: [f64; 3], unit: f64) -> Self {
         let mut axes = [0, 1, 2].map(|axis| (access.strides[axis], threads[axis]));
         axes.sort_unstable_by_key(|&(stride, _)| stride);
+        let has_planes = axes[2].0 >= PLANE;
         let element = f64::from(access.bytes);
         let mut runs = Self {
             count: 1.0,
@@ -33,7 +37,12 @@ impl Runs {
             if f64::from(stride) <= runs.bytes.max(unit) {
                 runs.bytes += f64::from(stride) * (threads - 1.0);
             } else {
-                runs.count *= threads;
+                let apart = if has_planes && stride < PLANE {
+                    ROWS_APART
+                } else {
+                    1.0
+                };
+                runs.count *= 1.0 + (threads - 1.0) * apart;
             }
         }
         runs
