@@ -71,6 +71,7 @@ pub fn bytes((per_block, per_thread): (usize, usize), threads: u32) -> usize {
 bindings! {
     |entry, smem, x, y, z| "{entry}";
     COVER: Grid::Covering(1), [over = x];
+    WARP_ROWS: Grid::Covering(1), [over = x / 32, items_per_warp = 1];
     COVER_SMEM: Grid::Covering(1), [over = x, smem_fn = |threads| bytes(smem, threads)];
     COVER_POW2_SMEM: Grid::Covering(1), [over = x, pow2_block, smem_fn = |threads| bytes(smem, threads)];
     COVER_2D: Grid::Covering(2), [over = (x, y)];

@@ -26,7 +26,7 @@ pub const KERNELS: &[Kernel] = &[
     }),
     each("mvt_rows", COVER, THREAD_PER_ROW, |x, [_, m, _], i| x.b[i] + sum(m, |j| x.a[i * m + j] * x.b[j])).updates(),
     each("mvt_columns", COVER, THREAD_PER_ROW, |x, [n, m, _], i| sum(m, |j| x.a[j * n + i] * x.b[j])),
-    each("gemv_warp", COVER, ROW_SIZES, |x, [n, ..], i| sum(n, |j| x.a[i * n + j] * x.b[j]))
+    each("gemv_warp", WARP_ROWS, ROW_SIZES, |x, [n, ..], i| sum(n, |j| x.a[i * n + j] * x.b[j]))
         .warp_per_row().len(|[_, m, _]| m),
     each("rank_one_update", COVER_2D, IMAGES, |x, [n, m, _], i| x.b[i] + x.a[i / m] * x.a[n + i % m]).updates(),
     each("add_transposed", COVER_2D, IMAGES, |x, [n, m, _], i| x.a[i] + x.b[i % n * m + i / n]),
@@ -70,7 +70,7 @@ pub const KERNELS: &[Kernel] = &[
     all("histogram_global", COVER, FEWER_ITEMS, |_| 1000, |x, [n, ..]| x.counts(n, 1000)),
     all("histogram_shared", STRIDE, LINES, |_| 256, |x, [n, ..]| x.counts(n, 256)),
     each("csr_thread", COVER, SPARSE_ROWS, sparse_product),
-    each("csr_warp", COVER, &[[1, 2000, 1], [1, 30_000, 1], [1, 400_000, 1]], sparse_product).warp_per_row(),
+    each("csr_warp", WARP_ROWS, &[[1, 2000, 1], [1, 30_000, 1], [1, 400_000, 1]], sparse_product).warp_per_row(),
     // A force is a sum of terms of both signs, which may be a hundred times as large.
     each("n_body", COVER, BODIES, |x, [_, m, _], i| {
         sum(m, |j| (x.a[4 * j + i % 3] - x.a[i / 3 * 4 + i % 3]) * x.a[4 * j + 3] / distance(x, i / 3, j).powi(3))

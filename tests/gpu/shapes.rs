@@ -48,7 +48,9 @@ unsafe extern "CUDA" {
 crate::tests! {
     7: lines_are_covered_once, boxes_are_covered_once, more_than_32_bits_of_items_are_covered,
         all_the_shared_memory_can_be_used, a_small_launch_does_not_break_a_large_one, registers_limit_the_block,
-        launch_bounds_limit_the_block, a_persistent_grid_is_resident, a_cooperative_grid_must_be_resident;
+        launch_bounds_limit_the_block, a_persistent_grid_is_resident, a_cooperative_grid_must_be_resident,
+        a_warp_per_row_covers_every_row, a_batch_invariant_row_has_the_same_bits_in_any_batch,
+        a_steered_block_with_a_given_width_covers_the_extent;
 }
 
 fn lines_are_covered_once(stream: Arc<CudaStream>) -> Outcome {
@@ -186,5 +188,81 @@ fn a_cooperative_grid_must_be_resident(stream: Arc<CudaStream>) -> Outcome {
     ));
     launch(LaunchOptions::on(&stream), resident)?;
     assert_eq!(stream.clone_dtoh(&met)?, [resident]);
+    Ok(())
+}
+
+#[kernel(image = "examples/kernels/shapes_common.ptx")]
+unsafe extern "CUDA" {
+    #[kernel(over = rows, items_per_warp = 1)]
+    fn gemv_warp(
+        a: &[f32],
+        b: &[f32],
+        #[value(0)] words: u64,
+        out: &mut [f32],
+        cols: i32,
+        rows: i32,
+        #[value(0)] k: i32,
+    );
+
+    #[kernel(over = rows, items_per_block = 1, max_block = cols, batch_invariant)]
+    fn softmax(
+        a: &[f32],
+        #[value(0)] b: u64,
+        #[value(0)] words: u64,
+        out: &mut [f32],
+        cols: i32,
+        #[host] rows: i32,
+        #[value(0)] m: i32,
+        #[value(0)] k: i32,
+    );
+
+    #[kernel(over = (n, m), block = (24, _), requires = |plan| m as u32 % plan.block.y == 0)]
+    fn add_transposed(
+        a: &[f32],
+        b: &[f32],
+        #[value(0)] words: u64,
+        out: &mut [f32],
+        n: i32,
+        m: i32,
+        #[value(0)] k: i32,
+    );
+}
+
+fn a_warp_per_row_covers_every_row(stream: Arc<CudaStream>) -> Outcome {
+    for rows in [1, 5, 1001, 40_000] {
+        let ones = stream.clone_htod(&vec![1f32; rows * 70])?;
+        let mut sums = stream.alloc_zeros::<f32>(rows)?;
+        // SAFETY: the buffers hold the matrix, a row and a sum for each row.
+        unsafe { gemv_warp(&stream, &ones, &ones, &mut sums, 70, rows as i32) }?;
+        assert_eq!(stream.clone_dtoh(&sums)?, vec![70.0; rows]);
+    }
+    Ok(())
+}
+
+fn a_batch_invariant_row_has_the_same_bits_in_any_batch(stream: Arc<CudaStream>) -> Outcome {
+    const COLS: usize = 3000;
+    let mut rng = fastrand::Rng::with_seed(1);
+    let input = stream.clone_htod(&Vec::from_iter((0..COLS * 2048).map(|_| rng.f32())))?;
+    let first_row = |rows: usize| -> Result<_, Box<dyn std::error::Error>> {
+        let mut out = stream.alloc_zeros::<f32>(COLS * rows)?;
+        // SAFETY: both buffers hold that many rows.
+        unsafe { softmax(&stream, &input, &mut out, COLS as i32, rows as i32) }?;
+        Ok(stream.clone_dtoh(&out.slice(..COLS))?)
+    };
+    let alone = first_row(1).unwrap();
+    assert!((alone.iter().sum::<f32>() - 1.0).abs() < 1e-3);
+    assert_eq!(first_row(2048).unwrap(), alone);
+    Ok(())
+}
+
+fn a_steered_block_with_a_given_width_covers_the_extent(stream: Arc<CudaStream>) -> Outcome {
+    let (width, height) = (100, 4 * 77);
+    let ones = stream.clone_htod(&vec![1f32; width * height])?;
+    let mut out = stream.alloc_zeros::<f32>(width * height)?;
+    // SAFETY: each buffer holds the whole matrix.
+    let plan =
+        unsafe { add_transposed(&stream, &ones, &ones, &mut out, width as i32, height as i32) }?;
+    assert_eq!((plan.block.x, height as u32 % plan.block.y), (24, 0));
+    assert_eq!(stream.clone_dtoh(&out)?, vec![2.0; width * height]);
     Ok(())
 }

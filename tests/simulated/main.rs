@@ -12,6 +12,7 @@ mod capture;
 mod cluster_map;
 mod clusters;
 mod contexts;
+mod cost_model;
 mod debugging;
 mod drivers;
 mod expressions;

@@ -1,17 +1,19 @@
 //! What the body of a kernel shows.
 
 use occ_image::body::{Answer, Facts, Usage};
+use occ_image::workload::Workload;
 use serde::Serialize;
 
 use super::measure::Kernel;
 use crate::output::shape;
 use crate::table::Align;
 
-pub const COLUMNS: [(&str, Align); 4] = [
+pub const COLUMNS: [(&str, Align); 5] = [
     ("kernel", Align::Left),
     ("axes", Align::Left),
     ("launch", Align::Left),
     ("pointers, by parameter", Align::Left),
+    ("shape", Align::Left),
 ];
 
 /// An answer is `None` where the body does not show it.
@@ -26,6 +28,8 @@ pub struct Body {
     built_in_block: Option<[u32; 3]>,
     pointers: Vec<Pointer>,
     variables: Vec<String>,
+    /// Why it gets its shape, where that does not depend on the call.
+    reason: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -39,7 +43,7 @@ struct Pointer {
 }
 
 impl Body {
-    pub fn new(kernel: &Kernel, facts: Facts) -> Self {
+    pub fn new(kernel: &Kernel, facts: Facts, workload: Option<Workload>) -> Self {
         let axes = facts.axes.iter().zip(['x', 'y', 'z']);
         let usages = facts.params.iter().map(|param| &param.usage).zip(1..);
         Self {
@@ -49,6 +53,9 @@ impl Body {
                 .filter(|(axis, _)| [axis.tid, axis.ctaid].contains(&Answer::Yes))
                 .map(|(_, name)| name)
                 .collect(),
+            reason: workload
+                .as_ref()
+                .and_then(occ_runtime::__private::reason_of),
             grid_stride: known(facts.strides),
             dynamic_smem: known(facts.dynamic_smem),
             built_in_block: facts.block.map(|block| block.threads),
@@ -65,7 +72,7 @@ impl Body {
     }
 
     /// Its text under each of [`COLUMNS`].
-    pub fn cells(&self) -> [String; 4] {
+    pub fn cells(&self) -> [String; 5] {
         let launch = [
             (self.grid_stride == Some(true)).then(|| "grid stride".to_owned()),
             (self.dynamic_smem == Some(true)).then(|| "dynamic smem".to_owned()),
@@ -74,7 +81,14 @@ impl Body {
         ];
         let launch = Vec::from_iter(launch.into_iter().flatten()).join(", ");
         let pointers = Vec::from_iter(self.pointers.iter().map(Pointer::text)).join("; ");
-        [self.name.clone(), self.axes.clone(), launch, pointers].map(|cell| {
+        [
+            self.name.clone(),
+            self.axes.clone(),
+            launch,
+            pointers,
+            self.reason.clone().unwrap_or_default(),
+        ]
+        .map(|cell| {
             if cell.is_empty() {
                 "-".to_owned()
             } else {

@@ -14,6 +14,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use occ_image::body::{Facts, Module};
+use occ_image::workload::Workload;
 use occ_runtime::model::{Occupancy, StepUp};
 
 use self::body::Body;
@@ -201,6 +202,7 @@ fn build(args: &Args, input: &Input) -> Result<Report> {
         Some(Body::new(
             kernel,
             Facts::read(module.as_ref()?, &kernel.symbol)?,
+            Workload::of(module.as_ref()?, &kernel.symbol),
         ))
     };
     Ok(Report {

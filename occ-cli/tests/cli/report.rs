@@ -177,10 +177,10 @@ fn what_the_bodies_show_follows_the_figures() {
     let text = occ(line).gpus("t4").text();
     let expected = "
 What the PTX shows
-kernel     axes  launch       pointers, by parameter
-brighten   xy    -            1 updates f32
-by_128     x     block 128    1 updates f32
-scale_f32  x     grid stride  1 writes f32; 2 reads f32
+kernel     axes  launch       pointers, by parameter     shape
+brighten   xy    -            1 updates f32              `x` is the contiguous axis
+by_128     x     block 128    1 updates f32              -
+scale_f32  x     grid stride  1 writes f32; 2 reads f32  -
 ";
     assert!(text.ends_with(expected), "{text}");
 
