@@ -16,7 +16,7 @@ unsafe extern "CUDA" {
     #[kernel(name = "{entry}", over = n, max_block = most)]
     safe fn limited(#[host] entry: &str, #[host] n: u32, #[host] most: u32);
 
-    #[kernel(name = "plain", over = n, pow2_block)]
+    #[kernel(name = "plain", over = n, grid_stride, pow2_block)]
     safe fn halving(#[host] n: u32);
 
     #[kernel(over = n)]
@@ -142,12 +142,25 @@ fn max_block_is_compared_exactly_with_a_required_block() {
 #[test]
 fn max_block_limits_the_choice_but_not_below_a_warp() {
     let rig = Rig::h200();
-    for (most, block) in [(5000, 1024), (256, 256), (100, 64), (32, 32), (5, 32)] {
+    for (most, block) in [(5000, 256), (256, 256), (100, 64), (32, 32), (5, 32)] {
         assert_eq!(
             rig.launched(limited(&rig.stream, "plain", LARGE, most))
                 .block,
             [block, 1, 1]
         );
+    }
+}
+
+#[test]
+fn many_waves_of_covering_blocks_are_small_unless_that_costs_occupancy_or_they_share_memory() {
+    for (spec, block) in [
+        (KernelSpec::new(), 256),
+        (KernelSpec::new().registers(56), 576),
+        (KernelSpec::new().static_smem(128), 1024),
+    ] {
+        let rig = Rig::h200();
+        rig.gpu.define("plain", spec);
+        assert_eq!(rig.launched(covering(&rig.stream, LARGE)).block[0], block);
     }
 }
 
@@ -161,7 +174,7 @@ fn pow2_block_takes_the_best_power_of_two() {
         (96, 640, 128),
     ] {
         let rig = with_registers(registers);
-        assert_eq!(rig.launched(covering(&rig.stream, LARGE)).block[0], drivers);
+        assert_eq!(rig.launched(striding(&rig.stream, LARGE)).block[0], drivers);
         assert_eq!(
             rig.launched(halving(&rig.stream, LARGE)).block[0],
             best,
@@ -285,4 +298,92 @@ fn a_required_block_that_a_fatbin_hides_gets_advice() {
     // SAFETY: the kernel does nothing.
     let refused = unsafe { exactly_128(&rig.stream, &module) };
     assert_error!(refused.unwrap_err(), Error::Driver { .. }, "`block`");
+}
+
+#[kernel(image = "tests/simulated/kernels/shapes.ptx", name = "plain")]
+unsafe extern "CUDA" {
+    #[kernel(over = (width, height), block = (_, 1))]
+    safe fn one_row(#[host] width: u32, #[host] height: u32);
+
+    #[kernel(over = (5000, 5000), block = (width, _))]
+    safe fn given_width(#[host] width: u32);
+
+    #[kernel(over = n, requires = |plan| n % plan.block.x == 0)]
+    safe fn dividing(#[host] n: u32);
+
+    #[kernel(over = n, requires = |plan| matches!(plan.block.x, 32 | 1024))]
+    safe fn smallest_or_largest(#[host] n: u32);
+
+    #[kernel(over = (900, 900), requires = |plan| (plan.block.x, plan.block.y) == (16, 6))]
+    safe fn only_16x6();
+
+    #[kernel(over = n, batch_invariant)]
+    safe fn invariant(#[host] n: u32);
+}
+
+#[test]
+fn an_underscore_leaves_only_that_axis_to_occ() {
+    let rig = Rig::h200();
+    let launch = rig.launched(one_row(&rig.stream, 5000, 300));
+    assert_eq!((launch.block[1], launch.grid[1]), (1, 300));
+    assert!(launch.block[0] >= 128);
+    for width in [1, 7, 24, 32, 1024] {
+        let [x, y, z] = rig.launched(given_width(&rig.stream, width)).block;
+        assert_eq!((x, x * y % 32, z), (width, 0, 1));
+    }
+    let error = rig.refused(given_width(
+        LaunchOptions::on(&rig.stream).block((64, 4)),
+        32,
+    ));
+    assert!(error.to_string().contains("needs (32, _)"), "{error}");
+    let error = rig.refused(given_width(&rig.stream, 33));
+    assert!(
+        error.to_string().contains("no block of the form (33, _)"),
+        "{error}"
+    );
+}
+
+#[test]
+fn requires_steers_to_a_block_that_passes() {
+    let rig = Rig::h200();
+    for n in [32, 96 * 1001, 160 * 10_007] {
+        assert_eq!(n % rig.launched(dividing(&rig.stream, n)).block[0], 0);
+    }
+    // 32 divides it too, and is the worse block.
+    assert_eq!(
+        rig.launched(dividing(&rig.stream, 160 * 10_007)).block[0],
+        160
+    );
+    assert_eq!(
+        rig.launched(smallest_or_largest(&rig.stream, 1 << 24))
+            .block[0],
+        1024
+    );
+    let plan = rig.planned(only_16x6(&rig.stream));
+    assert_eq!(
+        (axes(plan.block), axes(plan.grid)),
+        ([16, 6, 1], [57, 150, 1])
+    );
+    assert!(plan.reason().to_string().contains("`requires`"));
+}
+
+#[test]
+fn requires_refuses_if_no_block_passes_or_the_caller_chose_one() {
+    let rig = Rig::h200();
+    for (on, n) in [
+        (LaunchOptions::on(&rig.stream), 1001),
+        (LaunchOptions::on(&rig.stream).block(64), 96),
+    ] {
+        assert!(matches!(
+            rig.refused(dividing(on, n)),
+            Error::Requires { .. }
+        ));
+    }
+}
+
+#[test]
+fn a_batch_invariant_block_ignores_the_extent() {
+    let rig = Rig::h200();
+    let blocks = [1, 5000, 1 << 28].map(|n| rig.launched(invariant(&rig.stream, n)).block);
+    assert_eq!(blocks, [blocks[0]; 3]);
 }

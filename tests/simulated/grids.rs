@@ -304,3 +304,43 @@ fn a_plan_prints_and_converts_to_cudarcs_configuration() {
         ((264, 1, 1), (1024, 1, 1), 0)
     );
 }
+
+#[kernel(image = "tests/simulated/kernels/shapes.ptx", name = "plain")]
+unsafe extern "CUDA" {
+    #[kernel(over = rows, items_per_warp = each)]
+    safe fn warp_rows(#[host] rows: u32, #[host] each: u32);
+
+    #[kernel(over = rows, items_per_warp = 1, block = (32, _))]
+    safe fn stacked_warps(#[host] rows: u32);
+
+    #[kernel(grid = (x, y))]
+    safe fn given_grid(#[host] x: u32, #[host] y: u32);
+}
+
+#[test]
+fn items_per_warp_counts_the_warps_of_a_block() {
+    let rig = Rig::h200();
+    for (rows, each) in [(1, 1), (1001, 1), (1001, 4), (5_000_000, 1)] {
+        let launch = rig.launched(warp_rows(&rig.stream, rows, each));
+        assert_eq!(
+            launch.grid,
+            [rows.div_ceil(launch.block[0] / 32 * each), 1, 1]
+        );
+    }
+    let launch = rig.launched(stacked_warps(&rig.stream, 100_001));
+    assert!(launch.block[0] == 32 && launch.block[1] > 1);
+    assert_eq!(launch.grid, [100_001u32.div_ceil(launch.block[1]), 1, 1]);
+}
+
+#[test]
+fn a_given_grid_is_launched_as_it_is() {
+    let rig = Rig::h200();
+    for [x, y] in [[1, 1], [13, 7], [100_000, 65_535]] {
+        assert_eq!(rig.launched(given_grid(&rig.stream, x, y)).grid, [x, y, 1]);
+    }
+    assert!(given_grid(&rig.stream, 0, 5).unwrap().is_empty());
+    assert!(matches!(
+        rig.refused(given_grid(&rig.stream, 1, 65_536)),
+        Error::Grid { .. }
+    ));
+}

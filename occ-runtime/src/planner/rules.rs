@@ -36,15 +36,15 @@ impl Planner {
         (size, Dim3::linear(size.threads))
     }
 
-    /// The driver's block, unless the work is less than one wave of it. Then the smallest block that deals the
-    /// threads out evenly, with no more blocks on an SM than the driver's would need.
+    /// For less than one wave of the driver's block, the smallest block that deals the threads out
+    /// evenly, with no more blocks on an SM than the driver's would need.
     #[inline]
     fn for_line(&self, work: &Work, threads: u64) -> &BlockSize {
         let best = &self.best;
         let sms = u64::from(self.device.sm_count.min(work.max_sms)).min(work.max_grid);
         let layer = u64::from(best.threads) * sms;
         if threads >= layer * u64::from(best.blocks_per_sm) {
-            return best;
+            return self.for_many_waves(work);
         }
         let per_sm = if threads <= layer {
             1
@@ -61,6 +61,20 @@ impl Planner {
             .find(suits)
             .filter(|_| blocks <= work.max_grid)
             .unwrap_or(best)
+    }
+
+    /// A small block gives up its place sooner, which pays where many blocks cover the extent. Shared memory and clusters
+    /// suggest work for each block, and then the driver's is better.
+    #[inline]
+    fn for_many_waves(&self, work: &Work) -> &BlockSize {
+        let (best, small) = (&self.best, self.efficient(SMALL_BLOCK));
+        let is_plain =
+            best.smem == 0 && self.kernel.resources.static_smem == 0 && self.cluster.is_none();
+        if is_plain && !work.grid_stride && small.threads_per_sm() >= best.threads_per_sm() {
+            small
+        } else {
+            best
+        }
     }
 
     /// The largest block with which all `blocks` are resident at once, because then only a row's own latency counts.

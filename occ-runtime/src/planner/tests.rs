@@ -400,7 +400,7 @@ fn a_line_is_refused_only_if_no_block_would_do() {
 }
 
 #[test]
-fn without_a_body_a_long_line_gets_the_drivers_block() {
+fn without_a_body_a_long_line_gets_the_drivers_occupancy() {
     let long = for_many_calls(|_, Case { planner, .. }, work| {
         if planner.kernel.workload.is_some() || planner.keys.partial.is_given() {
             return false;
@@ -418,7 +418,7 @@ fn without_a_body_a_long_line_gets_the_drivers_block() {
             max_sms: u32::MAX,
             ..work
         });
-        plan.inspect(|plan| assert_eq!(plan.block.count(), planner.best.threads.into()))
+        plan.inspect(|plan| assert_eq!(plan.occupancy, planner.best.occupancy))
             .is_ok()
     });
     assert!(long > 1000, "{long}");

@@ -39,7 +39,7 @@ fn a_dry_run_measures_nothing() {
             || choice(sized(LaunchOptions::on(&rig.stream).dry_run(), LARGE, 1024).unwrap());
         assert_eq!(
             (preview(), rig.gpu.calls(Call::Launch)),
-            ((Origin::Occupancy, 1024), 0)
+            ((Origin::Occupancy, 256), 0)
         );
         first_call(&rig, LARGE, 1024);
         assert_eq!(
@@ -130,7 +130,7 @@ fn with_no_memory_for_the_copies_it_launches_and_measures_later() {
 fn occ_tune_off_measures_nothing_and_stays_free_of_allocations() {
     alone(&[("OCC_TUNE", &"off")], || {
         let rig = tunable(Rig::h200());
-        assert_eq!(first_call(&rig, LARGE, 1024), (Origin::Occupancy, 1024));
+        assert_eq!(first_call(&rig, LARGE, 1024), (Origin::Occupancy, 256));
         assert_eq!(
             heap::allocations(|| _ = sized(&rig.stream, LARGE, 1024).unwrap()),
             0

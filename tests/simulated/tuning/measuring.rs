@@ -201,7 +201,7 @@ fn the_occupancy_plan_stays_unless_the_win_is_clear_and_holds() {
         let runs = AtomicU32::new(0);
         let lucky = move |launch: &Launch| match launch.block[0] {
             FASTEST if runs.fetch_add(1, Ordering::Relaxed) < 2 => Duration::from_secs(1),
-            1024 => Duration::from_secs(20),
+            256 => Duration::from_secs(20),
             _ => Duration::from_secs(21),
         };
         for spec in [
@@ -210,7 +210,7 @@ fn the_occupancy_plan_stays_unless_the_win_is_clear_and_holds() {
         ] {
             let rig = Rig::h200();
             rig.gpu.define("count", spec);
-            assert_eq!(first_call(&rig, LARGE, 1024), (Origin::Measured, 1024));
+            assert_eq!(first_call(&rig, LARGE, 1024), (Origin::Measured, 256));
         }
     });
 }
@@ -376,5 +376,49 @@ fn cuda_12_0_can_measure() {
             first_call(&tunable(Rig::h200()), LARGE, 1024),
             (Origin::Measured, FASTEST)
         );
+    });
+}
+
+#[kernel(image = "tests/simulated/kernels/signatures.ptx", name = "count", tune, over = n, requires = |plan| n % plan.block.x == 0)]
+unsafe fn dividing(n: u32);
+
+#[test]
+fn a_tuned_binding_is_steered_too() {
+    alone(&[], || {
+        let rig = tunable(Rig::h200());
+        // All of one size class, and the fastest block divides only the first.
+        for (n, expected) in [(128 * 5001, Some(FASTEST)), (160 * 4001, None)] {
+            // SAFETY: the kernel does nothing.
+            let block = unsafe { dividing(&rig.stream, n) }.unwrap().block.x;
+            assert_eq!((n % block, expected.unwrap_or(block)), (0, block));
+            assert!(
+                rig.gpu
+                    .take_launches()
+                    .iter()
+                    .all(|launch| n % launch.block[0] == 0)
+            );
+        }
+    });
+}
+
+#[test]
+fn an_untuned_call_neither_measures_nor_uses_a_measurement() {
+    alone(&[], || {
+        let rig = tunable(Rig::h200());
+        let untuned = || {
+            sized(
+                occ_runtime::LaunchOptions::on(&rig.stream).untuned(),
+                LARGE,
+                1024,
+            )
+            .unwrap()
+        };
+        let before = untuned();
+        assert_eq!(
+            (before.origin, rig.gpu.take_launches().len()),
+            (Origin::Occupancy, 1)
+        );
+        assert_eq!(first_call(&rig, LARGE, 1024), (Origin::Measured, FASTEST));
+        assert_eq!(untuned(), before);
     });
 }
