@@ -20,7 +20,7 @@ const NAME: &str = "Graph::run";
 /// A run is launched in pieces, so that the GPU works on one while the host makes the next. The first is short, and
 /// each later one is up to `GROWTH` times all before it.
 const FIRST_PIECE: usize = 16;
-const GROWTH: usize = 3;
+const GROWTH: usize = 2;
 
 /// Later pieces of a run are launched call by call, which bounds the graphs that are kept.
 const MAX_PIECES: usize = 512;

@@ -65,7 +65,7 @@ fn a_long_run_starts_before_its_closure_ends() {
     let graphs = graphs_of(&rig, |pool| increments(&rig, pool, 600));
     assert_eq!(
         Vec::from_iter(graphs.iter().map(Vec::len)),
-        [16, 48, 192, 256, 88]
+        [16, 32, 96, 256, 200]
     );
 }
 
