@@ -22,6 +22,8 @@
 pub mod body;
 #[doc(hidden)]
 pub mod built;
+#[doc(hidden)]
+pub mod checked;
 mod contents;
 mod cubin;
 mod entry;

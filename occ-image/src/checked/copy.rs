@@ -1,0 +1,139 @@
+//! What the rewrite takes and gives.
+
+use crate::body::{Line, Space};
+
+/// The `.const` array of the copy that holds a `u64` for each [`Cell`].
+pub const TABLE: &str = "occ_table";
+/// The `.global` variable of the copy that holds a [`Report`](super::report::Report).
+pub const REPORT: &str = "occ_report";
+
+/// Where a buffer's address lies among the entry's parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// The parameter's position.
+    pub param: usize,
+    /// Bytes into it.
+    pub offset: usize,
+}
+
+/// All that a copy depends on, apart from the image. Calls that agree in it share a copy.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Setting {
+    /// The call's buffers.
+    pub buffers: Vec<Place>,
+    /// The positions of the parameters whose values are too small to be addresses.
+    pub numbers: Vec<usize>,
+    /// The most registers that a thread may have.
+    pub max_registers: Option<u32>,
+}
+
+/// The checked copy of an entry. It has the entry's name and parameters.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Checked {
+    /// A whole module.
+    pub ptx: String,
+    /// What the host must put into [`TABLE`].
+    pub table: Vec<Cell>,
+    /// The `.const` variables, with their sizes, that the host must fill from the original module.
+    pub constants: Vec<(String, usize)>,
+    /// The call's buffers, in their order, and then the variables.
+    pub regions: Vec<Region>,
+    /// The accesses that are tested.
+    pub sites: Vec<Site>,
+    /// The instructions that touch memory and are not tested, such as `cp.async.bulk`, each once.
+    pub untested: Vec<String>,
+}
+
+/// One value of the table.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Cell {
+    /// The address of a `.global` variable in the original module.
+    Variable(String),
+    /// The address of a buffer.
+    Start {
+        /// Its position among the buffers.
+        buffer: usize,
+        /// See [`Site::whole_words`].
+        whole_words: bool,
+    },
+    /// At how many of a buffer's addresses an access may start: 0 if it is too short, or may not be written.
+    Starts {
+        /// Its position among the buffers.
+        buffer: usize,
+        /// See [`Site::whole_words`].
+        whole_words: bool,
+        /// The width of the access.
+        bytes: u64,
+        /// Whether the access writes.
+        writes: bool,
+    },
+}
+
+/// Memory whose bounds are known.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Region {
+    /// The buffer at this position.
+    Buffer(usize),
+    /// A variable of the module or of a function.
+    Variable {
+        /// Its name in the PTX.
+        symbol: String,
+        /// Its state space.
+        space: Space,
+        /// Its size in bytes; `None` for dynamic shared memory.
+        size: Option<usize>,
+    },
+}
+
+impl Region {
+    /// Its state space.
+    pub fn space(&self) -> Space {
+        match self {
+            Self::Buffer(_) => Space::Global,
+            Self::Variable { space, .. } => *space,
+        }
+    }
+}
+
+/// One memory operand that is tested.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Site {
+    /// The positions of the regions that it may touch.
+    pub regions: Vec<usize>,
+    /// Whether it may also touch memory that occ does not know, as through a pointer that it loads.
+    pub is_open: bool,
+    /// Whether it may also touch the thread's local memory.
+    pub may_be_local: bool,
+    /// `None` if the address is generic.
+    pub space: Option<Space>,
+    /// Its width, and the alignment that it needs.
+    pub bytes: u32,
+    /// The width of one of its values.
+    pub scalar_bytes: u32,
+    /// Whether it reads.
+    pub reads: bool,
+    /// Whether it writes.
+    pub writes: bool,
+    /// An atomic on one or two bytes is made of accesses to the word around them. Where this site may be one of those,
+    /// a buffer of such elements counts as reaching to the word boundaries on either side.
+    pub whole_words: bool,
+    /// Its source line.
+    pub line: Option<Line>,
+}
+
+impl Site {
+    /// The variable, if it can touch just one. The site then reports an offset into that, and otherwise an address.
+    pub fn only_variable<'r>(&self, regions: &'r [Region]) -> Option<&'r Region> {
+        match self.regions[..] {
+            [only] if !self.is_open && !self.may_be_local => {
+                Some(&regions[only]).filter(|region| matches!(region, Region::Variable { .. }))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Why an entry has no checked copy.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unsupported(pub String);

@@ -1,0 +1,65 @@
+//! `ptxas` accepts what the rewrite gives.
+
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs, process};
+
+use occ_image::checked::Setting;
+
+use crate::samples::{checked, entries, files, setting};
+
+crate::tests![ptxas_accepts_the_copy_of_every_sample_entry];
+
+/// What `ptxas` says against a module, for its own target or else the oldest that CUDA 13 has.
+fn objection(ptx: &str) -> Option<String> {
+    let target = ptx
+        .split(".target")
+        .nth(1)?
+        .split([',', ' ', '\n', '\r'])
+        .find(|it| it.starts_with("sm_"))?;
+    let number: u32 = target[3..].trim_end_matches(['a', 'f']).parse().unwrap();
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let [source, cubin] =
+        ["ptx", "cubin"].map(|it| folder.join(format!("checked-{}.{it}", process::id())));
+    fs::write(&source, ptx).unwrap();
+    let output = Command::new("ptxas")
+        .args([
+            "-O0",
+            "-arch",
+            if number < 75 { "sm_75" } else { target },
+            "-o",
+        ])
+        .args([&cubin, &source])
+        .output()
+        .unwrap();
+    let _ = (fs::remove_file(source), fs::remove_file(cubin));
+    (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into_owned())
+}
+
+fn ptxas_accepts_the_copy_of_every_sample_entry() {
+    let (mut accepted, mut failures) = (0, Vec::new());
+    for (path, module) in files() {
+        for (nth, entry) in entries(&module).enumerate() {
+            // With no buffer, every global access takes the other kind of test.
+            let bare = Setting {
+                max_registers: Some(32),
+                ..Setting::default()
+            };
+            for setting in [setting(&module, entry), bare]
+                .iter()
+                .take(if nth % 8 == 0 { 2 } else { 1 })
+            {
+                let Ok(copy) = checked(&module, entry, setting) else {
+                    continue;
+                };
+                match objection(&copy.ptx) {
+                    None => accepted += 1,
+                    Some(_) if objection(module.text()).is_some() => {}
+                    Some(said) => failures.push(format!("{} {entry}: {said:.400}", path.display())),
+                }
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert!(accepted > 0);
+}

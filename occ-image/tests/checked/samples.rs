@@ -1,0 +1,68 @@
+//! The entries that the tests rewrite.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use occ_image::body::{Answer, Facts, ItemKind, Module};
+use occ_image::checked::{Checked, Place, Setting, Unsupported, rewrite};
+
+/// The PTX files of the samples and examples, or those in the folder `OCC_SAMPLES`.
+pub fn files() -> Vec<(PathBuf, Module)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let folders = [
+        "tests/data/ptx",
+        "tests/data/bodies",
+        "examples/kernels",
+        "tests/gpu/kernels",
+        "occ-image/tests/checked",
+    ];
+    let folders = match std::env::var_os("OCC_SAMPLES") {
+        Some(folder) => vec![folder.into()],
+        None => folders.map(|folder| root.join(folder)).to_vec(),
+    };
+    let mut paths: Vec<_> = (folders.iter().flat_map(|folder| folder.read_dir().unwrap()))
+        .map(|file| file.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|extension| extension == "ptx"))
+        .collect();
+    paths.sort();
+    let read = |path: PathBuf| {
+        let module = Module::parse(&fs::read(&path).unwrap()).unwrap();
+        (path, module)
+    };
+    paths.into_iter().map(read).collect()
+}
+
+pub fn entries(module: &Module) -> impl Iterator<Item = &str> {
+    let items = module.items().iter().enumerate();
+    items
+        .filter(|(_, item)| item.kind == ItemKind::Entry)
+        .map(|(index, _)| module.name(index))
+}
+
+/// A call in which every parameter that is used as a pointer is a buffer.
+pub fn setting(module: &Module, entry: &str) -> Setting {
+    let params = Facts::read(module, entry).unwrap().params;
+    let (buffers, numbers): (Vec<_>, _) =
+        (0..params.len()).partition(|&param| params[param].usage.pointer == Answer::Yes);
+    Setting {
+        buffers: buffers
+            .into_iter()
+            .map(|param| Place { param, offset: 0 })
+            .collect(),
+        numbers,
+        max_registers: None,
+    }
+}
+
+/// Rewrites an entry as if the driver found every variable.
+pub fn checked(module: &Module, entry: &str, setting: &Setting) -> Result<Checked, Unsupported> {
+    rewrite(
+        module,
+        entry,
+        setting,
+        &|name| match &module.items()[module.find(name)?].kind {
+            ItemKind::Variable(variable) => variable.size,
+            _ => None,
+        },
+    )
+}
