@@ -117,6 +117,8 @@ pub struct Site {
     /// An atomic on one or two bytes is made of accesses to the word around them. Where this site may be one of those,
     /// a buffer of such elements counts as reaching to the word boundaries on either side.
     pub whole_words: bool,
+    /// Whether it is a `cp.async` that is told how many bytes to read. It is then tested by the last of them.
+    pub copies_part: bool,
     /// Its source line.
     pub line: Option<Line>,
 }

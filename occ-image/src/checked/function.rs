@@ -280,11 +280,8 @@ impl<'f, 'a> Body<'f, 'a> {
         code.address(&pointer, bits(site));
         code.low_bits(bits(site), site.bytes);
 
-        // A `cp.async` may be told to read fewer bytes than it writes, or none.
-        let has_size =
-            instruction.operands.len() > 3 + usize::from(instruction.has("L2::cache_hint"));
-        let size = (instruction.opcode == "cp" && operand == 1 && has_size)
-            .then(|| &instruction.operands[3]);
+        // Its size is a number of bytes, or a predicate that means none.
+        let size = site.copies_part.then(|| &instruction.operands[3]);
         let size = size.map(|size| (name(size), width(self.function, size) == Some(0)));
         match &size {
             Some((bytes, false)) => {

@@ -193,10 +193,13 @@ impl Sites {
             may_be_local: may_be_local && access.space.is_none(),
             space: access.space,
             bytes,
-            scalar_bytes: instruction.ty.map_or(bytes, |ty| ty.size.into()),
+            scalar_bytes: instruction.ty.map_or(4, |ty| ty.size.into()),
             reads: access.reads,
             writes: access.writes,
             whole_words: false,
+            copies_part: instruction.opcode == "cp"
+                && access.operand == 1
+                && instruction.operands.len() > 3 + usize::from(instruction.has("L2::cache_hint")),
             line: instruction.loc.and_then(|loc| {
                 let file = module.file(loc.file)?.rsplit(['/', '\\']).next()?;
                 Some(Line {

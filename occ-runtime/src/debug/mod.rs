@@ -1,1 +1,19 @@
 //! `OCC_DEBUG` and checked launches.
+
+mod checked;
+mod copy;
+mod describe;
+mod explain;
+mod launch;
+mod scalar;
+mod vary;
+mod wait;
+mod words;
+
+#[cfg(feature = "tune")]
+pub(crate) use launch::rehearse;
+pub(crate) use launch::launch;
+pub(crate) use vary::vary;
+pub(crate) use words::words;
+
+pub use crate::error::{Stray, StrayKind};

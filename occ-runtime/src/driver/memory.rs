@@ -70,6 +70,22 @@ pub(crate) unsafe fn clear(
     })
 }
 
+/// Copies `values` in the stream's order. The driver has read them when this returns, since they are not page-locked.
+///
+/// # Safety
+/// `stream` may write as many bytes at `address`, and `values` is in ordinary host memory.
+pub(crate) unsafe fn write<T: DeviceRepr>(
+    address: CUdeviceptr,
+    values: &[T],
+    stream: &CudaStream,
+) -> Result<(), Fault> {
+    let (from, bytes) = (values.as_ptr().cast(), size_of_val(values));
+    // SAFETY: the caller vouches for it.
+    check("writing device memory", unsafe {
+        sys::cuMemcpyHtoDAsync_v2(address, from, bytes, stream.cu_stream())
+    })
+}
+
 /// Waits for the stream, and gives the value at `address`.
 ///
 /// # Safety

@@ -80,6 +80,29 @@ impl RawModule {
         }
     }
 
+    /// The address and size of a `.global` or `.const` variable.
+    ///
+    /// # Safety
+    /// The module is loaded.
+    pub unsafe fn variable(&self, name: &CStr) -> Result<(sys::CUdeviceptr, usize), Fault> {
+        let (mut address, mut bytes) = (0, 0);
+        // SAFETY: the module is loaded, `name` is a C string, and both places are valid.
+        check("cuModuleGetGlobal", unsafe {
+            sys::cuModuleGetGlobal_v2(&mut address, &mut bytes, self.0, name.as_ptr())
+        })?;
+        Ok((address, bytes))
+    }
+
+    /// The module that holds a function. It is loaded for as long as the function may be used.
+    pub fn of(function: RawFunction) -> Result<Self, Fault> {
+        let mut module = ptr::null_mut();
+        // SAFETY: the handle is valid, by its type's rule; `module` is a valid place.
+        check("cuFuncGetModule", unsafe {
+            sys::cuFuncGetModule(&mut module, function.handle())
+        })?;
+        Ok(Self(module))
+    }
+
     /// # Safety
     /// The module's context is alive.
     pub unsafe fn entry_names(&self) -> Option<Vec<String>> {

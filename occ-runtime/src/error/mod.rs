@@ -1,8 +1,12 @@
 //! Everything that can go wrong, and how it is worded.
 
+mod stray;
+
 use std::fmt;
 
 use cudarc::driver::{DriverError, sys::CUresult};
+
+pub use stray::{Stray, StrayKind};
 
 use crate::dim::Dim3;
 
@@ -11,7 +15,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed.
 ///
-/// Unless it is [`Error::Driver`], nothing was launched, no buffer changed and the context is still usable.
+/// Unless it is [`Error::Driver`], the context is still usable. Unless it is that or [`Error::Stray`], nothing was
+/// launched and no buffer changed.
 /// A `kernel` field holds the binding's name, followed by the entry's where they differ.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -30,7 +35,7 @@ pub enum Error {
     NoDevice { ordinal: usize, count: usize },
     /// The driver failed while occ was doing `action`; `detail` says more, or is empty.
     #[non_exhaustive]
-    #[error("{}{action} failed: {}{}", prefix(kernel), describe(*source), suffix(detail))]
+    #[error("{}{action} failed: {}{}", prefix(kernel), cause(action, *source), suffix(detail))]
     Driver {
         kernel: Option<String>,
         action: &'static str,
@@ -198,6 +203,9 @@ pub enum Error {
     #[non_exhaustive]
     #[error("`{kernel}` {reason}")]
     Unsupported { kernel: String, reason: String },
+    /// A [checked](crate::LaunchOptions::checked) launch skipped an access. The kernel ran to its end.
+    #[error("{0}")]
+    Stray(Box<Stray>),
     /// The tuning file at `path` is unreadable, damaged or of a newer format. It was left untouched.
     #[non_exhaustive]
     #[error("cannot use the tuning file {}: {reason}", path.display())]
@@ -271,18 +279,33 @@ fn no_device(ordinal: &usize, count: &usize, f: &mut fmt::Formatter) -> fmt::Res
     }
 }
 
-/// The driver's own words for an error, and its code.
-pub(crate) fn describe(error: DriverError) -> String {
-    let code = error.0;
-    let words = error.error_string().map_or(format!("{code:?}"), |text| {
-        format!("{} ({code:?})", text.to_string_lossy())
-    });
-    if is_kernel_fault(error) {
-        return words
-            + "; an earlier kernel faulted, and every later call in its context fails so. \
-            To find which, run with CUDA_LAUNCH_BLOCKING=1 and look at the first error, or under compute-sanitizer";
+/// The action of waiting for a kernel that had its stream to itself.
+pub(crate) const RUNNING: &str = "running the kernel";
+
+fn cause(action: &str, error: DriverError) -> String {
+    if action == RUNNING && is_kernel_fault(error) {
+        return words(error)
+            + "; every later call in its context fails so. OCC_DEBUG=check names a stray access";
     }
-    words
+    describe(error)
+}
+
+/// The driver's own words for an error, and its code.
+fn words(error: DriverError) -> String {
+    let code = error.0;
+    error.error_string().map_or(format!("{code:?}"), |text| {
+        format!("{} ({code:?})", text.to_string_lossy())
+    })
+}
+
+/// [`words`], and what to do about the fault of an unknown kernel.
+pub(crate) fn describe(error: DriverError) -> String {
+    if is_kernel_fault(error) {
+        return words(error)
+            + "; an earlier kernel faulted, and every later call in its context fails so. \
+            To find which, run with OCC_DEBUG=sync, or under compute-sanitizer if occ did not launch it";
+    }
+    words(error)
 }
 
 /// Whether only a running kernel gives this error. It ends the context, so an innocent call is the first to see it.
