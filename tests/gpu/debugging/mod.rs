@@ -1,3 +1,28 @@
-//! Tests of debugging.
+//! Checked launches and `OCC_DEBUG`.
 
-pub const TESTS: &[crate::Test] = &[];
+mod environment;
+mod faults;
+mod rig;
+mod right;
+
+use environment::*;
+use faults::*;
+use right::*;
+
+crate::tests! {
+    7: seeded_faults_are_named_and_harm_nothing,
+        a_length_one_too_large_is_named_at_the_end_of_a_view,
+        a_null_buffer_and_a_wrong_element_type_are_named,
+        a_stray_tuned_call_is_never_measured,
+        a_fault_is_named_inside_a_hold,
+        right_kernels_give_the_same_results,
+        the_copy_shares_the_variables_of_its_module,
+        unknown_memory_is_left_alone,
+        an_atomic_on_a_byte_may_touch_its_word,
+        the_largest_block_of_the_original_runs,
+        sync_blames_the_kernel_that_faulted,
+        what_is_not_checked_is_said_once,
+        vary_finds_a_kernel_that_needs_one_block;
+    8: a_triton_kernel_is_checked;
+    9: asynchronous_copies_and_clusters_are_checked;
+}
