@@ -17,6 +17,9 @@ pub(super) const REGISTERS: &str = "\
 /// No memory lies below this address, so a null pointer with an index is known as one.
 const LOWEST_ADDRESS: u64 = 1 << 16;
 
+/// Cooperative groups keep a size and a counter at the address in `%envreg1` and `%envreg2`.
+const GRID_BARRIER_BYTES: u64 = 8;
+
 /// Appends a line to a [`Code`].
 macro_rules! emit {
     ($code:expr, $($format:tt)*) => { $code.line(format_args!($($format)*)) };
@@ -192,6 +195,12 @@ impl<'s> Code<'s> {
         if !site.is_open {
             return;
         }
+        if self.sites.has_grid_barrier && bits(site) == 64 {
+            emit!(self, "mov.b32 %occ_start32, %envreg2; mov.b32 %occ_starts32, %envreg1;");
+            emit!(self, "mov.b64 %occ_start64, {{%occ_start32, %occ_starts32}};");
+            emit!(self, "sub.s64 %occ_offset64, %occ_address64, %occ_start64;");
+            emit!(self, "setp.lt.or.u64 %occ_ok, %occ_offset64, {GRID_BARRIER_BYTES}, %occ_ok;");
+        }
         // What is surely wrong: a write to a read-only region, a null pointer, shared memory that no variable has.
         if site.writes {
             self.inside(site, bytes, false);
@@ -206,7 +215,7 @@ impl<'s> Code<'s> {
             emit!(self, "isspacep.shared %occ_p, %occ_address64;");
             emit!(self, "or.pred %occ_in, %occ_in, %occ_p;");
         }
-        emit!(self, "not.pred %occ_p, %occ_in;");
+        emit!(self, "or.pred %occ_in, %occ_in, %occ_ok; not.pred %occ_p, %occ_in;");
         emit!(self, "or.pred %occ_ok, %occ_ok, %occ_p;");
         emit!(self, "and.pred %occ_p, %occ_p, %occ_run;");
         emit!(

@@ -21,6 +21,8 @@ pub(super) struct Sites {
     pub reaches_cluster: bool,
     /// Whether it uses shared memory that no variable declares, as cooperative groups do.
     pub has_hidden_smem: bool,
+    /// Whether it uses the memory that the driver provides for a barrier of the whole grid.
+    pub has_grid_barrier: bool,
     /// The region of each variable, by its item and its position in that function.
     variables: HashMap<(usize, Option<usize>), usize>,
     /// Whether a generic address may lead to a parameter.
@@ -34,8 +36,11 @@ impl Sites {
         setting: &Setting,
         variable_size: &dyn Fn(&str) -> Option<usize>,
     ) -> Result<Self, Unsupported> {
-        let is_reserved_smem = |operand: &Operand<'_>| matches!(operand, Operand::Special(name) if name.starts_with("%reserved_smem"));
         let any = |test: &dyn Fn(&Instruction<'_>) -> bool| reach.instructions().any(test);
+        let reads = |register: &str| {
+            let is_it = |operand: &Operand<'_>| matches!(operand, Operand::Special(name) if name.starts_with(register));
+            any(&|it| it.operands.iter().any(is_it))
+        };
         let mut sites = Self {
             regions: (0..setting.buffers.len()).map(Region::Buffer).collect(),
             all: Vec::new(),
@@ -43,7 +48,8 @@ impl Sites {
             borrowed: BTreeMap::new(),
             untested: BTreeSet::new(),
             reaches_cluster: any(&|it| it.opcode == "mapa" || it.has("shared::cluster")),
-            has_hidden_smem: any(&|it| it.operands.iter().any(is_reserved_smem)),
+            has_hidden_smem: reads("%reserved_smem"),
+            has_grid_barrier: reads("%envreg2"),
             variables: HashMap::new(),
             exposes_params: any(&|it| it.opcode == "cvta" && it.space == Some(Space::Param)),
         };

@@ -2,7 +2,10 @@
 //! or fail if `OCC_REQUIRE_NVCC=1`.
 
 mod assembling;
+mod machine;
+mod properties;
 mod samples;
+mod snapshots;
 
 use std::env;
 use std::process::{Command, ExitCode};
@@ -21,7 +24,7 @@ use tests;
 fn main() -> ExitCode {
     let required = env::var_os("OCC_REQUIRE_NVCC").is_some_and(|value| value == "1");
     let no_ptxas = !required && Command::new("ptxas").arg("--version").output().is_err();
-    let modules = [(assembling::TESTS, no_ptxas)];
+    let modules = [(assembling::TESTS, no_ptxas), (properties::TESTS, false), (snapshots::TESTS, false)];
     let trials = modules.into_iter().flat_map(|(tests, ignored)| {
         tests.iter().map(move |&(name, run)| {
             let run = move || {

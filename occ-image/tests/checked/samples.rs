@@ -66,3 +66,9 @@ pub fn checked(module: &Module, entry: &str, setting: &Setting) -> Result<Checke
         },
     )
 }
+
+/// A module that holds `items`.
+pub fn module(items: &str) -> Module {
+    let text = format!(".version 8.0\n.target sm_90\n.address_size 64\n{items}");
+    Module::parse(text.as_bytes()).expect("it is PTX")
+}

@@ -3,7 +3,7 @@
 #include <cooperative_groups.h>
 
 #define KERNEL(name) extern "C" __global__ void name(const float* x, const int* ids, float* out, int n, int at)
-#define INDICES int i = blockIdx.x * blockDim.x + threadIdx.x, j = i == 200 ? at : i
+#define INDICES int i = blockIdx.x * blockDim.x + threadIdx.x; [[maybe_unused]] int j = i == 200 ? at : i
 #define ITEM INDICES; if (i >= n) return
 
 KERNEL(load) { ITEM; out[i] = x[j] + 1; }
@@ -46,7 +46,7 @@ extern __shared__ float dynamic[];
 TILED(dynamic_store, , dynamic[u] = x[i], out[i] = dynamic[t ^ 1])
 TILED(dynamic_load, , dynamic[t] = x[i], out[i] = dynamic[u] + dynamic[t ^ 1] * 0 + 1)
 
-static __device__ float totals[1000];
+__device__ float totals[1000];
 __constant__ float weights[1000] = {1, 2, 3};
 KERNEL(variable) { ITEM; totals[j] = x[i]; out[i] = 1; }
 KERNEL(constant) { ITEM; out[i] = weights[j] + 1; }
