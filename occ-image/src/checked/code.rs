@@ -120,6 +120,20 @@ impl<'s> Code<'s> {
         }
     }
 
+    /// Clears `%occ_ok` unless the site may touch `bytes` at `%occ_address`.
+    pub fn require_inside(&mut self, site: &Site, bytes: u64) {
+        let bits = bits(site);
+        if bits == 32 && bytes > i32::MAX as u64 {
+            emit!(self, "mov.pred %occ_ok, 0;");
+        } else if let ([only], false) = (&site.regions[..], site.may_be_local) {
+            self.offset_into(&self.sites.regions[*only], site, bytes, site.writes);
+            emit!(self, "setp.lt.and.u{bits} %occ_ok, %occ_offset{bits}, %occ_starts{bits}, %occ_ok;");
+        } else {
+            self.inside(site, bytes, site.writes);
+            emit!(self, "and.pred %occ_ok, %occ_ok, %occ_in;");
+        }
+    }
+
     /// Sets `%occ_offset`, and `%occ_starts` to the number of offsets at which `bytes` fit.
     fn offset_into(&mut self, region: &Region, site: &Site, bytes: u64, writes: bool) {
         let bits = bits(site);
@@ -163,11 +177,11 @@ impl<'s> Code<'s> {
                     Some(size) => emit!(
                         self,
                         "mov.u{bits} {starts}, {};",
-                        (size as i64 + more).max(0)
+                        (size as i64).saturating_add(more).max(0)
                     ),
                     None => {
                         emit!(self, "mov.u32 %occ_starts32, %dynamic_smem_size;");
-                        emit!(self, "add.s32 %occ_starts32, %occ_starts32, {more};");
+                        emit!(self, "add.s32 %occ_starts32, %occ_starts32, {};", more.max(i32::MIN.into()));
                         emit!(self, "max.s32 %occ_starts32, %occ_starts32, 0;");
                         emit!(self, "cvt.u{bits}.u32 {starts}, %occ_starts32;");
                     }
@@ -190,8 +204,8 @@ impl<'s> Code<'s> {
 
     /// Sets `%occ_ok` to whether the site may touch `bytes` at `%occ_address`, alignment aside.
     pub fn allowed(&mut self, site: &Site, bytes: u64) {
-        self.inside(site, bytes, site.writes);
-        emit!(self, "mov.pred %occ_ok, %occ_in;");
+        emit!(self, "mov.pred %occ_ok, 1;");
+        self.require_inside(site, bytes);
         if !site.is_open {
             return;
         }
@@ -204,6 +218,8 @@ impl<'s> Code<'s> {
         // What is surely wrong: a write to a read-only region, a null pointer, shared memory that no variable has.
         if site.writes {
             self.inside(site, bytes, false);
+        } else {
+            emit!(self, "mov.pred %occ_in, 0;");
         }
         if bits(site) == 64 {
             emit!(

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use super::code::{Code, Pointer, bits, emit};
 use super::copy::REPORT;
-use super::hoist::{Search, name, width};
 use super::report::RECORD;
+use super::stretch::{Search, TURNS};
+use super::values::{name, width};
 use crate::body::{Function, Instruction, Operand, Space};
 use crate::ptx::lexer::Lexer;
 
@@ -66,31 +67,60 @@ impl<'f, 'a> Body<'f, 'a> {
 
     /// Writes all that follows the opening brace.
     pub fn write(&self, code: &mut Code<'_>) {
+        self.copy(code, self.gap(0));
         let search = Search {
             text: self.text,
             item: self.item,
             function: self.function,
             depth_at: &|at, depth| self.depth_at(at, depth),
         };
-        let (mut done, mut at) = (0, 0);
-        while at < self.function.instructions.len() {
+        let (mut done, len) = (0, self.function.instructions.len());
+        for &first in self.targets.range(..len) {
+            let is_kept_rolled = self.text[self.gap(first)].contains("nounroll");
+            let Some(turns) = search.turns(first, code).filter(|_| !is_kept_rolled) else {
+                continue;
+            };
+            self.write_stretches(code, &search, done..first);
+            let (turn, label) = (turns.instructions.clone(), format!("$occ_{}", code.fresh()));
+            turns.test(code, &format!("{label}_one_turn"));
+            for _ in 0..TURNS {
+                self.write_guarded(code, turn.clone(), &turns.tested);
+            }
+            emit!(code, "\nbra {label}_done;\n{label}_one_turn:");
+            self.write_stretches(code, &search, turn.clone());
+            emit!(code, "\n{label}_done:");
+            done = turn.end;
+        }
+        self.write_stretches(code, &search, done..len);
+    }
+
+    /// Writes instructions, each with the text after it. No stretch reaches out of a basic block, so none out of `range`.
+    fn write_stretches(&self, code: &mut Code<'_>, search: &Search<'_, '_>, range: Range<usize>) {
+        let (mut done, mut at) = (range.start, range.start);
+        while at < range.end {
             let Some(stretch) = search.stretch(at, code) else {
                 at += 1;
                 continue;
             };
-            self.write_guarded(code, done..at, &[], true);
-            self.copy(code, self.gap(at));
-            let label = format!("$occ_{}", code.fresh());
-            stretch.test(code);
-            emit!(code, "@!%occ_ok bra {label}_one_by_one;");
-            self.write_guarded(code, stretch.instructions.clone(), &stretch.tested, false);
+            self.write_guarded(code, done..at, &[]);
+            let (range, label) = (stretch.instructions.clone(), format!("$occ_{}", code.fresh()));
+            stretch.test(code, &format!("{label}_one_by_one"));
+            self.write_within(code, range.clone(), &stretch.tested);
             emit!(code, "\nbra {label}_done;\n{label}_one_by_one:");
-            self.write_guarded(code, stretch.instructions.clone(), &[], false);
+            self.write_within(code, range.clone(), &[]);
             emit!(code, "\n{label}_done:");
-            (done, at) = (stretch.instructions.end, stretch.instructions.end);
+            self.copy(code, self.gap(range.end));
+            (done, at) = (range.end, range.end);
         }
-        self.write_guarded(code, done..at, &[], true);
-        self.copy(code, self.gap(at));
+        self.write_guarded(code, done..range.end, &[]);
+    }
+
+    /// [`Self::write_within`], and the text that follows.
+    fn write_guarded(&self, code: &mut Code<'_>, range: Range<usize>, tested: &[usize]) {
+        if !range.is_empty() {
+            self.write_within(code, range.clone(), tested);
+            self.copy(code, self.gap(range.end));
+        }
     }
 
     /// The text before an instruction, or after the last.
@@ -136,12 +166,11 @@ impl<'f, 'a> Body<'f, 'a> {
     ///
     /// The first stray one of a basic block is kept in registers and recorded after its last, since a branch after each
     /// would keep loads from overlapping.
-    fn write_guarded(
+    fn write_within(
         &self,
         code: &mut Code<'_>,
         range: Range<usize>,
         tested: &[usize],
-        with_first_gap: bool,
     ) {
         let (instructions, sites) = (&self.function.instructions, code.sites);
         let operands = |at: usize| {
@@ -157,7 +186,7 @@ impl<'f, 'a> Body<'f, 'a> {
         };
         let mut is_first = true;
         for at in range.clone() {
-            if with_first_gap || at > range.start {
+            if at > range.start {
                 self.copy(code, self.gap(at));
             }
             let Some(these) = operands(at) else {

@@ -9,11 +9,13 @@
 mod code;
 mod copy;
 mod function;
-mod hoist;
+mod groups;
 mod reach;
 mod report;
 mod rewrite;
 mod sites;
+mod stretch;
+mod values;
 
 pub use copy::{Cell, Checked, Place, REPORT, Region, Setting, Site, TABLE, Unsupported};
 pub use report::{Report, Stray};

@@ -84,6 +84,9 @@ fn compute(instruction: &Instruction<'_>, sources: &[u64]) -> u64 {
         ("add", &[a, b]) => a.wrapping_add(b),
         ("sub", &[a, b]) => a.wrapping_sub(b),
         ("mul", &[a, b]) => widen(a).wrapping_mul(widen(b)),
+        ("mad", &[a, b, c]) => widen(a).wrapping_mul(widen(b)).wrapping_add(c),
+        ("min", &[a, b]) => (widen(a) as i64).min(widen(b) as i64) as u64,
+        ("max", &[a, b]) => (widen(a) as i64).max(widen(b) as i64) as u64,
         ("and", &[a, b]) => a & b,
         ("or", &[a, b]) => a | b,
         ("setp", &[a, b, ref rest @ ..]) => {

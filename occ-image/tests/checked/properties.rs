@@ -25,11 +25,12 @@ const BUFFERS: [(u64, u64); 2] = [(1 << 40, 64), ((1 << 40) + 64, 62)];
 /// An access of the first buffer is marked `.volatile`, so that the test knows its buffer with no tracing.
 fn random_program(rng: &mut Rng) -> String {
     let mut body = String::from(
-        ".reg .b64 %base<2>, %a<2>, %x, %y, %t; .reg .b32 %r<4>; .reg .pred %p;
+        ".reg .b64 %base<2>, %a<2>, %x, %y, %t, %stride; .reg .b32 %r<4>, %i; .reg .pred %p;
          ld.param.u64 %x, [x]; cvta.to.global.u64 %base0, %x; ld.param.u64 %y, [y]; cvta.to.global.u64 %base1, %y;
          mov.b64 %a0, %base0; mov.b64 %a1, %base1; setp.eq.u32 %p, 0, 0;
          mov.b32 %r0, 0; mov.b32 %r1, 1; mov.b32 %r2, 2; mov.b32 %r3, 3;\n",
     );
+    writeln!(body, "mov.b64 %stride, {};", [4, 4, 4, 0, 8, -4, 2][rng.usize(..7)]).unwrap();
     let (len, wildness) = (rng.usize(1..30), rng.u32(4..60));
     for step in 0..len {
         let (r, s, b) = (rng.u8(..4), rng.u8(..4), rng.usize(..2));
@@ -41,7 +42,20 @@ fn random_program(rng: &mut Rng) -> String {
             0..4 => format!("{guard}ld{mark}.global.{ty} %r{r}, [%a{b}+{offset}];"),
             4 | 5 if b == 1 || is_wild => format!("{guard}st{mark}.global.{ty} [%a{b}+{offset}], %r{r};"),
             6 | 7 => format!("and.b32 %r{s}, %r{r}, 7; mul.wide.s32 %t, %r{s}, 4; {guard}add.s64 %a{b}, %base{b}, %t;"),
-            8 => format!("add.s64 %a{b}, %a{b}, {};", rng.i32(-1..3) * 4),
+            8 => match rng.u8(..3) {
+                0 => format!("add.s64 %a{b}, %a{b}, {};", rng.i32(-1..3) * 4),
+                1 => format!("add.s64 %a{b}, %a{b}, %stride; ld{mark}.global.{ty} %r{r}, [%a{b}];").repeat(rng.usize(1..5)),
+                _ => {
+                    let gather = |r| format!("and.b32 %i, %r{r}, {}; mul.wide.s32 %t, %i, 4; add.s64 %a{b}, %base{b}, %t; ld{mark}.global.{ty} %r{r}, [%a{b}];", if is_wild { 31 } else { 7 });
+                    (0..4).map(gather).collect()
+                }
+            },
+            11 if step % 2 == 0 => format!(
+                "mov.b32 %i, {}; add.s64 %a{b}, %base{b}, {offset};
+                 $loop{step}: ld{mark}.global.{ty} %r{r}, [%a{b}]; add.s32 %r{s}, %r{s}, %r{r}; add.s64 %a{b}, %a{b}, %stride;
+                 sub.s32 %i, %i, 1; setp.eq.u32 %p, %i, 0; @!%p bra $loop{step}; mov.b64 %a{b}, %base{b};",
+                rng.u8(1..10)
+            ),
             9 => format!("setp.lt.u32 %p, %r{r}, %r{s};"),
             10 if is_wild => format!("@%p bra $l{};", rng.usize(step..len)),
             _ => format!("{{ .reg .b32 %t; add.s32 %t, %r{r}, 1; mov.b32 %r{s}, %t; }}"),
@@ -55,7 +69,7 @@ fn random_program(rng: &mut Rng) -> String {
 fn a_copy_skips_exactly_the_stray_accesses_of_a_random_program() {
     let buffers = (0..2).map(|param| Place { param, offset: 0 }).collect();
     let setting = Setting { buffers, ..Setting::default() };
-    let (mut strays, mut stretches) = (0, 0);
+    let (mut strays, mut shortcuts) = (0, [0; 3]);
     for seed in 0..600 {
         let rng = &mut Rng::with_seed(seed);
         let original = module(&random_program(rng));
@@ -81,9 +95,11 @@ fn a_copy_skips_exactly_the_stray_accesses_of_a_random_program() {
         let outcome = run(&Module::parse(copy.ptx.as_bytes()).unwrap(), &|_, _, _| true);
         assert_eq!(outcome, expected, "seed {seed}:\n{}", copy.ptx);
         strays += usize::from(expected.stray.is_some());
-        stretches += usize::from(copy.ptx.matches("_one_by_one:").count() > 1);
+        for (count, text) in shortcuts.iter_mut().zip(["_one_by_one:", "_one_turn:", "max.s32"]) {
+*count += usize::from(copy.ptx.contains(text));
+}
     }
-    assert!((60..540).contains(&strays) && stretches > 15, "{strays} strays, {stretches} with several stretches");
+    assert!((60..540).contains(&strays) && shortcuts.iter().all(|&count| count > 30), "{strays} {shortcuts:?}");
 }
 
 fn a_copy_has_the_header_of_its_entry_and_no_other() {

@@ -8,7 +8,6 @@ mod function;
 #[cfg(feature = "tune")]
 pub(crate) mod graph;
 mod launch;
-#[cfg(feature = "tune")]
 pub(crate) mod memory;
 mod module;
 mod newer;

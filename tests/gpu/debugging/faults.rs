@@ -59,6 +59,7 @@ const HOPPER_FAULTS: &[Fault] = &[
     ("copy_async", 1000, OutOfBounds, false, "x", 1000, N),
     ("copy_async", -1, OutOfBounds, false, "x", -1, N),
     ("neighbour", 256, OutOfBounds, false, "tile", 256, 256),
+    ("wide_tile", 1000, OutOfBounds, false, "x", 1000, N),
 ];
 
 /// Each entry is also run with the right index, and must then give what a plain launch gives.
@@ -80,7 +81,8 @@ fn try_faults(stream: &Arc<CudaStream>, ptx: &str, faults: &[Fault]) -> Outcome 
         let right = run(stream, checked(stream), &module, entry, 200)?;
         assert_eq!(right.result?, plain.result?, "{entry}");
         assert_eq!(right.out, plain.out, "{entry}");
-        assert_eq!(faulty.out[512..], plain.out[512..], "the other blocks of {entry}");
+        let changed = faulty.out.iter().zip(&plain.out).filter(|(a, b)| a != b);
+        assert!(changed.count() <= 4, "the other threads of {entry}");
     }
     assert!(missed.is_empty(), "{}", missed.join("\n"));
     Ok(())

@@ -13,7 +13,7 @@ use crate::Outcome;
 
 pub fn right_kernels_give_the_same_results(stream: Arc<CudaStream>) -> Outcome {
     let module = Module::load(stream.context(), STRAYS)?;
-    for entry in ["sines", "on_stack", "on_heap", "prints", "shuffles", "wide_tile"] {
+    for entry in ["sines", "on_stack", "on_heap", "prints", "shuffles"] {
         let plain = run(&stream, (&stream).into(), &module, entry, 200)?;
         let right = run(&stream, checked(&stream), &module, entry, 200)?;
         assert_eq!(right.result?, plain.result?, "{entry}");

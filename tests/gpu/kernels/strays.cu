@@ -1,6 +1,6 @@
 // Kernels with an access that can be made to stray: item 200 uses the index `at` in place of its own.
 // flags: -lineinfo
-#include <cooperative_groups.h>
+#include <cstdio>
 
 #define KERNEL(name) extern "C" __global__ void name(const float* x, const int* ids, float* out, int n, int at)
 #define INDICES int i = blockIdx.x * blockDim.x + threadIdx.x; [[maybe_unused]] int j = i == 200 ? at : i
@@ -74,12 +74,6 @@ KERNEL(on_heap) {
 }
 KERNEL(prints) { ITEM; out[i] = x[i]; if (at < 0) printf("%d\n", i); }
 KERNEL(shuffles) { ITEM; out[i] = __shfl_xor_sync(~0u, x[i], 1); }
-KERNEL(wide_tile) {
-    INDICES;
-    auto tile = cooperative_groups::tiled_partition<128>(cooperative_groups::this_thread_block());
-    float first = tile.shfl(i < n ? x[j] : 0, 0);
-    if (i < n) out[i] = first;
-}
 // It needs many registers, and its checked copy more.
 extern "C" __global__ void crowded(const float* x, const int* ids, float* out, int n, int at) {
     ITEM;

@@ -26,3 +26,11 @@ extern "C" __global__ void __cluster_dims__(2) neighbour(PARAMETERS) {
     cluster.sync();
     if (i < n) out[i] = value + 1;
 }
+
+// A tile of more than a warp uses shared memory that no variable declares.
+extern "C" __global__ void wide_tile(PARAMETERS) {
+    INDICES;
+    auto tile = cooperative_groups::tiled_partition<128>(cooperative_groups::this_thread_block());
+    float own = i < n ? x[i == 200 ? at : i] : 0, first = tile.shfl(own, 0);
+    if (i < n) out[i] = own + (first > 0);
+}

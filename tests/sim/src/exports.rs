@@ -99,6 +99,8 @@ entry_points! {
         => module::load_with_options(out, image, count, options, values);
     cuModuleUnload(handle: Handle): ModuleUnload => module::unload(handle);
     cuModuleGetFunction(out: Out<Handle>, handle: Handle, name: Text): GetFunction => module::function(out, handle, name);
+    cuModuleGetGlobal_v2(address: Out<u64>, size: Out<usize>, handle: Handle, name: Text): Other => module::variable(address, size, handle, name);
+    cuFuncGetModule(out: Out<Handle>, f: Handle): Other => module::of_function(out, f);
     cuModuleGetFunctionCount(count: Out<u32>, handle: Handle): Other => module::function_count(count, handle);
     cuModuleEnumerateFunctions(out: *mut Handle, count: u32, handle: Handle): Other => module::functions(out, count, handle);
 

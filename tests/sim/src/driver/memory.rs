@@ -31,7 +31,7 @@ impl Drop for Allocation {
 }
 
 impl Memory {
-    fn allocate(&mut self, owner: Owner, len: usize) -> Result<u64> {
+    pub(crate) fn allocate(&mut self, owner: Owner, len: usize) -> Result<u64> {
         require(len > 0, Error::InvalidValue)?;
         let layout = Layout::from_size_align(len, 256).map_err(|_| Error::OutOfMemory)?;
         // SAFETY: the size is not zero.

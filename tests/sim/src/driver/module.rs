@@ -1,5 +1,9 @@
 //! Modules, and finding their functions.
 
+use std::collections::HashMap;
+
+use occ_image::body::{self, ItemKind, Space};
+
 use super::function::Function;
 use crate::abi::{Error, Handle, Out, Result, Text, require, write_text};
 use crate::jit;
@@ -8,6 +12,8 @@ use crate::world::{Owner, World, world};
 pub(crate) struct Module {
     pub owner: Owner,
     functions: Vec<Function>,
+    /// The size of each `.global` and `.const` variable, and its address once that has been asked for.
+    variables: HashMap<String, (usize, Option<u64>)>,
 }
 
 /// Module handles are this far apart, and their functions' handles lie between them.
@@ -61,14 +67,49 @@ pub(crate) unsafe fn load(out: Out<Handle>, image: *const u8, log: &mut String) 
     let owner = world.current()?;
     let device = &world.devices[owner.device];
     // SAFETY: the caller's promise.
-    let entries = jit::compile(unsafe { jit::bytes_at(image) }, device, log)?;
+    let bytes = unsafe { jit::bytes_at(image) };
+    let entries = jit::compile(bytes, device, log)?;
     let functions = entries
         .into_iter()
         .map(|entry| Function::new(entry, owner, device))
         .collect();
     let handle = world.module_handle(owner.device);
-    world.modules.insert(handle, Module { owner, functions });
+    let variables = body::Module::parse(bytes).map(variables).unwrap_or_default();
+    world.modules.insert(handle, Module { owner, functions, variables });
     out.set(handle)
+}
+
+fn variables(ptx: body::Module) -> HashMap<String, (usize, Option<u64>)> {
+    let items = ptx.items().iter().enumerate();
+    let sized = items.filter_map(|(index, item)| match &item.kind {
+        ItemKind::Variable(it) if matches!(it.space, Space::Global | Space::Const) => {
+            Some((ptx.name(index).to_owned(), (it.size?, None)))
+        }
+        _ => None,
+    });
+    sized.collect()
+}
+
+/// Only PTX has variables here, and they start as zeros whatever their initializers say.
+pub(crate) fn variable(address: Out<u64>, size: Out<usize>, handle: Handle, name: Text) -> Result {
+    let world = &mut *world();
+    let module = world.modules.get_mut(&handle).ok_or(Error::InvalidHandle)?;
+    let (len, place) = module.variables.get_mut(&*name.get()?).ok_or(Error::NotFound)?;
+    let start = match *place {
+        Some(start) => start,
+        None => {
+            let start = world.memory.allocate(module.owner, *len)?;
+            world.memory.bytes(start, *len)?.fill(0);
+            *place.insert(start)
+        }
+    };
+    address.set(start)?;
+    size.set(*len)
+}
+
+pub(crate) fn of_function(out: Out<Handle>, function: Handle) -> Result {
+    world().function(function)?;
+    out.set(function - function % SPACING)
 }
 
 /// # Safety
@@ -106,8 +147,10 @@ pub(crate) fn unload(handle: Handle) -> Result {
         world.current()? == world.module(handle)?.owner,
         Error::InvalidHandle,
     )?;
-    world.modules.remove(&handle);
-    Ok(())
+    let variables = world.modules.remove(&handle).map(|it| it.variables);
+    drop(world);
+    let mut addresses = variables.into_iter().flatten().filter_map(|(_, (_, at))| at);
+    addresses.try_for_each(super::memory::free)
 }
 
 pub(crate) fn function(out: Out<Handle>, module: Handle, name: Text) -> Result {
