@@ -19,15 +19,23 @@ fn main() -> ExitCode {
         let (first_row, mut out) = (rows.slice(..1000), stream.alloc_zeros(1000)?);
 
         // SAFETY: what it reads past the first row is the start of the second.
-        unsafe { smooth(&stream, &first_row, &mut out) }
-            .map_or_else(|error| println!("{error}"), |_| println!("A plain launch reports nothing."));
+        unsafe { smooth(&stream, &first_row, &mut out) }.map_or_else(
+            |error| println!("{error}"),
+            |_| println!("A plain launch reports nothing."),
+        );
 
         // `OCC_DEBUG=check` does this to every launch, with no change to the program.
         let options = LaunchOptions::on(&stream).checked();
         // SAFETY: as above.
         match unsafe { smooth(options, &first_row, &mut out) } {
-            Err(Error::Stray(stray)) if stray.element == 1000 => println!("A checked launch says: {stray}"),
-            other => return Err(format!("expected a stray read of element 1000, but got {other:?}").into()),
+            Err(Error::Stray(stray)) if stray.element == 1000 => {
+                println!("A checked launch says: {stray}")
+            }
+            other => {
+                return Err(
+                    format!("expected a stray read of element 1000, but got {other:?}").into(),
+                );
+            }
         }
         Ok(())
     })

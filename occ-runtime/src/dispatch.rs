@@ -7,10 +7,10 @@ use cudarc::driver::CudaStream;
 use crate::{
     argument::{self, Argument, PlanValues},
     call::{Arg, Call},
-    driver,
+    debug, driver,
     error::{Error, Result},
     launch::launch,
-    memo::{self, Local, Prepared},
+    memo::{self, Local, Recent},
     options::{LaunchOptions, Target},
     order::Lender,
     plan::Plan,
@@ -27,7 +27,8 @@ pub struct Planned<'a, V> {
 
 /// What becomes of a call.
 pub(crate) enum Next<'a> {
-    Launch(&'a CudaStream, Local),
+    /// The flag asks for a checked launch.
+    Launch(&'a CudaStream, Local, bool),
     /// Its buffers are only checked, also when the extent is empty.
     DryRun(&'a CudaStream, Local),
     Preview,
@@ -39,7 +40,7 @@ impl<'a> Next<'a> {
         if options.dry_run || plan.is_empty() {
             Self::DryRun(stream, kernel)
         } else {
-            Self::Launch(stream, kernel)
+            Self::Launch(stream, kernel, options.checked)
         }
     }
 }
@@ -55,7 +56,7 @@ impl Request<'_> {
             && let Some((kernel, is_planned)) = memo::repeated(self, stream)
         {
             if !is_planned {
-                plan_and_keep(&kernel, &{ self.work })?;
+                plan_and_keep(&kernel, &{ self.work }, options.dry_run)?;
             }
             return Ok(Planned::again(stream, kernel, (), &options));
         }
@@ -80,7 +81,10 @@ impl Request<'_> {
         let (plan, next) = match options.target {
             Target::Stream(stream) => {
                 let kernel = memo::find(self, stream)?;
-                let plan = plan_with(&kernel.planner, &self.work)?;
+                let mut plan = plan_with(&kernel.planner, &self.work)?;
+                if debug::words().vary && block.is_none() {
+                    plan = debug::vary(&kernel, &self.work, plan, options.dry_run);
+                }
                 (plan, Next::on(stream, kernel, &plan, options))
             }
             Target::Preview(preview) => (
@@ -96,11 +100,14 @@ impl Request<'_> {
     }
 }
 
-fn plan_and_keep(kernel: &Local, work: &Work) -> Result<()> {
-    kernel
-        .planner
-        .plan(work)
-        .map(|plan| kernel.keep_plan(work, &plan))
+fn plan_and_keep(kernel: &Local, work: &Work, dry_run: bool) -> Result<()> {
+    let plan = kernel.planner.plan(work)?;
+    match debug::words().vary {
+        // It is kept for no work, so the next call comes here again.
+        true => kernel.plan.set(debug::vary(kernel, work, plan, dry_run)),
+        false => kernel.keep_plan(work, &plan),
+    }
+    Ok(())
 }
 
 impl<'a, V> Planned<'a, V> {
@@ -142,7 +149,7 @@ impl<'a> Planned<'a, ()> {
     pub fn with<V>(self, keys: impl FnOnce(&Plan) -> Result<V>) -> Result<Planned<'a, V>> {
         let Self { plan, next, .. } = self;
         let values = evaluate(&plan, keys)?;
-        if let Next::Launch(stream, _) = next {
+        if let Next::Launch(stream, ..) = next {
             // The keys may have made another context current.
             driver::enter(stream.context())?;
         }
@@ -161,14 +168,14 @@ impl<V: PlanValues> Planned<'_, V> {
         mut arguments: [&mut dyn Argument; N],
     ) -> Result<Plan> {
         match &self.next {
-            Next::Launch(stream, kernel) => {
+            Next::Launch(stream, kernel, checked) => {
                 let lender = Lender::new(stream, kernel.binding.name);
                 lender.check_context()?;
                 let mut args = argument::lend(&mut arguments, &self.values, lender)?;
                 let (plan, params) = (&self.plan, &mut [ptr::null_mut(); N]);
                 // SAFETY: the buffers were just lent, and the caller vouches for the rest.
                 unsafe {
-                    match kernel.remedies.buffers.is_empty() {
+                    match kernel.launches_plainly.get() & !checked {
                         true => launch(
                             Call {
                                 kernel,
@@ -178,7 +185,9 @@ impl<V: PlanValues> Planned<'_, V> {
                             stream,
                             params,
                         ),
-                        false => launch_with_rules(kernel, plan, &mut args, stream, params),
+                        false => {
+                            launch_with_rules(kernel, plan, &mut args, stream, params, *checked)
+                        }
                     }
                 }?;
             }
@@ -191,17 +200,22 @@ impl<V: PlanValues> Planned<'_, V> {
     }
 }
 
+/// Applies the buffers' rules and `OCC_DEBUG`. A thread's first launch of a kernel comes here, and finds out if others must.
+///
 /// # Safety
 /// As for [`launch`].
 #[inline(never)]
 unsafe fn launch_with_rules(
-    kernel: &Prepared,
+    kernel: &Recent,
     plan: &Plan,
     args: &mut [Arg],
     stream: &CudaStream,
     params: &mut [*mut c_void],
+    checked: bool,
 ) -> Result<()> {
+    let is_plain = kernel.remedies.buffers.is_empty() && !debug::may_watch();
+    kernel.launches_plainly.set(is_plain);
     argument::apply(&kernel.remedies.buffers, args, kernel.binding.name)?;
     // SAFETY: the caller vouches for it.
-    unsafe { launch(Call { kernel, plan, args }, stream, params) }
+    unsafe { debug::launch(Call { kernel, plan, args }, stream, params, checked) }
 }

@@ -61,6 +61,8 @@ pub(crate) struct Recent {
     /// The work of the last call that had no options, which most calls repeat, and its plan.
     work: Cell<Option<Work>>,
     pub plan: Cell<Plan>,
+    /// Whether its calls are known to need nothing but the launch.
+    pub launches_plainly: Cell<bool>,
 }
 
 impl Recent {
@@ -69,6 +71,7 @@ impl Recent {
         Rc::new(Self {
             kernel,
             work: Cell::new(None),
+            launches_plainly: Cell::new(false),
             plan,
         })
     }

@@ -26,6 +26,7 @@ pub struct LaunchOptions<'a> {
     pub(crate) max_sms: Option<u32>,
     pub(crate) dry_run: bool,
     pub(crate) untuned: bool,
+    pub(crate) checked: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +45,7 @@ impl<'a> LaunchOptions<'a> {
             max_sms: None,
             dry_run: false,
             untuned: false,
+            checked: false,
         }
     }
 
@@ -73,6 +75,20 @@ impl<'a> LaunchOptions<'a> {
     pub fn untuned(self) -> Self {
         Self {
             untuned: true,
+            ..self
+        }
+    }
+
+    /// Runs a copy of the kernel that tests each access against this call's buffers, and waits for it, as
+    /// `OCC_DEBUG=check` does for every call.
+    ///
+    /// A stray write is dropped and a stray read gives zero. The call then returns [`Error::Stray`](crate::Error::Stray),
+    /// and the context is still usable. What occ cannot check, such as a cubin, runs unchecked and is said once on
+    /// standard error.
+    #[inline]
+    pub fn checked(self) -> Self {
+        Self {
+            checked: true,
             ..self
         }
     }
@@ -148,6 +164,7 @@ impl<'a> From<&'a Preview> for LaunchOptions<'a> {
             max_sms: None,
             dry_run: true,
             untuned: true,
+            checked: false,
         }
     }
 }

@@ -127,7 +127,10 @@ impl<'s> Code<'s> {
             emit!(self, "mov.pred %occ_ok, 0;");
         } else if let ([only], false) = (&site.regions[..], site.may_be_local) {
             self.offset_into(&self.sites.regions[*only], site, bytes, site.writes);
-            emit!(self, "setp.lt.and.u{bits} %occ_ok, %occ_offset{bits}, %occ_starts{bits}, %occ_ok;");
+            emit!(
+                self,
+                "setp.lt.and.u{bits} %occ_ok, %occ_offset{bits}, %occ_starts{bits}, %occ_ok;"
+            );
         } else {
             self.inside(site, bytes, site.writes);
             emit!(self, "and.pred %occ_ok, %occ_ok, %occ_in;");
@@ -181,7 +184,11 @@ impl<'s> Code<'s> {
                     ),
                     None => {
                         emit!(self, "mov.u32 %occ_starts32, %dynamic_smem_size;");
-                        emit!(self, "add.s32 %occ_starts32, %occ_starts32, {};", more.max(i32::MIN.into()));
+                        emit!(
+                            self,
+                            "add.s32 %occ_starts32, %occ_starts32, {};",
+                            more.max(i32::MIN.into())
+                        );
                         emit!(self, "max.s32 %occ_starts32, %occ_starts32, 0;");
                         emit!(self, "cvt.u{bits}.u32 {starts}, %occ_starts32;");
                     }
@@ -210,10 +217,19 @@ impl<'s> Code<'s> {
             return;
         }
         if self.sites.has_grid_barrier && bits(site) == 64 {
-            emit!(self, "mov.b32 %occ_start32, %envreg2; mov.b32 %occ_starts32, %envreg1;");
-            emit!(self, "mov.b64 %occ_start64, {{%occ_start32, %occ_starts32}};");
+            emit!(
+                self,
+                "mov.b32 %occ_start32, %envreg2; mov.b32 %occ_starts32, %envreg1;"
+            );
+            emit!(
+                self,
+                "mov.b64 %occ_start64, {{%occ_start32, %occ_starts32}};"
+            );
             emit!(self, "sub.s64 %occ_offset64, %occ_address64, %occ_start64;");
-            emit!(self, "setp.lt.or.u64 %occ_ok, %occ_offset64, {GRID_BARRIER_BYTES}, %occ_ok;");
+            emit!(
+                self,
+                "setp.lt.or.u64 %occ_ok, %occ_offset64, {GRID_BARRIER_BYTES}, %occ_ok;"
+            );
         }
         // What is surely wrong: a write to a read-only region, a null pointer, shared memory that no variable has.
         if site.writes {
@@ -231,7 +247,10 @@ impl<'s> Code<'s> {
             emit!(self, "isspacep.shared %occ_p, %occ_address64;");
             emit!(self, "or.pred %occ_in, %occ_in, %occ_p;");
         }
-        emit!(self, "or.pred %occ_in, %occ_in, %occ_ok; not.pred %occ_p, %occ_in;");
+        emit!(
+            self,
+            "or.pred %occ_in, %occ_in, %occ_ok; not.pred %occ_p, %occ_in;"
+        );
         emit!(self, "or.pred %occ_ok, %occ_ok, %occ_p;");
         emit!(self, "and.pred %occ_p, %occ_p, %occ_run;");
         emit!(

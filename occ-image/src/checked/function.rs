@@ -103,7 +103,10 @@ impl<'f, 'a> Body<'f, 'a> {
                 continue;
             };
             self.write_guarded(code, done..at, &[]);
-            let (range, label) = (stretch.instructions.clone(), format!("$occ_{}", code.fresh()));
+            let (range, label) = (
+                stretch.instructions.clone(),
+                format!("$occ_{}", code.fresh()),
+            );
             stretch.test(code, &format!("{label}_one_by_one"));
             self.write_within(code, range.clone(), &stretch.tested);
             emit!(code, "\nbra {label}_done;\n{label}_one_by_one:");
@@ -166,12 +169,7 @@ impl<'f, 'a> Body<'f, 'a> {
     ///
     /// The first stray one of a basic block is kept in registers and recorded after its last, since a branch after each
     /// would keep loads from overlapping.
-    fn write_within(
-        &self,
-        code: &mut Code<'_>,
-        range: Range<usize>,
-        tested: &[usize],
-    ) {
+    fn write_within(&self, code: &mut Code<'_>, range: Range<usize>, tested: &[usize]) {
         let (instructions, sites) = (&self.function.instructions, code.sites);
         let operands = |at: usize| {
             let operands = sites.by_instruction.get(&(self.item, at));

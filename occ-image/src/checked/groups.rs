@@ -42,7 +42,8 @@ enum Bounds {
 pub(super) struct Groups(Vec<Group>);
 
 fn are_alike(a: &Site, b: &Site) -> bool {
-    (&a.regions, a.space, a.writes, a.whole_words, a.may_be_local) == (&b.regions, b.space, b.writes, b.whole_words, b.may_be_local)
+    (&a.regions, a.space, a.writes, a.whole_words, a.may_be_local)
+        == (&b.regions, b.space, b.writes, b.whole_words, b.may_be_local)
 }
 
 impl Groups {
@@ -51,7 +52,9 @@ impl Groups {
         for early in accesses {
             let site = &sites[early.site];
             let access = (early.base.constant.wrapping_add(early.offset), site.bytes);
-            let is_same = |it: &&mut Group| it.first.base.sum == early.base.sum && are_alike(&sites[it.first.site], site);
+            let is_same = |it: &&mut Group| {
+                it.first.base.sum == early.base.sum && are_alike(&sites[it.first.site], site)
+            };
             match groups.iter_mut().find(is_same) {
                 Some(group) => _ = group.accesses.insert(access),
                 None => groups.push(Group {
@@ -63,9 +66,13 @@ impl Groups {
             }
         }
         let mut all = Vec::new();
-        while let Some(Group { first, accesses, .. }) = groups.first() {
+        while let Some(Group {
+            first, accesses, ..
+        }) = groups.first()
+        {
             let (site, accesses) = (&sites[first.site], accesses.clone());
-            let is_peer = |it: &Group| it.accesses == accesses && are_alike(&sites[it.first.site], site);
+            let is_peer =
+                |it: &Group| it.accesses == accesses && are_alike(&sites[it.first.site], site);
             let mut peers;
             (peers, groups) = groups.into_iter().partition(is_peer);
             find_strides(&mut peers);
@@ -109,7 +116,9 @@ impl Groups {
 
 /// Of three addresses at equal steps, the middle is between the others, and the last is aligned if they are.
 fn find_strides(peers: &mut [Group]) {
-    let positions: BTreeMap<Sum, usize> = (peers.iter().enumerate()).map(|(at, it)| (it.first.base.sum.clone(), at)).collect();
+    let positions: BTreeMap<Sum, usize> = (peers.iter().enumerate())
+        .map(|(at, it)| (it.first.base.sum.clone(), at))
+        .collect();
     for middle in 0..peers.len() {
         for first in 0..middle {
             let [from, through] = [first, middle].map(|at| &peers[at].first.base.sum);
@@ -129,17 +138,30 @@ fn find_indices(peers: &mut [Group]) {
         let latest = rest.keys().rfind(|(_, ty)| ty.is_some()).cloned();
         if let (Bounds::Own, Some(term @ (_, Some(ty)))) = (&group.bounds, latest)
             && let Some(factor @ 1..=0x7fff_ffff) = rest.remove(&term)
-            && group.accesses.iter().all(|&(_, bytes)| factor % i64::from(bytes) == 0)
+            && group
+                .accesses
+                .iter()
+                .all(|&(_, bytes)| factor % i64::from(bytes) == 0)
         {
-            families.entry((rest, ty, factor)).or_default().push((at, term.0));
+            families
+                .entry((rest, ty, factor))
+                .or_default()
+                .push((at, term.0));
         }
     }
-    for ((_, ty, factor), members) in families.into_iter().filter(|(_, members)| members.len() > 2) {
+    for ((_, ty, factor), members) in families
+        .into_iter()
+        .filter(|(_, members)| members.len() > 2)
+    {
         let (positions, indices): (Vec<_>, _) = members.into_iter().unzip();
         for &at in &positions[1..] {
             (peers[at].bounds, peers[at].needs_alignment) = (Bounds::Implied, false);
         }
-        peers[positions[0]].bounds = Bounds::Indexed { indices, ty, factor };
+        peers[positions[0]].bounds = Bounds::Indexed {
+            indices,
+            ty,
+            factor,
+        };
     }
 }
 
@@ -152,9 +174,16 @@ impl Group {
             bits: self.first.bits,
             offset: offset.wrapping_sub(self.first.base.constant),
         };
-        let accesses = || self.accesses.iter().map(|&(offset, bytes)| (offset, i64::from(bytes)));
+        let accesses = || {
+            self.accesses
+                .iter()
+                .map(|&(offset, bytes)| (offset, i64::from(bytes)))
+        };
         let start = accesses().map(|(offset, _)| offset).min().unwrap_or(0);
-        let end = accesses().map(|(offset, bytes)| offset.saturating_add(bytes)).max().unwrap_or(0);
+        let end = accesses()
+            .map(|(offset, bytes)| offset.saturating_add(bytes))
+            .max()
+            .unwrap_or(0);
         let bytes = end.abs_diff(start).min(1 << 62);
         match &self.bounds {
             Bounds::Implied => {}
@@ -162,7 +191,11 @@ impl Group {
                 code.address(&at(start), bits);
                 code.require_inside(site, bytes);
             }
-            Bounds::Indexed { indices, ty, factor } => {
+            Bounds::Indexed {
+                indices,
+                ty,
+                factor,
+            } => {
                 let own = &indices[0].text;
                 for extreme in ["min", "max"] {
                     emit!(code, "mov.b32 %occ_low, {own};");
@@ -170,9 +203,15 @@ impl Group {
                         emit!(code, "{extreme}.{ty} %occ_low, %occ_low, {};", index.text);
                     }
                     code.address(&at(start), 64);
-                    emit!(code, "mad.wide.{ty} %occ_address64, %occ_low, {factor}, %occ_address64;");
+                    emit!(
+                        code,
+                        "mad.wide.{ty} %occ_address64, %occ_low, {factor}, %occ_address64;"
+                    );
                     emit!(code, "mul.wide.{ty} %occ_offset64, {own}, {factor};");
-                    emit!(code, "sub.s64 %occ_address64, %occ_address64, %occ_offset64;");
+                    emit!(
+                        code,
+                        "sub.s64 %occ_address64, %occ_address64, %occ_offset64;"
+                    );
                     if bits == 32 {
                         emit!(code, "cvt.u32.u64 %occ_address32, %occ_address64;");
                     }
@@ -180,8 +219,13 @@ impl Group {
                 }
             }
         }
-        let phases: BTreeSet<_> = accesses().map(|(offset, bytes)| (bytes, offset.rem_euclid(bytes))).collect();
-        for (bytes, phase) in phases.into_iter().filter(|&(bytes, _)| bytes > 1 && self.needs_alignment) {
+        let phases: BTreeSet<_> = accesses()
+            .map(|(offset, bytes)| (bytes, offset.rem_euclid(bytes)))
+            .collect();
+        for (bytes, phase) in phases
+            .into_iter()
+            .filter(|&(bytes, _)| bytes > 1 && self.needs_alignment)
+        {
             code.address(&at(phase), 32);
             code.low_bits(32, bytes as u32);
             emit!(code, "or.b32 %occ_site, %occ_site, %occ_low;");

@@ -50,7 +50,8 @@ pub(super) struct Search<'f, 'a> {
 
 fn is_private(instruction: &Instruction<'_>) -> bool {
     let passes_argument = instruction.opcode == "st" && instruction.space == Some(Space::Param);
-    (REPEATABLE.contains(&instruction.opcode) || PRIVATE.contains(&instruction.opcode)) && !passes_argument
+    (REPEATABLE.contains(&instruction.opcode) || PRIVATE.contains(&instruction.opcode))
+        && !passes_argument
 }
 
 impl<'f, 'a> Search<'f, 'a> {
@@ -94,7 +95,11 @@ impl<'f, 'a> Search<'f, 'a> {
         }
         let mut most = places.len().min(MAX_ACCESSES);
         loop {
-            let count = places[..most].iter().rposition(|&(_, depth)| depth == 0).filter(|&last| last > 0)? + 1;
+            let count = places[..most]
+                .iter()
+                .rposition(|&(_, depth)| depth == 0)
+                .filter(|&last| last > 0)?
+                + 1;
             let groups = Groups::of(&accesses[..count], &code.sites.all);
             if groups.cost() <= MAX_COST {
                 return Some(Stretch {
@@ -115,19 +120,26 @@ impl<'f, 'a> Search<'f, 'a> {
             return None;
         };
         let branch = &self.function.instructions[end];
-        let ("bra", &[Operand::Label(label)], Some(guard)) = (branch.opcode, &branch.operands[..], branch.guard) else {
+        let ("bra", &[Operand::Label(label)], Some(guard)) =
+            (branch.opcode, &branch.operands[..], branch.guard)
+        else {
             return None;
         };
         let is_access = |at: &usize| code.sites.by_instruction.contains_key(&(self.item, *at));
         let tested: Vec<_> = (first..end).filter(is_access).collect();
-        if self.function.labels[label].instruction != first || !(1..=MAX_LOOP_ACCESSES).contains(&tested.len()) {
+        if self.function.labels[label].instruction != first
+            || !(1..=MAX_LOOP_ACCESSES).contains(&tested.len())
+        {
             return None;
         }
         let mut values = Values::new(self.text, self.function, code.fresh());
         let (mut accesses, mut conditions) = (Vec::new(), Vec::new());
         for turn in 0..TURNS {
             if turn > 0 {
-                conditions.push((values.get(&Operand::Register(guard.register))?.known, guard.negated));
+                conditions.push((
+                    values.get(&Operand::Register(guard.register))?.known,
+                    guard.negated,
+                ));
             }
             for at in first..end {
                 if tested.contains(&at) {
@@ -137,7 +149,13 @@ impl<'f, 'a> Search<'f, 'a> {
             }
         }
         let groups = Groups::of(&accesses, &code.sites.all);
-        (groups.cost() <= MAX_COST).then_some(Stretch { instructions: first..end, tested, values, groups, conditions })
+        (groups.cost() <= MAX_COST).then_some(Stretch {
+            instructions: first..end,
+            tested,
+            values,
+            groups,
+            conditions,
+        })
     }
 }
 
@@ -146,15 +164,21 @@ impl Stretch<'_, '_> {
     pub fn test(&self, code: &mut Code<'_>, otherwise: &str) {
         let mut written = BTreeSet::new();
         if !self.conditions.is_empty() {
-            self.values.write(code, self.conditions.iter().map(|(it, _)| it), &mut written);
+            self.values
+                .write(code, self.conditions.iter().map(|(it, _)| it), &mut written);
             emit!(code, "mov.pred %occ_ok, 1;");
             for (condition, negated) in &self.conditions {
                 let operation = if *negated { "not" } else { "mov" };
-                emit!(code, "{operation}.pred %occ_p, {}; and.pred %occ_ok, %occ_ok, %occ_p;", condition.text);
+                emit!(
+                    code,
+                    "{operation}.pred %occ_p, {}; and.pred %occ_ok, %occ_ok, %occ_p;",
+                    condition.text
+                );
             }
             emit!(code, "@!%occ_ok bra {otherwise};");
         }
-        self.values.write(code, self.groups.operands(), &mut written);
+        self.values
+            .write(code, self.groups.operands(), &mut written);
         self.groups.test(code);
         emit!(code, "@!%occ_ok bra {otherwise};");
     }

@@ -53,7 +53,9 @@ pub(super) fn name(text: &str, function: &Function<'_>, operand: &Operand<'_>) -
         Operand::Register(register) => function.registers[register].name.to_owned(),
         Operand::Integer(value) => value.to_string(),
         Operand::Symbol(name, 0) | Operand::Special(name) => name.to_owned(),
-        Operand::Variable(variable, 0) => text[function.variables[variable].name.clone()].to_owned(),
+        Operand::Variable(variable, 0) => {
+            text[function.variables[variable].name.clone()].to_owned()
+        }
         _ => return None,
     })
 }
@@ -83,7 +85,11 @@ pub(super) struct Values<'f, 'a> {
 impl Value {
     fn opaque(known: Known) -> Self {
         let sum = Sum::from([((known.clone(), None), 1)]);
-        Self { known, sum, constant: 0 }
+        Self {
+            known,
+            sum,
+            constant: 0,
+        }
     }
 }
 
@@ -101,11 +107,22 @@ impl<'f, 'a> Values<'f, 'a> {
 
     /// What an operand holds after the instructions so far.
     pub fn get(&self, operand: &Operand<'_>) -> Option<Value> {
-        let known = || Some(Known { step: None, text: name(self.text, self.function, operand)? });
+        let known = || {
+            Some(Known {
+                step: None,
+                text: name(self.text, self.function, operand)?,
+            })
+        };
         match *operand {
-            Operand::Register(register) if self.written.contains_key(&register) => self.written[&register].clone(),
+            Operand::Register(register) if self.written.contains_key(&register) => {
+                self.written[&register].clone()
+            }
             Operand::Special(name) if !CONSTANT.iter().any(|it| name.starts_with(it)) => None,
-            Operand::Integer(constant) => Some(Value { known: known()?, sum: Sum::new(), constant }),
+            Operand::Integer(constant) => Some(Value {
+                known: known()?,
+                sum: Sum::new(),
+                constant,
+            }),
             _ => known().map(Value::opaque),
         }
     }
@@ -127,40 +144,68 @@ impl<'f, 'a> Values<'f, 'a> {
             0 => "pred".to_owned(),
             bits => format!("b{bits}"),
         };
-        if instruction.guard.is_some() || instruction.ty?.class == Class::Float || instruction.has("cc") {
+        if instruction.guard.is_some()
+            || instruction.ty?.class == Class::Float
+            || instruction.has("cc")
+        {
             return None;
         }
         let sources: Vec<_> = match (instruction.opcode, instruction.sources()) {
             // A function may write its parameters, but no `st.param` is gone past.
             ("ld", [Operand::Address(address)])
-                if instruction.space == Some(Space::Param) && self.function.params.contains(&address.base) =>
+                if instruction.space == Some(Space::Param)
+                    && self.function.params.contains(&address.base) =>
             {
                 let text = self.text[address.range.clone()].to_owned();
                 vec![Value::opaque(Known { step: None, text })]
             }
-            (opcode, sources) if REPEATABLE.contains(&opcode) => {
-                sources.iter().map(|source| self.get(source)).collect::<Option<_>>()?
-            }
+            (opcode, sources) if REPEATABLE.contains(&opcode) => sources
+                .iter()
+                .map(|source| self.get(source))
+                .collect::<Option<_>>()?,
             _ => return None,
         };
         let operation = format!("{}.{}", instruction.opcode, instruction.modifiers.join("."));
         let operands: Vec<_> = sources.iter().map(|source| &*source.known.text).collect();
         let (operands, prefix) = (operands.join(", "), &self.prefix);
-        let step = *self.done.entry(format!("{ty} {operation} {operands}")).or_insert_with(|| {
-            let register = format!("{prefix}{}", self.steps.len());
-            let inputs = sources.iter().filter_map(|source| source.known.step).collect();
-            self.steps.push((format!(".reg .{ty} {register}; {operation} {register}, {operands};"), inputs));
-            self.steps.len() - 1
-        });
-        let known = Known { step: Some(step), text: format!("{prefix}{step}") };
-        Some(match linear(instruction, &sources).filter(|(sum, _)| sum.len() <= MAX_TERMS) {
-            Some((sum, constant)) => Value { known, sum, constant },
-            None => Value::opaque(known),
-        })
+        let step = *self
+            .done
+            .entry(format!("{ty} {operation} {operands}"))
+            .or_insert_with(|| {
+                let register = format!("{prefix}{}", self.steps.len());
+                let inputs = sources
+                    .iter()
+                    .filter_map(|source| source.known.step)
+                    .collect();
+                self.steps.push((
+                    format!(".reg .{ty} {register}; {operation} {register}, {operands};"),
+                    inputs,
+                ));
+                self.steps.len() - 1
+            });
+        let known = Known {
+            step: Some(step),
+            text: format!("{prefix}{step}"),
+        };
+        Some(
+            match linear(instruction, &sources).filter(|(sum, _)| sum.len() <= MAX_TERMS) {
+                Some((sum, constant)) => Value {
+                    known,
+                    sum,
+                    constant,
+                },
+                None => Value::opaque(known),
+            },
+        )
     }
 
     /// Writes the steps that these operands need, apart from those that are `written` already.
-    pub fn write<'k>(&self, code: &mut Code<'_>, operands: impl Iterator<Item = &'k Known>, written: &mut BTreeSet<usize>) {
+    pub fn write<'k>(
+        &self,
+        code: &mut Code<'_>,
+        operands: impl Iterator<Item = &'k Known>,
+        written: &mut BTreeSet<usize>,
+    ) {
         let mut needed: BTreeSet<_> = operands.filter_map(|it| it.step).collect();
         for (step, (_, inputs)) in self.steps.iter().enumerate().rev() {
             if needed.contains(&step) {
@@ -176,22 +221,40 @@ impl<'f, 'a> Values<'f, 'a> {
 /// The result as a sum and a constant, where the instruction is linear.
 fn linear(instruction: &Instruction<'_>, sources: &[Value]) -> Option<(Sum, i64)> {
     let plus = |a: &Value, factor: i64, b: &Value| {
-        Some((add(&a.sum, factor, &b.sum), a.constant.wrapping_add(factor.wrapping_mul(b.constant))))
+        Some((
+            add(&a.sum, factor, &b.sum),
+            a.constant.wrapping_add(factor.wrapping_mul(b.constant)),
+        ))
     };
-    let times = |a: &Value, factor: i64| Some((add(&Sum::new(), factor, &a.sum), a.constant.wrapping_mul(factor)));
+    let times = |a: &Value, factor: i64| {
+        Some((
+            add(&Sum::new(), factor, &a.sum),
+            a.constant.wrapping_mul(factor),
+        ))
+    };
     let widened = |a: &Value, ty: &str, factor: i64| {
         let ty = if ty == "s32" { "s32" } else { "u32" };
         Some((Sum::from([((a.known.clone(), Some(ty)), factor)]), 0))
     };
-    let factor = sources.get(1).filter(|it| it.sum.is_empty()).map(|it| it.constant);
-    match (instruction.opcode, &instruction.modifiers[..], sources, factor) {
+    let factor = sources
+        .get(1)
+        .filter(|it| it.sum.is_empty())
+        .map(|it| it.constant);
+    match (
+        instruction.opcode,
+        &instruction.modifiers[..],
+        sources,
+        factor,
+    ) {
         ("mov", [_], [a], _) => times(a, 1),
         ("add", [_], [a, b], _) => plus(a, 1, b),
         ("sub", [_], [a, b], _) => plus(a, -1, b),
         ("shl", [_], [a, _], Some(shift @ 0..16)) => times(a, 1 << shift),
         ("mul", ["lo", _], [a, _], Some(factor)) => times(a, factor),
         ("mad", ["lo", _], [a, _, c], Some(factor)) => plus(c, factor, a),
-        ("mul", ["wide", ty @ ("s32" | "u32")], [a, _], Some(factor @ 1..=0x7fff_ffff)) => widened(a, ty, factor),
+        ("mul", ["wide", ty @ ("s32" | "u32")], [a, _], Some(factor @ 1..=0x7fff_ffff)) => {
+            widened(a, ty, factor)
+        }
         ("cvt", ["s64" | "u64", ty @ ("s32" | "u32")], [a], _) => widened(a, ty, 1),
         _ => None,
     }

@@ -21,12 +21,18 @@ pub struct Machine<'a> {
 
 impl Machine<'_> {
     pub fn run(&self, function: &Function<'_>, memory: BTreeMap<u64, u8>) -> Outcome {
-        let mut outcome = Outcome { memory, stray: None };
+        let mut outcome = Outcome {
+            memory,
+            stray: None,
+        };
         let mut registers = vec![0xdead_u64; function.registers.len()];
         let mut next = 0;
         while let Some(instruction) = function.instructions.get(next) {
             next += 1;
-            if instruction.guard.is_some_and(|guard| (registers[guard.register] != 0) == guard.negated) {
+            if instruction
+                .guard
+                .is_some_and(|guard| (registers[guard.register] != 0) == guard.negated)
+            {
                 continue;
             }
             let value = |operand: &Operand<'_>| match *operand {
@@ -44,24 +50,40 @@ impl Machine<'_> {
                     outcome.stray.get_or_insert(value(&arguments[1]));
                     continue;
                 }
-                ("ld", [_, Operand::Address(from)]) if instruction.space == Some(Space::Const) => self.table[from.offset as usize / 8],
+                ("ld", [_, Operand::Address(from)]) if instruction.space == Some(Space::Const) => {
+                    self.table[from.offset as usize / 8]
+                }
                 ("ld", [_, Operand::Address(from)]) if instruction.space == Some(Space::Param) => {
-                    self.params[function.params.iter().position(|it| *it == from.base).unwrap()]
+                    self.params[function
+                        .params
+                        .iter()
+                        .position(|it| *it == from.base)
+                        .unwrap()]
                 }
                 ("ld", [_, Operand::Address(at)]) | ("st", [Operand::Address(at), _]) => {
-                    let (address, bytes) = (value(&at.base).wrapping_add_signed(at.offset), instruction.bytes().unwrap().into());
+                    let (address, bytes) = (
+                        value(&at.base).wrapping_add_signed(at.offset),
+                        instruction.bytes().unwrap().into(),
+                    );
                     let mut loaded = 0;
                     if !(self.allows)(instruction, address, bytes) {
                         outcome.stray.get_or_insert(address);
                     } else if instruction.opcode == "ld" {
-                        loaded = (0..bytes).map(|at| u64::from(outcome.memory[&(address + at)]) << (8 * at)).sum();
+                        loaded = (0..bytes)
+                            .map(|at| u64::from(outcome.memory[&(address + at)]) << (8 * at))
+                            .sum();
                     } else {
                         let stored = value(&instruction.operands[1]).to_le_bytes();
-                        outcome.memory.extend((address..address + bytes).zip(stored));
+                        outcome
+                            .memory
+                            .extend((address..address + bytes).zip(stored));
                     }
                     loaded
                 }
-                _ => compute(instruction, &instruction.sources().iter().map(value).collect::<Vec<_>>()),
+                _ => compute(
+                    instruction,
+                    &instruction.sources().iter().map(value).collect::<Vec<_>>(),
+                ),
             };
             if let Some(&Operand::Register(register)) = instruction.destination() {
                 let size = function.registers[register].ty.unwrap().size;

@@ -24,7 +24,11 @@ use tests;
 fn main() -> ExitCode {
     let required = env::var_os("OCC_REQUIRE_NVCC").is_some_and(|value| value == "1");
     let no_ptxas = !required && Command::new("ptxas").arg("--version").output().is_err();
-    let modules = [(assembling::TESTS, no_ptxas), (properties::TESTS, false), (snapshots::TESTS, false)];
+    let modules = [
+        (assembling::TESTS, no_ptxas),
+        (properties::TESTS, false),
+        (snapshots::TESTS, false),
+    ];
     let trials = modules.into_iter().flat_map(|(tests, ignored)| {
         tests.iter().map(move |&(name, run)| {
             let run = move || {

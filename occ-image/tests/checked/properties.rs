@@ -30,14 +30,26 @@ fn random_program(rng: &mut Rng) -> String {
          mov.b64 %a0, %base0; mov.b64 %a1, %base1; setp.eq.u32 %p, 0, 0;
          mov.b32 %r0, 0; mov.b32 %r1, 1; mov.b32 %r2, 2; mov.b32 %r3, 3;\n",
     );
-    writeln!(body, "mov.b64 %stride, {};", [4, 4, 4, 0, 8, -4, 2][rng.usize(..7)]).unwrap();
+    writeln!(
+        body,
+        "mov.b64 %stride, {};",
+        [4, 4, 4, 0, 8, -4, 2][rng.usize(..7)]
+    )
+    .unwrap();
     let (len, wildness) = (rng.usize(1..30), rng.u32(4..60));
     for step in 0..len {
         let (r, s, b) = (rng.u8(..4), rng.u8(..4), rng.usize(..2));
         let guard = ["", "", "", "@%p ", "@!%p "][rng.usize(..5)];
-        let (mark, ty) = ([".volatile", ""][b], ["u32", "u32", "u16", "u8"][rng.usize(..4)]);
+        let (mark, ty) = (
+            [".volatile", ""][b],
+            ["u32", "u32", "u16", "u8"][rng.usize(..4)],
+        );
         let is_wild = rng.u32(..wildness) == 0;
-        let offset = if is_wild { rng.i32(-8..70) } else { rng.i32(0..8) * 4 };
+        let offset = if is_wild {
+            rng.i32(-8..70)
+        } else {
+            rng.i32(0..8) * 4
+        };
         let line = match rng.u8(..12) {
             0..4 => format!("{guard}ld{mark}.global.{ty} %r{r}, [%a{b}+{offset}];"),
             4 | 5 if b == 1 || is_wild => format!("{guard}st{mark}.global.{ty} [%a{b}+{offset}], %r{r};"),
@@ -62,13 +74,18 @@ fn random_program(rng: &mut Rng) -> String {
         };
         writeln!(body, "{line}\n$l{step}:").unwrap();
     }
-    let results: String = (0..4).map(|r| format!("st.global.u32 [%base1+{}], %r{r};", 40 + 4 * r)).collect();
+    let results: String = (0..4)
+        .map(|r| format!("st.global.u32 [%base1+{}], %r{r};", 40 + 4 * r))
+        .collect();
     format!(".visible .entry k(.param .u64 x, .param .u64 y) {{ {body} {results} ret; }}")
 }
 
 fn a_copy_skips_exactly_the_stray_accesses_of_a_random_program() {
     let buffers = (0..2).map(|param| Place { param, offset: 0 }).collect();
-    let setting = Setting { buffers, ..Setting::default() };
+    let setting = Setting {
+        buffers,
+        ..Setting::default()
+    };
     let (mut strays, mut shortcuts) = (0, [0; 3]);
     for seed in 0..600 {
         let rng = &mut Rng::with_seed(seed);
@@ -76,30 +93,52 @@ fn a_copy_skips_exactly_the_stray_accesses_of_a_random_program() {
         let copy = checked(&original, "k", &setting).unwrap();
         let value = |cell: &Cell| match *cell {
             Cell::Start { buffer, .. } => BUFFERS[buffer].0,
-            Cell::Starts { buffer: 0, writes: true, .. } => 0,
+            Cell::Starts {
+                buffer: 0,
+                writes: true,
+                ..
+            } => 0,
             Cell::Starts { buffer, bytes, .. } => BUFFERS[buffer].1.saturating_sub(bytes - 1),
             Cell::Variable(_) => unreachable!(),
         };
         let table: Vec<_> = copy.table.iter().map(value).collect();
         let memory: BTreeMap<_, _> = (0..126).map(|at| (BUFFERS[0].0 + at, rng.u8(..))).collect();
         let run = |module: &Module, allows: &dyn Fn(&Instruction<'_>, u64, u64) -> bool| {
-            let machine = Machine { params: &BUFFERS.map(|(address, _)| address), table: &table, allows };
-            machine.run(&module.function(module.find("k").unwrap()).unwrap(), memory.clone())
+            let machine = Machine {
+                params: &BUFFERS.map(|(address, _)| address),
+                table: &table,
+                allows,
+            };
+            machine.run(
+                &module.function(module.find("k").unwrap()).unwrap(),
+                memory.clone(),
+            )
         };
 
         let expected = run(&original, &|instruction, address, bytes| {
             let is_first = instruction.has("volatile");
             let (start, size) = BUFFERS[usize::from(!is_first)];
-            start <= address && address + bytes <= start + size && address % bytes == 0 && !(is_first && instruction.opcode == "st")
+            start <= address
+                && address + bytes <= start + size
+                && address % bytes == 0
+                && !(is_first && instruction.opcode == "st")
         });
-        let outcome = run(&Module::parse(copy.ptx.as_bytes()).unwrap(), &|_, _, _| true);
+        let outcome = run(&Module::parse(copy.ptx.as_bytes()).unwrap(), &|_, _, _| {
+            true
+        });
         assert_eq!(outcome, expected, "seed {seed}:\n{}", copy.ptx);
         strays += usize::from(expected.stray.is_some());
-        for (count, text) in shortcuts.iter_mut().zip(["_one_by_one:", "_one_turn:", "max.s32"]) {
-*count += usize::from(copy.ptx.contains(text));
-}
+        for (count, text) in shortcuts
+            .iter_mut()
+            .zip(["_one_by_one:", "_one_turn:", "max.s32"])
+        {
+            *count += usize::from(copy.ptx.contains(text));
+        }
     }
-    assert!((60..540).contains(&strays) && shortcuts.iter().all(|&count| count > 30), "{strays} {shortcuts:?}");
+    assert!(
+        (60..540).contains(&strays) && shortcuts.iter().all(|&count| count > 30),
+        "{strays} {shortcuts:?}"
+    );
 }
 
 fn a_copy_has_the_header_of_its_entry_and_no_other() {
@@ -113,7 +152,12 @@ fn a_copy_has_the_header_of_its_entry_and_no_other() {
                 continue;
             };
             let copied = Image::parse(copy.ptx.as_bytes()).unwrap();
-            assert_eq!(copied.entries(), [image.find(entry).unwrap().clone()], "{}", path.display());
+            assert_eq!(
+                copied.entries(),
+                [image.find(entry).unwrap().clone()],
+                "{}",
+                path.display()
+            );
             copies += 1;
         }
     }
@@ -125,7 +169,11 @@ fn line_ends_and_comments_change_nothing() {
     let copy = |text: &str| {
         let module = Module::parse(text.as_bytes()).unwrap();
         let mut copy = checked(&module, "awkward", &setting(&module, "awkward")).unwrap();
-        copy.ptx = copy.ptx.replace("/* { ; */", "").split_whitespace().collect();
+        copy.ptx = copy
+            .ptx
+            .replace("/* { ; */", "")
+            .split_whitespace()
+            .collect();
         copy
     };
     let saved = format!("\u{feff}{}", text.replace(";\n", "; /* { ; */\r\n"));
@@ -134,13 +182,32 @@ fn line_ends_and_comments_change_nothing() {
 
 fn damaged_text_never_panics() {
     let (text, mut copies) = (include_bytes!("awkward.ptx"), 0);
-    let buffers = vec![Place { param: 0, offset: 0 }];
-    let setting = Setting { buffers, ..Setting::default() };
+    let buffers = vec![Place {
+        param: 0,
+        offset: 0,
+    }];
+    let setting = Setting {
+        buffers,
+        ..Setting::default()
+    };
     for seed in 0..600 {
         let (mut rng, mut text) = (Rng::with_seed(seed), text.to_vec());
         for _ in 0..rng.u8(1..4) {
             let at = rng.usize(60..text.len() - 8);
-            let inserted = rng.choice(["", "{", "}", ";", ",", "[", "]", ":", "-9223372036854775808", "\u{e9}"]).unwrap();
+            let inserted = rng
+                .choice([
+                    "",
+                    "{",
+                    "}",
+                    ";",
+                    ",",
+                    "[",
+                    "]",
+                    ":",
+                    "-9223372036854775808",
+                    "\u{e9}",
+                ])
+                .unwrap();
             text.splice(at..at + rng.usize(..8), inserted.bytes());
         }
         let module = Module::parse(&text).unwrap();

@@ -40,13 +40,23 @@ fn copies_match_their_snapshots() {
     ret;
 }",
     );
-    for (entry, module) in [("saxpy", saxpy), ("awkward", Module::parse(AWKWARD).unwrap())] {
+    for (entry, module) in [
+        ("saxpy", saxpy),
+        ("awkward", Module::parse(AWKWARD).unwrap()),
+    ] {
         let copy = checked(&module, entry, &setting(&module, entry)).unwrap();
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/checked/{entry}.snapshot"));
+        let path =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/checked/{entry}.snapshot"));
         if env::var_os("OCC_SNAPSHOTS").is_some_and(|value| value == "overwrite") {
             fs::write(&path, &copy.ptx).unwrap();
         }
-        assert!(copy.ptx.lines().eq(fs::read_to_string(path).unwrap().lines()), "{}", copy.ptx);
+        assert!(
+            copy.ptx
+                .lines()
+                .eq(fs::read_to_string(path).unwrap().lines()),
+            "{}",
+            copy.ptx
+        );
     }
 }
 
@@ -69,12 +79,36 @@ fn each_access_is_tested_against_its_own_region() {
 
 fn what_a_copy_could_not_do_is_refused() {
     for (items, body, reason) in [
-        (".extern .func far();", "call far;", "it calls `far`, whose body is not in the PTX"),
-        (".func near() { ret; }", "mov.u64 %a, near;", "it takes the address of the function `near`"),
-        ("", "any: .callprototype _ (); call %a, any;", "it calls through a function pointer"),
-        (".global .u32 hidden;", "st.global.u32 [hidden], 1;", "the driver hides its variable `hidden`"),
-        ("", ".global .u32 own;", "it declares a `.global` or `.const` variable inside a function"),
-        ("", "{ .shared .u32 s; } { .shared .u32 s; }", "it has two variables called `s`"),
+        (
+            ".extern .func far();",
+            "call far;",
+            "it calls `far`, whose body is not in the PTX",
+        ),
+        (
+            ".func near() { ret; }",
+            "mov.u64 %a, near;",
+            "it takes the address of the function `near`",
+        ),
+        (
+            "",
+            "any: .callprototype _ (); call %a, any;",
+            "it calls through a function pointer",
+        ),
+        (
+            ".global .u32 hidden;",
+            "st.global.u32 [hidden], 1;",
+            "the driver hides its variable `hidden`",
+        ),
+        (
+            "",
+            ".global .u32 own;",
+            "it declares a `.global` or `.const` variable inside a function",
+        ),
+        (
+            "",
+            "{ .shared .u32 s; } { .shared .u32 s; }",
+            "it has two variables called `s`",
+        ),
         ("", "bra nowhere;", "occ cannot read `bra nowhere;`"),
     ] {
         let module = module(&format!("{items}\n.entry k() {{ .reg .u64 %a; {body} }}"));
@@ -88,7 +122,12 @@ fn a_report_gives_back_its_parts() {
     assert!(!Report::CLEAR.touched_unknown_memory());
     let number = (3 * 1024 + 232) << 22;
     let report = Report([number, number | 7, number | 1, number | 2, number | 3, 0]);
-    let stray = Stray { site: 7, address: 1 | 2 << 22 | 3 << 44, block: 3, thread: 232 };
+    let stray = Stray {
+        site: 7,
+        address: 1 | 2 << 22 | 3 << 44,
+        block: 3,
+        thread: 232,
+    };
     assert_eq!(report.stray(), Some(stray));
     assert!(report.touched_unknown_memory());
 }

@@ -70,12 +70,10 @@ impl Param {
         }
     }
 
-    #[allow(dead_code)]
     pub(crate) fn name(&self) -> &'static str {
         self.name
     }
 
-    #[allow(dead_code)]
     pub(crate) fn type_id(&self) -> TypeId {
         (self.identify)().0
     }

@@ -43,11 +43,9 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream) -> Result<bool> {
     let function = &call.kernel.function;
     let mut copies = lock(&function.attachments.get::<Copies>().0);
     let blame = |fault: Fault| fault.of(name(call));
-    let reason = "its checked copy needs more registers than this launch leaves it";
     // A copy that is held to the original's registers runs wherever that does, but may have to spill.
     let registers = function.compiled.resources.registers.max(FREE_REGISTERS);
-    let order = match std::env::var("OCC_CAP") { Ok(_) => [Some(registers), None], _ => [None, Some(registers)] };
-    for max_registers in order {
+    for max_registers in [None, Some(registers)] {
         let setting = setting(call, max_registers);
         let known = copies.iter().position(|(known, _)| *known == setting);
         let position = known.unwrap_or_else(|| {
@@ -68,14 +66,22 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream) -> Result<bool> {
             }
         }
     }
-    say_unchecked(call, reason);
+    say_unchecked(
+        call,
+        "its checked copy needs more of the GPU than this launch leaves it",
+    );
     Ok(false)
 }
 
 fn setting(call: Call, max_registers: Option<u32>) -> Setting {
-    let mut setting = Setting { max_registers, ..Setting::default() };
+    let mut setting = Setting {
+        max_registers,
+        ..Setting::default()
+    };
     for (param, (declared, arg)) in call.kernel.binding.params.iter().zip(call.args).enumerate() {
-        setting.buffers.extend(arg.buffers().iter().map(|_| Place { param, offset: 0 }));
+        setting
+            .buffers
+            .extend(arg.buffers().iter().map(|_| Place { param, offset: 0 }));
         if Scalar::of(declared, arg).is_some_and(|scalar| !scalar.may_be_address()) {
             setting.numbers.push(param);
         }
@@ -87,7 +93,8 @@ fn setting(call: Call, max_registers: Option<u32>) -> Setting {
 fn admit(copy: RawFunction, call: Call) -> Result<bool, Fault> {
     let (function, plan) = (&call.kernel.function, call.plan);
     let (resources, threads) = (copy.resources()?, plan.block.count() as u32);
-    let most_smem = function.compiled.smem_limit(&function.device) + function.compiled.resources.static_smem;
+    let most_smem =
+        function.compiled.smem_limit(&function.device) + function.compiled.resources.static_smem;
     if threads > resources.max_threads || plan.smem + resources.static_smem > most_smem {
         return Ok(false);
     }
@@ -112,25 +119,44 @@ unsafe fn run_copy(copy: &LoadedCopy, call: Call, stream: &CudaStream) -> Result
     let blame = |fault: Fault| fault.of(name(call));
     if !copy.checked.untested.is_empty() {
         let instructions = copy.checked.untested.join("`, `");
-        say(call, &format!("is checked only in part: occ does not test `{instructions}`"));
+        say(
+            call,
+            &format!("is checked only in part: occ does not test `{instructions}`"),
+        );
     }
     let buffers: Vec<_> = call.buffers().collect();
-    let table: Vec<_> = (copy.checked.table.iter()).map(|cell| value(cell, &buffers, copy)).collect();
+    let table: Vec<_> = (copy.checked.table.iter())
+        .map(|cell| value(cell, &buffers, copy))
+        .collect();
     // SAFETY: the copy declares its table, report and constants with these sizes, as the original does its constants.
     unsafe {
         memory::write(copy.table, &table, stream).map_err(blame)?;
         memory::write(copy.report, &Report::CLEAR.0, stream).map_err(blame)?;
         for &(to, from, bytes) in &copy.constants {
-            memory::copy("copying a constant", to, from, bytes, stream.cu_stream()).map_err(blame)?;
+            memory::copy("copying a constant", to, from, bytes, stream.cu_stream())
+                .map_err(blame)?;
         }
     }
     driver::synchronize(stream).map_err(blame)?;
 
-    let flags = LaunchFlags { dependent: false, ..call.kernel.flags };
+    let flags = LaunchFlags {
+        dependent: false,
+        ..call.kernel.flags
+    };
     let mut params: Vec<_> = call.params().collect();
     run_to_end(call, stream, || {
         // SAFETY: the copy has the original's parameters, and does no more than the original.
-        unsafe { driver::launch(copy.raw, call.plan.shape(), flags, stream.cu_stream(), &mut params, None) }.map_err(blame)
+        unsafe {
+            driver::launch(
+                copy.raw,
+                call.plan.shape(),
+                flags,
+                stream.cu_stream(),
+                &mut params,
+                None,
+            )
+        }
+        .map_err(blame)
     })?;
     release(call, stream)?;
 
@@ -151,7 +177,10 @@ unsafe fn run_copy(copy: &LoadedCopy, call: Call, stream: &CudaStream) -> Result
 
 fn value(cell: &Cell, buffers: &[&BufferArg], copy: &LoadedCopy) -> u64 {
     let bounds = |buffer: &BufferArg, whole_words: bool| {
-        let (start, end) = (buffer.address, buffer.address.saturating_add(buffer.bytes as u64));
+        let (start, end) = (
+            buffer.address,
+            buffer.address.saturating_add(buffer.bytes as u64),
+        );
         match whole_words && buffer.element_size < 4 && buffer.bytes > 0 {
             true => (start & !3, end.saturating_add(3) & !3),
             false => (start, end),
@@ -159,9 +188,21 @@ fn value(cell: &Cell, buffers: &[&BufferArg], copy: &LoadedCopy) -> u64 {
     };
     match *cell {
         Cell::Variable(ref name) => copy.variables[name],
-        Cell::Start { buffer, whole_words } => bounds(buffers[buffer], whole_words).0,
-        Cell::Starts { buffer, writes: true, .. } if buffers[buffer].access != Access::Write => 0,
-        Cell::Starts { buffer, whole_words, bytes, .. } => {
+        Cell::Start {
+            buffer,
+            whole_words,
+        } => bounds(buffers[buffer], whole_words).0,
+        Cell::Starts {
+            buffer,
+            writes: true,
+            ..
+        } if buffers[buffer].access != Access::Write => 0,
+        Cell::Starts {
+            buffer,
+            whole_words,
+            bytes,
+            ..
+        } => {
             let (start, end) = bounds(buffers[buffer], whole_words);
             (end - start).saturating_sub(bytes - 1)
         }

@@ -43,7 +43,11 @@ impl LoadedCopy {
     ///
     /// # Safety
     /// `function` is loaded in `ctx`, which is current, and the result is used only while that holds.
-    pub unsafe fn load(function: &LoadedFunction, setting: &Setting, ctx: &Arc<CudaContext>) -> Result<Self, String> {
+    pub unsafe fn load(
+        function: &LoadedFunction,
+        setting: &Setting,
+        ctx: &Arc<CudaContext>,
+    ) -> Result<Self, String> {
         let Some(image) = &function.image else {
             return Err("cudarc loaded it, so occ does not have its PTX".to_owned());
         };
@@ -56,13 +60,20 @@ impl LoadedCopy {
 
         let original = RawModule::of(function.raw).map_err(failed)?;
         let size = |name: &str| Some(find(&original, name)?.1);
-        let mut checked = rewrite(ptx, &function.symbol, setting, &size).map_err(|reason| reason.0)?;
+        let mut checked =
+            rewrite(ptx, &function.symbol, setting, &size).map_err(|reason| reason.0)?;
         let text = std::mem::take(&mut checked.ptx);
         let text = Loadable::new(text.as_bytes()).map_err(|error| error.to_string())?;
-        let context = (Arc::downgrade(ctx), driver::enter(ctx).map_err(|error| error.to_string())?);
+        let context = (
+            Arc::downgrade(ctx),
+            driver::enter(ctx).map_err(|error| error.to_string())?,
+        );
         let raw = RawModule::load(&text).map_err(|failure| {
             let said = failure.log.lines().next().unwrap_or_default();
-            format!("the driver refused the checked copy: {} {said}", describe(failure.source))
+            format!(
+                "the driver refused the checked copy: {} {said}",
+                describe(failure.source)
+            )
         })?;
         let module = CopyModule { raw, context };
 
@@ -71,11 +82,20 @@ impl LoadedCopy {
             None => Err(format!("the driver hides the variable `{name}`")),
         };
         let variables = checked.regions.iter().filter_map(|region| match region {
-            Region::Variable { symbol, space: Space::Global, .. } => Some((symbol.clone(), find(&original, symbol)?.0)),
+            Region::Variable {
+                symbol,
+                space: Space::Global,
+                ..
+            } => Some((symbol.clone(), find(&original, symbol)?.0)),
             _ => None,
         });
-        let constants = (checked.constants.iter())
-            .map(|(name, size)| Ok((address(&module.raw, name)?, address(&original, name)?, *size)));
+        let constants = (checked.constants.iter()).map(|(name, size)| {
+            Ok((
+                address(&module.raw, name)?,
+                address(&original, name)?,
+                *size,
+            ))
+        });
         let symbol = CString::new(&*function.symbol).map_err(|error| error.to_string())?;
         Ok(Self {
             // SAFETY: the context is alive, and this value keeps the module loaded.

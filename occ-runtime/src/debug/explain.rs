@@ -85,9 +85,19 @@ fn target(address: u64, site: &Site, copy: &LoadedCopy, call: Call) -> Option<Ta
             is_null: buffer.address == 0,
             is_writable: buffer.access == Access::Write,
         }),
-        Region::Variable { symbol, space, size } => Some(Target {
+        Region::Variable {
+            symbol,
+            space,
+            size,
+        } => Some(Target {
             name: source_name(symbol),
-            offset: address.wrapping_sub(if is_offset { 0 } else { *copy.variables.get(symbol)? }).cast_signed(),
+            offset: address
+                .wrapping_sub(if is_offset {
+                    0
+                } else {
+                    *copy.variables.get(symbol)?
+                })
+                .cast_signed(),
             bytes: size.unwrap_or(call.plan.smem),
             element_size: site.scalar_bytes as usize,
             is_null: false,

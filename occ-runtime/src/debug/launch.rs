@@ -17,27 +17,23 @@ use crate::{
     launch::{self, directly},
 };
 
-/// [`launch::launch`], which is all that it is when nothing is asked for.
+/// Whether a call that is not checked may need more than [`launch::launch`]. The answer never changes.
+pub(crate) fn may_watch() -> bool {
+    let words = words();
+    cfg!(feature = "tracing") || words.log || words.sync || words.check
+}
+
+/// [`launch::launch`], with the log, the wait and the check where they are asked for.
 ///
 /// # Safety
 /// As for that function.
-#[inline]
-pub(crate) unsafe fn launch(call: Call, stream: &CudaStream, params: &mut [*mut c_void], checked: bool) -> Result<()> {
-    let words = words();
-    // SAFETY: the caller vouches for either.
-    unsafe {
-        if checked | words.check | words.sync | describe::is_wanted() {
-            watch(call, stream, params, checked | words.check)
-        } else {
-            launch::launch(call, stream, params)
-        }
-    }
-}
-
-/// # Safety
-/// As for [`launch::launch`].
-#[cold]
-unsafe fn watch(call: Call, stream: &CudaStream, params: &mut [*mut c_void], checked: bool) -> Result<()> {
+pub(crate) unsafe fn launch(
+    call: Call,
+    stream: &CudaStream,
+    params: &mut [*mut c_void],
+    checked: bool,
+) -> Result<()> {
+    let checked = checked || words().check;
     if describe::is_wanted() {
         describe::log(call);
     }
@@ -91,20 +87,39 @@ pub(crate) unsafe fn rehearse(call: Call, stream: &CudaStream, checked: bool) ->
             return Ok(());
         }
         let (raw, mut saved) = (stream.cu_stream(), Vec::new());
-        for buffer in call.buffers().filter(|it| it.access == Access::Write && it.bytes > 0) {
+        for buffer in call
+            .buffers()
+            .filter(|it| it.access != Access::Read && it.bytes > 0)
+        {
             // With no room for a copy, the tuner has none either.
             let Ok(room) = Allocation::new(stream, buffer.bytes) else {
                 return Ok(());
             };
             // SAFETY: the buffer is lent to the stream, and `room` is as large.
-            unsafe { copy("saving a buffer", room.address, buffer.address, buffer.bytes, raw) }?;
+            unsafe {
+                copy(
+                    "saving a buffer",
+                    room.address,
+                    buffer.address,
+                    buffer.bytes,
+                    raw,
+                )
+            }?;
             saved.push((buffer, room));
         }
         // SAFETY: the caller vouches for it.
         unsafe { checked::run(call, stream) }?;
         for (buffer, room) in saved {
             // SAFETY: as above, and the buffer is mutable.
-            unsafe { copy("restoring a buffer", buffer.address, room.address, buffer.bytes, raw) }?;
+            unsafe {
+                copy(
+                    "restoring a buffer",
+                    buffer.address,
+                    room.address,
+                    buffer.bytes,
+                    raw,
+                )
+            }?;
         }
         Ok(())
     })

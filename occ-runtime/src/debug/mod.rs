@@ -12,7 +12,7 @@ mod words;
 
 #[cfg(feature = "tune")]
 pub(crate) use launch::rehearse;
-pub(crate) use launch::launch;
+pub(crate) use launch::{launch, may_watch};
 pub(crate) use vary::vary;
 pub(crate) use words::words;
 

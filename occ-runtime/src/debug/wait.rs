@@ -11,7 +11,11 @@ use crate::{
 };
 
 /// Runs `launch` on a stream that is idle and not captured, and waits. The log then gets the time between two events.
-pub(super) fn run_to_end(call: Call, stream: &CudaStream, launch: impl FnOnce() -> Result<()>) -> Result<()> {
+pub(super) fn run_to_end(
+    call: Call,
+    stream: &CudaStream,
+    launch: impl FnOnce() -> Result<()>,
+) -> Result<()> {
     let flags = Some(CUevent_flags::CU_EVENT_DEFAULT);
     let event = || stream.context().new_event(flags);
     let events = match words().log {
@@ -23,7 +27,13 @@ pub(super) fn run_to_end(call: Call, stream: &CudaStream, launch: impl FnOnce() 
     }
     launch()?;
     let recorded = events.as_ref().map(|(_, end)| driver::record(end, stream));
-    driver::synchronize(stream).map_err(|fault| Fault { action: RUNNING, ..fault }.of(name(call)))?;
+    driver::synchronize(stream).map_err(|fault| {
+        Fault {
+            action: RUNNING,
+            ..fault
+        }
+        .of(name(call))
+    })?;
     if let Some(((start, end), recorded)) = events.zip(recorded) {
         recorded?;
         let microseconds = start.elapsed_ms(&end)? * 1e3;

@@ -49,8 +49,14 @@ mod tests {
     #[test]
     fn words_are_read_in_any_case_between_commas_and_blanks() {
         let mut unknown = Vec::new();
-        let words = parse(" LOG,, Check Chek\r\n", |word| unknown.push(word.to_owned()));
-        let expected = Words { log: true, check: true, ..Words::default() };
+        let words = parse(" LOG,, Check Chek\r\n", |word| {
+            unknown.push(word.to_owned())
+        });
+        let expected = Words {
+            log: true,
+            check: true,
+            ..Words::default()
+        };
         assert_eq!((words, unknown), (expected, vec!["Chek".to_owned()]));
     }
 }

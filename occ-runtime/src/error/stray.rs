@@ -53,25 +53,48 @@ pub enum StrayKind {
 
 impl fmt::Display for Stray {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { kernel, element, len, bytes, .. } = self;
-        write!(f, "`{kernel}` {} ", if self.writes { "wrote" } else { "read" })?;
+        let Self {
+            kernel,
+            element,
+            len,
+            bytes,
+            ..
+        } = self;
+        write!(
+            f,
+            "`{kernel}` {} ",
+            if self.writes { "wrote" } else { "read" }
+        )?;
         match &self.parameter {
             Some(name) => write!(f, "element {element} of `{name}`")?,
             None => write!(f, "address {element:#x}")?,
         }
         match (self.kind, &self.parameter) {
             (StrayKind::OutOfBounds, Some(_)) => write!(f, ", which has {len}")?,
-            (StrayKind::OutOfBounds, None) => f.write_str(", which is in none of the buffers and variables that it may use")?,
-            (StrayKind::Misaligned, _) => write!(f, " with an access of {bytes} bytes, which is misaligned")?,
+            (StrayKind::OutOfBounds, None) => {
+                f.write_str(", which is in none of the buffers and variables that it may use")?
+            }
+            (StrayKind::Misaligned, _) => {
+                write!(f, " with an access of {bytes} bytes, which is misaligned")?
+            }
             (StrayKind::Null, Some(_)) => f.write_str(", which is null")?,
             (StrayKind::Null, None) => f.write_str(" through a null pointer")?,
             (StrayKind::ReadOnly, _) => f.write_str(", which is read-only")?,
         }
-        write!(f, " (block {}, thread {}", index(self.block), index(self.thread))?;
+        write!(
+            f,
+            " (block {}, thread {}",
+            index(self.block),
+            index(self.thread)
+        )?;
         if let Some((file, line)) = &self.line {
             write!(f, ", {file}:{line}")?;
         }
-        f.write_str(if self.writes { "); the write was dropped" } else { "); the read gave zero" })?;
+        f.write_str(if self.writes {
+            "); the write was dropped"
+        } else {
+            "); the read gave zero"
+        })?;
         match self.sizes {
             (value, element) if value > element && self.kind == StrayKind::OutOfBounds => write!(
                 f,

@@ -203,7 +203,6 @@ impl Planner {
 
     /// Plans that the keys allow, as unlike each other as can be, and always in the same order. The first is the usual one.
     #[cold]
-    #[allow(dead_code)]
     pub fn allowed_plans(&self, work: &Work) -> Vec<Plan> {
         let mut plans = Vec::from_iter(self.plan(work));
         if plans.is_empty() || work.is_empty() || work.batch_invariant {

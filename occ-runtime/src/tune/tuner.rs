@@ -10,10 +10,11 @@ use crate::{
     argument::{self, Argument, PlanValues},
     binding::quietly,
     call::Call,
+    debug,
     dispatch::{Next, Planned},
     driver,
     error::{Error, Result},
-    launch::{directly, launch, release},
+    launch::{directly, release},
     memo::{self, Prepared},
     options::LaunchOptions,
     order::Lender,
@@ -90,7 +91,8 @@ impl Tuner {
         options: &LaunchOptions<'a>,
         mut keys: impl FnMut(&Plan) -> Result<V>,
     ) -> Result<Tuned<'a, V>> {
-        let is_tunable = !request.work.is_empty() && !request.work.batch_invariant;
+        let is_tunable =
+            !request.work.is_empty() && !request.work.batch_invariant && !debug::words().vary;
         let Some(stream) = options.plain_stream().filter(|_| is_tunable) else {
             return Ok(Tuned {
                 planned: request.plan_where(*options, keys)?,
@@ -165,9 +167,9 @@ impl<V: PlanValues> Tuned<'_, V> {
         // SAFETY: the caller vouches for either.
         unsafe {
             match (&self.trials, &self.planned.next) {
-                (Some(trials), Next::Launch(stream, kernel)) => {
-                    directly(stream, || self.measure(trials, kernel, stream, arguments))
-                }
+                (Some(trials), Next::Launch(stream, kernel, checked)) => directly(stream, || {
+                    self.measure(trials, kernel, stream, arguments, *checked)
+                }),
                 _ => self.planned.submit(arguments),
             }
         }
@@ -182,6 +184,7 @@ impl<V: PlanValues> Tuned<'_, V> {
         kernel: &Prepared,
         stream: &CudaStream,
         mut arguments: [&mut dyn Argument; N],
+        checked: bool,
     ) -> Result<Plan> {
         let lender = Lender::new(stream, kernel.binding.name);
         lender.check_context()?;
@@ -198,6 +201,8 @@ impl<V: PlanValues> Tuned<'_, V> {
             .map(|(_, plan, args)| Call { kernel, plan, args })
             .collect();
 
+        // SAFETY: the buffers were just lent, and the caller vouches for the rest.
+        unsafe { debug::rehearse(calls[0], stream, checked) }?;
         let measured = Results::of(kernel, work).measure(|| {
             // SAFETY: each call has a plan that the keys allow, and the same lent buffers; the caller vouches for the rest.
             let fastest = unsafe { trial::fastest(&calls, work, stream) };
@@ -225,13 +230,14 @@ impl<V: PlanValues> Tuned<'_, V> {
         };
         // SAFETY: as above.
         unsafe {
-            launch(
+            debug::launch(
                 Call {
                     plan: &plan,
                     ..calls[index]
                 },
                 stream,
                 &mut [std::ptr::null_mut(); N],
+                checked,
             )
         }?;
         Ok(plan)

@@ -15,6 +15,7 @@ crate::tests! {
         a_null_buffer_and_a_wrong_element_type_are_named,
         a_stray_tuned_call_is_never_measured,
         a_fault_is_named_inside_a_hold,
+        a_checked_launch_keeps_its_place_in_a_graph,
         right_kernels_give_the_same_results,
         the_copy_shares_the_variables_of_its_module,
         unknown_memory_is_left_alone,

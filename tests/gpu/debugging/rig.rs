@@ -26,23 +26,53 @@ pub struct Run {
 }
 
 /// Item 200 gets the index `at`, also in `ids`. It panics if anything but the view `out` changes.
-pub fn run(stream: &Arc<CudaStream>, options: LaunchOptions, module: &Module, entry: &str, at: i32) -> Result<Run, Box<dyn Error>> {
+pub fn run(
+    stream: &Arc<CudaStream>,
+    options: LaunchOptions,
+    module: &Module,
+    entry: &str,
+    at: i32,
+) -> Result<Run, Box<dyn Error>> {
     let view = MARGIN..MARGIN + N;
     let values: Vec<_> = (0..N + 2 * MARGIN).map(|i| i as f32 + 1.0).collect();
-    let ids: Vec<_> = (0..N as i32).map(|i| if i == 200 { at } else { i }).collect();
+    let ids: Vec<_> = (0..N as i32)
+        .map(|i| if i == 200 { at } else { i })
+        .collect();
     let mut blank = vec![UNTOUCHED; values.len()];
     blank[view.clone()].fill(0.0);
-    let (x, ids, mut out) = (stream.clone_htod(&values)?, stream.clone_htod(&ids)?, stream.clone_htod(&blank)?);
+    let (x, ids, mut out) = (
+        stream.clone_htod(&values)?,
+        stream.clone_htod(&ids)?,
+        stream.clone_htod(&blank)?,
+    );
 
     let (x_view, mut out_view) = (x.slice(view.clone()), out.slice_mut(view.clone()));
     // SAFETY: the launch is checked, or else `at` is right.
-    let result = unsafe { seeded(options, module, entry, 256, &x_view, &ids, &mut out_view, at) };
+    let result = unsafe {
+        seeded(
+            options,
+            module,
+            entry,
+            256,
+            &x_view,
+            &ids,
+            &mut out_view,
+            at,
+        )
+    };
 
     let mut out = stream.clone_dtoh(&out)?;
     let inside = out.drain(view).collect();
-    assert_eq!(out, [UNTOUCHED; 2 * MARGIN], "the margins of `out` in {entry}");
+    assert_eq!(
+        out,
+        [UNTOUCHED; 2 * MARGIN],
+        "the margins of `out` in {entry}"
+    );
     assert_eq!(stream.clone_dtoh(&x)?, values, "`x` in {entry}");
-    Ok(Run { result, out: inside })
+    Ok(Run {
+        result,
+        out: inside,
+    })
 }
 
 #[track_caller]

@@ -22,8 +22,22 @@ pub fn right_kernels_give_the_same_results(stream: Arc<CudaStream>) -> Outcome {
         let (short, ids) = (stream.alloc_zeros(N - 1)?, stream.alloc_zeros(1)?);
         let mut out = stream.alloc_zeros(N)?;
         // SAFETY: the launch is checked.
-        let result = unsafe { seeded(checked(&stream), &module, entry, 256, &short, &ids, &mut out, 200) };
-        assert!(entry.starts_with("on_") || stray(result).element == 999, "{entry}");
+        let result = unsafe {
+            seeded(
+                checked(&stream),
+                &module,
+                entry,
+                256,
+                &short,
+                &ids,
+                &mut out,
+                200,
+            )
+        };
+        assert!(
+            entry.starts_with("on_") || stray(result).element == 999,
+            "{entry}"
+        );
     }
     Ok(())
 }
@@ -41,7 +55,10 @@ pub fn the_copy_shares_the_variables_of_its_module(stream: Arc<CudaStream>) -> O
         assert_eq!(stream.clone_dtoh(&out)?, [calls as f32 + 4.0]);
     }
     // SAFETY: the launch is checked.
-    assert_eq!(stray(unsafe { count_calls(check, &module, &mut out.slice_mut(..0)) }).len, 0);
+    assert_eq!(
+        stray(unsafe { count_calls(check, &module, &mut out.slice_mut(..0)) }).len,
+        0
+    );
     Ok(())
 }
 
@@ -59,7 +76,10 @@ pub fn unknown_memory_is_left_alone(stream: Arc<CudaStream>) -> Outcome {
     unsafe {
         through_table(checked(&stream), &module, &rows, 3)?;
         through_integer(checked(&stream), &module, address, 1)?;
-        assert_eq!(stray(through_table(checked(&stream), &module, &null, 3)).kind, StrayKind::Null);
+        assert_eq!(
+            stray(through_table(checked(&stream), &module, &null, 3)).kind,
+            StrayKind::Null
+        );
     }
     assert_eq!(stream.clone_dtoh(&out)?, [6.0, 5.0, 5.0]);
     Ok(())
@@ -74,8 +94,16 @@ pub fn an_atomic_on_a_byte_may_touch_its_word(stream: Arc<CudaStream>) -> Outcom
     // SAFETY: the launches are checked.
     unsafe {
         set_bytes(checked(&stream), &module, &mut bytes.slice_mut(1..6), 5)?;
-        assert_eq!(stream.clone_dtoh(&bytes)?, [0, 7, 7, 7, 7, 7, 0, 0, 0, 0, 0, 0]);
-        stray(set_bytes(checked(&stream), &module, &mut bytes.slice_mut(1..6), 8));
+        assert_eq!(
+            stream.clone_dtoh(&bytes)?,
+            [0, 7, 7, 7, 7, 7, 0, 0, 0, 0, 0, 0]
+        );
+        stray(set_bytes(
+            checked(&stream),
+            &module,
+            &mut bytes.slice_mut(1..6),
+            8,
+        ));
     }
     Ok(())
 }
@@ -89,10 +117,32 @@ pub fn the_largest_block_of_the_original_runs(stream: Arc<CudaStream>) -> Outcom
     // SAFETY: every index is 0, and the last launch is checked.
     unsafe {
         seeded(&stream, &module, "crowded", block, &x, &ids, &mut plain, 3)?;
-        seeded(checked(&stream), &module, "crowded", block, &x, &ids, &mut out, 3)?;
+        seeded(
+            checked(&stream),
+            &module,
+            "crowded",
+            block,
+            &x,
+            &ids,
+            &mut out,
+            3,
+        )?;
         assert_eq!(stream.clone_dtoh(&out)?, stream.clone_dtoh(&plain)?);
         let short = ids.slice(1..);
-        assert_eq!(stray(seeded(checked(&stream), &module, "crowded", block, &x, &short, &mut out, 3)).element, 999);
+        assert_eq!(
+            stray(seeded(
+                checked(&stream),
+                &module,
+                "crowded",
+                block,
+                &x,
+                &short,
+                &mut out,
+                3
+            ))
+            .element,
+            999
+        );
     }
     Ok(())
 }

@@ -74,8 +74,17 @@ pub(crate) unsafe fn load(out: Out<Handle>, image: *const u8, log: &mut String) 
         .map(|entry| Function::new(entry, owner, device))
         .collect();
     let handle = world.module_handle(owner.device);
-    let variables = body::Module::parse(bytes).map(variables).unwrap_or_default();
-    world.modules.insert(handle, Module { owner, functions, variables });
+    let variables = body::Module::parse(bytes)
+        .map(variables)
+        .unwrap_or_default();
+    world.modules.insert(
+        handle,
+        Module {
+            owner,
+            functions,
+            variables,
+        },
+    );
     out.set(handle)
 }
 
@@ -94,7 +103,10 @@ fn variables(ptx: body::Module) -> HashMap<String, (usize, Option<u64>)> {
 pub(crate) fn variable(address: Out<u64>, size: Out<usize>, handle: Handle, name: Text) -> Result {
     let world = &mut *world();
     let module = world.modules.get_mut(&handle).ok_or(Error::InvalidHandle)?;
-    let (len, place) = module.variables.get_mut(&*name.get()?).ok_or(Error::NotFound)?;
+    let (len, place) = module
+        .variables
+        .get_mut(&*name.get()?)
+        .ok_or(Error::NotFound)?;
     let start = match *place {
         Some(start) => start,
         None => {
@@ -149,7 +161,10 @@ pub(crate) fn unload(handle: Handle) -> Result {
     )?;
     let variables = world.modules.remove(&handle).map(|it| it.variables);
     drop(world);
-    let mut addresses = variables.into_iter().flatten().filter_map(|(_, (_, at))| at);
+    let mut addresses = variables
+        .into_iter()
+        .flatten()
+        .filter_map(|(_, (_, at))| at);
     addresses.try_for_each(super::memory::free)
 }
 
