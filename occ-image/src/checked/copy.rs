@@ -42,6 +42,8 @@ pub struct Checked {
     pub sites: Vec<Site>,
     /// The instructions that touch memory and are not tested, such as `cp.async.bulk`, each once.
     pub untested: Vec<String>,
+    /// Whether it has what a block needs to wait for another: an atomic, a fence, or a load that sees other blocks' writes.
+    pub may_wait: bool,
 }
 
 /// One value of the table.

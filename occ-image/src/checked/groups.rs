@@ -77,6 +77,7 @@ impl Groups {
             (peers, groups) = groups.into_iter().partition(is_peer);
             find_strides(&mut peers);
             find_indices(&mut peers);
+            find_phases(&mut peers);
             all.append(&mut peers);
         }
         Self(all)
@@ -127,6 +128,22 @@ fn find_strides(peers: &mut [Group]) {
                 peers[last].needs_alignment &= last < middle;
             }
         }
+    }
+}
+
+/// Addresses that differ by a multiple of their width are aligned alike.
+fn find_phases(peers: &mut [Group]) {
+    let mut phases = BTreeSet::new();
+    for group in peers {
+        let widest = group
+            .accesses
+            .iter()
+            .map(|&(_, bytes)| i64::from(bytes))
+            .max()
+            .unwrap_or(1);
+        let mut phase = group.first.base.sum.clone();
+        phase.retain(|_, factor| *factor % widest != 0);
+        group.needs_alignment = group.needs_alignment && phases.insert(phase);
     }
 }
 

@@ -6,7 +6,7 @@ use super::function::{Body, shared_declarations};
 use super::reach::Reach;
 use super::report;
 use super::sites::Sites;
-use crate::body::{Function, ItemKind, Module, Space};
+use crate::body::{Function, Instruction, ItemKind, Module, Space};
 
 /// The checked copy of the entry `symbol`, in time that depends on what the entry needs and hardly on the rest.
 ///
@@ -91,10 +91,22 @@ pub fn rewrite(
         ptx: format!("{head}.visible .const .align 8 .b64 {TABLE}[{cells}];\n{report}{ptx}"),
         table,
         constants,
+        may_wait: reach.instructions().any(may_wait),
         regions: sites.regions,
         sites: sites.all,
         untested: sites.untested.into_iter().collect(),
     })
+}
+
+fn may_wait(instruction: &Instruction<'_>) -> bool {
+    let is_fresh = || {
+        ["volatile", "relaxed", "acquire", "cv", "cg"]
+            .iter()
+            .any(|it| instruction.has(it))
+    };
+    instruction.space != Some(Space::Shared)
+        && (matches!(instruction.opcode, "atom" | "membar" | "fence")
+            || instruction.opcode == "ld" && is_fresh())
 }
 
 fn states_max_registers(text: &str, function: &Function<'_>) -> bool {

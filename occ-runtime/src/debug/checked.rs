@@ -8,7 +8,7 @@ use occ_image::checked::{Cell, Place, Report, Setting};
 use super::{copy::LoadedCopy, describe::name, explain::explain, scalar::Scalar, wait::run_to_end};
 use crate::{
     call::{Access, BufferArg, Call},
-    driver::{self, LaunchFlags, RawFunction, memory},
+    driver::{self, LaunchFlags, memory},
     error::{Error, Fault, Result},
     launch::release,
     sync::{lock, warn},
@@ -55,7 +55,7 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream) -> Result<bool> {
             copies.len() - 1
         });
         match &copies[position].1 {
-            Ok(copy) if admit(copy.raw, call).map_err(blame)? => {
+            Ok(copy) if admit(copy, call).map_err(blame)? => {
                 // SAFETY: the caller vouches for it, and the lock keeps other launches from the copy.
                 return unsafe { run_copy(copy, call, stream) }.map(|()| true);
             }
@@ -90,7 +90,11 @@ fn setting(call: Call, max_registers: Option<u32>) -> Setting {
 }
 
 /// Gives the copy the original's opt-ins, and says whether it can run the call's plan.
-fn admit(copy: RawFunction, call: Call) -> Result<bool, Fault> {
+fn admit(copy: &LoadedCopy, call: Call) -> Result<bool, Fault> {
+    let (may_wait, copy) = (
+        copy.checked.may_wait || call.kernel.flags.cooperative,
+        copy.raw,
+    );
     let (function, plan) = (&call.kernel.function, call.plan);
     let (resources, threads) = (copy.resources()?, plan.block.count() as u32);
     let most_smem =
@@ -106,7 +110,7 @@ fn admit(copy: RawFunction, call: Call) -> Result<bool, Fault> {
     }
     // Blocks may wait for each other, also without a cooperative launch, if they are all resident.
     let needed = match plan.cluster {
-        _ if plan.grid.count() > plan.resident_blocks.into() => 1,
+        _ if !may_wait || plan.grid.count() > plan.resident_blocks.into() => 1,
         Some(_) => plan.blocks_per_sm,
         None => (plan.grid.count() as u32).div_ceil(plan.sm_count),
     };

@@ -1,5 +1,7 @@
 //! Device memory of occ's own, and copies.
 
+#![cfg_attr(not(feature = "tune"), allow(dead_code))]
+
 use cudarc::driver::{
     CudaStream, DeviceRepr, result,
     sys::{self, CUdeviceptr, CUstream},

@@ -105,7 +105,7 @@ pub(crate) fn variable(address: Out<u64>, size: Out<usize>, handle: Handle, name
     let module = world.modules.get_mut(&handle).ok_or(Error::InvalidHandle)?;
     let (len, place) = module
         .variables
-        .get_mut(&*name.get()?)
+        .get_mut(name.get()?)
         .ok_or(Error::NotFound)?;
     let start = match *place {
         Some(start) => start,
