@@ -63,7 +63,9 @@ fn is_sanitized() -> bool {
 
 fn random_programs_have_the_effect_of_hold(stream: Arc<CudaStream>) -> Outcome {
     let (streams, mut graph) = ([stream.context().new_stream()?, stream], Graph::new());
-    for seed in 0..1000 {
+    // compute-sanitizer makes each far slower.
+    let programs = if is_sanitized() { 20 } else { 1000 };
+    for seed in 0..programs {
         let (stream, seed) = (&streams[seed % 2], seed as u64);
         let same = effect(seed, stream, Some(&mut graph))? == effect(seed, stream, None)?;
         assert!(same, "program {seed} differs");
