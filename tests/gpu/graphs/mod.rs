@@ -52,9 +52,14 @@ crate::tests! {
 #[track_caller]
 fn assert_built(graph: &Graph) {
     assert!(
-        !format!("{graph:?}").contains("graphs: 0"),
+        is_debugged() || !format!("{graph:?}").contains("graphs: 0"),
         "no graph was built"
     );
+}
+
+/// `OCC_DEBUG` can ask for every call to be launched alone, and waited for.
+fn is_debugged() -> bool {
+    env::var_os("OCC_DEBUG").is_some()
 }
 
 fn is_sanitized() -> bool {
@@ -63,8 +68,12 @@ fn is_sanitized() -> bool {
 
 fn random_programs_have_the_effect_of_hold(stream: Arc<CudaStream>) -> Outcome {
     let (streams, mut graph) = ([stream.context().new_stream()?, stream], Graph::new());
-    // compute-sanitizer makes each far slower.
-    let programs = if is_sanitized() { 20 } else { 1000 };
+    // Either makes each far slower.
+    let programs = if is_sanitized() || is_debugged() {
+        20
+    } else {
+        1000
+    };
     for seed in 0..programs {
         let (stream, seed) = (&streams[seed % 2], seed as u64);
         let same = effect(seed, stream, Some(&mut graph))? == effect(seed, stream, None)?;
@@ -163,7 +172,11 @@ fn memory_is_flat(stream: Arc<CudaStream>) -> Outcome {
             .ok_or("no resident size")?
             .parse()?)
     };
-    let runs = if is_sanitized() { 1000 } else { 100_000 };
+    let runs = if is_sanitized() || is_debugged() {
+        1000
+    } else {
+        100_000
+    };
     let (before, after) = (pages_after(runs / 10)?, pages_after(runs)?);
     println!("{before} resident pages, then {after}");
     // A leak of 42 bytes in each run would exceed this margin. compute-sanitizer's own memory grows with each launch.
