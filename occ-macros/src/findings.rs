@@ -2,7 +2,7 @@
 
 use occ_image::{
     Entry, Image,
-    body::{self, Expected, Facts, FindingKind, Module, Passed},
+    body::{self, Answer, Expected, Facts, FindingKind, Module, Passed},
     holes::{Layout, Pattern},
 };
 use proc_macro2::{Span, TokenStream};
@@ -14,22 +14,30 @@ use crate::{
     lower::Slot,
     name::EntryName,
     quoted::quoted,
-    tokens::{is_number, is_untyped_number},
+    tokens::{is_number, is_untyped_number, peel_type},
 };
 
 pub struct Finding<'a> {
     pub kind: FindingKind,
     pub message: String,
     pub at: TokenStream,
-    /// Where only rustc knows the type: the finding holds unless that type fits.
-    pub unless: Option<Fits<'a>>,
+    /// Where only rustc knows the type, the condition under which there is no finding.
+    pub unless: Option<Unless<'a>>,
 }
 
-pub struct Fits<'a> {
-    /// A value's type, or a buffer's element.
-    pub ty: &'a Type,
-    pub is_buffer: bool,
-    pub expected: Expected,
+pub enum Unless<'a> {
+    /// A value's type, or a buffer's element, is as expected.
+    Fits {
+        ty: &'a Type,
+        is_buffer: bool,
+        expected: Expected,
+    },
+    /// The field at `offset`, if `ty` derives `KernelArg`, passes this method of the runtime's `Param`.
+    Field {
+        ty: &'a Type,
+        offset: usize,
+        test: &'static str,
+    },
 }
 
 /// `entry` is `None` for a name with holes.
@@ -40,6 +48,19 @@ pub fn of<'a>(
     (image, ptx): (&Image, Option<&Module>),
     entry: Option<&Entry>,
 ) -> Vec<Finding<'a>> {
+    // The first buffer of an array stands for all. The first call covers the others.
+    let is_array: Vec<_> = slots.iter().map(|slot| slot.array().is_some()).collect();
+    let layouts: Vec<_> = slots.iter().map(Slot::layout).collect();
+    let first = |slot: &Slot<'a>| Slot {
+        place: slot.place.clone(),
+        buffer: slot.param.memory(),
+        ty: match peel_type(slot.ty) {
+            Type::Array(array) if slot.array().is_some() => &array.elem,
+            _ => slot.ty,
+        },
+        ..*slot
+    };
+    let slots: Vec<_> = slots.iter().map(first).collect();
     let spelled: Vec<_> = slots.iter().map(|slot| quoted(slot.ty)).collect();
     let passed = slots
         .iter()
@@ -49,7 +70,7 @@ pub fn of<'a>(
             name: &slot.param.name,
             spelled,
             param,
-            offset: None,
+            offset: is_array[param].then_some(0),
             passed: slot.passed(),
             mutable: slot.buffer.is_some_and(|buffer| buffer.mutable),
         });
@@ -80,12 +101,18 @@ pub fn of<'a>(
                     _ => false,
                 };
                 let ty = slot.innermost();
-                if is_open && !is_number(ty) && !binding.is_generic(ty) {
+                if slot.param.erased().is_some() || binding.is_generic(ty) {
+                    continue;
+                }
+                if let Some(facts) = facts.as_ref().filter(|_| slot.may_be_derived()) {
+                    findings.extend(of_fields(&kernel, slot, described.param, facts));
+                }
+                if is_open && !is_number(ty) {
                     findings.push(Finding {
                         kind: FindingKind::Types,
                         message: body::type_message(&kernel, described, expected, facts.as_ref()),
                         at: slot.ty.to_token_stream(),
-                        unless: Some(Fits {
+                        unless: Some(Unless::Fits {
                             ty,
                             is_buffer: slot.buffer.is_some(),
                             expected,
@@ -97,11 +124,11 @@ pub fn of<'a>(
         }
         None => {
             let pieces: Vec<_> = name.pieces.iter().map(String::as_str).collect();
-            let layout = |slot: &Slot| Layout {
-                declared: slot.layout(),
-                hole: name.hole_of(slot.innermost()),
+            let layout = |(slot, &declared)| Layout {
+                declared,
+                hole: name.hole_of(slot),
             };
-            let layouts: Vec<_> = slots.iter().map(layout).collect();
+            let layouts: Vec<_> = slots.iter().zip(&layouts).map(layout).collect();
             Pattern {
                 pieces: &pieces,
                 holes: &name.kinds(binding),
@@ -113,7 +140,7 @@ pub fn of<'a>(
     // A parameter that does not fit at all has an error of its own.
     let misfits = |slot: usize| {
         entry
-            .zip(slots[slot].layout())
+            .zip(layouts[slot])
             .is_some_and(|(entry, layout)| entry.params[slot].mismatch(&layout).is_some())
     };
     let certain = certain
@@ -148,7 +175,64 @@ pub fn of<'a>(
     findings
 }
 
+/// What the kernel's use of a struct's words rules out for its fields.
+fn of_fields<'a>(
+    kernel: &str,
+    slot: &Slot<'a>,
+    position: usize,
+    facts: &Facts,
+) -> Vec<Finding<'a>> {
+    let (name, ty, mut findings) = (&slot.param.name, slot.innermost(), Vec::new());
+    for &(offset, ref usage) in facts
+        .params
+        .get(position)
+        .into_iter()
+        .flat_map(|param| &param.fields)
+    {
+        let place = format!("byte {offset} of parameter {}", position + 1);
+        let mut unless = |test, kind, message| {
+            let unless = Some(Unless::Field { ty, offset, test });
+            findings.push(Finding {
+                kind,
+                message,
+                at: slot.ty.to_token_stream(),
+                unless,
+            });
+        };
+        let order = "check the order of the fields";
+        match usage.pointer {
+            Answer::Yes => unless(
+                "may_be_pointer",
+                FindingKind::Types,
+                format!(
+                    "`{kernel}` takes a pointer at {place}, but `{name}` has none there; {order}"
+                ),
+            ),
+            Answer::No => unless(
+                "may_be_number",
+                FindingKind::Types,
+                format!(
+                    "`{kernel}` uses {place} as a number, but `{name}` has a buffer there; {order}"
+                ),
+            ),
+            Answer::Unknown => {}
+        }
+        if usage.written == Answer::Yes {
+            let message = format!(
+                "`{kernel}` writes through the pointer at {place}, but that field of `{name}` is a shared reference; declare it `&mut`"
+            );
+            unless("may_be_written", FindingKind::Writes, message);
+        }
+    }
+    findings
+}
+
 impl Finding<'_> {
+    /// Whether the first call can find nothing more of its kind.
+    pub fn is_complete(&self) -> bool {
+        !matches!(self.unless, Some(Unless::Field { .. }))
+    }
+
     pub fn ends(&self) -> (Span, Span) {
         crate::tokens::ends(&self.at)
     }

@@ -13,6 +13,7 @@ use crate::{
     name::EntryName,
     tokens::Errors,
     valid,
+    variable::Variable,
 };
 
 pub fn expand(attribute: TokenStream, item: TokenStream) -> TokenStream {
@@ -52,6 +53,13 @@ fn declaration(tokens: TokenStream, errors: &mut Errors) -> Option<ForeignItemFn
         errors.at(function.block, "a binding has no body; end it with `;`");
         let (attrs, vis, sig) = (function.attrs, function.vis, function.sig);
         return Some(parse_quote!(#(#attrs)* #vis #sig;));
+    }
+    if syn::parse2::<syn::ForeignItemStatic>(tokens.clone()).is_ok() {
+        errors.at(
+            tokens,
+            "a `static` belongs in an `unsafe extern \"CUDA\"` block",
+        );
+        return None;
     }
     errors.at(tokens, "`#[kernel]` goes on a function declaration, or on an `unsafe extern \"CUDA\"` block of them");
     None
@@ -100,8 +108,14 @@ impl Output {
             let function = match item {
                 ForeignItem::Fn(function) => Some(function),
                 ForeignItem::Verbatim(tokens) => declaration(tokens, &mut errors),
+                ForeignItem::Static(mut item) => {
+                    item.attrs.splice(..0, shared.iter().cloned());
+                    let variable = Variable::parse(item, &keys, &mut errors);
+                    self.variable(&variable, errors, broken);
+                    continue;
+                }
                 other => {
-                    errors.at(other, "a block of kernels holds only functions");
+                    errors.at(other, "a block of kernels holds only functions and statics");
                     None
                 }
             };
@@ -125,7 +139,7 @@ impl Output {
     fn binding(&mut self, binding: Binding, mut errors: Errors, broken: bool) {
         let name = EntryName::of(&binding, &mut errors);
         if errors.is_empty() && !broken {
-            valid::check(&binding, &mut errors);
+            valid::check(&binding, &name, &mut errors);
         }
         let slots = lower::slots(&binding);
         let found = match binding.keys.image_file() {
@@ -153,6 +167,22 @@ impl Output {
         });
         // An entry that is configured out may well be missing from the image.
         let cfgs = binding.cfgs();
+        self.report(errors, &quote!(#(#cfgs)*));
+    }
+
+    fn variable(&mut self, variable: &Variable, mut errors: Errors, broken: bool) {
+        let size = (errors.is_empty() && !broken)
+            .then(|| errors.keep(variable.size_in_image()))
+            .flatten();
+        self.tokens.extend(match size {
+            Some(size) => expand::variable(variable, size),
+            None => expand::variable_stub(variable),
+        });
+        let cfgs = variable
+            .item
+            .attrs
+            .iter()
+            .filter(|attr| attr.path().is_ident("cfg"));
         self.report(errors, &quote!(#(#cfgs)*));
     }
 

@@ -322,6 +322,14 @@ impl Keys {
         !ACCUMULATING.contains(&name) && self.written.iter().any(displaces)
     }
 
+    /// The keys that were written, other than `allowed`.
+    pub fn other_than(&self, allowed: &[&str]) -> impl Iterator<Item = &'static str> {
+        self.written
+            .iter()
+            .copied()
+            .filter(|name| !allowed.contains(name))
+    }
+
     /// The `image`, if it is a path.
     pub fn image_file(&self) -> Option<&LitStr> {
         match self.image.value()? {

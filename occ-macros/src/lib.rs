@@ -1,4 +1,4 @@
-//! The `#[kernel]` attribute. Depend on `occ-runtime`, which re-exports it.
+//! The `#[kernel]` attribute and `#[derive(KernelArg)]`. Depend on `occ-runtime`, which re-exports them.
 //!
 //! [`keys`], [`ast`] and [`param`] parse, [`valid`] validates, [`lower`] finds the kernel's slots, [`image`]
 //! checks them against the file, and [`expand`] emits.
@@ -6,12 +6,15 @@
 #![allow(rustdoc::private_intra_doc_links)]
 
 mod ast;
+mod derive;
 mod expand;
 mod findings;
 mod image;
 mod item;
 mod keys;
 mod lower;
+mod marks;
+mod memory;
 mod name;
 mod param;
 mod quoted;
@@ -20,6 +23,7 @@ mod snapshots;
 mod steps;
 mod tokens;
 mod valid;
+mod variable;
 
 use proc_macro::TokenStream;
 
@@ -27,4 +31,10 @@ use proc_macro::TokenStream;
 #[proc_macro_attribute]
 pub fn kernel(keys: TokenStream, item: TokenStream) -> TokenStream {
     item::expand(keys.into(), item.into()).into()
+}
+
+/// Lets a binding take a struct, whose fields may be references to buffers. See the trait `KernelArg`.
+#[proc_macro_derive(KernelArg, attributes(aligned, kernel_arg))]
+pub fn kernel_arg(item: TokenStream) -> TokenStream {
+    derive::expand(item.into()).into()
 }

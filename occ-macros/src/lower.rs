@@ -1,14 +1,15 @@
 //! From the parameters that Rust callers pass to the slots that the kernel has.
 
 use occ_image::{Declared, DeclaredKind, body::Passed, holes};
-use proc_macro2::TokenStream;
-use quote::ToTokens;
-use syn::Type;
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, quote};
+use syn::{Expr, Type};
 
 use crate::{
     ast::Binding,
-    param::{Buffer, Param, Role},
-    tokens::{is_number, peel_type},
+    memory::Buffer,
+    param::{Param, Role},
+    tokens::{is_number, local, peel_type},
 };
 
 /// One parameter of the compiled kernel.
@@ -26,21 +27,54 @@ pub fn slots(binding: &Binding) -> Vec<Slot<'_>> {
     binding.params.iter().flat_map(filled_by).collect()
 }
 
-fn filled_by(param: &Param) -> Vec<Slot<'_>> {
+/// The variable that holds what the kernel gets of `param`.
+pub fn variable(param: &Param) -> Ident {
+    match param.converted {
+        Some(_) => local(&format!("from_{}", param.name)),
+        None => param.ident.clone(),
+    }
+}
+
+pub fn filled_by(param: &Param) -> Vec<Slot<'_>> {
+    let variable = variable(param);
     let whole = |buffer| Slot {
         param,
-        place: param.ident.to_token_stream(),
-        ty: &param.ty,
+        place: variable.to_token_stream(),
+        ty: param.converted.as_ref().unwrap_or(&param.ty),
         buffer,
     };
-    match &param.role {
-        Role::Host => vec![],
-        Role::Plain | Role::Computed(_) => vec![whole(None)],
-        Role::Buffer(buffer) => vec![whole(Some(buffer))],
+    match (&param.role, &param.spread) {
+        (Role::Host, _) => vec![],
+        (Role::Buffer(buffer), _) => vec![whole(Some(buffer))],
+        (_, None) => vec![whole(None)],
+        (_, Some(parts)) => (parts.iter())
+            .map(|(selector, ty)| Slot {
+                place: quote!(#variable #selector),
+                ty,
+                ..whole(None)
+            })
+            .collect(),
     }
 }
 
 impl<'a> Slot<'a> {
+    /// If it is an array of buffers, each of them and the length.
+    pub fn array(&self) -> Option<(&'a Buffer, &'a Expr)> {
+        match &self.param.role {
+            Role::Array(buffer, len) => Some((buffer, len)),
+            _ => None,
+        }
+    }
+
+    /// Whether only rustc can tell if its type derives `KernelArg`.
+    pub fn may_be_derived(&self) -> bool {
+        let mut ty = peel_type(self.ty);
+        while let Type::Array(array) = ty {
+            ty = peel_type(&array.elem);
+        }
+        self.param.memory().is_none() && !is_number(ty)
+    }
+
     /// A buffer's element, or else the type itself.
     pub fn innermost(&self) -> &'a Type {
         peel_type(self.buffer.map_or(self.ty, |buffer| &buffer.element))

@@ -6,7 +6,7 @@ use syn::{GenericParam, Type, TypeParam, ext::IdentExt};
 
 use crate::{
     ast::Binding,
-    param::Role,
+    lower::Slot,
     tokens::{Errors, is_number, nearest},
 };
 
@@ -20,6 +20,8 @@ pub struct EntryName {
 pub enum Hole {
     /// A type parameter, and whether it is between angle brackets, where it is spelled as in C++.
     Type(Ident, bool),
+    /// The same for the element type of a `&[_]` parameter.
+    Element(Ident, bool),
     /// A parameter or a const generic.
     Value(Ident),
 }
@@ -93,15 +95,21 @@ impl EntryName {
         self.holes.iter().map(kind).collect()
     }
 
-    /// The hole that names `ty`.
-    pub fn hole_of(&self, ty: &Type) -> Option<usize> {
-        self.holes.iter().position(|hole| matches!((hole, ty), (Hole::Type(ident, _), Type::Path(ty)) if ty.path.is_ident(ident)))
+    /// The hole that names the slot's type, or its element's.
+    pub fn hole_of(&self, slot: &Slot) -> Option<usize> {
+        self.holes
+            .iter()
+            .position(|hole| match (hole, slot.innermost()) {
+                (Hole::Type(ident, _), Type::Path(ty)) => ty.path.is_ident(ident),
+                (Hole::Element(ident, _), _) => *ident == slot.param.ident,
+                _ => false,
+            })
     }
 
     pub fn reads(&self, param: &Ident) -> bool {
-        self.holes
-            .iter()
-            .any(|hole| matches!(hole, Hole::Value(ident) if ident == param))
+        self.holes.iter().any(
+            |hole| matches!(hole, Hole::Value(ident) | Hole::Element(ident, _) if ident == param),
+        )
     }
 }
 
@@ -125,10 +133,14 @@ fn hole(
     }
     for param in &binding.params {
         if param.name == word {
-            if let Role::Buffer(_) = param.role {
-                fail(&format!(
+            match param.memory() {
+                Some(buffer) if !buffer.is_erased() => fail(&format!(
                     "`{{{word}}}` is a buffer, which cannot be part of a name"
-                ));
+                )),
+                Some(buffer) if buffer.optional => fail(&format!(
+                    "`{{{word}}}` is optional, and `None` has no element type to name"
+                )),
+                _ => {}
             }
             if crate::steps::needs_plan(binding, param) {
                 fail(&format!(
@@ -136,7 +148,11 @@ fn hole(
                 ));
             }
         }
-        known.push((&param.ident, Hole::Value(param.ident.clone())));
+        let ident = param.ident.clone();
+        known.push(match param.erased() {
+            Some(_) => (&param.ident, Hole::Element(ident, in_template)),
+            None => (&param.ident, Hole::Value(ident)),
+        });
     }
 
     let names: Vec<_> = known

@@ -2,15 +2,15 @@
 
 use proc_macro2::Ident;
 use syn::{
-    Attribute, Expr, GenericArgument, Meta, Pat, PatIdent, PatType, PathArguments, Type,
-    ext::IdentExt,
-    parse::ParseStream,
-    parse_quote,
-    spanned::Spanned,
-    visit_mut::{VisitMut, visit_type_mut},
+    Attribute, Expr, Meta, Pat, PatIdent, PatType, Type, ext::IdentExt, parse::ParseStream,
+    parse_quote, spanned::Spanned,
 };
 
-use crate::tokens::{Errors, nearest, own_param, parse_expr, peel_type};
+use crate::{
+    marks::{self, Spread},
+    memory::{Buffer, Memory, is_no_element},
+    tokens::{Errors, nearest, own_param, parse_expr, peel_type},
+};
 
 pub struct Param {
     /// Attributes other than occ's own, such as lint levels.
@@ -18,26 +18,27 @@ pub struct Param {
     pub ident: Ident,
     /// For messages and holes.
     pub name: String,
+    /// As the caller and the keys see it.
     pub ty: Type,
     pub role: Role,
     /// `#[aligned(N)]`.
     pub aligned: Option<Expr>,
+    /// Under `#[from]`, the type that the kernel gets.
+    pub converted: Option<Type>,
+    /// `#[spread]`.
+    pub spread: Option<Spread>,
 }
 
 pub enum Role {
     Buffer(Buffer),
+    /// `[&[T]; N]`, with its length.
+    Array(Buffer, Expr),
     /// Passed by value.
     Plain,
     /// `#[value(EXPR)]`.
     Computed(Expr),
     /// `#[host]`.
     Host,
-}
-
-pub struct Buffer {
-    pub element: Type,
-    pub mutable: bool,
-    pub optional: bool,
 }
 
 impl Param {
@@ -70,12 +71,8 @@ impl Param {
                 None => attrs.push(attr),
             }
         }
-        let (aligned, attrs): (Vec<_>, Vec<_>) = attrs
-            .into_iter()
-            .partition(|attr| attr.path().is_ident("aligned"));
-        let (cfgs, attrs): (Vec<_>, Vec<_>) = attrs
-            .into_iter()
-            .partition(|attr| attr.path().is_ident("cfg"));
+        let [aligned, from, spread, cfgs] =
+            ["aligned", "from", "spread", "cfg"].map(|name| marks::take(&mut attrs, name));
         if let Some(cfg) = cfgs.first() {
             errors.at(
                 cfg,
@@ -102,30 +99,34 @@ impl Param {
             }
             None => unmarked(&mut ty, errors),
         };
-        let aligned = aligned.iter().enumerate().filter_map(|(index, attr)| {
-            let bytes = attr.parse_args_with(parse_expr).ok();
-            match (&bytes, &role) {
-                (None, _) => errors.at(
-                    attr,
-                    "`#[aligned]` takes a number of bytes, as in `#[aligned(16)]`",
-                ),
-                (_, Role::Buffer(_)) if index == 0 => {}
-                (_, Role::Buffer(_)) => errors.at(attr, "a parameter takes one `#[aligned]`"),
-                _ => errors.at(
-                    attr,
-                    "`#[aligned]` checks an address, so it goes on a buffer",
-                ),
-            }
-            bytes
-        });
+        let is_memory = matches!(role, Role::Buffer(_) | Role::Array(..));
+        let is_plain = matches!(role, Role::Plain);
+        let is_value = is_plain || matches!(role, Role::Computed(_));
+        let spread = marks::spread(&spread, is_value.then_some(&ty), errors);
+        let converted =
+            marks::from(&from, is_plain, errors).map(|from| std::mem::replace(&mut ty, from));
         Self {
-            aligned: aligned.last(),
+            aligned: marks::aligned(&aligned, is_memory, errors),
             attrs,
             ident,
             name,
             ty,
             role,
+            converted,
+            spread,
         }
+    }
+
+    /// The buffer that it is, or that each of its elements is.
+    pub fn memory(&self) -> Option<&Buffer> {
+        match &self.role {
+            Role::Buffer(buffer) | Role::Array(buffer, _) => Some(buffer),
+            _ => None,
+        }
+    }
+
+    pub fn erased(&self) -> Option<&Buffer> {
+        self.memory().filter(|buffer| buffer.is_erased())
     }
 }
 
@@ -173,109 +174,34 @@ fn computed(mark: &Attribute, errors: &mut Errors) -> Expr {
     errors.keep(parsed).unwrap_or_else(|| parse_quote!(()))
 }
 
-/// The `T` of `Name<T>`, if `Name` is one of `names`.
-fn inside<'a>(ty: &'a Type, names: &[&str]) -> Option<&'a Type> {
-    let Type::Path(path) = peel_type(ty) else {
-        return None;
-    };
-    let last = path.path.segments.last()?;
-    let PathArguments::AngleBracketed(arguments) = &last.arguments else {
-        return None;
-    };
-    let inner = arguments.args.iter().find_map(|argument| match argument {
-        GenericArgument::Type(inner) => Some(inner),
-        _ => None,
-    });
-    inner.filter(|_| names.iter().any(|name| last.ident == name))
-}
-
-/// What the author of a type that looks like memory wrote, and so meant.
-enum Memory {
-    Slice(Buffer),
-    /// Something else for a slice; the stub takes a buffer, as it will once the type is corrected.
-    Mistaken(Buffer, &'static str),
-    HostReference,
-}
-
-impl Memory {
-    fn of(ty: &Type) -> Option<Self> {
-        const CONTAINERS: &[&str] = &[
-            "Vec",
-            "CudaSlice",
-            "CudaView",
-            "CudaViewMut",
-            "UnifiedSlice",
-            "RawBuffer",
-        ];
-        const POINTER: &str = "write a device pointer as `&[T]` or `&mut [T]`; a `RawBuffer` passes any address for one";
-        const CONTAINER: &str =
-            "write device memory as `&[T]` or `&mut [T]`; callers then pass any buffer of `T`";
-
-        let inner = inside(ty, &["Option"]);
-        let buffer = |element: &Type, mutable| Buffer {
-            element: element.clone(),
-            mutable,
-            optional: inner.is_some(),
-        };
-        let (reference, target) = match peel_type(inner.unwrap_or(ty)) {
-            Type::Ptr(pointer) => {
-                let mutable = matches!(pointer.mutability, syn::PointerMutability::Mut(_));
-                return Some(Self::Mistaken(buffer(&pointer.elem, mutable), POINTER));
-            }
-            Type::Reference(reference) => (Some(reference), peel_type(&reference.elem)),
-            other => (None, other),
-        };
-        let mutable = reference.is_some_and(|reference| reference.mutability.is_some());
-        Some(match (reference, target, inside(target, CONTAINERS)) {
-            (Some(_), Type::Slice(slice), _) => Self::Slice(buffer(&slice.elem, mutable)),
-            (None, Type::Slice(slice), _) => {
-                Self::Mistaken(buffer(&slice.elem, mutable), CONTAINER)
-            }
-            (.., Some(element)) => Self::Mistaken(buffer(element, mutable), CONTAINER),
-            (Some(_), ..) => Self::HostReference,
-            (None, ..) => return None,
-        })
-    }
-}
-
-/// Whether `element` is a type that rustc refuses in the bound `impl Buffer<element>`.
-fn is_no_element(element: &Type) -> bool {
-    struct Unnamed(bool);
-    impl VisitMut for Unnamed {
-        fn visit_type_mut(&mut self, ty: &mut Type) {
-            self.0 |= matches!(ty, Type::Infer(_) | Type::ImplTrait(_))
-                || matches!(ty, Type::Reference(reference) if reference.lifetime.is_none());
-            visit_type_mut(self, ty);
-        }
-
-        fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
-            self.0 |= lifetime.ident == "_";
-        }
-    }
-    let is_unsized = matches!(peel_type(element), Type::Slice(_) | Type::TraitObject(_));
-    let mut found = Unnamed(is_unsized);
-    found.visit_type_mut(&mut element.clone());
-    found.0
-}
-
 /// The role of a parameter that has no mark.
 fn unmarked(ty: &mut Type, errors: &mut Errors) -> Role {
-    match Memory::of(ty) {
+    let (memory, len) = match peel_type(ty) {
+        Type::Array(array) => (Memory::of(&array.elem), Some(array.len.clone())),
+        _ => (Memory::of(ty), None),
+    };
+    let is_single = len.is_none();
+    let role = |buffer| match len {
+        Some(len) => Role::Array(buffer, len),
+        None => Role::Buffer(buffer),
+    };
+    match memory {
+        Some(Memory::Slice(buffer)) if buffer.is_erased() && is_single => return role(buffer),
         Some(Memory::Slice(buffer) | Memory::Mistaken(buffer, _))
             if is_no_element(&buffer.element) =>
         {
             errors.at(
                 buffer.element,
                 "a buffer's element is a named type that holds no reference or slice; \
-                 for a table of device pointers write `u64`",
+                 for several buffers write `[&[T]; N]`",
             );
             // The stub takes whatever its callers pass.
             *ty = parse_quote!(impl ::core::marker::Sized);
         }
-        Some(Memory::Slice(buffer)) => return Role::Buffer(buffer),
+        Some(Memory::Slice(buffer)) => return role(buffer),
         Some(Memory::Mistaken(buffer, message)) => {
             errors.at(ty, message);
-            return Role::Buffer(buffer);
+            return role(buffer);
         }
         Some(Memory::HostReference) => errors.at(
             ty,

@@ -1,12 +1,13 @@
 //! Rules that span several keys, or a key and the signature.
 
-use quote::quote_spanned;
+use quote::{ToTokens, quote_spanned};
 use syn::Expr;
 
 use crate::{
     ast::Binding,
     keys::Keys,
-    param::Role,
+    name::EntryName,
+    param::Param,
     steps::is_closure,
     tokens::{Errors, mentions},
 };
@@ -21,7 +22,26 @@ pub fn check_block(keys: &mut Keys, errors: &mut Errors) {
     }
 }
 
-pub fn check(binding: &Binding, errors: &mut Errors) {
+/// Whether the entry's name or a `requires` depends on the element type of the `&[_]` parameter `param`.
+fn is_type_checked(binding: &Binding, name: &EntryName, param: &Param) -> bool {
+    // An optional buffer is asked inside a closure, under any name.
+    let is_optional = param.erased().is_some_and(|buffer| buffer.optional);
+    let asks = |condition: &Expr| {
+        let text = condition.to_token_stream().to_string();
+        let words: Vec<_> = text
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .filter(|word| !word.is_empty())
+            .collect();
+        mentions(condition, &param.ident)
+            && words.windows(2).any(|pair| {
+                (is_optional || pair[0] == param.name)
+                    && ["suffix", "element_size"].contains(&pair[1])
+            })
+    };
+    name.reads(&param.ident) || binding.keys.requires.values.iter().any(asks)
+}
+
+pub fn check(binding: &Binding, name: &EntryName, errors: &mut Errors) {
     let keys = &binding.keys;
     if let Some(span) = binding.safe {
         let safe = quote_spanned!(span=> safe);
@@ -34,6 +54,20 @@ pub fn check(binding: &Binding, errors: &mut Errors) {
             errors.at(safe, "a `safe fn` needs an `image`; with a `module` parameter, callers could pass any code");
         } else if !keys.states_work() {
             errors.at(safe, "a `safe fn` needs `over`, `grid` or `persistent`; with an `extent` parameter, callers could overrun");
+        }
+        for param in binding
+            .params
+            .iter()
+            .filter(|param| param.erased().is_some())
+        {
+            if !is_type_checked(binding, name, param) {
+                let message = format!(
+                    "a `safe fn` needs `{{{0}}}` in its `name`, or a `requires` on `{0}.suffix()` or `{0}.element_size()`; \
+                     otherwise callers could pass smaller elements than the kernel expects",
+                    param.name
+                );
+                errors.at(&param.ty, message);
+            }
         }
     }
 
@@ -136,7 +170,7 @@ pub fn check(binding: &Binding, errors: &mut Errors) {
         let mut buffers = binding
             .params
             .iter()
-            .filter(|param| matches!(param.role, Role::Buffer(_)));
+            .filter(|param| param.memory().is_some());
         if let Some(buffer) = keys
             .image
             .value()

@@ -56,9 +56,16 @@ pub(crate) fn lend<'a, const N: usize>(
 }
 
 /// Checks the alignment that the kernel needs, and marks the buffers that it writes against its binding's word.
+///
+/// `args` come straight from [`lend`].
 pub(crate) fn apply(rules: &[BufferRule], args: &mut [Arg], kernel: &str) -> Result<()> {
     for rule in rules {
-        let Arg::Buffer(buffer) = &mut args[rule.param] else {
+        // SAFETY: `lend` makes each argument once, and nothing has copied them since.
+        let buffers = unsafe { args[rule.param].buffers_mut() };
+        let Some(buffer) = buffers
+            .iter_mut()
+            .find(|it| it.offset as usize == rule.offset)
+        else {
             continue;
         };
         if buffer.bytes > 0 && !buffer.address.is_multiple_of(rule.align) {
@@ -159,27 +166,36 @@ pub fn write_or_null<'b, T, B: BufferMut<T> + ?Sized>(
     name: &'static str,
     buffer: &'b mut Option<&mut B>,
 ) -> Write<'b, T, B> {
-    Write(name, buffer.as_deref_mut(), PhantomData)
+    write_maybe(name, buffer.as_deref_mut())
 }
 
 #[inline]
-fn buffer<'a, T>(
+pub(crate) fn write_maybe<'b, T, B: BufferMut<T> + ?Sized>(
+    name: &'static str,
+    buffer: Option<&'b mut B>,
+) -> Write<'b, T, B> {
+    Write(name, buffer, PhantomData)
+}
+
+#[inline]
+pub(crate) fn buffer<'a, T>(
     name: &'static str,
     access: Access,
     len: usize,
     (address, release): (u64, Release<'a>),
-) -> Arg<'a> {
-    Arg::Buffer(BufferArg {
+) -> BufferArg<'a> {
+    BufferArg {
         name,
         address,
         bytes: len.saturating_mul(size_of::<T>()),
         element_size: size_of::<T>(),
+        offset: 0,
         access,
         release,
-    })
+    }
 }
 
-const NULL: (u64, Release) = (0, Release::Nothing);
+pub(crate) const NULL: (u64, Release) = (0, Release::Nothing);
 
 impl<T, B: Buffer<T> + ?Sized> Argument for Read<'_, T, B> {
     #[inline]
@@ -194,7 +210,7 @@ impl<T, B: Buffer<T> + ?Sized> Argument for Read<'_, T, B> {
             Some(buffer) => (buffer.len(), lender.read(self.0, buffer)?),
             None => (0, NULL),
         };
-        Ok(buffer::<T>(self.0, Access::Read, len, lent))
+        Ok(Arg::Buffer(buffer::<T>(self.0, Access::Read, len, lent)))
     }
 }
 
@@ -212,6 +228,6 @@ impl<T, B: BufferMut<T> + ?Sized> Argument for Write<'_, T, B> {
             Some(buffer) => (B::len(buffer), lender.write(self.0, buffer)?),
             None => (0, NULL),
         };
-        Ok(buffer::<T>(self.0, Access::Write, len, lent))
+        Ok(Arg::Buffer(buffer::<T>(self.0, Access::Write, len, lent)))
     }
 }

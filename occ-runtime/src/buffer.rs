@@ -1,17 +1,22 @@
 //! Device memory that a binding accepts for `&[T]` and `&mut [T]`.
 
-use std::{marker::PhantomData, rc::Rc, sync::Arc};
+use std::{
+    marker::PhantomData,
+    ops::{Bound, Range, RangeBounds},
+    rc::Rc,
+    sync::Arc,
+};
 
 use cudarc::driver::{
     CudaContext, CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut,
-    DeviceSlice, SyncOnDrop, UnifiedSlice, UnifiedView, UnifiedViewMut,
+    DeviceSlice, HostSlice, PinnedHostSlice, SyncOnDrop, UnifiedSlice, UnifiedView, UnifiedViewMut,
 };
 
-use crate::driver::CUdeviceptr;
+use crate::driver::{self, CUdeviceptr};
 
 /// Device memory that a kernel may read: what the caller passes for a `&[T]` parameter.
 ///
-/// cudarc's slices, views and unified memory implement it, also behind a reference, `Box`, `Rc` or `Arc`. To pass a
+/// cudarc's slices, views, unified and pinned memory implement it, also behind a reference, `Box`, `Rc` or `Arc`. To pass a
 /// type of your own, forward each method to the buffer inside it.
 ///
 /// # Safety
@@ -70,7 +75,7 @@ pub(crate) enum Tracking<'a> {
     /// This context's event tracking. Another `CudaContext` value is refused even on the same device, because each
     /// counts its streams alone.
     Context(&'a CudaContext),
-    /// The same for unified memory, whose event is always recorded because the host waits on it.
+    /// The same for unified and pinned memory, whose event is always recorded because the host waits on it.
     Unified(&'a CudaContext),
     /// A [`hold`](crate::hold) on this stream. Other streams are refused.
     Hold(&'a CudaStream),
@@ -123,6 +128,31 @@ cudarc_buffers_mut!(
     UnifiedSlice<T>,
     UnifiedViewMut<'_, T>
 );
+
+// SAFETY: the slice owns its memory, which is mapped for the device. The host waits for its one event before any access
+// and before it frees, and so does each stream that it is lent to.
+unsafe impl<T> Buffer<T> for PinnedHostSlice<T> {
+    fn len(&self) -> usize {
+        PinnedHostSlice::len(self)
+    }
+
+    fn owner(&self) -> Owner<'_> {
+        Owner(Tracking::Unified(self.context()))
+    }
+
+    fn lend<'a>(&'a self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
+        // SAFETY: the host reads nothing through the slice.
+        let (host, guard) = unsafe { self.stream_synced_slice(stream) };
+        (driver::device_address(host.as_ptr(), stream), guard)
+    }
+}
+
+// SAFETY: as for `Buffer`, and it has its memory to itself.
+unsafe impl<T> BufferMut<T> for PinnedHostSlice<T> {
+    fn lend_mut<'a>(&'a mut self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
+        Buffer::<T>::lend(&*self, stream)
+    }
+}
 
 macro_rules! pointers {
     ($($pointer:ty),*) => {$(
@@ -216,4 +246,28 @@ unsafe impl<T> BufferMut<T> for RawBuffer<T> {
     fn lend_mut<'a>(&'a mut self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
         Buffer::<T>::lend(&*self, stream)
     }
+}
+
+/// # Panics
+/// If `range` is not within `len` elements.
+#[inline]
+#[track_caller]
+pub(crate) fn part_of(range: impl RangeBounds<usize>, len: usize) -> Range<usize> {
+    // Wide enough for `..=usize::MAX`.
+    let start = match range.start_bound() {
+        Bound::Included(&start) => start as u128,
+        Bound::Excluded(&start) => start as u128 + 1,
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(&end) => end as u128 + 1,
+        Bound::Excluded(&end) => end as u128,
+        Bound::Unbounded => len as u128,
+    };
+    assert!(
+        start <= end && end <= len as u128,
+        "{start}..{end} is no part of a buffer of {} elements",
+        len
+    );
+    start as usize..end as usize
 }

@@ -1,6 +1,11 @@
 //! One call of a kernel, as a value. A wrapper builds it, and whatever is done with it lives in a module above this one.
 
-use std::{ffi::c_void, mem::MaybeUninit, ptr, slice};
+use std::{
+    ffi::c_void,
+    mem::MaybeUninit,
+    ptr::{self, NonNull},
+    slice,
+};
 
 use cudarc::driver::DeviceRepr;
 
@@ -40,7 +45,13 @@ pub enum Arg<'a> {
     Value(&'a [MaybeUninit<u8>]),
     /// A pointer.
     Buffer(BufferArg<'a>),
+    /// A struct or an array, and the buffers whose addresses are among its bytes.
+    Packed(&'a [MaybeUninit<u8>], Nested<'a>),
 }
+
+/// An exclusive borrow that the copies of one [`Arg`] share.
+#[derive(Clone, Copy)]
+pub struct Nested<'a>(NonNull<[BufferArg<'a>]>);
 
 /// Device memory that a call may touch, lent to its stream.
 #[derive(Clone, Copy)]
@@ -55,6 +66,8 @@ pub struct BufferArg<'a> {
     pub(crate) address: CUdeviceptr,
     pub(crate) bytes: usize,
     pub(crate) element_size: usize,
+    /// Where the address is in its parameter.
+    pub(crate) offset: u32,
     pub(crate) access: Access,
     pub(crate) release: Release<'a>,
 }
@@ -82,11 +95,15 @@ impl<'a> Arg<'a> {
         })
     }
 
+    pub(crate) fn packed(bytes: &'a [MaybeUninit<u8>], buffers: &'a mut [BufferArg<'a>]) -> Self {
+        Self::Packed(bytes, Nested(buffers.into()))
+    }
+
     /// What the kernel gets.
     #[inline]
     pub(crate) fn bytes(&self) -> &[MaybeUninit<u8>] {
         match self {
-            Self::Value(bytes) => bytes,
+            Self::Value(bytes) | Self::Packed(bytes, _) => bytes,
             Self::Buffer(buffer) => bytes_of(&buffer.address),
         }
     }
@@ -97,6 +114,19 @@ impl<'a> Arg<'a> {
         match self {
             Self::Value(_) => &[],
             Self::Buffer(buffer) => slice::from_ref(buffer),
+            // SAFETY: they are borrowed for `'a`, and `buffers_mut` changes them only before there is a copy.
+            Self::Packed(_, Nested(buffers)) => unsafe { buffers.as_ref() },
+        }
+    }
+
+    /// # Safety
+    /// There is no copy of this argument.
+    pub(crate) unsafe fn buffers_mut(&mut self) -> &mut [BufferArg<'a>] {
+        match self {
+            Self::Value(_) => &mut [],
+            Self::Buffer(buffer) => slice::from_mut(buffer),
+            // SAFETY: they are borrowed exclusively for `'a`, and nothing else leads to them.
+            Self::Packed(_, Nested(buffers)) => unsafe { buffers.as_mut() },
         }
     }
 }
@@ -137,6 +167,7 @@ mod tests {
             address: 0x7f00_0000_1000,
             bytes: 64,
             element_size: 4,
+            offset: 0,
             access: Access::Write,
             release: Release::Nothing,
         });

@@ -9,6 +9,17 @@ use cudarc::driver::DeviceRepr;
 /// A kernel's pointers do not show their element size, so the name is all that ties `T` to the code. A type that takes
 /// a built-in type's name must have its size, or bindings that use it do not compile. If your image has entries for
 /// types of your own, bound a public `safe fn` by a sealed trait, so that nobody else can claim their suffix.
+///
+/// A type that only chooses the entry, and is never passed, needs no `unsafe`:
+///
+/// ```
+/// #[derive(occ_runtime::KernelArg)]
+/// struct Gelu;
+///
+/// impl occ_runtime::KernelType for Gelu {
+///     const SUFFIX: &str = "gelu";
+/// }
+/// ```
 pub trait KernelType: DeviceRepr {
     /// What `{T}` becomes in a plain name.
     const SUFFIX: &'static str;

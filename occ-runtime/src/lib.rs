@@ -31,6 +31,9 @@
 //! | load code that is known only at run time | [`Module`] |
 //! | ask occupancy questions without the macro | [`Kernel`] |
 //! | pay for event tracking once, or capture a graph | [`hold`] |
+//! | pass a struct that holds buffers | [`KernelArg`](trait@KernelArg) |
+//! | pass a buffer whose element type is known at run time | [`AnyBuffer`] |
+//! | set a `__constant__` or `__device__` variable | [`Global`] |
 //! | pass memory that cudarc does not own | [`RawBuffer`] |
 //! | see what a context can run at once | [`sm_count`], [`cluster`] |
 //! | work out occupancy and plans with no GPU | [`model`] |
@@ -45,6 +48,7 @@
 //!
 //! The application picks cudarc's CUDA version and link mode. occ's default features yield to that choice.
 
+mod any;
 mod argument;
 mod binding;
 mod buffer;
@@ -56,6 +60,7 @@ mod dim;
 mod dispatch;
 mod driver;
 mod error;
+mod global;
 mod graph;
 mod hold;
 mod kernel;
@@ -68,6 +73,8 @@ mod module;
 mod occupancy;
 mod options;
 mod order;
+mod packed;
+mod placeholder;
 mod plan;
 mod planner;
 mod preview;
@@ -82,17 +89,20 @@ mod sync;
 #[cfg(feature = "tune")]
 mod tune;
 
+pub use any::{AnyBuffer, AnyBufferMut, AnyView, AnyViewMut};
 pub use buffer::{Buffer, BufferMut, Owner, RawBuffer};
 pub use context::{context, device_count, sm_count};
 pub use cudarc;
 pub use dim::Dim3;
 pub use error::{Error, Result};
+pub use global::Global;
 pub use hold::*;
 pub use kernel::{BestBlock, Kernel, Smem};
 pub use kernel_type::KernelType;
 pub use module::{ImageData, Module};
-pub use occ_macros::kernel;
+pub use occ_macros::{KernelArg, kernel};
 pub use options::LaunchOptions;
+pub use packed::KernelArg;
 pub use plan::{Origin, Plan};
 pub use resources::Resources;
 pub use shape::Shape;
@@ -121,9 +131,15 @@ pub mod __private {
     #[cfg(feature = "tune")]
     pub use crate::tune::Tuner;
     pub use crate::{
+        any::{read_any, write_any},
         argument::{FromPlan, read, read_or_null, value, write, write_or_null},
-        binding::{Binding, Param, Part, Plain, Probe, Shown, Unprobed, Word, deny_unless},
+        binding::{
+            Binding, Param, Part, Plain, Probe, Shown, Unprobed, Word, assert_size, deny_unless,
+            laid_out,
+        },
         dispatch::ask,
+        global::global,
+        packed::{Each, Packer, Visit, field, owners, pack, packed, pointer},
         planner::IndexType,
         reason::reason_of,
         request::Request,

@@ -21,5 +21,6 @@ pub use crate::{
         Arch, Limiter, Limits, Occupancy, ParseArchError, Profile, StepUp, UnknownArch,
         UnknownDevice,
     },
+    placeholder::PreviewBuffer,
     preview::Preview,
 };

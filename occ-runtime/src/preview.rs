@@ -2,13 +2,10 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaStream, SyncOnDrop};
 use occ_image::{Format, Image, body};
 
 use crate::{
     binding,
-    buffer::{Buffer, BufferMut, Owner, Tracking},
-    driver::CUdeviceptr,
     error::{Error, Result},
     occupancy::{Limits, Profile, register_bound},
     planner::{Compiled, Device, Modelled, Planner},
@@ -85,11 +82,6 @@ impl Preview {
         })
     }
 
-    /// An argument that has a length and no memory. A real launch refuses it.
-    pub fn buffer<T>(len: usize) -> impl BufferMut<T> {
-        Placeholder(len)
-    }
-
     pub(crate) fn planner(&self, request: &mut Request) -> Result<Planner> {
         let name = request.binding.entry_name(request.name);
         let entry = self.image.find(&name).map_err(|error| Error::Entry {
@@ -138,29 +130,5 @@ impl Preview {
             &smem,
             &model,
         )
-    }
-}
-
-struct Placeholder(usize);
-
-// SAFETY: its owner makes every launch refuse it, and `lend` never returns.
-unsafe impl<T> Buffer<T> for Placeholder {
-    fn len(&self) -> usize {
-        self.0
-    }
-
-    fn owner(&self) -> Owner<'_> {
-        Owner(Tracking::Placeholder)
-    }
-
-    fn lend<'a>(&'a self, _: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
-        panic!("a preview's buffer has no memory to lend")
-    }
-}
-
-// SAFETY: as for `Buffer`.
-unsafe impl<T> BufferMut<T> for Placeholder {
-    fn lend_mut<'a>(&'a mut self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
-        Buffer::<T>::lend(self, stream)
     }
 }

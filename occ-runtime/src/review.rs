@@ -30,6 +30,8 @@ pub(crate) struct Remedies {
 pub(crate) struct BufferRule {
     /// The position of the kernel's parameter.
     pub param: usize,
+    /// Where the buffer's address is in that parameter.
+    pub offset: usize,
     pub align: u64,
     /// The binding says `&[T]`, but the kernel writes.
     pub written: bool,
@@ -70,20 +72,25 @@ pub(crate) fn review(
         // Each block takes one item, so a second thread could only repeat it.
         None => (remedies.flat == [true; 3]).then_some(Dim3::ONE),
     };
-    let rules = slots.iter().enumerate().filter_map(|(position, slot)| {
-        let needed = remedies
-            .aligned
-            .iter()
-            .find(|&&(at, _)| at == position)
-            .map_or(1, |&(_, align)| align);
-        let align = binding.params[slot.param].alignment_to_check(needed) as u64;
-        let written = remedies.written.contains(&position) && binding.heeds(FindingKind::Writes);
-        (align > 1 || written).then_some(BufferRule {
-            param: slot.param,
-            align,
-            written,
-        })
-    });
+    let rules = binding
+        .members()
+        .enumerate()
+        .filter_map(|(position, (slot, param))| {
+            let needed = remedies
+                .aligned
+                .iter()
+                .find(|&&(at, _)| at == position)
+                .map_or(1, |&(_, align)| align);
+            let align = param.alignment_to_check(needed) as u64;
+            let written =
+                remedies.written.contains(&position) && binding.heeds(FindingKind::Writes);
+            (align > 1 || written).then_some(BufferRule {
+                param: slot.param,
+                offset: slot.offset.unwrap_or(0),
+                align,
+                written,
+            })
+        });
     Ok(Remedies {
         covers_extent: remedies.cover_extent && binding.heeds(FindingKind::Stride),
         buffers: rules.collect(),

@@ -1,4 +1,9 @@
 /// Counts the values of `data`, modulo 512.
+///
+/// Launches the entry `histogram` of `../tests/ui/kernels/stats.ptx`, over `data.len()`.
+///
+/// The call is refused unless:
+/// - `bins.len() == 512`
 pub fn histogram<'occ>(
     on_: impl ::core::convert::Into<::occ_runtime::LaunchOptions<'occ>>,
     bins: &mut (impl ::occ_runtime::BufferMut<u32> + ?::core::marker::Sized),
@@ -60,6 +65,8 @@ pub fn histogram<'occ>(
     }
 }
 #[cfg(feature = "sum")]
+///
+/// Launches the entry `sum` of `../tests/ui/kernels/stats.ptx`, over `x.len()`.
 fn sum<'occ>(
     on_: impl ::core::convert::Into<::occ_runtime::LaunchOptions<'occ>>,
     total: &mut (impl ::occ_runtime::BufferMut<f32> + ?::core::marker::Sized),

@@ -1,3 +1,9 @@
+///
+/// Launches the entry `attend_{T}_{dim}` of `PTX`, over `rows`.
+///
+/// # Safety
+/// With these arguments, and any launch shape that the binding allows, the kernel must stay inside its
+/// buffers and write only the `&mut` ones.
 pub unsafe fn attend<'occ, T: KernelType>(
     on_: impl ::core::convert::Into<gpu::LaunchOptions<'occ>>,
     out: &mut (impl gpu::BufferMut<T> + ?::core::marker::Sized),

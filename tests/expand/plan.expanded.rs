@@ -1,3 +1,12 @@
+///
+/// Launches the entry `reduce` of the given module, with as many blocks as are resident at once.
+///
+/// The call is refused unless:
+/// - `| plan | plan.grid.x <= slots`
+///
+/// # Safety
+/// With these arguments, and any launch shape that the binding allows, the kernel must stay inside its
+/// buffers and write only the `&mut` ones.
 unsafe fn reduce<'occ>(
     on_: impl ::core::convert::Into<::occ_runtime::LaunchOptions<'occ>>,
     module_: &impl ::occ_runtime::KernelSource,

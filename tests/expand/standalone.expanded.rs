@@ -1,3 +1,9 @@
+///
+/// Launches the entry `histogram` of the given module, over the given extent.
+///
+/// # Safety
+/// With these arguments, and any launch shape that the binding allows, the kernel must stay inside its
+/// buffers and write only the `&mut` ones.
 unsafe fn histogram<'occ>(
     on_: impl ::core::convert::Into<::occ_runtime::LaunchOptions<'occ>>,
     module_: &impl ::occ_runtime::KernelSource,

@@ -1,3 +1,9 @@
+///
+/// Launches the entry `clear` of `PTX`, over `x.len()`.
+///
+/// # Safety
+/// With these arguments, and any launch shape that the binding allows, the kernel must stay inside its
+/// buffers and write only the `&mut` ones.
 unsafe fn clear<'occ>(
     on_: impl ::core::convert::Into<::occ_runtime::LaunchOptions<'occ>>,
     x: &mut (impl ::occ_runtime::BufferMut<f32> + ?::core::marker::Sized),

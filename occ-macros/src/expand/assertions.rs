@@ -26,7 +26,10 @@ pub fn of(binding: &Binding, checked: &Checked) -> TokenStream {
             _ if slot.buffer.is_some() => quote!([()]),
             // An item cannot see the function's generics. The check at load covers these.
             _ if binding.is_generic(ty) => continue,
-            _ => ty.to_token_stream(),
+            _ => match slot.array() {
+                Some((_, len)) => quote!([u64; #len]),
+                None => ty.to_token_stream(),
+            },
         };
         let (first, last) = ends(ty);
         let place = format!("parameter {} of `{entry}`", index + 1);

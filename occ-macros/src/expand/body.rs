@@ -5,14 +5,18 @@ use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Expr, ExprClosure};
 
-use super::Checked;
+use super::{
+    Checked,
+    arguments::{self, argument, declared, is_probed},
+};
 use crate::{
     ast::Binding,
     image::ImageFile,
-    keys::partial,
+    keys::{Keys, partial},
     lower::Slot,
+    memory::Buffer,
     name::{EntryName, Hole},
-    param::{Buffer, Param, Role},
+    param::{Param, Role},
     quoted::quoted,
     steps::{Step, is_steered, needs_plan, steps},
     tokens::{ends, is_number, is_untyped_number, local, mentions, own_param},
@@ -75,11 +79,18 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
         });
     }
 
-    let arguments = checked.slots.iter().map(|slot| argument(binding, slot));
+    let params = binding.params.iter();
+    let views = params
+        .clone()
+        .filter_map(|param| arguments::view(binding, param));
+    let conversions = params.filter_map(|param| arguments::conversion(binding, param));
+    let slots = checked.slots.iter().enumerate();
+    let arguments = slots.clone().map(|slot| argument(binding, slot));
     let plan_keys = plan_keys(binding, &late, &checked.slots);
     let mut tuning = None;
     let plan = if keys.tune.is_given() {
-        let buffers = checked.slots.iter().filter(|slot| slot.buffer.is_some());
+        let buffers =
+            slots.filter(|(_, slot)| slot.param.memory().is_some() || is_probed(binding, slot));
         let buffers = buffers.map(|slot| argument(binding, slot));
         let tuner = local("tuner");
         // It comes before the request, whose `smem_fn` may borrow a buffer.
@@ -94,7 +105,9 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
     };
     quote! {
         let #descriptor = #constant;
+        #(#views)*
         #(#early)*
+        #(#conversions)*
         #tuning
         #find
         let mut #request = __occ::Request::new(#descriptor, #entry);
@@ -123,8 +136,17 @@ pub fn load(binding: &Binding, checked: &Checked) -> TokenStream {
         constant(binding, checked, false),
         entry(binding, &checked.name),
     );
+    let occ = binding.keys.runtime();
+    let erased = binding
+        .params
+        .iter()
+        .filter(|param| param.erased().is_some());
+    let erased = erased
+        .map(|param| &param.ident)
+        .filter(|ident| checked.name.reads(ident));
     quote! {
         let #descriptor = #constant;
+        #(let #erased = #occ::AnyBuffer::any_view(#erased);)*
         #find
         #descriptor.load(#ctx, #entry)
     }
@@ -133,28 +155,6 @@ pub fn load(binding: &Binding, checked: &Checked) -> TokenStream {
 /// A place in the user's code, with the hygiene of the expansion's own names.
 fn at(span: Span) -> Span {
     Span::mixed_site().located_at(span)
-}
-
-fn argument(binding: &Binding, slot: &Slot) -> TokenStream {
-    let (place, name, ty) = (&slot.place, &slot.param.name, slot.ty);
-    let Some(Buffer {
-        element,
-        mutable,
-        optional,
-    }) = slot.buffer
-    else {
-        if needs_plan(binding, slot.param) {
-            return quote!(__occ::FromPlan);
-        }
-        // The turbofish has rustc blame the type if it is no `DeviceRepr`.
-        return quote!(__occ::value::<#ty>(&#place));
-    };
-    match (mutable, optional) {
-        (false, false) => quote!(__occ::read::<#element, _>(#name, #place)),
-        (true, false) => quote!(__occ::write::<#element, _>(#name, #place)),
-        (false, true) => quote!(__occ::read_or_null(#name, #place)),
-        (true, true) => quote!(__occ::write_or_null(#name, &mut #place)),
-    }
 }
 
 /// A closure that prints the lengths and the plain numbers that `condition` reads.
@@ -173,6 +173,9 @@ fn values_of(binding: &Binding, condition: &Expr) -> TokenStream {
                  role,
                  ..
              }| match role {
+                Role::Buffer(buffer) if buffer.is_erased() => {
+                    Some((format!("{name} = {{:?}}"), quote!(#ident)))
+                }
                 Role::Buffer(Buffer {
                     element,
                     optional: false,
@@ -214,31 +217,16 @@ fn step(of: &Binding, step: &Step) -> TokenStream {
             quote!(#binding.require(#holds, #text, #values)?;)
         }
         // Handed to the conversion, it would be an `i32`, whatever its size.
-        Step::Compute(Param { ident, ty, .. }, expr) if is_untyped_number(expr) => {
-            quote!(let #ident: #ty = #expr;)
+        Step::Compute(param @ Param { ident, ty, .. }, expr) if is_untyped_number(expr) => {
+            let mutability = arguments::mutability(of, param);
+            quote!(let #mutability #ident: #ty = #expr;)
         }
         Step::Compute(param @ Param { ident, ty, .. }, expr) => {
             let (name, value) = (&param.name, evaluate(expr, TokenStream::new()));
-            quote!(let #ident = #binding.value::<#ty>(#name, #value)?;)
+            let mutability = arguments::mutability(of, param);
+            quote!(let #mutability #ident = #binding.value::<#ty>(#name, #value)?;)
         }
     }
-}
-
-/// `Param::read::<T>(…)`, `write` or `value`. Outside the wrapper, `()` stands for a generic type.
-fn declared(binding: &Binding, slot: &Slot, outside: bool) -> TokenStream {
-    let (name, text, ty) = (&slot.param.name, quoted(slot.ty), slot.innermost());
-    let ty = if outside && binding.is_generic(ty) {
-        quote!(())
-    } else {
-        quote!(#ty)
-    };
-    let function = match slot.buffer {
-        Some(Buffer { mutable: true, .. }) => quote!(write),
-        Some(_) => quote!(read),
-        None => quote!(value),
-    };
-    let aligned = slot.param.aligned.iter();
-    quote!(__occ::Param::#function::<#ty>(#name, #text) #(.aligned(#aligned))*)
 }
 
 /// An inline constant rather than a `static`, so that each instantiation of a generic binding has its own.
@@ -270,7 +258,11 @@ pub fn constant(binding: &Binding, checked: &Checked, outside: bool) -> TokenStr
         let variant = format_ident!("{}", index.to_string().to_uppercase());
         quote!(index: __occ::IndexType::#variant,)
     });
-    let reported = checked.findings.iter().map(|finding| finding.kind);
+    let reported = checked
+        .findings
+        .iter()
+        .filter(|finding| finding.is_complete())
+        .map(|finding| finding.kind);
     let lists = [
         ("allowed", keys.allowed().collect::<Vec<_>>()),
         ("reported", reported.collect()),
@@ -303,8 +295,8 @@ pub fn constant(binding: &Binding, checked: &Checked, outside: bool) -> TokenStr
 }
 
 /// Defines `source`, which says where the kernel comes from.
-pub fn source(binding: &Binding) -> TokenStream {
-    let (keys, occ) = (&binding.keys, binding.keys.runtime());
+pub fn source(keys: &Keys) -> TokenStream {
+    let occ = keys.runtime();
     let (source, module) = (local("source"), own_param("module"));
     match (keys.image_file(), keys.image.value()) {
         (Some(path), _) => {
@@ -332,7 +324,7 @@ pub fn source(binding: &Binding) -> TokenStream {
 
 /// Statements, and then the two arguments that say which entry is meant: its source and the parts of its name.
 fn entry(binding: &Binding, name: &EntryName) -> (TokenStream, TokenStream) {
-    let (keys, find) = (&binding.keys, source(binding));
+    let (keys, find) = (&binding.keys, source(&binding.keys));
     let (source, holes) = (local("source"), local("name"));
     if name.holes.is_empty() {
         return (find, quote!(#source, &[]));
@@ -345,6 +337,7 @@ fn entry(binding: &Binding, name: &EntryName) -> (TokenStream, TokenStream) {
         Hole::Type(ident, in_template) => {
             quote_spanned!(literal=> __occ::Part::of_type::<#ident>(#in_template))
         }
+        Hole::Element(ident, in_template) => quote!(#ident.part(#in_template)),
         Hole::Value(ident) => quote_spanned!(literal=> (&__occ::Word(&#ident)).part()),
     });
     (

@@ -10,23 +10,27 @@ use syn::Attribute;
 use super::{Checked, body};
 use crate::{
     ast::Binding,
-    findings::{self, Finding, Fits},
+    findings::{self, Finding, Unless},
     keys::Keys,
     tokens::local,
 };
 
 pub fn report(binding: &Binding, finding: &Finding) -> TokenStream {
     let (name, (first, last)) = (finding.kind.name(), finding.ends());
-    let fits = finding.unless.as_ref().map(
-        |Fits {
-             ty,
-             is_buffer,
-             expected,
-         }| {
+    let fits = finding.unless.as_ref().map(|unless| match unless {
+        Unless::Fits {
+            ty,
+            is_buffer,
+            expected,
+        } => {
             let expected = expected_tokens(*expected);
             quote!(__occ::Probe::<#ty>::FIT.is(#expected, #is_buffer))
-        },
-    );
+        }
+        Unless::Field { ty, offset, test } => {
+            let test = format_ident!("{test}");
+            quote!(__occ::Probe::<#ty>::PARAM.#test(#offset))
+        }
+    });
     let message = &finding.message;
     if binding.keys.strict.is_given() {
         let message = format!("{message} (`allow({name})` drops this finding)");
@@ -89,7 +93,7 @@ fn optional(value: Option<impl quote::ToTokens>) -> TokenStream {
 pub fn check(binding: &Binding, checked: &Checked) -> TokenStream {
     let (constant, source) = (
         body::constant(binding, checked, true),
-        body::source(binding),
+        body::source(&binding.keys),
     );
     let holes = checked
         .name
@@ -101,9 +105,9 @@ pub fn check(binding: &Binding, checked: &Checked) -> TokenStream {
         .slots
         .iter()
         .enumerate()
-        .filter(|(_, slot)| binding.is_generic(slot.ty));
+        .filter(|(_, slot)| binding.is_generic(slot.ty) || slot.param.erased().is_some());
     let generics = generics.map(|(index, slot)| {
-        let hole = optional(checked.name.hole_of(slot.innermost()));
+        let hole = optional(checked.name.hole_of(slot));
         quote!((#index, #hole))
     });
     let (cfgs, found) = (binding.cfgs(), local("source"));
@@ -126,7 +130,7 @@ pub fn checker(
         #(#cfgs)*
         /// Checks each binding of its block against every entry that its name can match, with no GPU.
         pub fn #name() -> #occ::Result<()> {
-            use #occ::__private::__occ;
+            use #occ::__private::__occ::{self, Unprobed as _};
             #checks
             ::core::result::Result::Ok(())
         }

@@ -1,14 +1,18 @@
 //! Emits the wrapper and its loader: [`signature`] is what callers see, [`body`] what runs, and [`assertions`] what
 //! rustc checks against the image.
 
+mod arguments;
 mod assertions;
 mod body;
+mod docs;
 mod findings;
 mod signature;
+mod variable;
 
 pub use findings::{check, checker};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
+pub use variable::{variable, variable_stub};
 
 use crate::{
     ast::Binding,
@@ -31,6 +35,10 @@ pub fn functions(binding: &Binding, checked: &Checked) -> TokenStream {
     let occ = binding.keys.runtime();
     let mut assertions = assertions::of(binding, checked);
     let probes = !assertions.is_empty()
+        || checked
+            .slots
+            .iter()
+            .any(|slot| arguments::is_probed(binding, slot))
         || checked
             .findings
             .iter()

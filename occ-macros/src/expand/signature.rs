@@ -1,11 +1,13 @@
 //! The generated functions up to their bodies.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::{Generics, parse_quote};
 
+use super::{arguments::mutability, docs};
 use crate::{
     ast::Binding,
+    memory::Buffer,
     name::EntryName,
     param::{Param, Role},
     tokens::{mentions, own_param},
@@ -23,17 +25,19 @@ pub fn wrapper(binding: &Binding) -> TokenStream {
     let params = binding
         .params
         .iter()
-        .filter_map(|param| parameter(param, &occ));
+        .filter_map(|param| parameter(binding, param));
     // Only past clippy's default limit, since an `allow` is an error under `forbid`.
     let count = 1 + module.iter().chain(&extent).count() + params.clone().count();
     let allow = (count > 7).then(|| quote!(#[allow(clippy::too_many_arguments)]));
     let where_clause = &binding.generics.where_clause;
     let mut generics: Generics = binding.generics.clone();
     generics.params.insert(0, parse_quote!('occ));
+    let docs = docs::of(binding);
 
     quote! {
         #allow
         #(#attrs)*
+        #docs
         #vis #unsafety fn #ident #generics(
             #on: impl ::core::convert::Into<#occ::LaunchOptions<'occ>>, #module #extent #(#params),*
         ) -> #occ::Result<#occ::Plan> #where_clause
@@ -53,9 +57,12 @@ pub fn loader(binding: &Binding, name: &EntryName) -> Option<TokenStream> {
     let params = binding
         .params
         .iter()
-        .filter(|param| !matches!(param.role, Role::Buffer(_)))
+        .filter(|param| param.memory().is_none() || param.erased().is_some())
         .filter(|param| name.reads(&param.ident) || mentions(image, &param.ident))
-        .map(|Param { ident, ty, .. }| quote!(#ident: #ty));
+        .map(|param @ Param { ident, ty, .. }| match param.erased() {
+            Some(_) => quote!(#ident: &dyn #occ::AnyBuffer),
+            None => quote!(#ident: #ty),
+        });
     let (cfgs, where_clause) = (binding.cfgs(), &generics.where_clause);
     Some(quote! {
         #(#cfgs)*
@@ -74,21 +81,39 @@ fn module(binding: &Binding) -> Option<TokenStream> {
 }
 
 /// What the caller passes for `param`, if anything.
-fn parameter(param: &Param, occ: &TokenStream) -> Option<TokenStream> {
-    let (attrs, ident, ty, role) = (&param.attrs, &param.ident, &param.ty, &param.role);
-    let Role::Buffer(buffer) = role else {
-        return (!matches!(role, Role::Computed(_))).then(|| quote!(#(#attrs)* #ident: #ty));
+fn parameter(binding: &Binding, param: &Param) -> Option<TokenStream> {
+    let (attrs, ident, occ) = (&param.attrs, &param.ident, binding.keys.runtime());
+    let mut mutability = mutability(binding, param).filter(|_| param.converted.is_none());
+    let ty = match &param.role {
+        Role::Computed(_) => return None,
+        Role::Plain | Role::Host => param.ty.to_token_stream(),
+        Role::Buffer(buffer) => {
+            mutability =
+                (buffer.mutable && buffer.optional && !buffer.is_erased()).then(|| quote!(mut));
+            reference(buffer, &occ)
+        }
+        Role::Array(buffer, len) => {
+            let reference = reference(buffer, &occ);
+            quote!([#reference; #len])
+        }
     };
-    let element = &buffer.element;
-    let (mutability, bound) = if buffer.mutable {
-        (Some(quote!(mut)), quote!(#occ::BufferMut<#element>))
-    } else {
-        (None, quote!(#occ::Buffer<#element>))
+    Some(quote!(#(#attrs)* #mutability #ident: #ty))
+}
+
+fn reference(buffer: &Buffer, occ: &TokenStream) -> TokenStream {
+    let (element, mutability) = (&buffer.element, buffer.mutable.then(|| quote!(mut)));
+    let bound = match (buffer.is_erased(), buffer.mutable) {
+        (false, false) => quote!(#occ::Buffer<#element>),
+        (false, true) => quote!(#occ::BufferMut<#element>),
+        (true, false) => quote!(#occ::AnyBuffer),
+        (true, true) => quote!(#occ::AnyBufferMut),
     };
-    Some(if buffer.optional {
+    if buffer.optional {
         // Only a trait object lets a plain `None` infer.
-        quote!(#(#attrs)* #mutability #ident: ::core::option::Option<&#mutability dyn #bound>)
+        quote!(::core::option::Option<&#mutability dyn #bound>)
+    } else if buffer.is_erased() {
+        quote!(&#mutability dyn #bound)
     } else {
-        quote!(#(#attrs)* #ident: &#mutability (impl #bound + ?::core::marker::Sized))
-    })
+        quote!(&#mutability (impl #bound + ?::core::marker::Sized))
+    }
 }

@@ -121,12 +121,19 @@ impl Binding {
         !self.allowed.contains(&kind)
     }
 
+    /// Each parameter, followed by the buffers within it.
+    pub(crate) fn members(&self) -> impl Iterator<Item = (Slot<'static>, &'static Param)> {
+        self.params.iter().enumerate().flat_map(|(index, param)| {
+            let nested = param
+                .nested()
+                .iter()
+                .map(move |it| (it.slot(index, Some(it.offset())), it));
+            std::iter::once((param.slot(index, None), param)).chain(nested)
+        })
+    }
+
     pub(crate) fn slots(&self) -> Vec<Slot<'static>> {
-        self.params
-            .iter()
-            .enumerate()
-            .map(|(index, param)| param.slot(index))
-            .collect()
+        self.members().map(|(slot, _)| slot).collect()
     }
 
     /// As the findings take it.

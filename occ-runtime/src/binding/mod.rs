@@ -1,14 +1,17 @@
 //! What a binding declares: its parameters, its entry's name and the keys that are the same for every call.
 
 mod constant;
+mod fit;
 mod name;
+mod nested;
 mod param;
 mod signature;
 mod value;
 
 pub use constant::Binding;
 pub(crate) use constant::quietly;
+pub use fit::{Fit, Probe};
 pub use name::{Part, Plain, Shown, Word};
-pub use param::{Param, Probe, Unprobed};
-pub(crate) use signature::check;
-pub use signature::deny_unless;
+pub use param::{ByValue, Param, Unprobed, laid_out};
+pub use signature::{assert_size, deny_unless};
+pub(crate) use signature::{assert_truthful, check, size_mismatch};

@@ -1,11 +1,10 @@
-//! One parameter as a binding declares it, and what is known of its type at compile time and at run time.
+//! One parameter as a binding declares it, or one field of such a parameter.
 
-use std::{any::TypeId, marker::PhantomData};
+use std::any::TypeId;
 
-use occ_image::{
-    Declared, DeclaredKind,
-    body::{Element, ElementClass, Expected, Passed, Slot},
-};
+use occ_image::{Declared, body::Slot};
+
+use super::fit::{Fit, Probe, primitive};
 
 /// A parameter that is sent to the kernel.
 #[derive(Clone, Copy, Debug)]
@@ -21,13 +20,19 @@ pub struct Param {
     identify: fn() -> (TypeId, &'static str),
     /// `#[aligned]`, or 1.
     aligned: usize,
+    /// The length, if it is an array of what the other fields describe.
+    count: Option<usize>,
+    /// Where a field starts in its struct.
+    offset: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 enum Role {
     Value,
     Read,
     Write,
+    /// It derives `KernelArg`.
+    Struct(&'static [Param]),
 }
 
 impl Param {
@@ -41,6 +46,8 @@ impl Param {
             align: align_of::<T>(),
             identify: || (typeid::of::<T>(), std::any::type_name::<T>()),
             aligned: 1,
+            count: None,
+            offset: 0,
         }
     }
 
@@ -70,16 +77,175 @@ impl Param {
         }
     }
 
-    pub(crate) fn name(&self) -> &'static str {
-        self.name
-    }
-
     pub(crate) fn type_id(&self) -> TypeId {
         (self.identify)().0
     }
 
+    /// The C struct of `fields`, which [`laid_out`] has placed, with an alignment of at least `align`.
+    pub const fn structure<T>(fields: &'static [Self], mut align: usize) -> Self {
+        // An empty C++ struct has one byte.
+        let (mut end, mut rest) = (1, fields);
+        while let [field, others @ ..] = rest {
+            if field.alignment() > align {
+                align = field.alignment();
+            }
+            (end, rest) = (field.offset + field.bytes(), others);
+        }
+        Self {
+            role: Role::Struct(fields),
+            size: end.next_multiple_of(align),
+            align,
+            ..Self::value::<T>("", "")
+        }
+    }
+
+    /// An array of `count` of these.
+    pub const fn times(self, count: usize) -> Self {
+        let each = match self.count {
+            Some(each) => each,
+            None => 1,
+        };
+        Self {
+            count: Some(each * count),
+            ..self
+        }
+    }
+
+    /// The same, as a parameter or field is declared.
+    pub const fn named(self, name: &'static str, text: &'static str) -> Self {
+        Self { name, text, ..self }
+    }
+
+    /// Its name.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Empty unless it derives `KernelArg`.
+    pub const fn fields(&self) -> &'static [Self] {
+        match (self.role, self.count) {
+            (Role::Struct(fields), None) => fields,
+            _ => &[],
+        }
+    }
+
+    /// Where a field starts in its struct.
+    pub const fn offset(&self) -> usize {
+        self.offset
+    }
+
+    /// How much of it the kernel gets.
+    pub const fn bytes(&self) -> usize {
+        match self.count {
+            Some(count) => count * self.stride(),
+            None => self.stride(),
+        }
+    }
+
+    const fn stride(&self) -> usize {
+        if self.holds_address() {
+            size_of::<u64>()
+        } else {
+            self.size
+        }
+    }
+
+    const fn alignment(&self) -> usize {
+        if self.holds_address() {
+            size_of::<u64>()
+        } else {
+            self.align
+        }
+    }
+
+    const fn holds_address(&self) -> bool {
+        matches!(self.role, Role::Read | Role::Write)
+    }
+
+    /// The innermost field that covers this byte. `None` in padding.
+    const fn at(&self, offset: usize) -> Option<&Self> {
+        let Role::Struct(mut rest) = self.role else {
+            return Some(self);
+        };
+        let Some(offset) = offset.checked_rem(self.size) else {
+            return None;
+        };
+        while let [field, others @ ..] = rest {
+            if field.offset <= offset && offset < field.offset + field.bytes() {
+                return field.at(offset - field.offset);
+            }
+            rest = others;
+        }
+        None
+    }
+
+    /// Whether the kernel may take the bytes at `offset` for a pointer. A `u64` may be an address.
+    pub const fn may_be_pointer(&self, offset: usize) -> bool {
+        !matches!(self.role, Role::Struct(_))
+            || matches!(self.at(offset), Some(field) if field.bytes() >= size_of::<u64>())
+    }
+
+    /// Whether the kernel may take the bytes at `offset` for a number.
+    pub const fn may_be_number(&self, offset: usize) -> bool {
+        !matches!(self.at(offset), Some(field) if field.holds_address())
+    }
+
+    /// Whether the kernel may write through the pointer at `offset`.
+    pub const fn may_be_written(&self, offset: usize) -> bool {
+        !matches!(
+            self.at(offset),
+            Some(Self {
+                role: Role::Read,
+                ..
+            })
+        )
+    }
+
+    /// Its size and alignment, as the kernel gets it.
+    pub(crate) const fn layout(&self) -> Fit {
+        Fit::sized(self.bytes(), self.alignment())
+    }
+
     pub(crate) fn is_buffer(&self) -> bool {
-        self.role != Role::Value
+        self.holds_address() && self.count.is_none()
+    }
+
+    /// Adds the buffers within it, in order, each with its offset from `start` and a name like `views.inputs[1]`.
+    /// Their texts are never freed, so ask once.
+    pub(super) fn find_buffers(&self, path: &str, start: usize, found: &mut Vec<Self>) {
+        match (self.count, self.role) {
+            (_, Role::Value) => {}
+            (Some(count), _) => (0..count).for_each(|index| {
+                let each = Self {
+                    count: None,
+                    ..*self
+                };
+                each.find_buffers(
+                    &format!("{path}[{index}]"),
+                    start + index * self.stride(),
+                    found,
+                );
+            }),
+            (None, Role::Struct(fields)) => fields.iter().for_each(|field| {
+                field.find_buffers(
+                    &format!("{path}.{}", field.name),
+                    start + field.offset,
+                    found,
+                );
+            }),
+            (None, role) => {
+                let mutability = if matches!(role, Role::Write) {
+                    "mut "
+                } else {
+                    ""
+                };
+                let text = format!("&{mutability}[{}]", (self.identify)().1);
+                found.push(Self {
+                    offset: start,
+                    ..self.named(path.to_owned().leak(), text.leak())
+                });
+            }
+        }
     }
 
     /// What a launch must check, if the kernel is known to need `needed`. A buffer is always aligned for its element.
@@ -90,7 +256,7 @@ impl Param {
 
     /// With a generic resolved, where that is a value.
     pub(super) fn type_name(&self) -> &'static str {
-        if self.is_buffer() {
+        if self.holds_address() || self.count.is_some() {
             self.text
         } else {
             (self.identify)().1
@@ -104,123 +270,57 @@ impl Param {
     pub(crate) fn declared(&self) -> Declared {
         if self.is_buffer() {
             Probe::<[()]>::FIT
+        } else if self.count.is_some() {
+            self.layout()
         } else {
             self.primitive()
         }
         .declared
     }
 
-    /// As the findings take it, when it is the kernel's parameter `param`.
-    pub(super) fn slot(&self, param: usize) -> Slot<'static> {
+    /// As the findings take it, when it is the kernel's parameter `param`, or lies at `offset` in that.
+    pub(super) fn slot(&self, param: usize, offset: Option<usize>) -> Slot<'static> {
+        let fit = if self.count.is_some() {
+            self.layout()
+        } else {
+            self.primitive()
+        };
         Slot {
             name: self.name,
             spelled: self.text,
             param,
-            offset: None,
-            passed: self.primitive().passed(self.is_buffer()),
-            mutable: self.role == Role::Write,
+            offset,
+            passed: fit.passed(self.is_buffer()),
+            mutable: self.is_buffer() && matches!(self.role, Role::Write),
         }
     }
 }
 
-/// What the checks know of a type.
+/// Gives each field the offset that C gives it.
+pub const fn laid_out<const N: usize>(mut fields: [Param; N]) -> [Param; N] {
+    let (mut index, mut end) = (0, 0usize);
+    while index < N {
+        let field = &mut fields[index];
+        field.offset = end.next_multiple_of(field.alignment());
+        (index, end) = (index + 1, field.offset + field.bytes());
+    }
+    fields
+}
+
+/// How a type that does not derive `KernelArg` is passed: as its bytes.
 #[derive(Clone, Copy)]
-pub struct Fit {
-    pub(super) declared: Declared,
-    number: Option<Element>,
-    /// `CUdeviceptr` is `u64`.
-    may_be_address: bool,
-}
+pub struct ByValue;
 
-impl Fit {
-    const fn sized(size: usize, align: usize) -> Self {
-        Self {
-            declared: Declared {
-                size,
-                align,
-                kind: DeclaredKind::Other,
-            },
-            number: None,
-            may_be_address: false,
-        }
-    }
-
-    const fn of<T>(kind: DeclaredKind, class: Option<ElementClass>, may_be_address: bool) -> Self {
-        let size = size_of::<T>();
-        let number = match class {
-            Some(class) if size <= 8 => Some(Element { class, size }),
-            _ => None,
-        };
-        Self {
-            declared: Declared {
-                size,
-                align: align_of::<T>(),
-                kind,
-            },
-            number,
-            may_be_address,
-        }
-    }
-
-    const fn passed(self, is_buffer: bool) -> Passed {
-        match self.number {
-            number if is_buffer => Passed::Buffer(number),
-            Some(number) if !self.may_be_address => Passed::Number(number),
-            _ => Passed::Other,
-        }
-    }
-
-    /// Whether a value of this type, or a buffer of them, is what the image leads one to expect.
-    pub const fn is(self, expected: Expected, is_buffer: bool) -> bool {
-        expected.fits(self.passed(is_buffer))
-    }
-}
-
-/// `Probe::<T>::FIT` is an inherent constant for the primitive types, through aliases too, and else [`Unprobed`]'s.
-pub struct Probe<T: ?Sized>(PhantomData<T>);
-
-/// Covers every type that is no primitive.
+/// Covers every type for which [`Probe`] has no constant of its own.
 pub trait Unprobed {
     /// Fits any kind of parameter of its size and alignment.
-    const FIT: Fit;
+    const FIT: Fit = Self::PARAM.layout();
+    /// Its description.
+    const PARAM: Param;
+    /// How it is passed.
+    const MEMBER: ByValue = ByValue;
 }
 
 impl<T> Unprobed for Probe<T> {
-    const FIT: Fit = Fit::sized(size_of::<T>(), align_of::<T>());
-}
-
-impl<T> Probe<[T]> {
-    /// A buffer.
-    pub const FIT: Fit = Fit::of::<u64>(DeclaredKind::Buffer, None, true);
-}
-
-macro_rules! primitives {
-    ($($(#[$cfg:meta])? $ty:ty: $kind:ident $class:ident,)*) => {
-        $($(#[$cfg])? impl Probe<$ty> {
-            /// This primitive.
-            pub const FIT: Fit = Fit::of::<$ty>(
-                DeclaredKind::$kind,
-                Some(ElementClass::$class),
-                matches!(stringify!($ty).as_bytes(), b"u64"),
-            );
-        })*
-
-        fn primitive(id: TypeId) -> Option<Fit> {
-            $($(#[$cfg])? if id == TypeId::of::<$ty>() {
-                return Some(Probe::<$ty>::FIT);
-            })*
-            None
-        }
-    };
-}
-primitives! {
-    bool: Integer Unsigned,
-    u8: Integer Unsigned, u16: Integer Unsigned, u32: Integer Unsigned, u64: Integer Unsigned,
-    u128: Integer Unsigned, usize: Integer Unsigned,
-    i8: Integer Signed, i16: Integer Signed, i32: Integer Signed, i64: Integer Signed,
-    i128: Integer Signed, isize: Integer Signed,
-    f32: Float Float, f64: Float Float,
-    // Compilers declare a half in several ways.
-    #[cfg(feature = "f16")] half::f16: Other Float,
-    #[cfg(feature = "f16")] half::bf16: Other BFloat,
+    const PARAM: Param = Param::value::<T>("", "");
 }

@@ -2,7 +2,7 @@
 
 use occ_image::{Declared, DeclaredKind, Difference, Kind, Mismatch, Param as Found};
 
-use super::param::{Fit, Param};
+use super::{fit::Fit, param::Param};
 use crate::{
     error::{Error, Result},
     kernel_type::{KernelType, is_truthful},
@@ -38,7 +38,7 @@ impl Fit {
 
 /// Stops compilation if `T`'s name would pick a kernel for elements of another size.
 #[track_caller]
-pub(super) const fn assert_truthful<T: KernelType>() {
+pub(crate) const fn assert_truthful<T: KernelType>() {
     if !is_truthful::<T>() {
         let text = Text::EMPTY
             .text("the `KernelType` `")
@@ -46,6 +46,35 @@ pub(super) const fn assert_truthful<T: KernelType>() {
             .text("` is named like a built-in type of another size; give it a name of its own");
         panic!("{}", text.as_str());
     }
+}
+
+/// Stops compilation unless `T`, written `ty`, has the `size` of the variable `name` in `image`.
+#[track_caller]
+pub const fn assert_size<T>(ty: &str, size: usize, name: &str, image: &str) {
+    if size != size_of::<T>() {
+        panic!("{}", explain_size::<T>(ty, size, name, image).as_str());
+    }
+}
+
+/// The same at run time.
+pub(crate) fn size_mismatch<T>(size: usize, name: &str, image: &str) -> Error {
+    Error::Signature {
+        kernel: name.to_owned(),
+        reason: explain_size::<T>(std::any::type_name::<T>(), size, name, image)
+            .as_str()
+            .to_owned(),
+    }
+}
+
+const fn explain_size<T>(ty: &str, size: usize, name: &str, image: &str) -> Text {
+    let text = Text::EMPTY.text("`").text(name).text("` is ").number(size);
+    let text = text
+        .text(if size == 1 { " byte in " } else { " bytes in " })
+        .text(image);
+    text.text(", but `")
+        .text(ty)
+        .text("` is ")
+        .number(size_of::<T>())
 }
 
 /// Checks a binding's `params` against the parameters of `kernel` in `image`.

@@ -1,10 +1,10 @@
-//! The checked conversion of `#[value]`.
+//! The checked conversion of `#[value]` and `#[from]`.
 
 /// A conversion that loses nothing, or fails.
 #[diagnostic::on_unimplemented(
-    message = "`#[value]` cannot turn `{Self}` into `{T}`",
+    message = "`#[value]` and `#[from]` cannot turn `{Self}` into `{T}`",
     label = "this is `{Self}`",
-    note = "it converts between integers, checking the range; write any other conversion yourself"
+    note = "they convert between integers and arrays of them, checking the range; write any other conversion yourself"
 )]
 pub trait Convert<T> {
     /// The same value as a `T`, or else the value and the range that it missed.
@@ -34,6 +34,18 @@ macro_rules! integers {
             fn convert(self) -> Result<$to, (i128, &'static str)> {
                 let wide = self as i128;
                 wide.try_into().map_err(|_| (wide, concat!("within the range of `", stringify!($to), "`")))
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<const N: usize> Convert<[$to; N]> for [$from; N] {
+            #[inline]
+            fn convert(self) -> Result<[$to; N], (i128, &'static str)> {
+                let mut converted = [0; N];
+                for (place, value) in converted.iter_mut().zip(self) {
+                    *place = Convert::<$to>::convert(value)?;
+                }
+                Ok(converted)
             }
         }
     };

@@ -81,7 +81,10 @@ fn setting(call: Call, max_registers: Option<u32>) -> Setting {
     for (param, (declared, arg)) in call.kernel.binding.params.iter().zip(call.args).enumerate() {
         setting
             .buffers
-            .extend(arg.buffers().iter().map(|_| Place { param, offset: 0 }));
+            .extend(arg.buffers().iter().map(|buffer| Place {
+                param,
+                offset: buffer.offset as _,
+            }));
         if Scalar::of(declared, arg).is_some_and(|scalar| !scalar.may_be_address()) {
             setting.numbers.push(param);
         }

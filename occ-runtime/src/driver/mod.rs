@@ -13,6 +13,7 @@ mod module;
 mod newer;
 mod nodes;
 mod occupancy;
+mod pinned;
 mod stream;
 
 pub(crate) use context::{ContextId, device, device_count, enter, version};
@@ -21,6 +22,7 @@ pub(crate) use function::RawFunction;
 pub(crate) use launch::{LaunchFlags, launch};
 pub(crate) use module::{LoadFailure, RawModule};
 pub(crate) use nodes::{KernelGraph, KernelNode};
+pub(crate) use pinned::device_address;
 pub(crate) use stream::{
     HeldStream, abandon_capture, is_capturing, is_held, is_legacy, record, synchronize, wait,
 };

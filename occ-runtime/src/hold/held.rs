@@ -3,14 +3,14 @@
 use std::{
     fmt,
     marker::PhantomData,
-    ops::{Bound, RangeBounds},
+    ops::{Range, RangeBounds},
     sync::{Arc, OnceLock},
 };
 
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop};
 
 use crate::{
-    buffer::{Buffer, BufferMut, Owner, Tracking},
+    buffer::{Buffer, BufferMut, Owner, Tracking, part_of},
     driver::CUdeviceptr,
     launch::directly,
 };
@@ -31,11 +31,14 @@ pub struct HeldView<'a, T> {
     element: PhantomData<&'a [T]>,
 }
 
+pub(crate) const NO_MEMORY: &str = "a preview's buffer has no memory to lend";
+
 /// What both have. It is neither `Send` nor `Sync`, since pending calls and the per-thread stream belong to one thread.
 struct Memory<'h> {
     address: CUdeviceptr,
     len: usize,
-    stream: &'h CudaStream,
+    /// `None` in a `Preview`, where there is no memory.
+    stream: Option<&'h CudaStream>,
     /// A `RawBuffer` stays one, so that `tune` and `Graph` still leave it alone.
     untracked: bool,
     /// What [`DeviceSlice::stream`] gives. A caller can clone and keep that, which the borrowed stream would not survive.
@@ -45,7 +48,12 @@ struct Memory<'h> {
 
 impl<'h> Memory<'h> {
     #[inline]
-    fn new(address: CUdeviceptr, len: usize, stream: &'h CudaStream, untracked: bool) -> Self {
+    fn new(
+        address: CUdeviceptr,
+        len: usize,
+        stream: Option<&'h CudaStream>,
+        untracked: bool,
+    ) -> Self {
         Self {
             address,
             len,
@@ -59,36 +67,25 @@ impl<'h> Memory<'h> {
     #[inline]
     #[track_caller]
     fn part<T>(&self, range: impl RangeBounds<usize>) -> Self {
-        // Wide enough for `..=usize::MAX`.
-        let start = match range.start_bound() {
-            Bound::Included(&start) => start as u128,
-            Bound::Excluded(&start) => start as u128 + 1,
-            Bound::Unbounded => 0,
-        };
-        let end = match range.end_bound() {
-            Bound::Included(&end) => end as u128 + 1,
-            Bound::Excluded(&end) => end as u128,
-            Bound::Unbounded => self.len as u128,
-        };
-        assert!(
-            start <= end && end <= self.len as u128,
-            "{start}..{end} is no part of a held buffer of {} elements",
-            self.len
-        );
-        let address = self.address + start as u64 * size_of::<T>() as u64;
-        Self::new(address, (end - start) as usize, self.stream, self.untracked)
+        let Range { start, end } = part_of(range, self.len);
+        // Only a placeholder can be so long that this wraps.
+        let address = self
+            .address
+            .wrapping_add((start as u64).wrapping_mul(size_of::<T>() as u64));
+        Self::new(address, end - start, self.stream, self.untracked)
     }
 
     /// Orders work that occ does not launch, which is about to be queued on `stream`. As for cudarc's own buffers, a
     /// failure is left in the context.
     fn expose<'a>(&self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
+        let own = self.stream.expect(NO_MEMORY);
         // `Graph::run` reports a call that is lost here.
         let _ = directly(stream, || Ok(()));
-        if stream == self.stream {
+        if stream == own {
             return (self.address, SyncOnDrop::Sync(None));
         }
         // The buffer's events are not recorded until the hold ends, and then stand only for its stream.
-        stream.context().record_err(stream.join(self.stream));
+        stream.context().record_err(stream.join(own));
         (self.address, SyncOnDrop::sync_stream(stream))
     }
 }
@@ -97,10 +94,20 @@ impl<'s, T> Held<'s, T> {
     pub(super) fn new(
         address: CUdeviceptr,
         len: usize,
-        stream: &'s CudaStream,
+        stream: Option<&'s CudaStream>,
         untracked: bool,
     ) -> Self {
         Self::of(Memory::new(address, len, stream, untracked))
+    }
+
+    /// These elements of a buffer of `len` that has no memory.
+    #[track_caller]
+    pub(crate) fn placeholder(len: usize, range: impl RangeBounds<usize>) -> Self {
+        Self::new(0, part_of(range, len).len(), None, false)
+    }
+
+    pub(crate) fn into_view(self) -> HeldView<'s, T> {
+        HeldView::of(self.memory)
     }
 
     #[inline]
@@ -197,10 +204,10 @@ macro_rules! readable {
 
             #[inline]
             fn owner(&self) -> Owner<'_> {
-                if self.memory.untracked {
-                    Owner::UNTRACKED
-                } else {
-                    Owner(Tracking::Hold(self.memory.stream))
+                match self.memory.stream {
+                    None => Owner(Tracking::Placeholder),
+                    Some(_) if self.memory.untracked => Owner::UNTRACKED,
+                    Some(stream) => Owner(Tracking::Hold(stream)),
                 }
             }
 
@@ -218,7 +225,7 @@ macro_rules! readable {
             /// The default stream of the buffer's context, from which cudarc learns the context.
             fn stream(&self) -> &Arc<CudaStream> {
                 let Memory { stream, default_stream, .. } = &self.memory;
-                default_stream.get_or_init(|| stream.context().default_stream())
+                default_stream.get_or_init(|| stream.expect(NO_MEMORY).context().default_stream())
             }
         }
 

@@ -6,7 +6,8 @@ use crate::{
     error::Result,
 };
 
-/// What [`hold`](crate::hold) takes: `&buffer`, `&mut buffer`, and tuples, arrays and `Vec`s of these.
+/// What [`hold`](crate::hold) takes: `&buffer`, `&mut buffer`, an [`AnyView`](crate::AnyView) or
+/// [`AnyViewMut`](crate::AnyViewMut), and tuples, arrays and `Vec`s of these.
 ///
 /// `Elements` is inferred. The trait cannot be implemented outside occ.
 pub trait Holdable<'s, Elements> {

@@ -6,9 +6,11 @@ mod scope;
 
 use cudarc::driver::CudaStream;
 
+pub(crate) use held::NO_MEMORY;
 pub use held::{Held, HeldView};
 pub use holdable::Holdable;
-pub(crate) use holdable::Lend;
+pub(crate) use holdable::{Lend, Read as TakenRead, Write as TakenWrite};
+pub(crate) use scope::Scope;
 
 use crate::{
     driver,

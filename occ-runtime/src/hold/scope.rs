@@ -15,7 +15,8 @@ const NAME: &str = "hold";
 
 /// One `hold`, with the events that it records at its end.
 pub struct Scope<'s> {
-    lender: Lender<'s>,
+    /// `None` in a `Preview`, which takes only the lengths.
+    lender: Option<Lender<'s>>,
     /// Each with whether its buffer is writable. `None` once the hold has ended.
     releases: Option<Vec<(Release<'s>, bool)>>,
     /// Whether it has a buffer that no outer `hold` keeps.
@@ -28,17 +29,27 @@ impl<'s> Scope<'s> {
         let lender = Lender::new(stream, NAME);
         lender.check_context()?;
         Ok(Self {
-            lender,
+            lender: Some(lender),
             releases: Some(Vec::new()),
             is_last_holder: false,
             was_capturing: driver::is_capturing(stream).map_err(|fault| fault.of(NAME))?,
         })
     }
 
+    pub(crate) const PREVIEW: Self = Self {
+        lender: None,
+        releases: None,
+        is_last_holder: false,
+        was_capturing: false,
+    };
+
     pub(super) fn read<T, B: Buffer<T> + ?Sized>(&mut self, buffer: &'s B) -> Result<Held<'s, T>> {
         let (len, untracked) = (B::len(buffer), B::owner(buffer).is_untracked());
-        let address = self.add(self.lender.read("buffers", buffer)?, false);
-        Ok(Held::new(address, len, self.lender.stream, untracked))
+        let Some(lender) = self.lender else {
+            return Ok(Held::placeholder(len, ..));
+        };
+        let address = self.add(lender.read("buffers", buffer)?, false);
+        Ok(Held::new(address, len, Some(lender.stream), untracked))
     }
 
     pub(super) fn write<T, B: BufferMut<T> + ?Sized>(
@@ -46,8 +57,11 @@ impl<'s> Scope<'s> {
         buffer: &'s mut B,
     ) -> Result<Held<'s, T>> {
         let (len, untracked) = (B::len(buffer), B::owner(buffer).is_untracked());
-        let address = self.add(self.lender.write("buffers", buffer)?, true);
-        Ok(Held::new(address, len, self.lender.stream, untracked))
+        let Some(lender) = self.lender else {
+            return Ok(Held::placeholder(len, ..));
+        };
+        let address = self.add(lender.write("buffers", buffer)?, true);
+        Ok(Held::new(address, len, Some(lender.stream), untracked))
     }
 
     fn add(
@@ -70,7 +84,8 @@ impl<'s> Scope<'s> {
     }
 
     pub(super) fn end(&mut self) -> Result<()> {
-        let (Some(releases), stream) = (self.releases.take(), self.lender.stream) else {
+        let (Some(releases), Some(Lender { stream, .. })) = (self.releases.take(), self.lender)
+        else {
             return Ok(());
         };
         // Inside `Graph::run`, no call may stay pending once its buffers can be freed.
@@ -106,8 +121,8 @@ impl<'s> Scope<'s> {
 impl Drop for Scope<'_> {
     /// Launches that were queued before a panic still need ordering. A failure is left where cudarc leaves its own.
     fn drop(&mut self) {
-        if let Err(Error::Driver { source, .. }) = self.end() {
-            self.lender.stream.context().record_err::<()>(Err(source));
+        if let (Err(Error::Driver { source, .. }), Some(lender)) = (self.end(), self.lender) {
+            lender.stream.context().record_err::<()>(Err(source));
         }
     }
 }

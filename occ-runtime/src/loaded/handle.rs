@@ -9,10 +9,10 @@ use std::{
     },
 };
 
-use cudarc::driver::{CudaContext, CudaFunction, CudaModule, sys::CUresult};
+use cudarc::driver::{CudaContext, CudaFunction, CudaModule, DevicePtr, sys::CUresult};
 
 use crate::{
-    driver::{self, ContextId, RawFunction, RawModule},
+    driver::{self, CUdeviceptr, ContextId, RawFunction, RawModule},
     error::Fault,
 };
 
@@ -76,10 +76,40 @@ impl DriverModule {
                 .and_then(|function| unsafe { RawFunction::from_cudarc(&function, self.context) }),
             Handle::CudarcFunction(_) => return Ok(None),
         };
-        match found {
-            Err(fault) if fault.source.0 == CUresult::CUDA_ERROR_NOT_FOUND => Ok(None),
-            found => found.map(Some),
-        }
+        optional(found)
+    }
+
+    /// The address and size of a variable. `ctx` is the module's context, and is current.
+    pub fn variable(
+        &self,
+        symbol: &str,
+        ctx: &Arc<CudaContext>,
+    ) -> Result<Option<(CUdeviceptr, usize)>, Fault> {
+        let Ok(c_symbol) = CString::new(symbol) else {
+            return Ok(None);
+        };
+        let found = match &self.handle {
+            // SAFETY: the module is loaded, by the rule of either handle.
+            Handle::Resident(raw) | Handle::Owned(raw, _) => unsafe { raw.variable(&c_symbol) },
+            Handle::CudarcModule(module) => {
+                let stream = ctx.default_stream();
+                let view = module.get_global(symbol, &stream);
+                view.map(|view| (view.device_ptr(&stream).0, view.len()))
+                    .map_err(|source| Fault {
+                        action: "cuModuleGetGlobal",
+                        source,
+                    })
+            }
+            Handle::CudarcFunction(_) => return Ok(None),
+        };
+        optional(found)
+    }
+}
+
+fn optional<T>(found: Result<T, Fault>) -> Result<Option<T>, Fault> {
+    match found {
+        Err(fault) if fault.source.0 == CUresult::CUDA_ERROR_NOT_FOUND => Ok(None),
+        found => found.map(Some),
     }
 }
 

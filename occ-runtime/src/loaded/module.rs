@@ -6,7 +6,10 @@ use std::{
 };
 
 use cudarc::driver::CudaContext;
-use occ_image::Parts;
+use occ_image::{
+    Parts,
+    body::{ItemKind, Space},
+};
 
 use super::{
     function::LoadedFunction,
@@ -14,7 +17,7 @@ use super::{
     image::{NEEDS_LINKING, ReadImage},
 };
 use crate::{
-    driver::{ContextId, RawFunction},
+    driver::{CUdeviceptr, ContextId, RawFunction},
     error::{Error, Fault, Result},
     planner::Device,
     sync::{Attachments, lock, next_id},
@@ -29,6 +32,8 @@ pub(crate) struct LoadedModule {
     image: Option<Arc<ReadImage>>,
     /// By the name that was asked for.
     functions: Mutex<HashMap<String, Arc<LoadedFunction>>>,
+    /// The address and size of each variable, likewise.
+    variables: Mutex<HashMap<String, (CUdeviceptr, usize)>>,
     code: Code,
 }
 
@@ -88,6 +93,7 @@ impl LoadedModule {
             attachments: Attachments::default(),
             image,
             functions: Mutex::default(),
+            variables: Mutex::default(),
             code,
         }
     }
@@ -135,6 +141,43 @@ impl LoadedModule {
             self.image.clone(),
             Arc::clone(&self.device),
         )
+    }
+
+    /// The address and size of the variable called `name`. `ctx` is the module's context, and is current.
+    pub fn variable(
+        &self,
+        name: &str,
+        label: &str,
+        ctx: &Arc<CudaContext>,
+    ) -> Result<(CUdeviceptr, usize)> {
+        if let Some(&known) = lock(&self.variables).get(name) {
+            return Ok(known);
+        }
+        let ptx = self.image.as_ref().and_then(|image| image.ptx());
+        let symbols = ptx.into_iter().flat_map(|ptx| {
+            ptx.items()
+                .iter()
+                .enumerate()
+                .filter_map(|(index, item)| match &item.kind {
+                    ItemKind::Variable(it) if matches!(it.space, Space::Global | Space::Const) => {
+                        Some(ptx.name(index))
+                    }
+                    _ => None,
+                })
+        });
+        let symbol = occ_image::resolve(&Vec::from_iter(symbols), name).unwrap_or(name);
+        let found = self
+            .module_of(symbol, label)?
+            .map(|module| module.variable(symbol, ctx));
+        let found = found.unwrap_or(Ok(None)).map_err(|fault| fault.of(name))?;
+        let found = found.ok_or_else(|| Error::Entry {
+            kernel: name.to_owned(),
+            image: label.to_owned(),
+            reason: "it has no single `__constant__` or `__device__` variable of that name"
+                .to_owned(),
+        })?;
+        lock(&self.variables).insert(name.to_owned(), found);
+        Ok(found)
     }
 
     /// The entry of this plain, mangled or demangled name. The module's context is current.

@@ -167,6 +167,9 @@ entry_points! {
     cuMemAlloc_v2(out: Out<u64>, len: usize): Alloc => memory::alloc(out, len);
     cuMemAllocManaged(out: Out<u64>, len: usize, _flags: u32): Alloc => memory::alloc(out, len);
     cuMemAllocAsync(out: Out<u64>, len: usize, on: Handle): Alloc => memory::alloc_async(out, len, on);
+    cuMemHostAlloc(out: Out<u64>, len: usize, _flags: u32): Alloc => memory::alloc(out, len);
+    cuMemHostGetDevicePointer_v2(out: Out<u64>, host: u64, _flags: u32): Other => out.set(host);
+    cuMemFreeHost(address: u64): Free => memory::free(address);
     cuMemFree_v2(address: u64): Free => memory::free(address);
     cuMemFreeAsync(address: u64, _on: Handle): Free => memory::free(address);
     cuStreamAttachMemAsync(on: Handle, address: u64, len: usize, _flags: u32): Other => memory::attach(on, address, len);

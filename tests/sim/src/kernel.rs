@@ -86,9 +86,17 @@ impl Running<'_> {
     /// The first `len` 32-bit words behind pointer parameter `index`. Panics unless they are
     /// aligned and lie inside one live allocation.
     pub fn words(&mut self, index: usize, len: usize) -> &mut [u32] {
+        self.words_at(index, 0, len)
+    }
+
+    /// The same for the pointer at byte `offset` of a struct or an array.
+    pub fn words_at(&mut self, index: usize, offset: usize, len: usize) -> &mut [u32] {
+        let address = self.launch.args[index][offset..]
+            .first_chunk()
+            .expect("a pointer");
         let bytes = self
             .memory
-            .bytes(self.launch.integer(index), len * size_of::<u32>());
+            .bytes(u64::from_le_bytes(*address), len * size_of::<u32>());
         // SAFETY: any four bytes are a `u32`.
         let (before, words, _) =
             unsafe { bytes.expect("access outside an allocation").align_to_mut() };

@@ -1,1 +1,9 @@
-//! Tests of parameters.
+//! Structs, arrays, erased and pinned buffers, `#[spread]`, `#[from]` and statics.
+
+#[path = "../../gpu/parameters/bindings.rs"]
+mod bindings;
+mod bytes;
+mod findings;
+mod previews;
+mod statics;
+mod tracking;

@@ -1,0 +1,216 @@
+//! `#[derive(KernelArg)]`.
+
+use proc_macro2::{Ident, Literal, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{
+    Attribute, Data, DeriveInput, Expr, LitInt, Member, Path, Type, ext::IdentExt, parse_quote,
+};
+
+use crate::{
+    marks,
+    memory::inside,
+    quoted::quoted,
+    tokens::{Errors, ends, local, peel_type},
+};
+
+struct Field<'a> {
+    member: Member,
+    ty: &'a Type,
+    /// The runtime's `Member` that packs it, if it is spelt as buffers.
+    pointers: Option<TokenStream>,
+    aligned: Option<Expr>,
+}
+
+/// What the struct's own attributes say.
+struct Options {
+    occ: Path,
+    is_c: bool,
+    align: usize,
+}
+
+pub fn expand(input: TokenStream) -> TokenStream {
+    let mut errors = Errors::default();
+    let output = errors.keep(syn::parse2::<DeriveInput>(input)).map(|input| {
+        let (options, fields) = (
+            options(&input.attrs, &mut errors),
+            fields(&input, &mut errors),
+        );
+        // After a mistake the trait is still there, so that the struct's users compile.
+        let fields = if errors.is_empty() { &fields[..] } else { &[] };
+        let plain = errors
+            .is_empty()
+            .then(|| device_repr(&input, &options, fields));
+        let derived = kernel_arg(&input, &options, fields);
+        quote!(#derived #plain)
+    });
+    let errors = errors
+        .into_vec()
+        .into_iter()
+        .map(syn::Error::into_compile_error);
+    quote!(#output #(#errors)*)
+}
+
+fn options(attrs: &[Attribute], errors: &mut Errors) -> Options {
+    let mut options = Options {
+        occ: parse_quote!(::occ_runtime),
+        is_c: false,
+        align: 1,
+    };
+    let named = |name| attrs.iter().filter(move |attr| attr.path().is_ident(name));
+    for attr in named("kernel_arg") {
+        errors.keep(
+            attr.parse_nested_meta(|key| match key.path.is_ident("crate") {
+                true => key.value()?.parse().map(|path| options.occ = path),
+                false => Err(key.error("the only key is `crate = path`")),
+            }),
+        );
+    }
+    for attr in named("repr") {
+        errors.keep(attr.parse_nested_meta(|repr| {
+            options.is_c |= repr.path.is_ident("C");
+            if repr.path.is_ident("align") {
+                let bytes;
+                syn::parenthesized!(bytes in repr.input);
+                options.align = options.align.max(bytes.parse::<LitInt>()?.base10_parse()?);
+            } else if repr.path.is_ident("packed") {
+                return Err(repr.error("`KernelArg` gives each field its alignment; for a packed struct implement `DeviceRepr`"));
+            }
+            Ok(())
+        }));
+    }
+    options
+}
+
+fn fields<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Vec<Field<'a>> {
+    let Data::Struct(data) = &input.data else {
+        errors.at(&input.ident, "`KernelArg` is derived for a struct");
+        return Vec::new();
+    };
+    let fields = data.fields.iter().zip(data.fields.members());
+    let fields = fields.filter(|(field, _)| inside(&field.ty, &["PhantomData"]).is_none());
+    let field = |(field, member): (&'a syn::Field, _)| {
+        let pointers = pointers(&field.ty, errors);
+        let aligned = marks::take(&mut field.attrs.clone(), "aligned");
+        let aligned = marks::aligned(&aligned, pointers.is_some(), errors);
+        Field {
+            member,
+            ty: &field.ty,
+            pointers,
+            aligned,
+        }
+    };
+    fields.map(field).collect()
+}
+
+fn pointers(ty: &Type, errors: &mut Errors) -> Option<TokenStream> {
+    const FORM: &str = "a buffer in a struct is a reference such as `&'a CudaSlice<T>`, `&'a dyn Buffer<T>` or `&'a mut dyn BufferMut<T>`";
+    match peel_type(inside(ty, &["Option"]).unwrap_or(ty)) {
+        Type::Array(array) => {
+            return pointers(&array.elem, errors).map(|each| quote!(__occ::Each(#each)));
+        }
+        Type::Reference(reference) if matches!(peel_type(&reference.elem), Type::Slice(_)) => {
+            errors.at(ty, format!("this is host memory; {FORM}"))
+        }
+        Type::Reference(_) => {}
+        Type::Ptr(_) => errors.at(ty, FORM),
+        _ => return None,
+    }
+    Some(quote!(__occ::pointer()))
+}
+
+fn kernel_arg(
+    input: &DeriveInput,
+    Options { occ, align, .. }: &Options,
+    fields: &[Field],
+) -> TokenStream {
+    let [packer, visit, at] = ["packer", "visit", "at"].map(local);
+    let (mut params, mut owners, mut packs) = (Vec::new(), Vec::new(), Vec::new());
+    for (
+        index,
+        Field {
+            member,
+            ty,
+            pointers,
+            aligned,
+        },
+    ) in fields.iter().enumerate()
+    {
+        let kind = pointers
+            .clone()
+            .unwrap_or_else(|| quote!(__occ::Probe::<#ty>::MEMBER));
+        let name = match member {
+            Member::Named(ident) => ident.unraw().to_string(),
+            Member::Unnamed(position) => position.to_token_stream().to_string(),
+        };
+        // Every use has the type's span, so that rustc reports a field that cannot be passed once.
+        let span = Span::call_site().located_at(ends(ty).0);
+        let kind: TokenStream = kind
+            .into_iter()
+            .map(|mut token| {
+                token.set_span(token.span().located_at(span));
+                token
+            })
+            .collect();
+        let call = |function, arguments| {
+            let function = Ident::new(function, span);
+            quote_spanned!(span=> __occ::#function::<#ty, _>(#kind, #arguments))
+        };
+        let (text, index, aligned) = (quoted(ty), Literal::usize_unsuffixed(index), aligned.iter());
+        let param = call("field", quote!(#name, #text));
+        params.push(quote!(#param #(.aligned(#aligned))*));
+        owners.push(call("owners", quote!(&self.#member, #visit)));
+        let offset = quote!(const { <Self as #occ::KernelArg>::PARAM.fields()[#index].offset() });
+        packs.push(call(
+            "pack",
+            quote!(&mut self.#member, #at + #offset, #packer),
+        ));
+    }
+    let (ident, (generics, arguments, where_clause)) =
+        (&input.ident, input.generics.split_for_impl());
+    quote! {
+        const _: () = {
+            use #occ::__private::__occ::{self, Unprobed as _};
+            #[automatically_derived]
+            unsafe impl #generics #occ::KernelArg for #ident #arguments #where_clause {
+                const PARAM: __occ::Param = __occ::Param::structure::<Self>(&const { __occ::laid_out([#(#params),*]) }, #align);
+
+                fn owners(&self, #visit: &mut __occ::Visit<'_>) -> #occ::Result<()> {
+                    #(#owners?;)*
+                    ::core::result::Result::Ok(())
+                }
+
+                fn pack<'__occ>(&'__occ mut self, #at: ::core::primitive::usize, #packer: &mut __occ::Packer<'__occ>) -> #occ::Result<()> {
+                    #(#packs?;)*
+                    ::core::result::Result::Ok(())
+                }
+            }
+        };
+    }
+}
+
+/// A struct of plain data that Rust lays out as C does can also be a buffer's element, a `static` or a `KernelType`.
+fn device_repr(
+    input: &DeriveInput,
+    Options { occ, is_c, .. }: &Options,
+    fields: &[Field],
+) -> Option<TokenStream> {
+    if fields.iter().any(|field| field.pointers.is_some()) || !(*is_c || fields.is_empty()) {
+        return None;
+    }
+    let (device_repr, mut generics) = (
+        quote!(#occ::cudarc::driver::DeviceRepr),
+        input.generics.clone(),
+    );
+    for Field { ty, .. } in fields {
+        // With the binder, a nested struct that holds buffers leaves the trait unimplemented rather than giving an error.
+        generics
+            .make_where_clause()
+            .predicates
+            .push(parse_quote!(for<'__occ> #ty: #device_repr));
+    }
+    let (ident, (generics, arguments, where_clause)) = (&input.ident, generics.split_for_impl());
+    Some(quote! {
+        #[automatically_derived]
+        unsafe impl #generics #device_repr for #ident #arguments #where_clause {}
+    })
+}

@@ -1,0 +1,123 @@
+//! How each slot is described to the runtime, and handed to it.
+
+use proc_macro2::{Literal, TokenStream};
+use quote::quote;
+
+use crate::{
+    ast::Binding,
+    lower::{Slot, variable},
+    memory::Buffer,
+    param::Param,
+    quoted::quoted,
+    steps::needs_plan,
+    tokens::local,
+};
+
+/// Whether the slot is passed as a derived struct, if its type turns out to be one. A value that depends on the plan
+/// is made for each plan that is tried, so it is plain data.
+pub fn is_probed(binding: &Binding, slot: &Slot) -> bool {
+    slot.may_be_derived() && !needs_plan(binding, slot.param)
+}
+
+/// `mut`, if the variable of `param` is borrowed mutably.
+pub fn mutability(binding: &Binding, param: &Param) -> Option<TokenStream> {
+    let slots = crate::lower::filled_by(param);
+    (slots
+        .iter()
+        .any(|slot| slot.array().is_some() || is_probed(binding, slot)))
+    .then(|| quote!(mut))
+}
+
+/// Asks a `&[_]` for its view. It is asked once, so that the name, the keys and the kernel all get the same buffer.
+pub fn view(binding: &Binding, param: &Param) -> Option<TokenStream> {
+    let (occ, ident, buffer) = (binding.keys.runtime(), &param.ident, param.erased()?);
+    let (mutability, view) = match buffer.mutable {
+        true => (Some(quote!(mut)), quote!(#occ::AnyBufferMut::any_view_mut)),
+        false => (None, quote!(#occ::AnyBuffer::any_view)),
+    };
+    Some(match buffer.optional {
+        true => quote!(let #mutability #ident = #ident.map(#view);),
+        false => quote!(let #mutability #ident = #view(#ident);),
+    })
+}
+
+/// `#[from]`.
+pub fn conversion(binding: &Binding, param: &Param) -> Option<TokenStream> {
+    let (descriptor, ty) = (local("binding"), param.converted.as_ref()?);
+    let (variable, mutability) = (variable(param), mutability(binding, param));
+    let Param { ident, name, .. } = param;
+    Some(quote!(let #mutability #variable = #descriptor.value::<#ty>(#name, #ident)?;))
+}
+
+/// The `Argument` for the kernel's parameter at `position`.
+pub fn argument(binding: &Binding, (position, slot): (usize, &Slot)) -> TokenStream {
+    let (place, name, ty) = (&slot.place, &slot.param.name, slot.ty);
+    let (descriptor, position) = (local("binding"), Literal::usize_unsuffixed(position));
+    let packed = quote!(&#descriptor.params[#position], &mut #place);
+    if let Some((Buffer { element, .. }, _)) = slot.array() {
+        return quote!(__occ::packed(__occ::Each(__occ::pointer::<#element>()), #packed));
+    }
+    let Some(
+        buffer @ Buffer {
+            element,
+            mutable,
+            optional,
+        },
+    ) = slot.buffer
+    else {
+        // The turbofish has rustc blame the type if it cannot be passed.
+        return match is_probed(binding, slot) {
+            true => quote!(__occ::Probe::<#ty>::MEMBER.argument::<#ty>(#packed)),
+            false if needs_plan(binding, slot.param) => quote!(__occ::FromPlan),
+            false => quote!(__occ::value::<#ty>(&#place)),
+        };
+    };
+    match (buffer.is_erased(), mutable, optional) {
+        (false, false, false) => quote!(__occ::read::<#element, _>(#name, #place)),
+        (false, true, false) => quote!(__occ::write::<#element, _>(#name, #place)),
+        (false, false, true) => quote!(__occ::read_or_null(#name, #place)),
+        (false, true, true) => quote!(__occ::write_or_null(#name, &mut #place)),
+        (true, false, _) => quote!(__occ::read_any(#name, #place)),
+        (true, true, true) => quote!(__occ::write_any(#name, #place.as_mut())),
+        (true, true, false) => quote!(__occ::write_any(#name, &mut #place)),
+    }
+}
+
+/// The slot's `Param`. Outside the wrapper, `()` stands for a generic type.
+pub fn declared(binding: &Binding, slot: &Slot, outside: bool) -> TokenStream {
+    let (name, text) = (&slot.param.name, quoted(slot.ty));
+    let is_unknown = |ty| outside && binding.is_generic(ty);
+    let known = |ty| {
+        if is_unknown(ty) {
+            quote!(())
+        } else {
+            quote!(#ty)
+        }
+    };
+    let Some(buffer) = slot
+        .param
+        .memory()
+        .filter(|_| slot.array().is_none() || !is_unknown(slot.ty))
+    else {
+        let ty = known(slot.innermost());
+        return match is_probed(binding, slot) {
+            true => quote!(__occ::Probe::<#ty>::PARAM.named(#name, #text)),
+            false => quote!(__occ::Param::value::<#ty>(#name, #text)),
+        };
+    };
+    let function = if buffer.mutable {
+        quote!(write)
+    } else {
+        quote!(read)
+    };
+    let element = if buffer.is_erased() {
+        quote!(())
+    } else {
+        known(&buffer.element)
+    };
+    let (aligned, len) = (
+        slot.param.aligned.iter(),
+        slot.array().map(|(_, len)| len).into_iter(),
+    );
+    quote!(__occ::Param::#function::<#element>(#name, #text) #(.aligned(#aligned))* #(.times(#len))*)
+}

@@ -1,0 +1,9 @@
+//! Structs and arrays that hold buffers. The kernel gets the C value, with an address in each buffer's place.
+
+mod argument;
+mod member;
+mod packer;
+
+pub use argument::packed;
+pub use member::{Each, KernelArg, Visit, field, owners, pack, pointer};
+pub use packer::Packer;
