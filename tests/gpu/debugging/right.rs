@@ -55,10 +55,8 @@ pub fn the_copy_shares_the_variables_of_its_module(stream: Arc<CudaStream>) -> O
         assert_eq!(stream.clone_dtoh(&out)?, [calls as f32 + 4.0]);
     }
     // SAFETY: the launch is checked.
-    assert_eq!(
-        stray(unsafe { count_calls(check, &module, &mut out.slice_mut(..0)) }).len,
-        0
-    );
+    let result = unsafe { count_calls(check, &module, &mut out.slice_mut(..0)) };
+    assert_eq!(stray(result).len, 0);
     Ok(())
 }
 
