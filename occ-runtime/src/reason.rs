@@ -65,7 +65,9 @@ impl Reason {
                     .accesses()
                     .all(|access| access.strides[axis] <= SECTOR)
         };
-        if accesses.any(|access| access.kind == AccessKind::Atomic && !access.follows_block) {
+        if accesses.any(|access| {
+            access.kind == AccessKind::Atomic && (access.follows_data || !access.follows_block)
+        }) {
             Some(Self::Atomics)
         } else if reads(1) || reads(2) {
             Some(
@@ -93,7 +95,7 @@ impl fmt::Display for Reason {
                 return write!(f, "`{}` is the contiguous axis", AXIS_NAMES[*self as usize]);
             }
             Self::MixedAxes => "no axis is contiguous in every access, so the block's sides balance them",
-            Self::Atomics => "all blocks make atomics on the same addresses, so few are better",
+            Self::Atomics => "blocks make atomics on the same addresses, which take turns",
             Self::FixedWork => "each block has work of its own beside its items, so few are better",
             Self::Uneven => "some threads loop longer than others, so many blocks even out the work",
             Self::Spread => "the work does not fill the GPU, so it is spread over the SMs",

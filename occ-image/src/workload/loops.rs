@@ -185,7 +185,9 @@ impl Loop {
                 trips: (DATA_STEPS / step).max(1.0),
                 uneven: inputs & BLOCK != 0,
             }
-        } else if inputs & BLOCK != 0 && index.slopes != bound.slopes {
+        } else if inputs & BLOCK != 0
+            && (index.slopes != bound.slopes || index.inputs & bound.inputs & BLOCK == 0)
+        {
             Trips::Guessed {
                 trips: (UNKNOWN as f32 / 2.0 / step).max(1.0),
                 uneven: true,

@@ -18,6 +18,8 @@ pub struct Section {
     pub waits: f32,
     /// Accesses to shared memory, and shuffles.
     pub exchanges: f32,
+    /// Floating-point atomics that all threads make on one address of shared memory.
+    pub collisions: f32,
     /// Barriers of the whole block.
     pub barriers: f32,
     /// Accesses to global memory.
@@ -47,6 +49,8 @@ pub struct Access {
     pub strides: [u32; 3],
     /// Whether different blocks reach different addresses.
     pub follows_block: bool,
+    /// Whether the address comes from memory, as a histogram's bin does.
+    pub follows_data: bool,
     /// Which threads make them.
     pub actors: Actors,
     /// Whether a loop moves them on to new data.
@@ -131,6 +135,7 @@ impl Section {
         sum.instructions += self.instructions * times;
         sum.waits += self.waits * times;
         sum.exchanges += self.exchanges * times;
+        sum.collisions += self.collisions * times;
         sum.barriers += self.barriers * times;
         for access in self.accesses {
             sum.record(Access {

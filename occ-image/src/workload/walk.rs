@@ -60,6 +60,7 @@ impl Workload {
             bytes: 4,
             strides: [4, row, row * UNKNOWN as u32],
             follows_block: true,
+            follows_data: false,
             actors: Actors::ALL,
             advances: false,
             count: 1.0,
@@ -222,7 +223,12 @@ impl<'a> Walk<'a> {
                 a.loaded()
             }
             ("shfl", _) | ("ld" | "st" | "atom" | "red", Some(Space::Shared | Space::Local)) => {
+                let is_atomic = matches!(instruction.opcode, "atom" | "red");
+                let is_crowded = a.slopes == [0.0; 3]
+                    && self.split(instruction)[1].is_some_and(|actors| !actors.one_lane);
                 self.current.own.exchanges += 1.0;
+                self.current.own.collisions +=
+                    f32::from(is_atomic && is_crowded && !is_combined(instruction));
                 a.loaded()
             }
             ("ld", Some(Space::Param)) => argument(instruction),
@@ -291,10 +297,10 @@ impl<'a> Walk<'a> {
 
     fn access(&mut self, instruction: &Instruction, kind: AccessKind, address: Value) -> Value {
         let mut actors = self.split(instruction)[1].unwrap_or_default();
-        // The compiler combines a warp's integer atomics on one address.
-        let is_integer = instruction.ty.is_some_and(|ty| ty.class != Class::Float);
-        let combines = is_integer && !instruction.has("cas") && !instruction.has("exch");
-        if kind == AccessKind::Atomic && combines && address.inputs & (THREAD | LANE) == 0 {
+        if kind == AccessKind::Atomic
+            && is_combined(instruction)
+            && address.inputs & (THREAD | LANE) == 0
+        {
             actors.one_lane = true;
         }
         let head = self.current.head;
@@ -303,6 +309,7 @@ impl<'a> Walk<'a> {
             bytes: instruction.bytes().unwrap_or(4).max(1),
             strides: address.slopes.map(|slope| slope.abs().ceil() as u32),
             follows_block: address.inputs & (BLOCK | MEMORY) != 0,
+            follows_data: address.inputs & MEMORY != 0,
             actors,
             advances: address.changes_in == Some(head),
             count: 1.0,
@@ -318,6 +325,13 @@ impl<'a> Walk<'a> {
         }
         value
     }
+}
+
+/// Whether the compiler makes one of a warp's atomics, if they are on one address.
+fn is_combined(atomic: &Instruction) -> bool {
+    atomic.ty.is_some_and(|ty| ty.class != Class::Float)
+        && !atomic.has("cas")
+        && !atomic.has("exch")
 }
 
 fn each_written(instruction: &Instruction, mut visit: impl FnMut(usize)) {

@@ -1,11 +1,9 @@
 //! The cost model: about how many cycles a launch takes. `docs/shapes.md` explains it.
-//!
-//! The constants are in cycles of one SM unless they say otherwise. They began as the hardware's known figures and were
-//! then adjusted to the timings of `examples/bench_shapes`; several stand for effects that overlap.
 
 use occ_image::workload::{Access, AccessKind, Deal, Section, Workload};
 
 use super::{
+    constants::*,
     device::Device,
     runs::{LINE, Runs, SECTOR},
     size::BlockSize,
@@ -13,62 +11,6 @@ use super::{
     work::Unit,
 };
 use crate::dim::Dim3;
-
-// Starting work.
-const LAUNCH: f64 = 1500.0;
-const WAKE_SM: f64 = 5.4;
-const FIRST_WARP: f64 = 1.35;
-/// One unit hands out the blocks of the whole device.
-const DISPATCH_BLOCK: f64 = 1.1;
-
-// What a block waits for.
-const BLOCK_START: f64 = 500.0;
-const WARP_START: f64 = 15.0;
-const INSTRUCTION_LATENCY: f64 = 1.75;
-const EXCHANGE_LATENCY: f64 = 12.0;
-const BARRIER_LATENCY: f64 = 30.0;
-const BARRIER_PER_WARP: f64 = 1.6;
-const L2_LATENCY: f64 = 300.0;
-const DRAM_LATENCY: f64 = 400.0;
-const EXTRA_LINE_LATENCY: f64 = 2.0;
-/// A block holds its place until its slowest warp ends: this share longer for each doubling of its warps.
-const STRAGGLING: f64 = 0.15;
-
-// What keeps a unit busy.
-const SCHEDULERS: f64 = 4.0;
-const WARP_START_SLOTS: f64 = 10.0;
-const L1_REQUEST: f64 = 1.75;
-const L1_EXTRA_LINE: f64 = 0.8;
-const L1_EXCHANGE: f64 = 0.55;
-/// For each sector, and for each line.
-const L2_LOAD: (f64, f64) = (0.4, 0.9);
-const L2_STORE: (f64, f64) = (0.5, 2.9);
-const L2_BYTES_PER_CYCLE: f64 = 41.0;
-/// The bytes that starting another run of addresses is worth.
-const RUN_BYTES: f64 = 9.0;
-/// Data that is read again after leaving the cache costs this many times its size.
-const REREAD: f64 = 2.5;
-/// Atomics take turns for the whole device: on one address, and on each line of a table.
-const SAME_ADDRESS_ATOMIC: f64 = 4.0;
-const TABLE_LINE_ATOMIC: f64 = 1.35;
-/// A table's lines beyond these are served side by side.
-const SERIAL_LINES: f64 = 32.0;
-
-// Shares of the time that are lost.
-/// Of the last wave, where trip counts are uneven.
-const UNEVEN_TAIL: f64 = 0.22;
-/// Of the last block of the busiest SM.
-const BLOCK_TAIL: f64 = 0.05;
-/// Blocks that loop drift apart, so DRAM sees scattered addresses. Half of the loss is reached at [`DRIFT_TRIPS`].
-const DRIFT: f64 = 0.25;
-const DRIFT_TRIPS: f64 = 24.0;
-/// By a block of one warp, which shares nothing in the L1 cache with a neighbour.
-const LONE_WARP: f64 = 0.05;
-/// Among shapes this close, the higher occupancy wins.
-const OCCUPANCY_PREFERENCE: f64 = 0.01;
-
-/// Stands for a row whose length no key gives.
-const ROW_LENGTH: u64 = 1024;
 
 /// One workload at one size.
 pub(super) struct Estimate<'a> {
@@ -283,13 +225,10 @@ impl BlockCost<'_> {
             + f64::from(section.waits) * (L2_LATENCY + model.misses * (DRAM_LATENCY - L2_LATENCY))
             + f64::from(section.exchanges) * EXCHANGE_LATENCY
             + f64::from(section.barriers) * (BARRIER_LATENCY + BARRIER_PER_WARP * threads / 32.0);
-        let load = if repeats {
-            &mut self.each_trip
-        } else {
-            &mut self.once
-        };
+        let mut load = if repeats { self.each_trip } else { self.once };
         load.slots += warps * f64::from(section.instructions);
         load.l1 += warps * f64::from(section.exchanges) * L1_EXCHANGE;
+        load.l1 += warps * 32.0 * f64::from(section.collisions) * SHARED_COLLISION;
 
         for access in &section.accesses {
             let lanes = if access.actors.one_lane {
@@ -323,13 +262,9 @@ impl BlockCost<'_> {
                     * volume([0, 1, 2].map(|axis| if collides(axis) { lanes[axis] } else { 1.0 }));
                 load.l2 += requests
                     * (Runs::of(access, lanes, SECTOR).units() * L2_STORE.0 + lines * L2_STORE.1);
-                if is_atomic && !access.follows_block {
-                    let table_lines = turns * threads * f64::from(access.bytes) / LINE;
-                    load.atomics += requests
-                        * match access.strides {
-                            [0, 0, 0] => SAME_ADDRESS_ATOMIC,
-                            _ => lines * TABLE_LINE_ATOMIC / (table_lines / SERIAL_LINES).max(1.0),
-                        };
+                if is_atomic {
+                    load.atomics += requests * lines * ATOMIC
+                        / self.lines_in_use(section, access).max(1.0).sqrt();
                 }
             }
             if model.needed[0] < volume(model.needed) {
@@ -343,6 +278,40 @@ impl BlockCost<'_> {
             }
         }
         load.latency += latency * turns.ceil();
+        *(if repeats {
+            &mut self.each_trip
+        } else {
+            &mut self.once
+        }) = load;
+    }
+
+    /// The cache lines that an access reaches in the blocks that are resident at once.
+    fn lines_in_use(&self, section: &Section, access: &Access) -> f64 {
+        let model = self.model;
+        if access.follows_data {
+            return DATA_LINES;
+        }
+        if !access.follows_block {
+            return model.dealt(section).unwrap_or(32.0) * f64::from(access.strides[0]) / LINE;
+        }
+        // Blocks start in the order of `x`, then `y`, then `z`.
+        let (mut lines, mut resident) = (
+            model.bytes_of(section, access) / LINE,
+            f64::from(self.size.resident),
+        );
+        let is_line = model.needed[0] == volume(model.needed);
+        for axis in 0..if is_line { 1 } else { 3 } {
+            let blocks = if is_line {
+                self.covering
+            } else {
+                (model.needed[axis] / self.sides[axis]).ceil()
+            };
+            if is_line || access.strides[axis] > 0 {
+                lines *= (resident.ceil() / blocks).min(1.0);
+            }
+            resident /= blocks;
+        }
+        lines
     }
 
     /// The time of a grid of this many blocks.

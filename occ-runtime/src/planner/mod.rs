@@ -9,6 +9,7 @@ mod allowed;
 mod candidates;
 mod choices;
 mod choose;
+mod constants;
 mod cost;
 mod counts;
 mod cover;
