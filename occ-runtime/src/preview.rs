@@ -107,6 +107,9 @@ impl Preview {
             });
         let mut compiled = Compiled::new(display_name, resources, Some(entry));
         let ptx = request.source.bytes().and_then(body::Module::parse);
+        if let Some(ptx) = &ptx {
+            compiled.read_body(ptx, &entry.name);
+        }
         let facts = ptx
             .as_ref()
             .and_then(|ptx| body::Facts::read(ptx, &entry.name));

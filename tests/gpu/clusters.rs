@@ -177,7 +177,7 @@ fn a_green_context_gets_plans_for_its_sms(whole: Arc<CudaStream>) -> Outcome {
         let plan = meet(&stream, &mut stream.alloc_zeros(1)?, &mut met)?;
         assert_eq!(stream.clone_dtoh(&met)?, [plan.blocks_per_sm * sms]);
         let plan = visit_loop(LaunchOptions::on(&stream), &mut x)?;
-        assert_eq!(plan.grid.x, plan.blocks_per_sm * sms);
+        assert_eq!(plan.resident_blocks, plan.blocks_per_sm * sms);
         assert!(all_meet(&stream, 4, 1024, whole_smem(&stream))?.grid.x <= sms);
     }
     Ok(())

@@ -1,6 +1,7 @@
 //! The plan of one call.
 
 use super::{
+    choices::Choice,
     cover::Misfit,
     limits::Blocks,
     size::BlockSize,
@@ -24,25 +25,26 @@ impl Planner {
         if work.is_empty() || work.batch_invariant {
             return self.plan_apart_from_extent(work);
         }
-        let (size, block, cap, reason) = self.choose(work)?;
-        match self.cover(work, size, block, cap) {
-            Ok(plan) => Ok(Plan { reason, ..plan }),
+        let Some((size, block, cap, reason)) = self.choose(work) else {
+            return Err(self.no_block());
+        };
+        match self.grid(work, size, block, cap) {
+            Ok(grid) => Ok(Plan {
+                reason,
+                ..self.describe(size, grid, block)
+            }),
             Err(misfit) => self.any_that_fits(work, misfit),
         }
     }
 
     /// The preferred block for work that is not empty, and the cap on its grid.
-    #[inline]
-    fn choose(&self, work: &Work) -> Result<(&BlockSize, Dim3, u64, Reason)> {
+    #[inline(always)]
+    fn choose(&self, work: &Work) -> Option<(&BlockSize, Dim3, u64, Reason)> {
         if self.uses_model(work) {
-            let class = SizeClass::of(work, self.device.sm_count);
-            let choice = self.choices.get(class.key).or_else(|| {
-                self.rank(&class)
-                    .inspect(|&choice| self.choices.insert(class.key, choice))
-            });
-            if let Some(choice) = choice {
+            let key = SizeClass::of(work, self.device.sm_count).key;
+            if let Some(choice) = self.choices.get(key).or_else(|| self.rank_and_keep(work)) {
                 let size = &self.sizes[choice.size];
-                return Ok((
+                return Some((
                     size,
                     choice.block,
                     self.cap(choice.cap, size, work),
@@ -53,14 +55,21 @@ impl Planner {
         let ((size, block), reason) = match self.blocks {
             Blocks::Exactly(block) => ((&self.best, block), Reason::FixedBlock),
             _ if self.has_rules(work) => (self.by_rules(work), Reason::Occupancy),
-            _ => (
-                self.allowed_blocks(work, false)
-                    .last()
-                    .ok_or_else(|| self.no_block())?,
-                Reason::Limit,
-            ),
+            _ => (self.largest_block(work)?, Reason::Limit),
         };
-        Ok((size, block, self.wave(size, work), reason))
+        Some((size, block, self.wave(size, work), reason))
+    }
+
+    #[cold]
+    fn rank_and_keep(&self, work: &Work) -> Option<Choice> {
+        let class = SizeClass::of(work, self.device.sm_count);
+        self.rank(&class)
+            .inspect(|&choice| self.choices.insert(class.key, choice))
+    }
+
+    #[cold]
+    fn largest_block(&self, work: &Work) -> Option<(&BlockSize, Dim3)> {
+        self.allowed_blocks(work, false).last()
     }
 
     /// Whether the rules for kernels with no body know these keys.
@@ -90,7 +99,9 @@ impl Planner {
                 0,
                 Reason::Occupancy,
             ),
-            _ => self.choose(&work.typical(self.device.sm_count))?,
+            _ => self
+                .choose(&work.typical(self.device.sm_count))
+                .ok_or_else(|| self.no_block())?,
         };
         if work.is_empty() {
             return Ok(self.describe(size, Dim3::new(0, 0, 0), block));

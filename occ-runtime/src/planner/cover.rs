@@ -51,6 +51,18 @@ impl Planner {
         block: Dim3,
         cap: u64,
     ) -> Result<Plan, Misfit> {
+        Ok(self.describe(size, self.grid(work, size, block, cap)?, block))
+    }
+
+    /// The grid of [`Self::cover`].
+    #[inline(always)]
+    pub(super) fn grid(
+        &self,
+        work: &Work,
+        size: &BlockSize,
+        block: Dim3,
+        cap: u64,
+    ) -> Result<Dim3, Misfit> {
         let shape = self.cluster;
         let cluster = shape.unwrap_or(Dim3::ONE).axes();
         let limits = self.device.max_grid.axes();
@@ -113,11 +125,7 @@ impl Planner {
                 resident: size.resident,
             });
         }
-        Ok(self.describe(
-            size,
-            Dim3::from_array(grid.map(|blocks| blocks as u32)),
-            block,
-        ))
+        Ok(Dim3::from_array(grid.map(|blocks| blocks as u32)))
     }
 
     /// The plan of no work.
