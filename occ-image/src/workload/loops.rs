@@ -68,9 +68,12 @@ impl Loop {
         step_of: impl Fn(usize) -> Option<Option<Counter>>,
     ) {
         let (mut grid_stride, mut deal) = (false, Deal::Each);
-        let times = match self.trips(step_of) {
+        let trips = self.trips(step_of);
+        let follows_shape = matches!(trips, Trips::Grid { .. } | Trips::Dealt { .. });
+        let times = match trips {
             Trips::Grid { unrolled } => {
-                grid_stride = true;
+                // Of two such loops, only the inner one runs for each item.
+                grid_stride = !self.inner.iter().any(|inner| inner.grid_stride);
                 1.0 / unrolled
             }
             Trips::Dealt {
@@ -105,7 +108,7 @@ impl Loop {
                 }
             }
         };
-        if grid_stride || deal != Deal::Each {
+        if follows_shape {
             // The shape decides these trips, so the planner counts the data of each.
             self.own
                 .accesses
