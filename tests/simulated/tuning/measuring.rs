@@ -422,3 +422,50 @@ fn an_untuned_call_neither_measures_nor_uses_a_measurement() {
         assert_eq!(untuned(), before);
     });
 }
+
+#[kernel(image = "examples/kernels/shapes_common.ptx", name = "{entry}", tune, over = n, grid_stride)]
+unsafe fn with_body(
+    #[host] entry: &str,
+    a: &[f32],
+    b: &[f32],
+    words: &[u32],
+    out: &mut [f32],
+    n: i32,
+    m: i32,
+    k: i32,
+);
+
+#[test]
+fn only_an_output_that_the_body_never_reads_goes_unrestored_between_trials() {
+    alone(&[], || {
+        for (entry, is_read) in [("gelu", false), ("residual_in_place", true)] {
+            let (rig, spoiled) = (Rig::h200(), Arc::new(AtomicU32::new(0)));
+            let count = Arc::clone(&spoiled);
+            let spec = KernelSpec::new().effect(move |run| {
+                let word = &mut run.words(3, 1)[0];
+                count.fetch_add((*word != 0).into(), Ordering::Relaxed);
+                *word += 1;
+            });
+            rig.gpu.define(entry, fastest_at(FASTEST, spec));
+            let zeros = || rig.stream.alloc_zeros::<f32>(ITEMS).unwrap();
+            let (input, words, mut out) = (zeros(), rig.upload(&[0]), zeros());
+            // SAFETY: the simulated kernel touches only the first word of `out`.
+            let plan = unsafe {
+                with_body(
+                    &rig.stream,
+                    entry,
+                    &input,
+                    &input,
+                    &words,
+                    &mut out,
+                    ITEMS as i32,
+                    1,
+                    1,
+                )
+            };
+            assert_eq!(plan.unwrap().origin, Origin::Measured);
+            assert_eq!(spoiled.load(Ordering::Relaxed) == 0, is_read, "{entry}");
+            assert_eq!(rig.stream.clone_dtoh(&out).unwrap()[0].to_bits(), 1);
+        }
+    });
+}
