@@ -8,9 +8,14 @@ for source in examples/kernels/*.cu tests/gpu/kernels/*.cu; do
     [ -e "$source" ] || continue
     # A source that needs more than Turing says so in a line "// arch: sm_90".
     arch=$(sed -n 's|^// arch: ||p' "$source")
-    nvcc -ptx -std=c++17 -arch="${arch:-sm_75}" "$source" -o "${source%.cu}.ptx"
+    # Any other flags stand in a line "// flags: -lineinfo".
+    read -ra flags <<<"$(sed -n 's|^// flags: ||p' "$source")"
+    nvcc -ptx -std=c++17 -arch="${arch:-sm_75}" "${flags[@]}" "$source" -o "${source%.cu}.ptx"
+    # Line numbers name their files without this machine's folders.
+    sed -i -E 's|^(\s*\.file\s+[0-9]+ ")[^"]*/|\1|' "${source%.cu}.ptx"
 done
 nvcc -cubin -arch=sm_90 examples/kernels/quickstart.cu -o examples/kernels/quickstart.sm_90.cubin
+(cd tests/data/built && OCC_SHIP=built CUDAARCHS="75-virtual;90" cargo check -q)
 
 if python3 -c 'import triton' 2>/dev/null; then
     python3 -B examples/kernels/triton_lerp.py examples/kernels/triton_lerp.ptx

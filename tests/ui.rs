@@ -5,6 +5,8 @@
 
 use std::{env, fs, path::Path};
 
+use occ_image::built::{Built, Record, fingerprint};
+
 const PTX: &str = include_str!("ui/kernels/stats.ptx");
 const CUBIN: &[u8] = include_bytes!("data/cubin/signatures-sm90.cubin");
 
@@ -37,6 +39,18 @@ fn write_images(folder: &Path) {
     for (name, bytes) in images {
         fs::write(folder.join(name), bytes).unwrap();
     }
+    // As a build script leaves it. With no inputs in the record, the source need not be there.
+    let built = include_bytes!("data/built/occ-images/kernels/declared.cu.image");
+    let record = Record {
+        image: fingerprint(built),
+        ..Record::default()
+    };
+    let [image_path, record_path] =
+        Built::paths("kernels/declared.cu").map(|path| folder.join(path));
+    fs::create_dir_all(image_path.parent().unwrap()).unwrap();
+    fs::write(image_path, built).unwrap();
+    fs::write(record_path, record.to_string()).unwrap();
+
     let huge = fs::File::create(folder.join("huge.ptx")).unwrap();
     huge.set_len(513 << 20).unwrap();
 }

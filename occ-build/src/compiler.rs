@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use occ_image::built::Declarations;
 use tempfile::TempDir;
 
 use crate::arch::{Request, Target};
@@ -15,10 +14,8 @@ use crate::{declarations, jobs, paths, search};
 /// One compiled source.
 #[derive(Clone, Debug)]
 pub struct Compiled {
-    /// PTX, or a fatbin with uncompressed PTX.
+    /// PTX or a fatbin, and then its declarations.
     pub image: Vec<u8>,
-    /// What it declares, for the newest architecture.
-    pub declarations: Declarations,
     /// What nvcc printed.
     pub warnings: String,
     /// The source and its headers, as nvcc names them.
@@ -102,7 +99,7 @@ fn combine(
     folder: &Path,
 ) -> Result<Compiled> {
     let newest = translations.last().expect("there is always a target");
-    let image = match targets {
+    let mut image = match targets {
         [only] if !only.machine_code => newest.ptx.clone().into_bytes(),
         _ => nvcc.pack(folder, targets)?,
     };
@@ -120,9 +117,12 @@ fn combine(
     let uses_int128 = (source_files.chain(newest.dependencies.first().cloned()))
         .filter_map(|path| fs::read(path).ok())
         .any(|bytes| String::from_utf8_lossy(&bytes).contains("int128"));
+    for (made, target) in translations.iter().zip(targets) {
+        let declared = declarations::read(&made.device_c, &made.ptx, uses_int128);
+        image.extend(declared.to_comment(&target.arch.to_string()).bytes());
+    }
     Ok(Compiled {
         image,
-        declarations: declarations::read(&newest.device_c, &newest.ptx, uses_int128),
         warnings: warnings.join("\n").trim().to_owned(),
         dependencies,
     })

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 #[allow(missing_docs)]
 pub enum Error {
     #[error(
-        "cannot find nvcc, which compiles `.cu` files. Install the CUDA toolkit, or just the compiler with one of\n    \
-         pip install \"cuda-toolkit[nvcc,cccl]==13.0.*\"\n    \
-         conda install -c conda-forge cuda-nvcc=13.0\n\
+        "cannot find nvcc, which compiles `.cu` files. Install the CUDA toolkit, or just the compiler with\n    \
+         `pip install \"cuda-toolkit[nvcc,cccl]==13.0.*\"` or\n    \
+         `conda install -c conda-forge cuda-nvcc=13.0`.\n\
          Take a version no newer than the CUDA version of the driver that will run the kernels. Building needs no GPU.\n\
          If nvcc is installed, set NVCC to its path: it is not in CUDA_HOME, CUDA_PATH, the PATH, the usual folders, \
          or the active conda or Python environment."

@@ -249,7 +249,6 @@ impl Script {
             options: self.options,
             architectures: self.request.to_string(),
             inputs: own.into_iter().map(input).collect::<Result<_>>()?,
-            declarations: compiled.declarations,
         };
         let stamp = Stamp::new(
             nvcc,

@@ -21,20 +21,24 @@ const KIND_PTX: usize = 1;
 const FIRST_CLUSTER_ARCH: usize = 90;
 const FIRST_ISA_WITH_DIRECTIVE: usize = 9;
 
-struct Member<'a> {
+pub(crate) struct Member<'a> {
     header: &'a [u8; MIN_MEMBER_HEADER],
-    payload: &'a [u8],
+    pub payload: &'a [u8],
 }
 
 impl Member<'_> {
-    fn arch(&self) -> usize {
+    pub fn is_ptx(&self) -> bool {
+        field(&self.header[..2]) == KIND_PTX
+    }
+
+    pub fn arch(&self) -> usize {
         field(&self.header[28..32])
     }
 
     fn may_have_blocks_as_clusters(&self) -> bool {
-        let (kind, major_version) = (field(&self.header[..2]), field(&self.header[26..28]));
+        let major_version = field(&self.header[26..28]);
         self.arch() >= FIRST_CLUSTER_ARCH
-            && (kind != KIND_PTX || major_version >= FIRST_ISA_WITH_DIRECTIVE)
+            && (!self.is_ptx() || major_version >= FIRST_ISA_WITH_DIRECTIVE)
     }
 
     /// `None` if it is compressed, or cannot be read in full.
@@ -89,6 +93,15 @@ impl ClusterMembers {
 
 pub(crate) fn validate(bytes: &[u8]) -> Result<(), Error> {
     members(bytes).map(drop)
+}
+
+/// The members of a whole fatbin, and the bytes that follow it.
+pub(crate) fn split(bytes: &[u8]) -> Option<(Vec<Member<'_>>, &[u8])> {
+    let members = members(bytes).ok().filter(|_| bytes.starts_with(MAGIC))?;
+    Some((
+        members,
+        &bytes[field(&bytes[6..8]) + field(&bytes[8..16])..],
+    ))
 }
 
 fn members(bytes: &[u8]) -> Result<Vec<Member<'_>>, Error> {

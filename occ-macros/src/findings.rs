@@ -2,7 +2,7 @@
 
 use occ_image::{
     Entry, Image,
-    body::{self, Answer, Expected, Facts, FindingKind, Module, Passed},
+    body::{self, Answer, Expected, Facts, FindingKind, Module, Passed, SourceStruct},
     holes::{Layout, Pattern},
 };
 use proc_macro2::{Span, TokenStream};
@@ -26,6 +26,12 @@ pub struct Finding<'a> {
 }
 
 pub enum Unless<'a> {
+    /// The struct at `path` in `ty`, if that derives `KernelArg`, does not have `fields` in another order.
+    Order {
+        ty: &'a Type,
+        path: Vec<String>,
+        fields: Vec<String>,
+    },
     /// A value's type, or a buffer's element, is as expected.
     Fits {
         ty: &'a Type,
@@ -91,10 +97,16 @@ pub fn of<'a>(
     let certain = match entry {
         Some(entry) => {
             let facts = ptx.and_then(|ptx| Facts::read(ptx, &entry.name));
+            let structs = facts.as_ref().map_or(Vec::new(), |facts| {
+                SourceStruct::all(entry, &facts.declarations)
+            });
             let expected = body::expected(entry, facts.as_ref(), &passed);
             for ((slot, described), expected) in slots.iter().zip(&passed).zip(expected) {
                 let is_open = match (described.passed, expected) {
-                    (Passed::Buffer(None), Expected::Declared(_) | Expected::Computed(_)) => true,
+                    (
+                        Passed::Buffer(None),
+                        Expected::Declared(_) | Expected::ExactPointer(_) | Expected::Computed(_),
+                    ) => true,
                     (Passed::Other, expected) => {
                         !matches!(expected, Expected::Anything | Expected::Number(None))
                     }
@@ -107,6 +119,10 @@ pub fn of<'a>(
                 if let Some(facts) = facts.as_ref().filter(|_| slot.may_be_derived()) {
                     findings.extend(of_fields(&kernel, slot, described.param, facts));
                 }
+                let own = structs
+                    .iter()
+                    .filter(|it| it.param == described.param && !is_number(ty));
+                findings.extend(own.map(|source| of_order(&kernel, slot, source)));
                 if is_open && !is_number(ty) {
                     findings.push(Finding {
                         kind: FindingKind::Types,
@@ -153,6 +169,7 @@ pub fn of<'a>(
              message,
          }| {
             let at = match (slot, kind) {
+                (Some(slot), FindingKind::Names) => Some(slots[slot].param.ident.to_token_stream()),
                 (Some(slot), _) => Some(slots[slot].ty.to_token_stream()),
                 (_, FindingKind::Stride) => keys
                     .grid_stride
@@ -225,6 +242,22 @@ fn of_fields<'a>(
         }
     }
     findings
+}
+
+fn of_order<'a>(kernel: &str, slot: &Slot<'a>, source: &SourceStruct) -> Finding<'a> {
+    let (ty, owned) = (slot.innermost(), |names: &[&str]| {
+        names.iter().map(|&name| name.to_owned()).collect()
+    });
+    Finding {
+        kind: FindingKind::Names,
+        message: source.message(kernel, &quoted(ty)),
+        at: ty.to_token_stream(),
+        unless: Some(Unless::Order {
+            ty,
+            path: owned(&source.path),
+            fields: owned(&source.fields),
+        }),
+    }
 }
 
 impl Finding<'_> {

@@ -2,29 +2,28 @@
 //!
 //! Names and counts are checked here. Sizes and kinds are left to rustc, through assertions, so that aliases work.
 
+mod files;
+
 use std::{
-    collections::HashMap,
-    env, fs,
+    env,
     io::ErrorKind,
     path::{Path, PathBuf},
-    sync::{Arc, LazyLock, Mutex, PoisonError},
-    time::SystemTime,
+    sync::Arc,
 };
 
-use occ_image::{Format, Image, MAX_IMAGE_BYTES, Param, body};
+use occ_image::{Format, Param, built};
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::LitStr;
 
+pub use self::files::Read;
+use self::files::{Loaded, MANIFEST_DIR, Unreadable};
 use crate::{
     ast::Binding,
     findings::{self, Finding},
     lower::Slot,
     name::EntryName,
 };
-
-/// An image's headers, and its PTX if it is that.
-pub type Read = (Image, Option<body::Module>);
 
 /// What an image file shows of a binding.
 #[derive(Default)]
@@ -48,7 +47,7 @@ impl<'a> ImageFile<'a> {
         let (root, relative) = match path.strip_prefix("$OUT_DIR/") {
             Some(rest) => (Some("OUT_DIR"), rest.to_owned()),
             None if Path::new(&path).is_absolute() => (None, path),
-            None => (Some("CARGO_MANIFEST_DIR"), path),
+            None => (Some(MANIFEST_DIR), path),
         };
         Self {
             literal,
@@ -59,16 +58,25 @@ impl<'a> ImageFile<'a> {
 
     /// Embeds the file, which also makes cargo rebuild when it changes.
     pub fn include(&self) -> TokenStream {
-        let (relative, rest) = (&self.relative, format!("/{}", self.relative));
-        match self.root {
-            Some(root) => quote!(::core::include_bytes!(
-                ::core::concat!(::core::env!(#root), #rest)
-            )),
-            None => quote!(::core::include_bytes!(#relative)),
-        }
+        let loaded = self.load().ok();
+        let Some(built) = loaded.as_ref().and_then(|loaded| loaded.built.as_ref()) else {
+            return include(self.root, &self.relative);
+        };
+        let image = include(Some(built.root), &built.relative);
+        let tracked = (built.tracked.iter()).map(|path| include(Some(MANIFEST_DIR), path));
+        quote!({ #(const _: &[::core::primitive::u8] = #tracked;)* #image })
+    }
+
+    /// Whether it names a `.cu` file, and so what `occ-build` has made of that.
+    fn is_source(&self) -> bool {
+        self.root != Some("OUT_DIR") && built::is_source(Path::new(&self.relative))
     }
 
     pub fn read(&self) -> syn::Result<Arc<Read>> {
+        Ok(Arc::clone(&self.load()?.read))
+    }
+
+    fn load(&self) -> syn::Result<Arc<Loaded>> {
         let written = self.literal.value();
         let fail = |message: String| syn::Error::new(self.literal.span(), message);
         if written.contains('\n') {
@@ -76,7 +84,7 @@ impl<'a> ImageFile<'a> {
                 "a literal `image` is a path; put PTX text in a `const`, and name that".to_owned(),
             ));
         }
-        let folder = match self.root {
+        let folder = match self.root.or(self.is_source().then_some(MANIFEST_DIR)) {
             Some(root) => env::var_os(root).ok_or_else(|| {
                 let why = match root {
                     "OUT_DIR" => "the crate has no build script",
@@ -88,11 +96,17 @@ impl<'a> ImageFile<'a> {
             })?,
             None => Default::default(),
         };
+        let folder = PathBuf::from(folder);
         let hint = match self.root {
-            Some("CARGO_MANIFEST_DIR") => "; the path starts at the crate's root",
+            Some(MANIFEST_DIR) => "; the path starts at the crate's root",
             _ => "",
         };
-        cached(PathBuf::from(folder).join(&self.relative)).map_err(|error| match error {
+        let loaded = match self.is_source() {
+            true => files::built(&folder, &self.relative),
+            false => files::image(&folder.join(&self.relative)),
+        };
+        loaded.map_err(|error| match error {
+            Unreadable::NotBuilt(error) => fail(error.to_string()),
             Unreadable::Io(error) if error.kind() == ErrorKind::NotFound => {
                 fail(format!("cannot find `{written}`{hint}"))
             }
@@ -157,35 +171,12 @@ impl<'a> ImageFile<'a> {
     }
 }
 
-enum Unreadable {
-    Io(std::io::Error),
-    Image(String),
-}
-
-/// Reads each file once for all its bindings. The stamp matters in an editor, whose macro server outlives edits.
-fn cached(path: PathBuf) -> Result<Arc<Read>, Unreadable> {
-    type Stamp = (u64, Option<SystemTime>);
-    type Cache = HashMap<PathBuf, (Stamp, Arc<Read>)>;
-    static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
-
-    let metadata = fs::metadata(&path).map_err(Unreadable::Io)?;
-    if !metadata.is_file() {
-        return Err(Unreadable::Image("it is not a file".to_owned()));
+fn include(root: Option<&str>, relative: &str) -> TokenStream {
+    let rest = format!("/{relative}");
+    match root {
+        Some(root) => quote!(::core::include_bytes!(
+            ::core::concat!(::core::env!(#root), #rest)
+        )),
+        None => quote!(::core::include_bytes!(#relative)),
     }
-    if metadata.len() > MAX_IMAGE_BYTES as u64 {
-        let bytes = metadata.len().try_into().unwrap_or(usize::MAX);
-        return Err(Unreadable::Image(
-            occ_image::Error::TooLarge { bytes }.to_string(),
-        ));
-    }
-    let stamp = (metadata.len(), metadata.modified().ok());
-    let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some((_, image)) = cache.get(&path).filter(|(known, _)| *known == stamp) {
-        return Ok(Arc::clone(image));
-    }
-    let bytes = fs::read(&path).map_err(Unreadable::Io)?;
-    let image = Image::parse(&bytes).map_err(|error| Unreadable::Image(error.to_string()))?;
-    let image = Arc::new((image, body::Module::parse(&bytes)));
-    cache.insert(path, (stamp, Arc::clone(&image)));
-    Ok(image)
 }

@@ -106,7 +106,11 @@ impl Preview {
                 ..Resources::new(stated.registers)
             });
         let mut compiled = Compiled::new(display_name, resources, Some(entry));
-        let ptx = request.source.bytes().and_then(body::Module::parse);
+        let ptx = request.source.bytes().and_then(|bytes| {
+            let arch = self.device.arch;
+            let member = occ_image::built::ptx_of(bytes, Some((arch.major(), arch.minor())));
+            body::Module::parse(member.as_deref().unwrap_or(bytes))
+        });
         if let Some(ptx) = &ptx {
             compiled.read_body(ptx, &entry.name);
         }

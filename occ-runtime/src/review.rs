@@ -52,9 +52,20 @@ pub(crate) fn review(
         extent => extent.filter(|extent| extent[axis] > 1).map(|_| true),
     });
     let described = binding.describe(&name, &slots, axes);
-    let body::Review { findings, remedies } = entry
+    let body::Review {
+        mut findings,
+        remedies,
+    } = entry
         .map(|entry| body::review(entry, facts, &described))
         .unwrap_or_default();
+    if let (Some(entry), Some(facts)) = (entry, facts) {
+        findings.extend(binding::reordered_fields(
+            &name,
+            binding.params,
+            entry,
+            facts,
+        ));
+    }
     for finding in findings
         .into_iter()
         .filter(|finding| binding.heeds(finding.kind))
@@ -129,6 +140,8 @@ impl Binding {
             reason,
         };
         let bytes = source.bytes().unwrap_or_default();
+        let member = occ_image::built::ptx_of(bytes, None);
+        let bytes = member.as_deref().unwrap_or(bytes);
         let image = Image::parse(bytes).map_err(|error| unusable(error.to_string()))?;
         if image.format() == Format::Fatbin {
             return Err(unusable(
@@ -161,7 +174,16 @@ impl Binding {
                     &label,
                 )?;
                 let facts = ptx.and_then(|ptx| Facts::read(&ptx, &entry.name));
-                body::review(entry, facts.as_ref(), &described).findings
+                let mut findings = body::review(entry, facts.as_ref(), &described).findings;
+                if let Some(facts) = &facts {
+                    findings.extend(binding::reordered_fields(
+                        self.name,
+                        self.params,
+                        entry,
+                        facts,
+                    ));
+                }
+                findings
             }
             _ => Pattern {
                 pieces: self.entry,

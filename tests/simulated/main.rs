@@ -33,6 +33,7 @@ mod queries;
 mod residency;
 mod shared_memory;
 mod signatures;
+mod sources;
 mod streams;
 mod support;
 mod tuning;

@@ -10,6 +10,7 @@ mod specifiers;
 mod tokens;
 
 use occ_image::Image;
+use occ_image::body::{ItemKind, Module};
 use occ_image::built::{Declaration, Declarations, Type};
 
 /// The C spells `__int128` as `long long`, so with `uses_int128` neither is trusted.
@@ -35,6 +36,21 @@ pub(crate) fn read(device_c: &str, ptx: &str, uses_int128: bool) -> Declarations
         }
         kept.kernels
             .insert(entry.name.clone(), Declaration { params });
+    }
+    // Outlining the PTX is not worth its time for a file with no variables.
+    let module = (!all.variables.is_empty()).then(|| Module::parse(ptx.as_bytes()));
+    let size_in_ptx = |symbol| {
+        let module = module.as_ref()?.as_ref()?;
+        match &module.items()[module.find(symbol)?].kind {
+            ItemKind::Variable(variable) => variable.size,
+            _ => None,
+        }
+    };
+    for (symbol, ty) in &all.variables {
+        if (all.size_and_align(ty)).is_some_and(|(size, _)| size_in_ptx(symbol) == Some(size)) {
+            keep_structs(ty, &all, &mut kept);
+            kept.variables.insert(symbol.clone(), ty.clone());
+        }
     }
     kept
 }

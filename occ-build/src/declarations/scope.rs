@@ -1,4 +1,4 @@
-//! Walks the top level of the C, and collects its typedefs, structs and kernels.
+//! Walks the top level of the C, and collects its typedefs, structs, variables and kernels.
 
 use std::collections::HashMap;
 
@@ -58,8 +58,16 @@ impl<'a> Scope<'a> {
                 }
             }
             [Word("struct" | "union" | "enum"), ..] => drop(self.declaration(tokens)),
-            _ => {}
+            _ => drop(self.variable(tokens)),
         }
+    }
+
+    fn variable(&mut self, tokens: &[Token<'a>]) -> Option<()> {
+        let start = tokens.iter().position(|it| *it == Word("__var_used__"))? + 1;
+        let without_value = tokens[start..].split(|it| *it == Mark(b'=')).next()?;
+        let declared = self.declaration(without_value)?;
+        self.found.variables.insert(declared.name?, declared.ty);
+        Some(())
     }
 
     fn kernel(&mut self, symbol: &str, list: &[Token<'a>]) {

@@ -1,6 +1,6 @@
 //! Compiling, and compiling again.
 
-use occ_image::built::{newest_ptx, ptx_for, ptx_members};
+use occ_image::built::{Declarations, ptx_of};
 use occ_image::{Format, Image};
 
 use crate::package::{Package, SCALE, assert_has};
@@ -101,7 +101,7 @@ fn the_default_is_ptx_for_the_oldest_architecture() {
     assert_eq!(run.said("warning"), "");
     let image = package.find("kernels/a.cu").unwrap().image;
     assert_eq!(Image::parse(&image).unwrap().format(), Format::Ptx);
-    assert!(ptx_for(&image, (7, 5)).is_some());
+    assert!(Image::parse(&image).unwrap().runs_on(7, 5));
 
     let unknown = package.run(package.script().env("CUDAARCHS", "20"));
     assert_has(&unknown.error(), "cannot compile for sm_20; it knows");
@@ -118,27 +118,43 @@ fn named_architectures_get_machine_code_and_ptx() {
         let cubins = built.image.windows(4).filter(|it| it == b"\x7fELF").count();
         (built, cubins)
     };
-    let entry = |ptx: Option<&[u8]>| Some(Image::parse(ptx?).unwrap().entries()[0].name.clone());
+    let entry = |image: &[u8], device| {
+        let ptx = String::from_utf8(ptx_of(image, device)?).unwrap();
+        let name = Image::parse(ptx.as_bytes()).unwrap().entries()[0]
+            .name
+            .clone();
+        assert!(
+            Declarations::from_comment(&ptx)
+                .unwrap()
+                .kernels
+                .contains_key(&name)
+        );
+        Some(name)
+    };
 
-    let (built, cubins) = build("CUDAARCHS", "75-virtual;80;90a");
-    assert_eq!((cubins, ptx_members(&built.image).len()), (2, 3));
+    let (built, cubins) = build("CUDAARCHS", "75-virtual;80;89-virtual;90a");
+    assert_eq!(cubins, 2);
     for (device, expected) in [
-        ((7, 0), None),
-        ((7, 5), Some("for_750")),
-        ((8, 9), Some("for_800")),
-        ((9, 0), Some("for_900")),
-        ((12, 0), Some("for_800")),
+        (None, Some("for_900")),
+        (Some((7, 0)), None),
+        (Some((7, 5)), Some("for_750")),
+        (Some((8, 6)), Some("for_800")),
+        // The driver may take the machine code for sm_80, or the newer PTX.
+        (Some((8, 9)), None),
+        (Some((9, 0)), Some("for_900")),
+        (Some((12, 0)), Some("for_890")),
     ] {
-        assert_eq!(entry(ptx_for(&built.image, device)).as_deref(), expected);
+        assert_eq!(entry(&built.image, device).as_deref(), expected);
     }
-    assert!(built.record.declarations.kernels.contains_key("for_900"));
-    for len in 0..built.image.len().min(200) {
-        assert_eq!(ptx_members(&built.image[..len]), []);
+    // Without the comments it could be anyone's fatbin.
+    let comments = built.image.windows(7).position(|it| it == b"\n// occ");
+    for len in (0..200).chain(comments) {
+        assert_eq!(ptx_of(&built.image[..len], None), None);
     }
 
     let (built, cubins) = build("CUDA_COMPUTE_CAP", "8.6");
     assert_eq!(cubins, 1);
-    assert_eq!(entry(newest_ptx(&built.image)).unwrap(), "for_860");
+    assert_eq!(entry(&built.image, None).unwrap(), "for_860");
 }
 
 fn options_reach_nvcc() {
@@ -174,8 +190,8 @@ fn one_file_compiles_without_cargo() {
     let package = Package::new(&[("a.cu", SCALE)]);
     let build = occ_build::Build::new();
     let compiled = build.compile_file(package.root.join("a.cu")).unwrap();
-    let params = &compiled.declarations.kernels["scale"].params;
+    let ptx = String::from_utf8(compiled.image).unwrap();
+    let params = &Declarations::from_comment(&ptx).unwrap().kernels["scale"].params;
     assert_eq!(params[0].name.as_deref(), Some("x"));
-    let ptx = newest_ptx(&compiled.image).unwrap();
-    assert_has(str::from_utf8(ptx).unwrap(), "\"a.cu\"");
+    assert_has(&ptx, "\"a.cu\"");
 }

@@ -9,6 +9,7 @@ use crate::package::Package;
 crate::tests![
     parameters_have_their_names_and_types,
     layouts_are_the_compilers,
+    variables_have_their_types,
     int128_is_not_taken_for_long_long,
 ];
 
@@ -18,7 +19,8 @@ fn record(source: &str) -> Declarations {
     let package = Package::new(&[("kernels/a.cu", source)]);
     let mut script = package.script();
     package.run(script.arg("architectures:75-virtual")).ok();
-    package.find("kernels/a.cu").unwrap().record.declarations
+    let image = package.find("kernels/a.cu").unwrap().image;
+    Declarations::from_comment(str::from_utf8(&image).unwrap()).unwrap()
 }
 
 fn signature(declarations: &Declarations, symbol: &str) -> String {
@@ -94,6 +96,26 @@ uchar2: x y
 ";
     assert_eq!(listed, expected);
     record(&checks);
+}
+
+fn variables_have_their_types() {
+    let source = "struct Gain { float low, high; };
+        __constant__ float WEIGHTS[2][8];
+        namespace tables { __constant__ Gain gain = {1, 2}; }
+        __device__ unsigned count = 3;
+        __global__ void run(float* x) { *x = WEIGHTS[1][count++] * tables::gain.low; }";
+    let declarations = record(source);
+    let variables = declarations.variables.iter();
+    let listed: Vec<_> = variables.map(|(name, ty)| format!("{ty} {name}")).collect();
+    assert_eq!(
+        listed,
+        [
+            "float[2][8] WEIGHTS",
+            "Gain _ZN6tables4gainE",
+            "unsigned count"
+        ]
+    );
+    assert_eq!(declarations.structs["Gain"].size, 8);
 }
 
 fn int128_is_not_taken_for_long_long() {

@@ -109,7 +109,8 @@ impl Package {
     }
 
     pub fn entries(&self, path: &str) -> Vec<String> {
-        let image = Image::parse(self.find(path).unwrap().ptx()).unwrap();
+        let bytes = self.find(path).unwrap().image;
+        let image = Image::parse(&built::ptx_of(&bytes, None).unwrap_or(bytes)).unwrap();
         image.entries().iter().map(|it| it.name.clone()).collect()
     }
 }

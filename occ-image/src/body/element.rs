@@ -36,6 +36,14 @@ impl Element {
         self.size == other.size && (same_class || self.is_integer() && other.is_integer())
     }
 
+    /// Whether `passed` differs from it just by the sign. Bytes carry anything, so theirs does not count.
+    const fn has_other_sign(self, passed: Passed) -> bool {
+        let (Passed::Buffer(Some(given)) | Passed::Number(given)) = passed else {
+            return false;
+        };
+        self.size > 1 && self.is_like(given) && self.class as u8 != given.class as u8
+    }
+
     /// Whether one type commonly carries the other: bytes carry anything, and integers carry halves.
     const fn may_carry(self, other: Self) -> bool {
         let is_word =
@@ -76,6 +84,10 @@ pub enum Expected {
     Pointer,
     /// A pointer whose C++ type has this element.
     Declared(Element),
+    /// As `Declared`, where the source is at hand, so that the sign counts too.
+    ExactPointer(Element),
+    /// A number whose type in the source is this one, with its sign.
+    ExactNumber(Element),
     /// A pointer to data that the body computes with as this type.
     Computed(Element),
     /// A number, with its C++ type if that is known.
@@ -87,6 +99,12 @@ impl Expected {
     pub const fn fits(self, passed: Passed) -> bool {
         match (self, passed) {
             (Self::Anything, _) | (_, Passed::Other) => true,
+            (Self::ExactPointer(found), _) => {
+                Self::Declared(found).fits(passed) && !found.has_other_sign(passed)
+            }
+            (Self::ExactNumber(found), _) => {
+                Self::Number(Some(found)).fits(passed) && !found.has_other_sign(passed)
+            }
             (Self::Number(None), Passed::Number(_)) => true,
             // A difference in size is an error already, and is not reported twice.
             (Self::Number(Some(found)), Passed::Number(given)) => {

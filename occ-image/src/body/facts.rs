@@ -1,9 +1,11 @@
 //! What the body of an entry shows, with the functions that it calls.
 
 use std::fmt;
+use std::sync::Arc;
 
 use super::element::Element;
 use super::syntax::declaration::{Space, Type};
+use crate::built::Declarations;
 
 /// An answer that is never a guess.
 ///
@@ -71,6 +73,8 @@ pub struct Facts {
     /// Whether it reaches beyond `params` and `variables`: by a pointer that it loads, a texture,
     /// `printf`, `malloc`, `griddepcontrol` or code that is not known.
     pub reaches_further: Answer,
+    /// Those of its whole module.
+    pub declarations: Arc<Declarations>,
 }
 
 impl Facts {

@@ -5,6 +5,7 @@ use std::fmt;
 use super::binding::{Binding, Slot};
 use super::element::{Expected, Passed};
 use super::facts::{Answer, BlockEvidence, Facts, Line};
+use super::order::reordered_params;
 use super::types::{expected, type_message, usage_of};
 use crate::entry::Entry;
 
@@ -15,7 +16,7 @@ pub enum FindingKind {
     Writes,
     /// A parameter has another type.
     Types,
-    /// The source has the same parameter names in another order. [`review`] never gives it.
+    /// The source has the same names in another order. [`review`] gives it for parameters, not for fields.
     Names,
     /// No entry fits a name with holes. [`review`] never gives it.
     Entry,
@@ -108,6 +109,10 @@ pub fn review(entry: &Entry, facts: Option<&Facts>, binding: &Binding<'_>) -> Re
         review.slot(binding.kernel, position, slot, expected, facts);
     }
     if let Some(facts) = facts {
+        let names = reordered_params(binding.kernel, entry, &facts.declarations, binding.slots);
+        if let Some((slot, message)) = names {
+            review.report(FindingKind::Names, Some(slot), message);
+        }
         review.stride(facts, binding);
         review.axes(entry, facts, binding);
         review.smem(facts, binding);

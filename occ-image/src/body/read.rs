@@ -22,6 +22,7 @@ impl Facts {
             block: indices::block(&traced),
             variables: summary.variables(),
             reaches_further: summary.reaches_further(),
+            declarations: module.declarations().clone(),
         })
     }
 }

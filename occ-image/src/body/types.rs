@@ -1,9 +1,10 @@
-//! Weighs the evidence for the type of each parameter: its C++ type first, and then the body.
+//! Weighs the evidence for the type of each parameter: the source first, then the symbol, and then the body.
 
 use super::binding::Slot;
-use super::element::Expected;
+use super::element::{Element, ElementClass, Expected};
 use super::facts::{Answer, Facts, Line, Usage};
 use super::symbol::{CppType, cpp_element, parameter_types};
+use crate::built::Type;
 use crate::entry::Entry;
 
 /// What the image shows of the type of each slot. Only a slot's `param` and `offset` count.
@@ -12,12 +13,52 @@ pub fn expected(entry: &Entry, facts: Option<&Facts>, slots: &[Slot<'_>]) -> Vec
     let of = |slot: &Slot<'_>| {
         let usage = usage_of(facts, slot);
         let declared = types.get(slot.param).filter(|_| slot.offset.is_none());
-        let by_symbol = declared.and_then(|ty| by_symbol(ty, usage));
-        by_symbol
+        (source_type(entry, facts, slot).and_then(|ty| by_source(ty, usage)))
+            .or_else(|| by_symbol(declared?, usage))
             .or(usage.map(by_body))
             .unwrap_or(Expected::Anything)
     };
     slots.iter().map(of).collect()
+}
+
+fn source_type<'f>(entry: &Entry, facts: Option<&'f Facts>, slot: &Slot<'_>) -> Option<&'f Type> {
+    let declarations = &facts?.declarations;
+    let ty = &declarations.params(entry).get(slot.param)?.ty;
+    slot.offset
+        .map_or(Some(ty), |offset| declarations.at(ty, offset))
+}
+
+/// The number that a type of the source stands for. `char` and enumerations count as signed.
+pub fn source_element(ty: &Type) -> Option<Element> {
+    let (class, size) = match *ty {
+        Type::Bool => (ElementClass::Unsigned, 1),
+        Type::Char => (ElementClass::Signed, 1),
+        Type::Enum => (ElementClass::Signed, 4),
+        Type::Int { size, signed: true } => (ElementClass::Signed, size),
+        Type::Int { size, .. } => (ElementClass::Unsigned, size),
+        Type::Float { size } => (ElementClass::Float, size),
+        Type::Struct(ref name) => return cpp_element(name),
+        _ => return None,
+    };
+    Some(Element { class, size })
+}
+
+fn by_source(ty: &Type, usage: Option<&Usage>) -> Option<Expected> {
+    let Type::Pointer { to, .. } = ty else {
+        return Some(match (ty, source_element(ty)?) {
+            (Type::Int { size: 8, .. }, _) if usage.is_none_or(may_be_address) => {
+                Expected::Anything
+            }
+            (Type::Int { .. }, element) => Expected::ExactNumber(element),
+            (_, element) => Expected::Number(Some(element)),
+        });
+    };
+    Some(match (to.element(), source_element(to.element())) {
+        (Type::Unknown, _) => return None,
+        (Type::Int { .. }, Some(element)) => Expected::ExactPointer(element),
+        (_, Some(element)) => Expected::Declared(element),
+        (other, None) => pointer_to(&other.to_string(), usage),
+    })
 }
 
 fn by_symbol(ty: &CppType, usage: Option<&Usage>) -> Option<Expected> {
@@ -26,30 +67,33 @@ fn by_symbol(ty: &CppType, usage: Option<&Usage>) -> Option<Expected> {
         CppType::Pointer { pointee, .. } if cfg!(windows) && pointee.ends_with("long") => {
             Some(Expected::Pointer)
         }
-        CppType::Pointer { pointee, .. } => Some(match (cpp_element(pointee), usage) {
-            (Some(element), _) => Expected::Declared(element),
-            // `float4` and its like are also used to copy other types, so the body decides.
-            (
-                None,
-                Some(Usage {
-                    element: Some(element),
-                    ..
-                }),
-            ) if is_vector(pointee) => Expected::Computed(*element),
-            _ => Expected::Pointer,
-        }),
+        CppType::Pointer { pointee, .. } => Some(
+            cpp_element(pointee).map_or_else(|| pointer_to(pointee, usage), Expected::Declared),
+        ),
         CppType::Value(spelled) => {
             let element = cpp_element(spelled)?;
-            // An address may be passed as an integer, and `CUdeviceptr` is this one.
-            let may_be_address = usage.map_or(spelled == "unsigned long long", |usage| {
-                [usage.read, usage.written, usage.escapes] != [Answer::No; 3]
-                    && usage.pointer != Answer::No
-            });
-            Some(match may_be_address {
-                true => Expected::Anything,
-                false => Expected::Number(Some(element)),
-            })
+            // `CUdeviceptr` is this one.
+            Some(
+                match usage.map_or(spelled == "unsigned long long", may_be_address) {
+                    true => Expected::Anything,
+                    false => Expected::Number(Some(element)),
+                },
+            )
         }
+    }
+}
+
+/// An address may be passed as an integer.
+fn may_be_address(usage: &Usage) -> bool {
+    [usage.read, usage.written, usage.escapes] != [Answer::No; 3] && usage.pointer != Answer::No
+}
+
+/// A pointer to what is no number.
+fn pointer_to(pointee: &str, usage: Option<&Usage>) -> Expected {
+    match usage.and_then(|usage| usage.element) {
+        // `float4` and its like are also used to copy other types, so the body decides.
+        Some(element) if is_vector(pointee) => Expected::Computed(element),
+        _ => Expected::Pointer,
     }
 }
 
@@ -87,7 +131,7 @@ pub fn type_message(
     let Slot { name, spelled, .. } = slot;
     let param = format!("parameter {}", slot.param + 1);
     let (evidence, mend) = match expected {
-        Expected::Declared(element) => (
+        Expected::Declared(element) | Expected::ExactPointer(element) => (
             format!("takes a pointer to `{element}` as {param}"),
             format!("a slice of `{element}`"),
         ),
@@ -103,7 +147,7 @@ pub fn type_message(
             format!("takes a pointer as {param}{line}"),
             "a slice".to_owned(),
         ),
-        Expected::Number(Some(element)) => (
+        Expected::Number(Some(element)) | Expected::ExactNumber(element) => (
             format!("takes `{element}` as {param}"),
             format!("`{element}`"),
         ),

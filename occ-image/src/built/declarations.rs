@@ -3,12 +3,18 @@
 use std::collections::BTreeMap;
 
 use crate::built::types::Type;
+use crate::entry::Entry;
 
-/// The kernels of one source, and the structs that their parameters reach.
+/// The deepest nesting of structs that is followed, so that a damaged image cannot cause an endless descent.
+pub const MAX_NESTING: usize = 16;
+
+/// The kernels and variables of one source, and the structs that they reach.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Declarations {
     /// By the symbol of the entry. Each instance of a template has its own.
     pub kernels: BTreeMap<String, Declaration>,
+    /// The types of `__constant__` and `__device__` variables, by their symbols.
+    pub variables: BTreeMap<String, Type>,
     /// By the name in [`Type::Struct`]. A struct is missing if its layout is not certain, or device code never needs it.
     pub structs: BTreeMap<String, Struct>,
 }
@@ -54,6 +60,29 @@ pub struct Field {
 }
 
 impl Declarations {
+    /// The parameters of `entry`; none if they are not known.
+    pub fn params(&self, entry: &Entry) -> &[Parameter] {
+        let params = self.kernels.get(&entry.name).map(|it| &it.params[..]);
+        let params = params.filter(|params| params.len() == entry.params.len());
+        params.unwrap_or_default()
+    }
+
+    /// The number or pointer that starts `offset` bytes into a value of type `ty`.
+    pub fn at<'a>(&'a self, mut ty: &'a Type, mut offset: usize) -> Option<&'a Type> {
+        for _ in 0..MAX_NESTING {
+            (ty, offset) = match ty {
+                Type::Array { of, .. } => (&**of, offset.checked_rem(self.size_and_align(of)?.0)?),
+                Type::Struct(name) => {
+                    let fields = &self.structs.get(name).filter(|it| !it.is_union)?.fields;
+                    let field = fields.iter().rfind(|field| field.offset <= offset)?;
+                    (&field.ty, offset - field.offset)
+                }
+                _ => return (offset == 0).then_some(ty),
+            };
+        }
+        None
+    }
+
     /// The size and alignment of a value of type `ty`, where they are known.
     pub fn size_and_align(&self, ty: &Type) -> Option<(usize, usize)> {
         match ty {

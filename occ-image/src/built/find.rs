@@ -4,7 +4,6 @@ use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 use std::{error, fmt, fs};
 
-use crate::built::members::newest_ptx;
 use crate::built::record::{Input, Record, fingerprint};
 
 /// The folder that holds images and records.
@@ -20,9 +19,9 @@ pub struct Built {
     pub image_path: String,
     /// The file that `record` was read from.
     pub record_path: String,
-    /// What is in `image_path`: PTX, or a fatbin with uncompressed PTX.
+    /// What is in `image_path`: PTX or a fatbin, and then its declarations.
     pub image: Vec<u8>,
-    /// What it was built from, and the declarations.
+    /// What it was built from.
     pub record: Record,
 }
 
@@ -114,11 +113,6 @@ impl Built {
             image,
             record,
         })
-    }
-
-    /// The PTX that the declarations describe, which is that of the newest architecture.
-    pub fn ptx(&self) -> &[u8] {
-        newest_ptx(&self.image).unwrap_or(&self.image)
     }
 
     /// The sources and headers that exist. With no build script, only embedding them makes cargo notice an edit.

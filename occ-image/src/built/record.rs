@@ -1,12 +1,8 @@
-//! The text file beside an image, which says what it was built from and what that declares.
+//! The text file beside an image, which says what it was built from.
 //!
-//! Each line is a keyword and its values, separated by tabs. A `param` or `field` line belongs to the
-//! `kernel`, `struct` or `union` line above it.
+//! Each line is a keyword and its values, separated by tabs.
 
 use std::fmt;
-
-use crate::built::declarations::{Declarations, Field, Parameter, Struct};
-use crate::built::types::Type;
 
 /// Crates ship records, so a change to their lines needs a new number, and the old ones must still be read.
 const FIRST_LINE: &str = "occ record 1";
@@ -22,8 +18,6 @@ pub struct Record {
     pub architectures: String,
     /// The source, and the headers that it includes by a path from the crate's root.
     pub inputs: Vec<Input>,
-    /// What the source declares, for the newest of the architectures.
-    pub declarations: Declarations,
 }
 
 /// A file that an image was built from.
@@ -51,51 +45,27 @@ impl Record {
         if lines.next() != Some(FIRST_LINE) {
             return Err(1);
         }
-        let (mut record, mut owner, mut number) = (Self::default(), "", 2);
+        let (mut record, mut number) = (Self::default(), 2);
         while let Some(line) = lines.next() {
             if line == "end" {
                 return lines.next().map_or(Ok(record), |_| Err(number + 1));
             }
-            record.read_line(line, &mut owner).ok_or(number)?;
+            record.read_line(line).ok_or(number)?;
             number += 1;
         }
         Err(number)
     }
 
-    fn read_line<'a>(&mut self, line: &'a str, owner: &mut &'a str) -> Option<()> {
+    fn read_line(&mut self, line: &str) -> Option<()> {
         let hex = |text| u64::from_str_radix(text, 16).ok();
-        let named = |name: &str| (name != "-").then(|| name.to_owned());
-        let Declarations { kernels, structs } = &mut self.declarations;
         match *line.split('\t').collect::<Vec<_>>() {
             ["image", hash] => self.image = hex(hash)?,
             ["options", hash] => self.options = hex(hash)?,
-            ["architectures", list] => self.architectures = named(list).unwrap_or_default(),
+            ["architectures", "-"] => {}
+            ["architectures", list] => self.architectures = list.to_owned(),
             ["input", hash, path] => self.inputs.push(Input {
                 path: path.to_owned(),
                 fingerprint: hex(hash)?,
-            }),
-            ["kernel", symbol] => {
-                *owner = symbol;
-                kernels.entry(symbol.to_owned()).or_default();
-            }
-            ["param", name, ty] => kernels.get_mut(*owner)?.params.push(Parameter {
-                name: named(name),
-                ty: Type::decode(ty)?,
-            }),
-            [keyword @ ("struct" | "union"), name, size, align] => {
-                *owner = name;
-                let layout = Struct {
-                    size: size.parse().ok()?,
-                    align: align.parse().ok()?,
-                    is_union: keyword == "union",
-                    fields: Vec::new(),
-                };
-                structs.insert(name.to_owned(), layout);
-            }
-            ["field", name, offset, ty] => structs.get_mut(*owner)?.fields.push(Field {
-                name: named(name),
-                offset: offset.parse().ok()?,
-                ty: Type::decode(ty)?,
             }),
             _ => return None,
         }
@@ -114,21 +84,6 @@ impl fmt::Display for Record {
         }
         for Input { path, fingerprint } in &self.inputs {
             writeln!(f, "input\t{fingerprint:016x}\t{path}")?;
-        }
-        for (symbol, kernel) in &self.declarations.kernels {
-            writeln!(f, "kernel\t{symbol}")?;
-            for Parameter { name, ty } in &kernel.params {
-                let name = name.as_deref().unwrap_or("-");
-                writeln!(f, "param\t{name}\t{}", ty.encode())?;
-            }
-        }
-        for (name, layout) in &self.declarations.structs {
-            let keyword = if layout.is_union { "union" } else { "struct" };
-            writeln!(f, "{keyword}\t{name}\t{}\t{}", layout.size, layout.align)?;
-            for Field { name, offset, ty } in &layout.fields {
-                let name = name.as_deref().unwrap_or("-");
-                writeln!(f, "field\t{name}\t{offset}\t{}", ty.encode())?;
-            }
         }
         writeln!(f, "end")
     }

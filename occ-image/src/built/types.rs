@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// The deepest nesting of pointers and arrays that a record may hold.
+/// The deepest nesting of pointers and arrays that is read from an image.
 const MAX_DEPTH: usize = 64;
 
 /// A type with its typedefs resolved. Sizes are in bytes.
@@ -48,7 +48,7 @@ pub enum Type {
     Unknown,
 }
 
-/// The types that hold no other, each with its word in a record and in C++.
+/// The types that hold no other, each with its word in an image and in C++.
 const SCALARS: [(Type, &str, &str); 15] = [
     (Type::Void, "void", "void"),
     (Type::Bool, "bool", "bool"),
@@ -73,13 +73,21 @@ impl Type {
         Self::Int { size, signed }
     }
 
+    /// The element of an array, however many dimensions it has; else the type itself.
+    pub fn element(&self) -> &Self {
+        match self {
+            Self::Array { of, .. } => of.element(),
+            other => other,
+        }
+    }
+
     fn words(&self) -> (&'static str, &'static str) {
         let scalar = SCALARS.into_iter().find(|(ty, ..)| ty == self);
         scalar.map_or(("?", "?"), |(_, word, cpp)| (word, cpp))
     }
 
-    /// The type as a record holds it, outermost first: `*const [4] f32`.
-    pub fn encode(&self) -> String {
+    /// The type as an image holds it, outermost first: `*const [4] f32`.
+    pub(super) fn encode(&self) -> String {
         match self {
             Self::Pointer { to, is_const: true } => format!("*const {}", to.encode()),
             Self::Pointer { to, .. } => format!("*mut {}", to.encode()),

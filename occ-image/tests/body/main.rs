@@ -1,6 +1,7 @@
 //! Tests of the reader of kernel bodies.
 
 mod corpus;
+mod declarations;
 mod facts;
 mod properties;
 mod symbols;

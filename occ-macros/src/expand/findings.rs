@@ -26,6 +26,9 @@ pub fn report(binding: &Binding, finding: &Finding) -> TokenStream {
             let expected = expected_tokens(*expected);
             quote!(__occ::Probe::<#ty>::FIT.is(#expected, #is_buffer))
         }
+        Unless::Order { ty, path, fields } => {
+            quote!(__occ::Probe::<#ty>::PARAM.keeps_order(&[#(#path),*], &[#(#fields),*]))
+        }
         Unless::Field { ty, offset, test } => {
             let test = format_ident!("{test}");
             quote!(__occ::Probe::<#ty>::PARAM.#test(#offset))
@@ -69,6 +72,14 @@ fn expected_tokens(expected: Expected) -> TokenStream {
         Expected::Declared(found) => {
             let found = element(found);
             quote!(Declared(#found))
+        }
+        Expected::ExactPointer(found) => {
+            let found = element(found);
+            quote!(ExactPointer(#found))
+        }
+        Expected::ExactNumber(found) => {
+            let found = element(found);
+            quote!(ExactNumber(#found))
         }
         Expected::Computed(found) => {
             let found = element(found);

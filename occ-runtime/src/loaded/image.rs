@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use occ_image::{Format, Image, Loadable, body};
+use occ_image::{Format, Image, Loadable, body, built};
 
 use crate::{
     driver::{self, LoadFailure, RawModule},
@@ -16,25 +16,37 @@ pub(super) const NEEDS_LINKING: &str =
 #[derive(Debug)]
 pub(crate) struct ReadImage {
     pub bytes: Loadable,
-    /// `None` for a fatbin. What occ cannot read is still the driver's to judge, and its log says more.
+    /// `None` for a fatbin whose PTX may not be what runs. What occ cannot read is still the driver's to judge, and its log says more.
     pub headers: Option<Image>,
+    /// Of a fatbin from occ-build, the PTX of the code that the device runs.
+    member: Option<Vec<u8>>,
     ptx: OnceLock<Option<Arc<body::Module>>>,
 }
 
 impl ReadImage {
-    pub fn new(bytes: &[u8], label: &str) -> Result<Self> {
+    pub fn new(bytes: &[u8], label: &str, device: &Device) -> Result<Self> {
         let bytes = Loadable::new(bytes).map_err(|error| Error::Image {
             image: label.to_owned(),
             reason: error.to_string(),
         })?;
-        let headers = Image::parse_lenient(bytes.as_bytes())
+        let member = built::ptx_of(
+            bytes.as_bytes(),
+            Some((device.arch.major(), device.arch.minor())),
+        );
+        let headers = Image::parse_lenient(member.as_deref().unwrap_or(bytes.as_bytes()))
             .ok()
             .filter(|image| image.format() != Format::Fatbin);
         Ok(Self {
             bytes,
             headers,
+            member,
             ptx: OnceLock::new(),
         })
+    }
+
+    /// Whether the driver is given the text that occ reads, and no machine code beside it.
+    pub fn is_read_as_loaded(&self) -> bool {
+        self.headers.is_some() && self.member.is_none()
     }
 
     /// Its PTX, outlined when it is first needed.
@@ -43,8 +55,9 @@ impl ReadImage {
     }
 
     pub fn ptx_shared(&self) -> Option<&Arc<body::Module>> {
+        let text = self.member.as_deref().unwrap_or(self.bytes.as_bytes());
         self.ptx
-            .get_or_init(|| body::Module::parse(self.bytes.as_bytes()).map(Arc::new))
+            .get_or_init(|| body::Module::parse(text).map(Arc::new))
             .as_ref()
     }
 

@@ -53,8 +53,8 @@ impl LoadedModule {
         label: &str,
         owner: Option<&Arc<CudaContext>>,
     ) -> Result<Self> {
-        let image = ReadImage::new(bytes, label)?;
-        let parts = (owner.is_none() && image.headers.is_some())
+        let image = ReadImage::new(bytes, label, device)?;
+        let parts = (owner.is_none() && image.is_read_as_loaded())
             .then(|| Parts::new(Arc::clone(image.ptx_shared()?)))
             .flatten();
         let code = match parts {

@@ -2,9 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
+use std::sync::Arc;
 
 use super::function::Function;
 use super::outline::{self, Item, ItemKind};
+use crate::built::Declarations;
 use crate::identify::{Identified, identify};
 use crate::ptx::lexer::{Lexer, is_word};
 
@@ -17,6 +19,7 @@ pub struct Module {
     files: HashMap<u32, usize>,
     /// Whether any symbol starts with `%`. If none does, most words of a body need no look-up.
     any_like_registers: bool,
+    declarations: Arc<Declarations>,
 }
 
 impl Module {
@@ -49,6 +52,7 @@ impl Module {
             any_like_registers: items
                 .iter()
                 .any(|item| text[item.name.clone()].starts_with('%')),
+            declarations: Arc::new(Declarations::from_comment(&text).unwrap_or_default()),
             text,
             items,
             symbols,
@@ -59,6 +63,11 @@ impl Module {
     /// The decoded text, to which all ranges refer. Its lines are those of the image.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// What its source declares. That is empty unless `occ-build` made the image.
+    pub fn declarations(&self) -> &Arc<Declarations> {
+        &self.declarations
     }
 
     /// Every top-level item, in the order of the file. Only comments and blanks lie between them.

@@ -1,0 +1,1 @@
+#include "../../../../occ-build/tests/build/declarations.cu"
