@@ -26,9 +26,9 @@ const BAD_INPUT: u8 = 2;
 enum Command {
     /// Compute the occupancy of one block size, what limits it, and the next step up
     Calc(calc::Args),
-    /// List each kernel of a PTX or cubin file with its resources, best block and occupancy
+    /// List each kernel of a .cu, PTX or cubin file with its resources, best block and occupancy
     Report(report::Args),
-    /// Print Rust bindings for the kernels of a PTX or cubin file
+    /// Print Rust bindings for the kernels of a .cu, PTX or cubin file
     Bind(bind::Args),
     /// List the GPUs of this machine and the built-in device profiles
     Devices(devices::Args),

@@ -27,9 +27,26 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 /// Prints one line to standard error.
 pub fn error(message: &str) {
     let style = AnsiColor::Red.on_default().bold();
-    let message = printable(&message.lines().collect::<Vec<_>>().join(" "));
+    let message = printable(
+        &message
+            .lines()
+            .map(str::trim_start)
+            .collect::<Vec<_>>()
+            .join(" "),
+    );
     // If standard error is closed too, nobody is left to tell.
     let _ = writeln!(anstream::stderr(), "{style}error:{style:#} {message}");
+}
+
+/// Passes on to standard error what another program printed.
+pub fn log(text: &str) {
+    for line in text.lines() {
+        let _ = writeln!(
+            anstream::stderr(),
+            "{}",
+            printable(&line.replace('\t', " "))
+        );
+    }
 }
 
 /// `text` with its control characters spelled out, since a file's names must not steer the terminal.

@@ -1,6 +1,7 @@
 //! The types that bindings use, and the source text of those that Rust lacks.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
 
 use occ_image::body::Element;
 
@@ -12,6 +13,11 @@ pub enum Type {
     Bool,
     Number(Element),
     Struct(Struct),
+    /// A struct that the source declares.
+    Fields(Rc<Fields>),
+    Array(Box<Type>, usize),
+    /// A field that is a buffer of this element, and whether it is `&mut`.
+    Buffer(Box<Type>, bool),
     /// A type parameter of a generic binding.
     Generic(char),
 }
@@ -19,6 +25,15 @@ pub enum Type {
 impl Type {
     pub fn is_float(&self) -> bool {
         matches!(self, Self::Number(element) if !element.is_integer())
+    }
+
+    /// Whether it holds a buffer, and so has a lifetime.
+    pub fn borrows(&self) -> bool {
+        match self {
+            Self::Fields(it) => it.fields.iter().any(|(_, ty)| ty.borrows()),
+            Self::Array(of, _) => of.borrows(),
+            other => matches!(other, Self::Buffer(..)),
+        }
     }
 }
 
@@ -32,28 +47,89 @@ pub struct Struct {
     pub align: usize,
 }
 
+/// A struct whose layout is the one that `#[repr(C)]` gives.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Fields {
+    /// Its name in C++.
+    pub spelled: String,
+    pub fields: Vec<(String, Type)>,
+    /// Its alignment, if that is more than its fields need.
+    pub align: Option<usize>,
+}
+
 /// Names types, and gathers the definitions that they need.
 #[derive(Default)]
 pub struct Definitions {
-    names: Names,
+    /// Those of types and variables.
+    pub names: Names,
     defined: HashMap<Type, String>,
     pub text: String,
-    pub has_structs: bool,
+    pub imports: BTreeSet<&'static str>,
 }
 
 impl Definitions {
-    pub fn name(&mut self, ty: &Type) -> String {
-        if let Some(name) = self.defined.get(ty) {
-            return name.clone();
-        }
-        let name = match ty {
+    /// `ty` as Rust spells it, where the buffers in it have this `lifetime`.
+    pub fn spell(&mut self, ty: &Type, lifetime: &str) -> String {
+        match ty {
             Type::Bool => "bool".to_owned(),
             Type::Generic(letter) => letter.to_string(),
-            Type::Number(element) if ty.is_float() && element.size == 2 => self.half(*element),
+            Type::Number(element) if ty.is_float() && element.size == 2 => {
+                self.once(ty, |this| this.half(*element))
+            }
             Type::Number(element) => element.to_string(),
-            Type::Struct(wanted) => self.structure(wanted),
+            Type::Array(of, len) => format!("[{}; {len}]", self.spell(of, lifetime)),
+            Type::Buffer(of, mutable) => {
+                let (reference, kind) = if *mutable {
+                    ("mut ", "BufferMut")
+                } else {
+                    ("", "Buffer")
+                };
+                self.imports.insert(kind);
+                format!(
+                    "&{lifetime} {reference}dyn {kind}<{}>",
+                    self.spell(of, lifetime)
+                )
+            }
+            Type::Struct(wanted) => self.once(ty, |this| this.structure(wanted)),
+            Type::Fields(wanted) => {
+                let name = self.once(ty, |this| this.fields(wanted, ty.borrows()));
+                if ty.borrows() {
+                    format!("{name}<{lifetime}>")
+                } else {
+                    name
+                }
+            }
+        }
+    }
+
+    /// The name of `ty`, which `define` defines if that has not been done.
+    fn once(&mut self, ty: &Type, define: impl FnOnce(&mut Self) -> String) -> String {
+        if !self.defined.contains_key(ty) {
+            let name = define(self);
+            self.defined.insert(ty.clone(), name);
+        }
+        self.defined[ty].clone()
+    }
+
+    fn fields(&mut self, wanted: &Fields, borrows: bool) -> String {
+        let name = self.names.of_type(&wanted.spelled);
+        let (mut names, mut fields) = (Names::default(), String::new());
+        for (index, (field, ty)) in wanted.fields.iter().enumerate() {
+            let (ident, ty) = (names.of_value(Some(field), index), self.spell(ty, "'a"));
+            fields += &format!("    /// `{}`.\n    pub {ident}: {ty},\n", printable(field));
+        }
+        let (traits, generics) = if borrows {
+            ("", "<'a>")
+        } else {
+            ("Clone, Copy, Debug, ", "")
         };
-        self.defined.insert(ty.clone(), name.clone());
+        let align = (wanted.align).map_or(String::new(), |align| format!(", align({align})"));
+        self.imports.insert("KernelArg");
+        self.text += &format!(
+            "/// Stands for `{}`.\n#[derive({traits}KernelArg)]\n#[repr(C{align})]\n\
+             pub struct {name}{generics} {{\n{fields}}}\n\n",
+            printable(&wanted.spelled)
+        );
         name
     }
 
@@ -86,7 +162,7 @@ impl Definitions {
             ),
         };
         let name = self.names.of_type(&name);
-        self.has_structs = true;
+        self.imports.insert("DeviceRepr");
         self.text += &format!(
             "/// {doc}.\n#[derive(Clone, Copy, Debug)]\n#[repr(C, align({align}))]\n\
              pub struct {name}(pub [{element}; {length}]);\n\n\

@@ -77,7 +77,7 @@ fn generic(members: &[Function]) -> Option<Function> {
         return None;
     };
     let is_alike =
-        |other: &Function| other.keys == first.keys && other.params.len() == first.params.len();
+        |other: &Function| other.keys == first.keys && other.param_names == first.param_names;
     if !members.iter().all(is_alike) {
         return None;
     }
@@ -107,7 +107,7 @@ fn generic(members: &[Function]) -> Option<Function> {
 
     let param = |index: usize| {
         let choices: Vec<_> = members.iter().map(|member| &member.params[index]).collect();
-        common(&choices, &holes)
+        common(&choices, &holes, first.is_declared)
     };
     Some(Function {
         source_name: stem.join("_"),
@@ -118,12 +118,14 @@ fn generic(members: &[Function]) -> Option<Function> {
             .collect(),
         generics: holes.iter().map(|&(letter, _)| letter).collect(),
         keys: first.keys.clone(),
+        param_names: first.param_names.clone(),
+        is_declared: first.is_declared,
         params: (0..first.params.len()).map(param).collect::<Option<_>>()?,
     })
 }
 
 /// One choice that is right for a parameter of every member.
-fn common(choices: &[&Choice], holes: &[(char, Vec<Suffix>)]) -> Option<Choice> {
+fn common(choices: &[&Choice], holes: &[(char, Vec<Suffix>)], has_signs: bool) -> Option<Choice> {
     // A member that shows only its eight bytes, as when it never uses them, takes the others' word.
     let shows = |choice: &&Choice| choice.size.is_some() || choice.written.is_some();
     let shown: Vec<_> = choices.iter().copied().filter(shows).collect();
@@ -150,7 +152,16 @@ fn common(choices: &[&Choice], holes: &[(char, Vec<Suffix>)]) -> Option<Choice> 
         choices.iter().zip(suffixes).all(|(choice, &(name, size))| {
             // Kernels often handle floats of one or two bytes as integers.
             let any_class = choice.doubt.is_some() || size <= 2;
-            may_have_size(choice, size) && (any_class || choice.ty.is_float() == name.contains('f'))
+            match &choice.ty {
+                Type::Number(element) if has_signs && size > 1 && choice.doubt.is_none() => {
+                    element.to_string() == name
+                }
+                Type::Fields(_) | Type::Array(..) => false,
+                ty => {
+                    may_have_size(choice, size)
+                        && (any_class || ty.is_float() == name.contains('f'))
+                }
+            }
         })
     };
     // Only a type that differs between members shows that it follows the suffix.

@@ -3,8 +3,10 @@
 use occ_image::Entry;
 use occ_image::body::{Answer, Facts};
 
+use super::declared;
 use super::definitions::Definitions;
 use super::keys::Keys;
+use super::names::Names;
 use super::types::{self, Choice};
 use crate::output::printable;
 
@@ -21,17 +23,32 @@ pub struct Function {
     pub generics: Vec<char>,
     pub keys: Keys,
     pub params: Vec<Choice>,
+    pub param_names: Vec<String>,
+    /// Whether the source gave the types, so that their signs are checked.
+    pub is_declared: bool,
 }
 
 impl Function {
     pub fn new(entry: &Entry, facts: Option<&Facts>) -> Self {
+        let declared = facts.map_or(&[][..], |facts| facts.declarations.params(entry));
+        let (mut names, mut params) = (Names::default(), types::choose(entry, facts));
+        let param_names = (0..params.len())
+            .map(|index| {
+                names.of_value(declared.get(index).and_then(|it| it.name.as_deref()), index)
+            })
+            .collect();
+        if let Some(facts) = facts {
+            declared::refine(&mut params, entry, facts);
+        }
         Self {
             source_name: entry.display_name(),
             name_key: Self::literal(&entry.name),
             symbols: vec![entry.name.clone()],
             generics: Vec::new(),
-            keys: Keys::new(entry, facts),
-            params: types::choose(entry, facts),
+            keys: Keys::new(entry, facts, &mut names),
+            params,
+            param_names,
+            is_declared: !declared.is_empty(),
         }
     }
 
@@ -66,8 +83,8 @@ impl Function {
             .host
             .iter()
             .map(|(name, ty)| (format!("#[host] {name}: {ty}"), Vec::new()));
-        let params: Vec<_> = (self.params.iter().enumerate())
-            .map(|(index, choice)| parameter(index, choice, definitions))
+        let params: Vec<_> = (self.param_names.iter().zip(&self.params))
+            .map(|(name, choice)| parameter(name, choice, definitions))
             .chain(host)
             .collect();
 
@@ -108,19 +125,19 @@ impl Function {
 
 /// The declaration of a parameter, and what is unsettled about it.
 fn parameter<'a>(
-    index: usize,
+    name: &str,
     choice: &'a Choice,
     definitions: &mut Definitions,
 ) -> (String, Vec<&'a str>) {
-    let ty = definitions.name(&choice.ty);
+    let ty = definitions.spell(&choice.ty, "'_");
     let mut doubts = Vec::from_iter(choice.doubt.as_deref());
     if choice.written == Some(Answer::Unknown) {
         doubts.push("remove `mut` if it is only read");
     }
     let declaration = match choice.written {
-        None => format!("arg{index}: {ty}"),
-        Some(Answer::No) => format!("arg{index}: &[{ty}]"),
-        Some(_) => format!("arg{index}: &mut [{ty}]"),
+        None => format!("{name}: {ty}"),
+        Some(Answer::No) => format!("{name}: &[{ty}]"),
+        Some(_) => format!("{name}: &mut [{ty}]"),
     };
     (declaration, doubts)
 }

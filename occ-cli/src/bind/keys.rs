@@ -3,29 +3,36 @@
 use occ_image::Entry;
 use occ_image::body::{Answer, Binding, Facts, FindingKind, review};
 
+use super::names::Names;
 use crate::output::shape;
 
-const AXES: [(char, &str); 3] = [('x', "width"), ('y', "height"), ('z', "depth")];
+/// Each axis, with a name for its size, and another in case the kernel has a parameter of that name.
+const AXES: [(char, [&str; 2]); 3] = [
+    ('x', ["width", "threads_x"]),
+    ('y', ["height", "threads_y"]),
+    ('z', ["depth", "threads_z"]),
+];
 
 /// The keys of one binding, apart from `name`.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Keys {
     pub keys: Vec<String>,
     /// The `#[host]` parameters that the keys read, with their types.
-    pub host: Vec<(&'static str, &'static str)>,
+    pub host: Vec<(String, &'static str)>,
     pub doubts: Vec<String>,
 }
 
 impl Keys {
-    pub fn new(entry: &Entry, facts: Option<&Facts>) -> Self {
+    /// `names` has those of the kernel's own parameters.
+    pub fn new(entry: &Entry, facts: Option<&Facts>, names: &mut Names) -> Self {
         let mut keys = Self::default();
         if let Some(facts) = facts {
-            keys.extent(facts);
-            keys.smem(facts);
+            keys.extent(facts, names);
+            keys.smem(facts, names);
         }
         match (entry.required_threads, facts) {
             (Some(block), _) => keys.keys.push(format!("block = {}", shape(block))),
-            (None, Some(facts)) => keys.block(entry, facts),
+            (None, Some(facts)) => keys.block(entry, facts, names),
             (None, None) => {}
         }
         if entry.explicit_cluster && entry.cluster.is_none() {
@@ -39,18 +46,27 @@ impl Keys {
         self.doubts.push(doubt.into());
     }
 
+    /// Adds a `#[host]` parameter, and gives its name.
+    fn host(&mut self, wanted: &str, ty: &'static str, names: &mut Names) -> String {
+        let name = names.of_value(Some(wanted), 0);
+        self.host.push((name.clone(), ty));
+        name
+    }
+
     /// A kernel of one axis keeps the `extent` parameter that every binding without `over` has.
-    fn extent(&mut self, facts: &Facts) {
+    fn extent(&mut self, facts: &Facts, names: &mut Names) {
         let in_grid = facts
             .axes
             .each_ref()
             .map(|axis| axis.ctaid == Answer::Yes || axis.needed == Answer::Yes);
         if let Some(last @ 1..) = in_grid.iter().rposition(|&used| used) {
+            let is_taken = AXES.iter().any(|(_, [name, _])| names.has(name));
             let mut sizes = Vec::new();
             for (position, (_, size)) in AXES.into_iter().enumerate().take(last + 1) {
-                let used = position == 0 || in_grid[position];
-                self.host.extend(used.then_some((size, "usize")));
-                sizes.push(if used { size } else { "1" });
+                sizes.push(match position == 0 || in_grid[position] {
+                    true => self.host(size[usize::from(is_taken)], "usize", names),
+                    false => "1".to_owned(),
+                });
             }
             self.keys.push(format!("over = ({})", sizes.join(", ")));
         }
@@ -63,18 +79,18 @@ impl Keys {
         }
     }
 
-    fn smem(&mut self, facts: &Facts) {
+    fn smem(&mut self, facts: &Facts, names: &mut Names) {
         match facts.dynamic_smem {
             Answer::Yes => {
-                self.keys.push("smem = smem_bytes".to_owned());
-                self.host.push(("smem_bytes", "usize"));
+                let name = self.host("smem_bytes", "usize", names);
+                self.keys.push(format!("smem = {name}"));
             }
             Answer::Unknown => self.doubt("add `smem` if it uses dynamic shared memory"),
             Answer::No => {}
         }
     }
 
-    fn block(&mut self, entry: &Entry, facts: &Facts) {
+    fn block(&mut self, entry: &Entry, facts: &Facts, names: &mut Names) {
         let without_block = Binding {
             kernel: &entry.name,
             slots: &[],
@@ -106,7 +122,7 @@ impl Keys {
         self.doubt(format!(
             "it {evidence}; state the `block` that it was written for"
         ));
-        self.keys.push("block = block".to_owned());
-        self.host.push(("block", "(u32, u32, u32)"));
+        let name = self.host("block", "(u32, u32, u32)", names);
+        self.keys.push(format!("block = {name}"));
     }
 }

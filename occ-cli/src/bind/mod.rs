@@ -1,27 +1,36 @@
 //! `occ bind`: Rust bindings for the kernels of a file.
 
+mod declared;
 mod definitions;
 mod family;
 mod function;
 mod keys;
 mod names;
 mod types;
+mod variables;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use occ_image::Format;
 use occ_image::body::{Facts, Module};
+use occ_image::{Format, built};
 
 use self::definitions::Definitions;
 use self::function::Function;
-use crate::input::Input;
+use self::variables::Variable;
+use crate::input::{Input, NvccArgs};
 use crate::{output, pattern};
 
 const PREAMBLE: &str = "\
 // Written by `occ bind`, to be edited: each TODO marks what the image does not tell.
 // `image` is relative to the crate root, and an extent counts threads.
+";
+const SIGN_NOTE: &str = "\
 // An integer is unsigned unless a C++ symbol gives its sign; either sign passes the same bits.
+";
+const SOURCE_NOTE: &str = "\
+// A build script must compile the source, by calling `occ_build::compile` on it or its folder.
 ";
 const CUBIN_NOTE: &str = "\
 // TODO: a cubin does not show what a kernel does; add `smem`, `block` and `grid_stride` where needed.
@@ -29,15 +38,17 @@ const CUBIN_NOTE: &str = "\
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// PTX or a cubin; give the path from the root of your crate
+    /// A .cu file, PTX or a cubin; give the path from the root of your crate
     file: PathBuf,
     /// Only kernels whose name contains this, or matches it with * and ?; repeatable
     #[arg(long, value_name = "PATTERN")]
     kernel: Vec<String>,
+    #[command(flatten)]
+    nvcc: NvccArgs,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let Input { name, bytes, image } = Input::read(&args.file)?;
+    let Input { name, bytes, image } = Input::read(&args.file, &args.nvcc)?;
     ensure!(
         image.format() != Format::Fatbin,
         "`{name}` is a fatbin, which does not show its signatures; bind the output of `nvcc -ptx`"
@@ -52,38 +63,54 @@ pub fn run(args: &Args) -> Result<()> {
     })?;
 
     let module = Module::parse(&bytes);
-    let functions = entries.into_iter().map(|entry| {
-        let facts = module
-            .as_ref()
-            .and_then(|module| Facts::read(module, &entry.name));
-        Function::new(entry, facts.as_ref())
-    });
-    let note = if module.is_some() { "" } else { CUBIN_NOTE };
-    let source = source(&path, &family::fold(functions.collect()));
-    output::print(&format!("{PREAMBLE}{note}\n{source}"))
+    let (mut functions, mut used) = (Vec::new(), HashSet::new());
+    for entry in entries {
+        let facts = (module.as_ref()).and_then(|module| Facts::read(module, &entry.name));
+        functions.push(Function::new(entry, facts.as_ref()));
+        used.extend(
+            facts
+                .into_iter()
+                .flat_map(|facts| facts.variables)
+                .map(|it| it.name),
+        );
+    }
+    let variables = (module.as_ref()).map_or(Vec::new(), |module| Variable::all(module, &used));
+    let notes = match module {
+        None => &[SIGN_NOTE, CUBIN_NOTE][..],
+        Some(_) if built::is_source(&args.file) => &[SOURCE_NOTE],
+        Some(module) if module.declarations().kernels.is_empty() => &[SIGN_NOTE],
+        Some(_) => &[],
+    };
+    let source = source(&path, &variables, &family::fold(functions));
+    output::print(&format!("{PREAMBLE}{}\n{source}", notes.concat()))
 }
 
-fn source(image: &str, functions: &[Function]) -> String {
+fn source(image: &str, variables: &[Variable], functions: &[Function]) -> String {
     let mut definitions = Definitions::default();
-    let names = (functions.iter()).map(|function| (&*function.name_key, &*function.source_name));
-    let declarations: Vec<_> = (functions.iter().zip(names::of_functions(names)))
-        .map(|(function, name)| function.text(&name, &mut definitions))
+    let mut items: Vec<_> = variables
+        .iter()
+        .map(|it| it.text(&mut definitions))
         .collect();
+    let names = (functions.iter()).map(|function| (&*function.name_key, &*function.source_name));
+    for (function, name) in functions.iter().zip(names::of_functions(names)) {
+        items.push(function.text(&name, &mut definitions));
+    }
 
+    let mut imports = definitions.imports;
+    if functions.iter().any(|it| !it.generics.is_empty()) {
+        imports.insert("KernelType");
+    }
     let mut text = String::new();
-    if definitions.has_structs {
+    if imports.remove("DeviceRepr") {
         text += "use occ_runtime::cudarc::driver::DeviceRepr;\n";
     }
-    text += match functions
-        .iter()
-        .any(|function| !function.generics.is_empty())
-    {
-        true => "use occ_runtime::{KernelType, kernel};\n\n",
-        false => "use occ_runtime::kernel;\n\n",
+    text += &match Vec::from_iter(imports).join(", ").as_str() {
+        "" => "use occ_runtime::kernel;\n\n".to_owned(),
+        names => format!("use occ_runtime::{{{names}, kernel}};\n\n"),
     };
     format!(
         "{text}{}#[kernel(image = {image:?}, strict)]\nunsafe extern \"CUDA\" {{\n{}}}\n",
         definitions.text,
-        declarations.join("\n")
+        items.join("\n")
     )
 }

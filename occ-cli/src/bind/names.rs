@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use heck::{ToSnakeCase, ToUpperCamelCase};
+use heck::{ToShoutySnakeCase, ToSnakeCase, ToUpperCamelCase};
 
 /// Keywords of every edition, and the names that the output itself relies on.
 const RESERVED: &str = "abstract as async await become box break const continue crate do dyn else enum \
     extern false final fn for gen if impl in let loop macro match mod move mut override priv pub ref \
     return safe self static struct super trait true try type typeof unsafe unsized use virtual where \
-    while yield Self DeviceRepr KernelType T U V W Option Result Box Vec String Clone Copy Debug Default Send Sync Sized \
+    while yield Self Buffer BufferMut DeviceRepr KernelArg KernelType T U V W Option Result Box Vec String Clone Copy Debug Default Send Sync Sized \
     None Some Ok Err main";
 
 /// Longer names, as deep templates have, are cut; a number keeps them apart.
@@ -31,12 +31,36 @@ impl Names {
         )
     }
 
+    /// A fresh name for a `static`.
+    pub fn of_variable(&mut self, name: &str) -> String {
+        let name = name.replace("(anonymous namespace)::", "");
+        self.claim(
+            &identifier(&ascii_words(&name).to_shouty_snake_case(), "VARIABLE_"),
+            "_",
+        )
+    }
+
+    /// A fresh name for the parameter or field at `index`, which the source may have named.
+    pub fn of_value(&mut self, name: Option<&str>, index: usize) -> String {
+        let name = match ascii_words(name.unwrap_or_default()).to_snake_case() {
+            name if name.is_empty() => format!("arg{index}"),
+            // An underscore after it keeps the name the same for the findings.
+            name if is_reserved(&name) => format!("{name}_"),
+            name => identifier(&name, "arg"),
+        };
+        self.claim(&name, "_")
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.taken.contains(name)
+    }
+
     fn claim(&mut self, wanted: &str, separator: &str) -> String {
         let mut name = wanted.to_owned();
         let number = self.numbers.entry(name.clone()).or_insert(1);
         while !self.taken.insert(name.clone()) {
             *number += 1;
-            name = format!("{wanted}{separator}{number}");
+            name = format!("{}{separator}{number}", wanted.trim_end_matches('_'));
         }
         name
     }
@@ -72,10 +96,13 @@ fn ascii_words(name: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric(), " ")
 }
 
+fn is_reserved(name: &str) -> bool {
+    RESERVED.split(' ').any(|word| word == name)
+}
+
 /// `name`, with `prefix` before it if it is no identifier alone.
 fn identifier(name: &str, prefix: &str) -> String {
-    let usable =
-        name.starts_with(char::is_alphabetic) && !RESERVED.split(' ').any(|word| word == name);
+    let usable = name.starts_with(char::is_alphabetic) && !is_reserved(name);
     let mut name = if usable {
         name.to_owned()
     } else {

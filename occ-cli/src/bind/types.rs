@@ -23,7 +23,7 @@ pub struct Choice {
 }
 
 impl Choice {
-    fn exact(ty: Type, size: usize) -> Self {
+    pub fn exact(ty: Type, size: usize) -> Self {
         Self {
             ty,
             size: Some(size),
@@ -32,11 +32,11 @@ impl Choice {
         }
     }
 
-    fn number(element: Element) -> Self {
+    pub fn number(element: Element) -> Self {
         Self::exact(Type::Number(element), element.size)
     }
 
-    fn unsigned(size: usize) -> Self {
+    pub fn unsigned(size: usize) -> Self {
         Self::number(Element {
             class: ElementClass::Unsigned,
             size,
@@ -50,7 +50,7 @@ impl Choice {
         })
     }
 
-    fn doubt(self, doubt: impl Into<String>) -> Self {
+    pub fn doubt(self, doubt: impl Into<String>) -> Self {
         Self {
             doubt: Some(doubt.into()),
             ..self
@@ -58,14 +58,14 @@ impl Choice {
     }
 
     /// `ty` in place of a type of which not even the size is known.
-    fn stand_in(self, doubt: impl Into<String>) -> Self {
+    pub fn stand_in(self, doubt: impl Into<String>) -> Self {
         Self {
             size: None,
             ..self.doubt(doubt)
         }
     }
 
-    fn buffer(self, written: Answer) -> Self {
+    pub fn buffer(self, written: Answer) -> Self {
         Self {
             written: Some(written),
             ..self
@@ -103,12 +103,7 @@ fn by_symbol(param: &Param, declared: &CppType, usage: Option<&Usage>) -> Option
             (fits(choice.size?, align) && agrees).then_some(choice)
         }
         CppType::Pointer { pointee, constant } if fits(ADDRESS_BYTES, ADDRESS_BYTES) => {
-            let written = match usage.map(|usage| (usage.read, usage.written)) {
-                Some((_, Answer::Yes)) => Answer::Yes,
-                Some((Answer::Yes, Answer::No)) => Answer::No,
-                _ if *constant => Answer::No,
-                _ => Answer::Yes,
-            };
+            let written = written(usage, *constant);
             let element = match (built_in(pointee), usage) {
                 (Some((choice, _)), _) => choice,
                 _ if pointee.ends_with('*') => Choice::unsigned(ADDRESS_BYTES)
@@ -120,6 +115,16 @@ fn by_symbol(param: &Param, declared: &CppType, usage: Option<&Usage>) -> Option
             Some(element.buffer(written))
         }
         CppType::Pointer { .. } => None,
+    }
+}
+
+/// Whether a buffer is to be `&mut`, by what the body does and whether its element is `const`.
+pub fn written(usage: Option<&Usage>, constant: bool) -> Answer {
+    match usage.map(|usage| (usage.read, usage.written)) {
+        Some((_, Answer::Yes)) => Answer::Yes,
+        Some((Answer::Yes, Answer::No)) => Answer::No,
+        _ if constant => Answer::No,
+        _ => Answer::Yes,
     }
 }
 

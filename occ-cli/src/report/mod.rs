@@ -19,14 +19,14 @@ use occ_runtime::model::{Occupancy, StepUp};
 
 use self::body::Body;
 use self::measure::{Kernel, Measurer, Source};
-use crate::input::Input;
+use crate::input::{Input, NvccArgs};
 use crate::output::{self, count};
 use crate::target::Target;
 use crate::{pattern, units};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A cubin, or PTX (which needs the GPU or ptxas), or a fatbin (which needs the GPU)
+    /// A cubin, a .cu file (which needs nvcc), PTX (which needs the GPU or ptxas), or a fatbin (which needs the GPU)
     file: PathBuf,
     /// A device or architecture, such as "RTX 4090" or sm_86; repeatable
     /// [default: this machine's GPU, else the file's own target]
@@ -51,6 +51,8 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    nvcc: NvccArgs,
 }
 
 #[derive(clap::Args, Clone, Copy)]
@@ -144,7 +146,7 @@ impl Row {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let input = Input::read(&args.file)?;
+    let input = Input::read(&args.file, &args.nvcc)?;
     let report = build(args, &input)?;
     if let Some(path) = &args.html {
         let overwrites_input = path

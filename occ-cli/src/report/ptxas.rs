@@ -14,13 +14,18 @@ const CUBIN: &str = "output.cubin";
 pub struct Ptxas(PathBuf);
 
 impl Ptxas {
-    /// Looks on `PATH`, then in the `bin` of `CUDA_HOME` and `CUDA_PATH`.
+    /// Looks on `PATH`, then in the `bin` of `CUDA_HOME` and `CUDA_PATH`, then beside the nvcc that compiles `.cu` files.
     pub fn find() -> Option<Self> {
         let in_toolkit =
             |variable| which::which(Path::new(&env::var_os(variable)?).join("bin/ptxas")).ok();
         let found = which::which("ptxas").ok();
-        let found =
-            found.or_else(|| ["CUDA_HOME", "CUDA_PATH"].into_iter().find_map(in_toolkit))?;
+        let beside_nvcc = || {
+            let nvcc = occ_build::find_nvcc().ok()?.canonicalize().ok()?;
+            which::which(nvcc.with_file_name("ptxas")).ok()
+        };
+        let found = found
+            .or_else(|| ["CUDA_HOME", "CUDA_PATH"].into_iter().find_map(in_toolkit))
+            .or_else(beside_nvcc)?;
         // It runs in another folder.
         std::path::absolute(found).ok().map(Self)
     }

@@ -1,5 +1,5 @@
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::{Run, data, occ, own_data};
@@ -23,6 +23,37 @@ fn bodies_give_slices_keys_and_generic_bindings() {
         occ("bind ptx/launches-sm75.ptx").text(),
         expected("launches.rs")
     );
+}
+
+/// The kernels are in `tests/data/built/kernels/declared.cu`.
+#[test]
+fn declarations_give_names_signs_structs_and_statics() {
+    assert_eq!(
+        occ("bind built/occ-images/kernels/declared.cu.image").text(),
+        expected("declared.rs")
+    );
+}
+
+#[test]
+fn ptx_alone_gives_statics_of_the_right_size() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let ptx = ".version 8.0 .target sm_80 .address_size 64
+        .const .align 4 .b8 weights[64];
+        .global .f32 GAIN;
+        .global .u32 unused;
+        .entry run() { .reg .f32 a; ld.const.f32 a, [weights]; st.global.f32 [GAIN], a; ret; }";
+    fs::write(&file, ptx).unwrap();
+    let bindings = occ("bind").arg(file.path()).text();
+    let expected = "    /// The variable `weights`.
+    // TODO: any type of this size
+    #[kernel(name = \"weights\")]
+    pub static WEIGHTS: [u32; 16];
+
+    /// The variable `GAIN`.
+    pub static GAIN: f32;
+
+    /// Launches `run`.";
+    assert!(bindings.contains(expected), "{bindings}");
 }
 
 #[test]
@@ -66,11 +97,23 @@ fn bindings_of_every_sample_compile_without_warnings() {
     let project = Path::new(env!("CARGO_TARGET_TMPDIR")).join("bindings");
     fs::create_dir_all(project.join("src")).unwrap();
 
-    let samples = ["ptx", "cubin"]
-        .into_iter()
-        .flat_map(|folder| fs::read_dir(data().join(folder)).unwrap());
+    let samples = [
+        "ptx",
+        "cubin",
+        "bodies",
+        "built/occ-images/kernels",
+        "../gpu/kernels",
+        "../../examples/kernels",
+    ]
+    .into_iter()
+    .flat_map(|folder| fs::read_dir(data().join(folder)).unwrap());
+    let is_image = |path: &PathBuf| {
+        path.extension()
+            .is_some_and(|it| it == "ptx" || it == "cubin" || it == "image")
+    };
     let images = samples
         .map(|file| file.unwrap().path())
+        .filter(is_image)
         .chain([own_data("awkward.ptx"), braces(&project)]);
     let mut source = "//! Bindings.\n#![deny(warnings, missing_docs)]\n".to_owned();
     for (number, image) in images.enumerate() {
@@ -96,7 +139,7 @@ fn bindings_of_every_sample_compile_without_warnings() {
 }
 
 /// A cubin with braces and a quote in a symbol, which PTX cannot spell.
-fn braces(folder: &Path) -> std::path::PathBuf {
+fn braces(folder: &Path) -> PathBuf {
     let path = folder.join("braces.cubin");
     fs::write(&path, crate::renamed_cubin(b"{many}\"regs\\{x")).unwrap();
     path

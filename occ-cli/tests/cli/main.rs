@@ -39,6 +39,7 @@ fn occ(line: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_occ"));
     command.args(line.split_whitespace()).current_dir(data());
     command.env("CUDA_VISIBLE_DEVICES", "").env("PATH", "");
+    command.env("NVCC", "absent");
     for variable in ["CUDA_HOME", "CUDA_PATH", "CLICOLOR_FORCE"] {
         command.env_remove(variable);
     }
@@ -105,7 +106,8 @@ fn bad_input_gets_one_line() {
             "bind occupancy-by-arch.csv",
             "it is not PTX, a cubin or a fatbin",
         ),
-        ("report src/resources.cu", "CUDA C++ source"),
+        ("report src/resources.cu", "NVCC is set to `absent`"),
+        ("bind missing.cu", "cannot read `missing.cu`"),
         ("bind fatbin/signatures.fatbin", "is a fatbin"),
         ("report fatbin/signatures.fatbin", "takes a GPU to read"),
         ("report ptx/nvcc-sm75.ptx", "neither an sm_75 GPU nor ptxas"),
