@@ -18,6 +18,10 @@ fn write_images(folder: &Path) {
     let images: [(&str, &[u8]); _] = [
         ("stats.ptx", PTX.as_bytes()),
         ("mistakes.ptx", include_bytes!("gpu/kernels/mistakes.ptx")),
+        (
+            "parameters.ptx",
+            include_bytes!("gpu/kernels/parameters.ptx"),
+        ),
         ("crlf.ptx", crlf.as_bytes()),
         ("bom.ptx", bom.as_bytes()),
         ("invalid.ptx", invalid.as_bytes()),

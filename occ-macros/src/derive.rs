@@ -1,9 +1,10 @@
 //! `#[derive(KernelArg)]`.
 
-use proc_macro2::{Ident, Literal, Span, TokenStream};
+use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{
-    Attribute, Data, DeriveInput, Expr, LitInt, Member, Path, Type, ext::IdentExt, parse_quote,
+    Attribute, Data, DeriveInput, Expr, LitInt, Member, Path, Type, WherePredicate, ext::IdentExt,
+    parse_quote,
 };
 
 use crate::{
@@ -87,7 +88,7 @@ fn fields<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Vec<Field<'a>> {
         return Vec::new();
     };
     let fields = data.fields.iter().zip(data.fields.members());
-    let fields = fields.filter(|(field, _)| inside(&field.ty, &["PhantomData"]).is_none());
+    let fields = fields.filter(|(field, _)| !is_marker(&field.ty));
     let field = |(field, member): (&'a syn::Field, _)| {
         let pointers = pointers(&field.ty, errors);
         let aligned = marks::take(&mut field.attrs.clone(), "aligned");
@@ -100,6 +101,10 @@ fn fields<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Vec<Field<'a>> {
         }
     };
     fields.map(field).collect()
+}
+
+fn is_marker(ty: &Type) -> bool {
+    inside(ty, &["PhantomData"]).is_some()
 }
 
 fn pointers(ty: &Type, errors: &mut Errors) -> Option<TokenStream> {
@@ -142,28 +147,14 @@ fn kernel_arg(
             Member::Named(ident) => ident.unraw().to_string(),
             Member::Unnamed(position) => position.to_token_stream().to_string(),
         };
-        // Every use has the type's span, so that rustc reports a field that cannot be passed once.
         let span = Span::call_site().located_at(ends(ty).0);
-        let kind: TokenStream = kind
-            .into_iter()
-            .map(|mut token| {
-                token.set_span(token.span().located_at(span));
-                token
-            })
-            .collect();
-        let call = |function, arguments| {
-            let function = Ident::new(function, span);
-            quote_spanned!(span=> __occ::#function::<#ty, _>(#kind, #arguments))
-        };
+        let kind = quote_spanned!(span=> __occ::member::<#ty, _>(#kind));
         let (text, index, aligned) = (quoted(ty), Literal::usize_unsuffixed(index), aligned.iter());
-        let param = call("field", quote!(#name, #text));
+        let param = quote!(__occ::field(#kind, #name, #text));
         params.push(quote!(#param #(.aligned(#aligned))*));
-        owners.push(call("owners", quote!(&self.#member, #visit)));
+        owners.push(quote!(__occ::Member::owners(#kind, &self.#member, #visit)));
         let offset = quote!(const { <Self as #occ::KernelArg>::PARAM.fields()[#index].offset() });
-        packs.push(call(
-            "pack",
-            quote!(&mut self.#member, #at + #offset, #packer),
-        ));
+        packs.push(quote!(__occ::Member::pack(#kind, &mut self.#member, #at + #offset, #packer)));
     }
     let (ident, (generics, arguments, where_clause)) =
         (&input.ident, input.generics.split_for_impl());
@@ -207,6 +198,18 @@ fn device_repr(
             .make_where_clause()
             .predicates
             .push(parse_quote!(for<'__occ> #ty: #device_repr));
+    }
+    if let Data::Struct(data) = &input.data {
+        let markers = data
+            .fields
+            .iter()
+            .map(|field| &field.ty)
+            .filter(|ty| is_marker(ty));
+        let bound = |ty| -> WherePredicate { parse_quote!(#ty: #occ::__private::Marker) };
+        generics
+            .make_where_clause()
+            .predicates
+            .extend(markers.map(bound));
     }
     let (ident, (generics, arguments, where_clause)) = (&input.ident, generics.split_for_impl());
     Some(quote! {

@@ -41,7 +41,14 @@ fn check(name: &str) {
 
 #[test]
 fn expansions_match_their_snapshots() {
-    let names = ["standalone", "block", "generic", "plan", "stub"];
+    let names = [
+        "standalone",
+        "block",
+        "generic",
+        "plan",
+        "parameters",
+        "stub",
+    ];
     let tune = cfg!(feature = "tune").then_some("tune");
     names.into_iter().chain(tune).for_each(check);
 }

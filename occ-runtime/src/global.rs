@@ -247,4 +247,5 @@ numbers!(
     float8::F8E5M2
 );
 
+#[diagnostic::do_not_recommend]
 impl<T: Numbers, const N: usize> Numbers for [T; N] {}

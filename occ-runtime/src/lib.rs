@@ -139,7 +139,7 @@ pub mod __private {
         },
         dispatch::ask,
         global::global,
-        packed::{Each, Packer, Visit, field, owners, pack, packed, pointer},
+        packed::{Each, Marker, Member, Packer, Visit, field, member, packed, pointer},
         planner::IndexType,
         reason::reason_of,
         request::Request,

@@ -66,3 +66,35 @@ fn a_name_in_capitals_may_be_a_fragment() {
     let rig = Rig::new();
     assert_eq!(crate::unmet(bound(&rig.stream, 1)), "N > 1");
 }
+
+#[derive(occ_runtime::KernelArg)]
+struct Pair<'a>([&'a mut dyn occ_runtime::BufferMut<f32>; 2]);
+
+#[derive(occ_runtime::KernelArg)]
+#[repr(C)]
+struct Length {
+    items: i32,
+}
+
+#[occ_runtime::kernel(image = "tests/gpu/kernels/parameters.ptx", over = 1)]
+unsafe extern "CUDA" {
+    safe static launches: Length;
+
+    safe fn product(Both: Pair<'_>, #[value(Length { items: 0 })] n: Length);
+
+    #[kernel(name = "bump_{X}", requires = By.as_ref().is_none_or(|by| by.suffix() == X.suffix()))]
+    safe fn bump(X: &mut [_], By: Option<&mut [_]>, #[from(u8)] N: Count);
+}
+
+#[test]
+fn so_do_statics_structs_and_erased_buffers() {
+    let rig = Rig::new();
+    let [mut x, mut y] = [1, 1].map(|len| rig.stream.alloc_zeros::<f32>(len).unwrap());
+    let launch = rig.launched(product(&rig.stream, Pair([&mut x, &mut y])));
+    assert_eq!(launch.args[0].len(), 16);
+    let mut bytes = rig.stream.alloc_zeros::<u8>(1).unwrap();
+    let launch = rig.launched(bump(&rig.stream, &mut bytes, None, 1));
+    assert_eq!([launch.integer(1), launch.integer(2)], [0, 1]);
+    launches.write(&rig.stream, &Length { items: 3 }).unwrap();
+    assert_eq!(launches.read(&rig.stream).unwrap().items, 3);
+}

@@ -51,7 +51,7 @@ impl Derived {
 impl ByValue {
     /// The argument for a type that turns out to be plain data.
     #[inline]
-    pub fn argument<'v, V: Plain>(self, _: &'static Param, plain: &'v mut V) -> Value<'v> {
+    pub fn argument<'v, V: AsBytes>(self, _: &'static Param, plain: &'v mut V) -> Value<'v> {
         value(plain)
     }
 }
@@ -61,10 +61,10 @@ impl ByValue {
     message = "`{Self}` cannot be passed to a kernel",
     note = "a kernel takes a `DeviceRepr`, a struct with `#[derive(KernelArg)]`, or `&[T]` for a device buffer"
 )]
-pub trait Plain: DeviceRepr {}
+pub trait AsBytes: DeviceRepr {}
 
 #[diagnostic::do_not_recommend]
-impl<T: DeviceRepr> Plain for T {}
+impl<T: DeviceRepr> AsBytes for T {}
 
 impl<V, M: Member<V>> Argument for Packed<'_, V, M> {
     fn owners(&self, visit: &mut dyn FnMut(&'static str, Owner, bool) -> Result<()>) -> Result<()> {

@@ -77,20 +77,15 @@ pub const fn field<V, M: Member<V>>(_: M, name: &'static str, text: &'static str
     M::PARAM.named(name, text)
 }
 
-/// [`Member::owners`].
-pub fn owners<V, M: Member<V>>(member: M, value: &V, visit: &mut Visit) -> Result<()> {
-    member.owners(value, visit)
+/// Checks that `member` serves a `V`. All uses of a field go through it, so that rustc merges their errors.
+pub const fn member<V, M: Member<V>>(member: M) -> impl Member<V> {
+    member
 }
 
-/// [`Member::pack`].
-pub fn pack<'a, V, M: Member<V>>(
-    member: M,
-    value: &'a mut V,
-    at: usize,
-    packer: &mut Packer<'a>,
-) -> Result<()> {
-    member.pack(value, at, packer)
-}
+/// What the derive may leave out of a struct. It sees only a type's name, which any type could have.
+pub trait Marker {}
+
+impl<T: ?Sized> Marker for PhantomData<T> {}
 
 #[diagnostic::do_not_recommend]
 impl<V: DeviceRepr> Member<V> for ByValue {

@@ -5,5 +5,5 @@ mod member;
 mod packer;
 
 pub use argument::packed;
-pub use member::{Each, KernelArg, Visit, field, owners, pack, pointer};
+pub use member::{Each, KernelArg, Marker, Member, Visit, field, member, pointer};
 pub use packer::Packer;

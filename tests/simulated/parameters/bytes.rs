@@ -41,7 +41,7 @@ fn the_derive_places_fields_as_c_does() {
     struct Empty;
     #[derive(KernelArg)]
     #[repr(C, align(16))]
-    struct Wide(u8, [u16; 3]);
+    struct Wide(u8, PhantomData<String>, [u16; 3]);
     #[derive(KernelArg)]
     struct Mixed<'a, T, B: Buffer<T>, const N: usize> {
         empty: Empty,

@@ -23,7 +23,7 @@ safe fn nothing();
 
 #[kernel]
 unsafe extern "CUDA" {
-    static COUNTER: u32;
+    type Counter;
 
     #[kernel(over = 1)]
     safe fn without_image();

@@ -1,0 +1,23 @@
+//! The migration page shows the launch code of the `tensor` example as it is compiled.
+
+const PAGE: &str = include_str!("../docs/migrating.md");
+const WITH_OCC: &str = include_str!("../examples/tensor/with_occ.rs");
+const WITH_CUDARC: &str = include_str!("../examples/tensor/with_cudarc.rs");
+
+#[test]
+fn both_versions_are_shown_whole_and_counted() {
+    let [with_occ, with_cudarc] = [WITH_OCC, WITH_CUDARC].map(|code| {
+        assert!(
+            PAGE.contains(code),
+            "the page has another version of:\n{code}"
+        );
+        let lines = code.lines().map(str::trim);
+        lines
+            .filter(|line| !line.is_empty() && !line.starts_with("//"))
+            .count()
+    });
+    assert!(PAGE.contains(&format!(
+        "{with_occ} lines with occ and {with_cudarc} with cudarc"
+    )));
+    assert!(3 * with_occ < 2 * with_cudarc);
+}
