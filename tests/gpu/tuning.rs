@@ -135,7 +135,8 @@ fn large_buffers_are_restored_whatever_they_hold(stream: Arc<CudaStream>) -> Out
 }
 
 fn a_capture_uses_what_was_measured_before(stream: Arc<CudaStream>) -> Outcome {
-    let stream = stream.fork()?;
+    // Other tests tune the same entry, and a new context has measured nothing.
+    let stream = raw::own_context(stream.context()).new_stream()?;
     let mut x = stream.alloc_zeros(100_000)?;
     hold(&stream, &mut x, |x| {
         assert_eq!(
