@@ -3,19 +3,7 @@
 # It needs crates.io, and neither a CUDA toolkit nor a GPU.
 set -euo pipefail
 
-repo=$(cd "$(dirname "$0")/.." && pwd)
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-export CARGO_TARGET_DIR=${OCC_CONSUMER_TARGET:-$scratch/target}
-export CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0 CARGO_TERM_COLOR=never
-
-# A repository of its own, so that a shallow or detached checkout serves as well as any.
-occ=$scratch/occ
-mkdir "$occ"
-git -C "$repo" archive HEAD | tar -x -m -C "$occ"
-git -C "$occ" init -q
-git -C "$occ" add -A -f
-git -C "$occ" -c user.name=occ -c user.email=occ@example.invalid -c commit.gpgsign=false commit -q -m HEAD
+source "$(dirname "$0")/outside.sh"
 from_git="git = \"file://$occ\""
 
 # consumer NAME: enters a new crate whose main is the quickstart. Standard input lists its dependencies.
@@ -30,30 +18,10 @@ consumer() {
     ln -s ../examples/kernels src/kernels
 }
 
-fail() {
-    printf '%s\n' "$@" >&2
-    exit 1
-}
-
 run_quickstart() {
     local output
     output=$(cargo run -q)
     grep -q 'histogram .*grid' <<<"$output" || fail "the quickstart printed no plan:" "$output"
-}
-
-# refused TEXT: the crate must fail to compile with exactly one error, which holds TEXT.
-refused() {
-    local output
-    if output=$(cargo build -q --message-format short 2>&1); then
-        fail "compiled, in place of the error: $1"
-    fi
-    [[ $output == *"$1"* && $output == *"due to 1 previous error"* ]] || fail "expected only the error: $1" "$output"
-}
-
-# edit SCRIPT FILE: `sed -i`, whose spelling differs between systems.
-edit() {
-    sed "$1" "$2" >"$scratch/edited"
-    cp "$scratch/edited" "$2"
 }
 
 consumer from-git <<<"occ-runtime = { $from_git }"
@@ -84,11 +52,7 @@ edit 's/occ_runtime/gpu/; s/quickstart.ptx", grid_stride/&, crate = gpu/' src/ma
 run_quickstart
 
 # The packages depend on each other through the registry, so a patch stands in for it.
-(cd "$occ" && cargo package -q --no-verify -p occ-image -p occ-macros -p occ-runtime --target-dir "$scratch/packed")
-for crate in occ-image occ-macros occ-runtime; do
-    mkdir -p "$scratch/unpacked/$crate"
-    tar -x -z -m -f "$scratch/packed/package/$crate"-[0-9]*.crate -C "$scratch/unpacked/$crate" --strip-components 1
-done
+unpack occ-image occ-macros occ-runtime
 consumer from-packages <<TOML
 occ-runtime = { path = "../unpacked/occ-runtime" }
 

@@ -31,6 +31,8 @@ for part; do
             ;;
         bench)
             attempt bin/bench_launch
+            attempt bin/bench_graph
+            attempt bin/bench_load
             attempt bin/bench_shapes "${RESULTS:-results}"
             ;;
         *) echo "unknown part \`$part\`; the parts are tests, examples, memcheck and bench" >&2; exit 2 ;;

@@ -1,0 +1,3 @@
+fn main() {
+    occ_build::compile("kernels");
+}
