@@ -100,7 +100,7 @@ impl Argument for Value<'_> {
     }
 }
 
-/// A `#[value]` that depends on the plan. It is one of the call's [`PlanValues`].
+/// A `#[value]` that depends on the plan. It is one of the call's `PlanValues`.
 pub struct FromPlan;
 
 impl Argument for FromPlan {

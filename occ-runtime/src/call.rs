@@ -49,6 +49,9 @@ pub enum Arg<'a> {
     Packed(&'a [MaybeUninit<u8>], Nested<'a>),
 }
 
+// A wrapper keeps one for each parameter on its stack.
+const _: () = assert!(size_of::<Arg>() <= 72);
+
 /// An exclusive borrow that the copies of one [`Arg`] share.
 #[derive(Clone, Copy)]
 pub struct Nested<'a>(NonNull<[BufferArg<'a>]>);

@@ -162,7 +162,7 @@ unsafe impl<V: KernelArg, const N: usize> KernelArg for [V; N] {
 /// A reference to a buffer of `T`, optional or not.
 pub struct Pointer<T>(PhantomData<fn() -> T>);
 
-/// The [`Pointer`], whose element type rustc can infer.
+/// The `Pointer`, whose element type rustc can infer.
 pub const fn pointer<T>() -> Pointer<T> {
     Pointer(PhantomData)
 }

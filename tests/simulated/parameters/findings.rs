@@ -80,10 +80,8 @@ fn a_field_that_is_written_after_all_is_restored() {
         rig.gpu.define("blend", counting(8));
         let x = rig.upload(&[0; 10_000]);
         // SAFETY: the effect stays within the buffer.
-        assert_eq!(
-            unsafe { mended(&rig.stream, wrong(&x)) }.unwrap().origin,
-            Origin::Measured
-        );
+        let plan = unsafe { mended(&rig.stream, wrong(&x)) }.unwrap();
+        assert_eq!(plan.origin, Origin::Measured);
         assert_eq!(rig.download(&x)[0], 1);
     });
 }
