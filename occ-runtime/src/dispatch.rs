@@ -9,7 +9,7 @@ use crate::{
     call::{Arg, Call},
     debug, driver,
     error::{Error, Result},
-    launch::launch,
+    launch::{is_recording, launch_inline},
     memo::{self, Local, Recent},
     options::{LaunchOptions, Target},
     order::Lender,
@@ -171,25 +171,23 @@ impl<V: PlanValues> Planned<'_, V> {
             Next::Launch(stream, kernel, checked) => {
                 let lender = Lender::new(stream, kernel.binding.name);
                 lender.check_context()?;
-                let mut args = argument::lend(&mut arguments, &self.values, lender)?;
-                let (plan, params) = (&self.plan, &mut [ptr::null_mut(); N]);
+                let args = argument::lend(&mut arguments, &self.values, lender)?;
                 // SAFETY: the buffers were just lent, and the caller vouches for the rest.
                 unsafe {
-                    match kernel.launches_plainly.get() & !checked {
-                        true => launch(
-                            Call {
-                                kernel,
-                                plan,
-                                args: &args,
-                            },
+                    if kernel.launches_plainly.get() && !checked && !is_recording() {
+                        launch_inline(kernel, &self.plan, &args, stream)?;
+                    } else {
+                        let params = &mut [ptr::null_mut(); N];
+                        launch_with_rules(
+                            kernel,
+                            &{ self.plan },
+                            &mut { args },
                             stream,
                             params,
-                        ),
-                        false => {
-                            launch_with_rules(kernel, plan, &mut args, stream, params, *checked)
-                        }
+                            *checked,
+                        )?;
                     }
-                }?;
+                }
             }
             Next::DryRun(stream, kernel) => {
                 argument::admit(&arguments, stream, kernel.binding.name)?
@@ -203,7 +201,7 @@ impl<V: PlanValues> Planned<'_, V> {
 /// Applies the buffers' rules and `OCC_DEBUG`. A thread's first launch of a kernel comes here, and finds out if others must.
 ///
 /// # Safety
-/// As for [`launch`].
+/// As for [`launch_inline`].
 #[inline(never)]
 unsafe fn launch_with_rules(
     kernel: &Recent,

@@ -48,6 +48,8 @@ pub(crate) struct Prepared {
     pub function: Arc<LoadedFunction>,
     pub planner: Planner,
     pub flags: LaunchFlags,
+    /// Its blocks may wait for each other, since all are resident.
+    pub is_persistent: bool,
     pub remedies: Remedies,
     #[cfg_attr(not(feature = "tune"), allow(dead_code))]
     pub attachments: Attachments,
@@ -266,6 +268,7 @@ fn prepare(
             // On an older GPU the kernel simply starts after the previous one, which is always right.
             dependent: binding.dependent_launch && planner.device.is_hopper_or_later(),
         },
+        is_persistent: request.work.extent.is_none(),
         planner,
         remedies,
         attachments: Attachments::default(),

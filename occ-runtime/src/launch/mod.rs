@@ -15,9 +15,10 @@ use std::ffi::c_void;
 
 use cudarc::driver::CudaStream;
 
+pub(crate) use now::launch_inline;
 #[cfg_attr(not(feature = "tune"), allow(unused_imports))]
 pub(crate) use now::release;
-pub(crate) use recorder::{Recorder, Recording, directly};
+pub(crate) use recorder::{Recorder, Recording, directly, is_on as is_recording};
 
 use crate::{call::Call, error::Result};
 
@@ -25,7 +26,6 @@ use crate::{call::Call, error::Result};
 ///
 /// # Safety
 /// The buffers are lent to `stream`, and the kernel is sound to run with these arguments and this plan.
-#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) unsafe fn launch(
     call: Call,
     stream: &CudaStream,
@@ -33,24 +33,7 @@ pub(crate) unsafe fn launch(
 ) -> Result<()> {
     // SAFETY: the caller vouches for either.
     unsafe {
-        match recorder::is_on() {
-            true => defer_or_launch(call, stream, params),
-            false => now::launch(call, stream, params),
-        }
-    }
-}
-
-/// # Safety
-/// As for [`launch`].
-#[inline(never)]
-unsafe fn defer_or_launch(
-    call: Call,
-    stream: &CudaStream,
-    params: &mut [*mut c_void],
-) -> Result<()> {
-    // SAFETY: the caller vouches for either.
-    unsafe {
-        if !recorder::defer(call, stream)? {
+        if !(is_recording() && recorder::defer(call, stream)?) {
             now::launch(call, stream, params)?;
         }
     }

@@ -1,20 +1,21 @@
 //! Launching a call at once.
 
-use std::ffi::c_void;
+use std::{ffi::c_void, ptr};
 
 use cudarc::driver::{CudaStream, sys::CUresult};
 
 use crate::{
-    call::Call,
+    call::{Arg, Call},
     driver,
     error::{Error, Fault, Result},
+    memo::Prepared,
+    plan::Plan,
 };
 
 /// Launches `call` and records its buffers' events. `params` has room for a pointer to each argument.
 ///
 /// # Safety
 /// The buffers are lent to `stream`, and the kernel is sound to run with these arguments and this plan.
-#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) unsafe fn launch(
     call: Call,
     stream: &CudaStream,
@@ -24,9 +25,39 @@ pub(super) unsafe fn launch(
         .iter_mut()
         .zip(call.params())
         .for_each(|(place, param)| *place = param);
-    // Without and with event tracking. It is asked now, while the arguments are still in registers.
+    // SAFETY: the pointers lead to the call's arguments, and the caller vouches for the rest.
+    unsafe { start(call.kernel, call.plan, stream, params) }?;
+    if call
+        .buffers()
+        .any(|buffer| buffer.release.is_due(is_tracked(stream)))
+    {
+        release(call, stream)?;
+    }
+    Ok(())
+}
+
+/// [`launch`] for inlining into a wrapper. Nothing points into `args`, so they can stay in registers.
+///
+/// # Safety
+/// As for [`launch`].
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(crate) unsafe fn launch_inline<const N: usize>(
+    kernel: &Prepared,
+    plan: &Plan,
+    args: &[Arg; N],
+    stream: &CudaStream,
+) -> Result<()> {
+    let (mut addresses, mut params) = ([0; N], [ptr::null_mut(); N]);
+    // Without event tracking, and with it.
     let mut is_due = [false; 2];
-    for arg in call.args {
+    for ((arg, address), param) in args.iter().zip(&mut addresses).zip(&mut params) {
+        *param = match *arg {
+            Arg::Buffer(buffer) => {
+                *address = buffer.address;
+                ptr::from_mut(address).cast()
+            }
+            _ => arg.bytes().as_ptr().cast_mut().cast(),
+        };
         for buffer in arg.buffers() {
             is_due = [
                 is_due[0] | buffer.release.is_due(false),
@@ -34,28 +65,51 @@ pub(super) unsafe fn launch(
             ];
         }
     }
-    let kernel = call.kernel;
+    // SAFETY: the pointers lead to the arguments' bytes, and the caller vouches for the rest.
+    unsafe { start(kernel, plan, stream, &mut params) }?;
+    if is_due[0] || is_due[1] && is_tracked(stream) {
+        release(
+            Call {
+                kernel,
+                plan: &{ *plan },
+                args: &{ *args },
+            },
+            stream,
+        )?;
+    }
+    Ok(())
+}
+
+#[inline]
+fn is_tracked(stream: &CudaStream) -> bool {
+    stream.context().is_managing_stream_synchronization()
+}
+
+/// # Safety
+/// `params` lead to the kernel's arguments, with which it is sound to run in this plan.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn start(
+    kernel: &Prepared,
+    plan: &Plan,
+    stream: &CudaStream,
+    params: &mut [*mut c_void],
+) -> Result<()> {
     kernel
         .function
         .keep_if_captured(stream)
-        .map_err(|fault| failed(call, fault))?;
-    // SAFETY: the pointers lead to the call's arguments, whose count and sizes were checked at load where they can be
-    // known. The caller vouches for the rest.
+        .map_err(|fault| failed(kernel, fault))?;
+    // SAFETY: the count and sizes of the arguments were checked at load where they can be known. The caller vouches for the rest.
     unsafe {
         driver::launch(
             kernel.function.raw,
-            call.plan.shape(),
+            plan.shape(),
             kernel.flags,
             stream.cu_stream(),
             params,
             Some(stream.context()),
         )
     }
-    .map_err(|fault| failed(call, fault))?;
-    if is_due[0] || is_due[1] && stream.context().is_managing_stream_synchronization() {
-        release(call, stream)?;
-    }
-    Ok(())
+    .map_err(|fault| failed(kernel, fault))
 }
 
 /// Records the event of every buffer, even after a failure, and returns the first failure.
@@ -70,11 +124,10 @@ pub(crate) fn release(call: Call, stream: &CudaStream) -> Result<()> {
 }
 
 #[cold]
-fn failed(call: Call, fault: Fault) -> Error {
-    let error = fault.of(call.kernel.binding.name);
+fn failed(kernel: &Prepared, fault: Fault) -> Error {
+    let error = fault.of(kernel.binding.name);
     // occ has checked all else that gives this code.
-    if fault.source.0 == CUresult::CUDA_ERROR_INVALID_VALUE && call.kernel.function.entry.is_none()
-    {
+    if fault.source.0 == CUresult::CUDA_ERROR_INVALID_VALUE && kernel.function.entry.is_none() {
         return error.with_detail(
             "a `.reqntid` is not seen in a fatbin or a cudarc module, so state it with `block`"
                 .to_owned(),

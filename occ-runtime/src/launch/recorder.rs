@@ -108,7 +108,7 @@ impl Drop for Paused {
 
 /// Whether this thread is inside `Graph::run`.
 #[inline]
-pub(super) fn is_on() -> bool {
+pub(crate) fn is_on() -> bool {
     IS_ON.get()
 }
 

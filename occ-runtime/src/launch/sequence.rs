@@ -117,8 +117,9 @@ impl Sequence {
             self.spans.truncate(spans);
             return false;
         }
-        // The blocks of a grid that just fills the GPU, as a `persistent` one does, may wait for each other.
-        let fills_gpu = call.plan.grid.count() == u64::from(call.plan.resident_blocks);
+        // The blocks of a `persistent` grid, or of any that just fills the GPU, may wait for each other.
+        let fills_gpu = call.kernel.is_persistent
+            || call.plan.grid.count() == u64::from(call.plan.resident_blocks);
         self.calls.push(Kept {
             name: call.kernel.binding.name,
             id: function.id,
