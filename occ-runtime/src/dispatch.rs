@@ -9,8 +9,8 @@ use crate::{
     call::{Arg, Call},
     debug, driver,
     error::{Error, Result},
-    launch::{is_recording, launch_inline},
-    memo::{self, Local, Recent},
+    launch::{is_recording, launch, launch_inline},
+    memo::{self, Local},
     options::{LaunchOptions, Target},
     order::Lender,
     plan::Plan,
@@ -20,27 +20,49 @@ use crate::{
 
 /// A call that has its plan, and the values `V` that depend on it, and waits for its other arguments.
 pub struct Planned<'a, V> {
-    pub(crate) plan: Plan,
-    pub(crate) values: V,
     pub(crate) next: Next<'a>,
+    pub(crate) values: V,
 }
 
-/// What becomes of a call.
+/// What becomes of a call. A kernel's [`Local`] holds the plan, so that this stays a few words.
 pub(crate) enum Next<'a> {
-    /// The flag asks for a checked launch.
-    Launch(&'a CudaStream, Local, bool),
-    /// Its buffers are only checked, also when the extent is empty.
-    DryRun(&'a CudaStream, Local),
-    Preview,
+    Stream(&'a CudaStream, Local, Mode),
+    Preview(Box<Plan>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Launch,
+    Checked,
+    /// Its buffers are only checked, as they are when the extent is empty.
+    DryRun,
 }
 
 impl<'a> Next<'a> {
     #[inline]
-    pub fn on(stream: &'a CudaStream, kernel: Local, plan: &Plan, options: &LaunchOptions) -> Self {
-        if options.dry_run || plan.is_empty() {
-            Self::DryRun(stream, kernel)
-        } else {
-            Self::Launch(stream, kernel, options.checked)
+    pub fn on(stream: &'a CudaStream, kernel: Local, work: &Work, options: &LaunchOptions) -> Self {
+        let mode = match (options.dry_run || work.is_empty(), options.checked) {
+            (true, _) => Mode::DryRun,
+            (false, true) => Mode::Checked,
+            (false, false) => Mode::Launch,
+        };
+        Self::Stream(stream, kernel, mode)
+    }
+
+    #[inline]
+    pub fn plan(&self) -> Plan {
+        match self {
+            Self::Stream(_, kernel, _) => *kernel.plan(),
+            Self::Preview(plan) => **plan,
+        }
+    }
+
+    /// After keys have run, which may have made another context current.
+    #[inline]
+    pub fn restore_context(&self) -> Result<()> {
+        match self {
+            Self::Stream(stream, ..) => driver::enter(stream.context()).map(drop),
+            Self::Preview(_) => Ok(()),
         }
     }
 }
@@ -52,21 +74,23 @@ impl Request<'_> {
     /// so that a warm call need not build the request in memory.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn plan<'a>(&mut self, options: LaunchOptions<'a>) -> Result<Planned<'a, ()>> {
-        if let Some(stream) = options.plain_stream()
-            && let Some((kernel, is_planned)) = memo::repeated(self, stream)
+        let next = if let Some(stream) = options.plain_stream()
+            && let Some((mut kernel, is_planned)) = memo::repeated(self, stream)
         {
             if !is_planned {
-                plan_and_keep(&kernel, &{ self.work }, options.dry_run)?;
+                kernel = plan_and_keep(kernel, &{ self.work }, options.dry_run)?;
             }
-            return Ok(Planned::again(stream, kernel, (), &options));
-        }
-        let mut copy = *self;
-        let Planned { plan, values, next } = copy.plan_anew(&{ options })?;
-        (self.work.grid_stride, self.work.max_sms) = (copy.work.grid_stride, copy.work.max_sms);
-        Ok(Planned { plan, values, next })
+            Next::on(stream, kernel, &self.work, &options)
+        } else {
+            let mut copy = *self;
+            let next = copy.plan_anew(&{ options })?;
+            (self.work.grid_stride, self.work.max_sms) = (copy.work.grid_stride, copy.work.max_sms);
+            next
+        };
+        Ok(Planned { next, values: () })
     }
 
-    fn plan_anew<'a>(&mut self, options: &LaunchOptions<'a>) -> Result<Planned<'a, ()>> {
+    fn plan_anew<'a>(&mut self, options: &LaunchOptions<'a>) -> Result<Next<'a>> {
         let name = self.binding.name;
         match options.max_sms {
             Some(0) => return Err(Error::value(name, "max_sms", 0, "at least 1")),
@@ -78,54 +102,32 @@ impl Request<'_> {
             Some(block) => planner.plan_with(work, block),
             None => planner.plan(work),
         };
-        let (plan, next) = match options.target {
+        Ok(match options.target {
             Target::Stream(stream) => {
-                let kernel = memo::find(self, stream)?;
+                let mut kernel = memo::find(self, stream)?;
                 let mut plan = plan_with(&kernel.planner, &self.work)?;
                 if debug::words().vary && block.is_none() {
                     plan = debug::vary(&kernel, &self.work, plan, options.dry_run);
                 }
-                (plan, Next::on(stream, kernel, &plan, options))
+                kernel.set_plan(&plan, None);
+                Next::on(stream, kernel, &self.work, options)
             }
-            Target::Preview(preview) => (
-                plan_with(&preview.planner(self)?, &self.work)?,
-                Next::Preview,
-            ),
-        };
-        Ok(Planned {
-            plan,
-            values: (),
-            next,
+            Target::Preview(preview) => {
+                Next::Preview(Box::new(plan_with(&preview.planner(self)?, &self.work)?))
+            }
         })
     }
 }
 
-fn plan_and_keep(kernel: &Local, work: &Work, dry_run: bool) -> Result<()> {
+fn plan_and_keep(mut kernel: Local, work: &Work, dry_run: bool) -> Result<Local> {
     let plan = kernel.planner.plan(work)?;
-    match debug::words().vary {
-        // It is kept for no work, so the next call comes here again.
-        true => kernel.plan.set(debug::vary(kernel, work, plan, dry_run)),
-        false => kernel.keep_plan(work, &plan),
+    if debug::words().vary {
+        let plan = debug::vary(&kernel, work, plan, dry_run);
+        kernel.set_plan(&plan, None);
+    } else {
+        kernel.set_plan(&plan, Some(work));
     }
-    Ok(())
-}
-
-impl<'a, V> Planned<'a, V> {
-    /// With the plan that `kernel` has kept.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn again(
-        stream: &'a CudaStream,
-        kernel: Local,
-        values: V,
-        options: &LaunchOptions,
-    ) -> Self {
-        let plan = kernel.plan.get();
-        Self {
-            plan,
-            values,
-            next: Next::on(stream, kernel, &plan, options),
-        }
-    }
+    Ok(kernel)
 }
 
 /// Evaluates one `|plan| …` key.
@@ -147,13 +149,12 @@ impl<'a> Planned<'a, ()> {
     /// Evaluates the keys that see the plan.
     #[inline]
     pub fn with<V>(self, keys: impl FnOnce(&Plan) -> Result<V>) -> Result<Planned<'a, V>> {
-        let Self { plan, next, .. } = self;
-        let values = evaluate(&plan, keys)?;
-        if let Next::Launch(stream, ..) = next {
-            // The keys may have made another context current.
-            driver::enter(stream.context())?;
-        }
-        Ok(Planned { plan, values, next })
+        let values = evaluate(&self.next.plan(), keys)?;
+        self.next.restore_context()?;
+        Ok(Planned {
+            next: self.next,
+            values,
+        })
     }
 }
 
@@ -164,56 +165,76 @@ impl<V: PlanValues> Planned<'_, V> {
     /// `arguments` are those of the binding, and the kernel is sound to run with them and this plan.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn submit<const N: usize>(
-        &self,
+        self,
         mut arguments: [&mut dyn Argument; N],
     ) -> Result<Plan> {
-        match &self.next {
-            Next::Launch(stream, kernel, checked) => {
-                let lender = Lender::new(stream, kernel.binding.name);
-                lender.check_context()?;
-                let args = argument::lend(&mut arguments, &self.values, lender)?;
-                // SAFETY: the buffers were just lent, and the caller vouches for the rest.
-                unsafe {
-                    if kernel.launches_plainly.get() && !checked && !is_recording() {
-                        launch_inline(kernel, &self.plan, &args, stream)?;
-                    } else {
-                        let params = &mut [ptr::null_mut(); N];
-                        launch_with_rules(
-                            kernel,
-                            &{ self.plan },
-                            &mut { args },
-                            stream,
-                            params,
-                            *checked,
-                        )?;
-                    }
-                }
-            }
-            Next::DryRun(stream, kernel) => {
-                argument::admit(&arguments, stream, kernel.binding.name)?
-            }
-            Next::Preview => {}
+        let (stream, kernel, mode) = match self.next {
+            Next::Stream(stream, kernel, mode) => (stream, kernel, mode),
+            Next::Preview(plan) => return Ok(*plan),
+        };
+        if mode == Mode::DryRun {
+            argument::admit(&arguments, stream, kernel.binding.name)?;
+            return Ok(*kernel.plan());
         }
-        Ok(self.plan)
+        let lender = Lender::new(stream, kernel.binding.name);
+        lender.check_context()?;
+        let is_plain = mode == Mode::Launch && kernel.launches_plainly().get() && !is_recording();
+        // The arms differ only in speed. In the first, the compiler knows that no buffer is waited for.
+        if is_plain && are_ready(&arguments, lender) {
+            let args = argument::lend(&mut arguments, &self.values, lender.for_ready())?;
+            // SAFETY: the buffers were just lent, and the caller vouches for the rest.
+            unsafe { launch_inline(&kernel, &kernel.plan(), &args, stream) }?;
+        } else {
+            let mut args = argument::lend(&mut arguments, &self.values, lender)?;
+            // SAFETY: as above.
+            unsafe {
+                launch_with_rules(&kernel, &mut args, stream, &mut [ptr::null_mut(); N], mode)
+            }?;
+        }
+        Ok(*kernel.plan())
     }
 }
 
 /// Applies the buffers' rules and `OCC_DEBUG`. A thread's first launch of a kernel comes here, and finds out if others must.
 ///
 /// # Safety
-/// As for [`launch_inline`].
+/// As for [`launch`].
 #[inline(never)]
 unsafe fn launch_with_rules(
-    kernel: &Recent,
-    plan: &Plan,
+    kernel: &Local,
     args: &mut [Arg],
     stream: &CudaStream,
     params: &mut [*mut c_void],
-    checked: bool,
+    mode: Mode,
 ) -> Result<()> {
-    let is_plain = kernel.remedies.buffers.is_empty() && !debug::may_watch();
-    kernel.launches_plainly.set(is_plain);
+    let plan = &kernel.plan();
+    if mode == Mode::Launch && kernel.launches_plainly().get() {
+        // SAFETY: the caller vouches for it.
+        return unsafe { launch(Call { kernel, plan, args }, stream, params) };
+    }
+    kernel
+        .launches_plainly()
+        .set(kernel.remedies.buffers.is_empty() && !debug::may_watch());
     argument::apply(&kernel.remedies.buffers, args, kernel.binding.name)?;
     // SAFETY: the caller vouches for it.
-    unsafe { debug::launch(Call { kernel, plan, args }, stream, params, checked) }
+    unsafe {
+        debug::launch(
+            Call { kernel, plan, args },
+            stream,
+            params,
+            mode == Mode::Checked,
+        )
+    }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn are_ready<const N: usize>(arguments: &[&mut dyn Argument; N], lender: Lender) -> bool {
+    let mut are_ready = true;
+    for argument in arguments {
+        let _ = argument.owners(&mut |_, owner, _| {
+            are_ready &= lender.is_ready(owner);
+            Ok(())
+        });
+    }
+    are_ready
 }

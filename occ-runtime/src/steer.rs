@@ -3,7 +3,6 @@
 use crate::{
     binding::quietly,
     dispatch::{Next, Planned, evaluate},
-    driver,
     error::{Error, Result},
     options::{LaunchOptions, Target},
     plan::Plan,
@@ -38,24 +37,27 @@ impl Request<'_> {
         options: LaunchOptions<'a>,
         mut keys: impl FnMut(&Plan) -> Result<V>,
     ) -> Result<Planned<'a, V>> {
-        let planned = self.plan(options)?;
-        let (plan, values) = match (&planned.next, options.target, options.block) {
-            (Next::Launch(_, kernel, ..) | Next::DryRun(_, kernel, ..), _, None) => {
-                accepted(&kernel.planner, &self.work, planned.plan, &mut keys)?
+        let mut planned = self.plan(options)?;
+        let usual = planned.next.plan();
+        let values = match (&mut planned.next, options.target, options.block) {
+            (Next::Stream(_, kernel, _), _, None) => {
+                let (plan, values) = accepted(&kernel.planner, &self.work, usual, &mut keys)?;
+                if plan != usual {
+                    kernel.set_plan(&plan, None);
+                }
+                values
             }
-            (_, Target::Preview(preview), None) => {
-                accepted(&preview.planner(self)?, &self.work, planned.plan, &mut keys)?
+            (Next::Preview(plan), Target::Preview(preview), None) => {
+                let values;
+                (**plan, values) = accepted(&preview.planner(self)?, &self.work, usual, &mut keys)?;
+                values
             }
             _ => return planned.with(keys),
         };
-        if let Next::Launch(stream, ..) = planned.next {
-            // The keys may have made another context current.
-            driver::enter(stream.context())?;
-        }
+        planned.next.restore_context()?;
         Ok(Planned {
-            plan,
-            values,
             next: planned.next,
+            values,
         })
     }
 }

@@ -5,7 +5,7 @@ use std::{ffi::c_void, ptr};
 use cudarc::driver::{CudaStream, sys::CUresult};
 
 use crate::{
-    call::{Arg, Call},
+    call::{Arg, BufferArg, Call},
     driver,
     error::{Error, Fault, Result},
     memo::Prepared,
@@ -52,18 +52,24 @@ pub(crate) unsafe fn launch_inline<const N: usize>(
     let mut is_due = [false; 2];
     for ((arg, address), param) in args.iter().zip(&mut addresses).zip(&mut params) {
         *param = match *arg {
-            Arg::Buffer(buffer) => {
-                *address = buffer.address;
+            Arg::Value(bytes) => bytes.as_ptr().cast_mut().cast(),
+            Arg::Buffer(BufferArg {
+                address: value,
+                release,
+                ..
+            }) => {
+                is_due = [
+                    is_due[0] | release.is_due(false),
+                    is_due[1] | release.is_due(true),
+                ];
+                *address = value;
                 ptr::from_mut(address).cast()
             }
-            _ => arg.bytes().as_ptr().cast_mut().cast(),
+            Arg::Packed(bytes, _) => {
+                is_due[0] = true;
+                bytes.as_ptr().cast_mut().cast()
+            }
         };
-        for buffer in arg.buffers() {
-            is_due = [
-                is_due[0] | buffer.release.is_due(false),
-                is_due[1] | buffer.release.is_due(true),
-            ];
-        }
     }
     // SAFETY: the pointers lead to the arguments' bytes, and the caller vouches for the rest.
     unsafe { start(kernel, plan, stream, &mut params) }?;

@@ -19,6 +19,7 @@ pub struct Lender<'a> {
     pub(crate) kernel: &'static str,
     /// Whether buffers that event tracking orders must be waited for.
     is_ordered: bool,
+    all_ready: bool,
 }
 
 /// When a buffer's events are waited for and recorded.
@@ -45,31 +46,62 @@ impl<'a> Lender<'a> {
             stream,
             kernel,
             is_ordered,
+            all_ready: false,
+        }
+    }
+
+    /// Whether a buffer would be admitted, and need no wait.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn is_ready(self, owner: Owner) -> bool {
+        self.events(owner)
+            .is_ok_and(|events| !self.waits_for(events))
+    }
+
+    /// A lender for buffers that are all known to be [ready](Self::is_ready). Lending them cannot fail.
+    #[inline]
+    pub(crate) fn for_ready(self) -> Self {
+        Self {
+            all_ready: true,
+            ..self
         }
     }
 
     /// Checks that the stream may use a buffer.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn admit(self, name: &'static str, owner: Owner) -> Result<Events> {
-        let own = |ctx: &CudaContext| ptr::eq(ctx, &**self.stream.context());
-        let reason = match owner.0 {
-            Tracking::Context(ctx) if own(ctx) => return Ok(Events::BetweenStreams),
-            Tracking::Unified(ctx) if own(ctx) => return Ok(Events::Always),
+        self.events(owner)
+            .map_err(|reason| Error::foreign(self.kernel, name, reason))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn events(self, owner: Owner) -> Result<Events, &'static str> {
+        let own = |ctx: &CudaContext| self.all_ready || ptr::eq(ctx, &**self.stream.context());
+        match owner.0 {
+            Tracking::Context(ctx) if own(ctx) => Ok(Events::BetweenStreams),
+            Tracking::Unified(ctx) if own(ctx) => Ok(Events::Always),
             Tracking::Hold(held)
-                if held.cu_stream() == self.stream.cu_stream() && own(held.context()) =>
+                if self.all_ready
+                    || held.cu_stream() == self.stream.cu_stream() && own(held.context()) =>
             {
-                return Ok(Events::Held);
+                Ok(Events::Held)
             }
-            Tracking::Caller => return Ok(Events::Never),
-            Tracking::Context(_) | Tracking::Unified(_) => {
-                "belongs to another `CudaContext` than the stream; copy it over, or pass a `RawBuffer`"
-            }
+            Tracking::Caller => Ok(Events::Never),
+            Tracking::Context(_) | Tracking::Unified(_) => Err(
+                "belongs to another `CudaContext` than the stream; copy it over, or pass a `RawBuffer`",
+            ),
             Tracking::Hold(_) => {
-                "is held on another stream; launch on the stream that `hold` was given"
+                Err("is held on another stream; launch on the stream that `hold` was given")
             }
-            Tracking::Placeholder => "is a placeholder with no memory; it serves only a `Preview`",
-        };
-        Err(Error::foreign(self.kernel, name, reason))
+            Tracking::Placeholder => {
+                Err("is a placeholder with no memory; it serves only a `Preview`")
+            }
+        }
+    }
+
+    #[inline]
+    fn waits_for(self, events: Events) -> bool {
+        !self.all_ready
+            && (events == Events::Always || events == Events::BetweenStreams && self.is_ordered)
     }
 
     /// Makes the stream wait for earlier writes to `buffer`.
@@ -101,7 +133,7 @@ impl<'a> Lender<'a> {
         events: Events,
         lend: impl FnOnce(&'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>),
     ) -> Result<Lent<'a>> {
-        if events == Events::Always || events == Events::BetweenStreams && self.is_ordered {
+        if self.waits_for(events) {
             self.wait(events, lend)
                 .map_err(|source| self.failed_wait(name, events, source))
         } else {

@@ -11,7 +11,7 @@ use crate::{
     binding::quietly,
     call::Call,
     debug,
-    dispatch::{Next, Planned},
+    dispatch::{Mode, Next, Planned},
     driver,
     error::{Error, Result},
     launch::{directly, release},
@@ -68,20 +68,14 @@ impl Tuner {
             .filter(|_| !request.binding.sees_plan)
             && let Some((kernel, true)) = memo::repeated(request, stream)
         {
-            let values = keys(&kernel.plan.get())?;
+            let values = keys(&kernel.plan())?;
+            let next = Next::on(stream, kernel, &request.work, &options);
             return Ok(Tuned {
-                planned: Planned::again(stream, kernel, values, &options),
+                planned: Planned { next, values },
                 trials: None,
             });
         }
-        let Tuned {
-            planned: Planned { plan, values, next },
-            trials,
-        } = self.plan_anew(&mut { *request }, &{ options }, keys)?;
-        Ok(Tuned {
-            planned: Planned { plan, values, next },
-            trials,
-        })
+        self.plan_anew(&mut { *request }, &{ options }, keys)
     }
 
     #[inline(never)]
@@ -99,11 +93,10 @@ impl Tuner {
                 trials: None,
             });
         };
-        let (kernel, work) = (memo::find(request, stream)?, &request.work);
+        let (mut kernel, work) = (memo::find(request, stream)?, &request.work);
         let results = Results::of(&kernel, work);
         let known = results.known();
         let tuned = known.and_then(|choice| choice.plan(&kernel, work));
-        tuned.inspect(|plan| kernel.keep_plan(work, plan));
         let (plan, values) = match tuned.map(|plan| (plan, quietly(|| keys(&plan)))) {
             Some((plan, Ok(values))) => (plan, values),
             // A key that sees the plan may turn the tuned one down.
@@ -140,9 +133,14 @@ impl Tuner {
         if kernel.binding.sees_plan || measures {
             driver::enter(stream.context())?;
         }
-        let next = Next::on(stream, kernel, &plan, options);
+        // The plan is kept for later calls only once it is the tuned one.
+        kernel.set_plan(
+            &plan,
+            Some(work).filter(|_| tuned.is_some() && !request.binding.sees_plan),
+        );
+        let next = Next::on(stream, kernel, work, options);
         Ok(Tuned {
-            planned: Planned { plan, values, next },
+            planned: Planned { next, values },
             trials,
         })
     }
@@ -163,34 +161,55 @@ impl<V: PlanValues> Tuned<'_, V> {
     /// `arguments` are those of the binding. With every plan that its keys allow, the kernel is sound to run with them
     /// and changes nothing but the mutable buffers.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub unsafe fn submit<const N: usize>(&self, arguments: [&mut dyn Argument; N]) -> Result<Plan> {
+    pub unsafe fn submit<const N: usize>(self, arguments: [&mut dyn Argument; N]) -> Result<Plan> {
+        let Self { planned, trials } = self;
         // SAFETY: the caller vouches for either.
         unsafe {
-            match (&self.trials, &self.planned.next) {
-                (Some(trials), Next::Launch(stream, kernel, checked)) => directly(stream, || {
-                    self.measure(trials, kernel, stream, arguments, *checked)
-                }),
-                _ => self.planned.submit(arguments),
+            match trials {
+                Some(trials) => {
+                    trials.measure(planned, arguments.map(|it| it as &mut dyn Argument))
+                }
+                None => planned.submit(arguments),
             }
         }
     }
+}
 
+impl<V: PlanValues> Trials<V> {
     /// # Safety
-    /// As for [`Self::submit`].
+    /// As for [`Tuned::submit`].
     #[cold]
     unsafe fn measure<const N: usize>(
         &self,
-        Trials { work, others }: &Trials<V>,
+        planned: Planned<V>,
+        arguments: [&mut dyn Argument; N],
+    ) -> Result<Plan> {
+        let Next::Stream(stream, kernel, mode) = &planned.next else {
+            unreachable!("a preview has no trials");
+        };
+        let (plan, checked) = (planned.next.plan(), *mode == Mode::Checked);
+        // SAFETY: the caller vouches for it.
+        directly(stream, || unsafe {
+            self.run((&plan, &planned.values), kernel, stream, arguments, checked)
+        })
+    }
+
+    /// # Safety
+    /// As for [`Tuned::submit`].
+    unsafe fn run<const N: usize>(
+        &self,
+        (untuned, values): (&Plan, &V),
         kernel: &Prepared,
         stream: &CudaStream,
         mut arguments: [&mut dyn Argument; N],
         checked: bool,
     ) -> Result<Plan> {
+        let Self { work, others } = self;
         let lender = Lender::new(stream, kernel.binding.name);
         lender.check_context()?;
-        let mut usual = argument::lend(&mut arguments, &self.planned.values, lender)?;
+        let mut usual = argument::lend(&mut arguments, values, lender)?;
         argument::apply(&kernel.remedies.buffers, &mut usual, lender.kernel)?;
-        let mut trials = vec![(None, &self.planned.plan, usual)];
+        let mut trials = vec![(None, untuned, usual)];
         for (shape, plan, values) in others {
             let mut args = usual;
             values.fill(&mut args);
@@ -223,7 +242,7 @@ impl<V: PlanValues> Tuned<'_, V> {
                     .position(|(shape, ..)| *shape == choice.shape)?;
                 Some((index, choice.origin))
             });
-        let (index, origin) = chosen.unwrap_or((0, self.planned.plan.origin));
+        let (index, origin) = chosen.unwrap_or((0, untuned.origin));
         let plan = Plan {
             origin,
             ..*calls[index].plan
