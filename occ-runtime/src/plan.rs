@@ -81,7 +81,7 @@ impl Footprint {
 
 impl Plan {
     /// What the driver needs of it.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn shape(&self) -> (Dim3, Dim3, usize) {
         let Dim3 { x, y, z } = self.grid;
         let grid = match self.cluster {

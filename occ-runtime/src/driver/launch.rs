@@ -114,26 +114,36 @@ pub(crate) unsafe fn launch(
     flags: LaunchFlags,
     stream: CUstream,
     params: &mut [*mut c_void],
-    mut ctx: Option<&CudaContext>,
+    ctx: Option<&CudaContext>,
 ) -> Result<(), Fault> {
-    let status = with_config(grid, block, smem, flags, stream, |config| {
-        let params = if params.is_empty() {
-            ptr::null_mut()
-        } else {
-            params.as_mut_ptr()
-        };
-        loop {
+    let params = if params.is_empty() {
+        ptr::null_mut()
+    } else {
+        params.as_mut_ptr()
+    };
+    let status = with_config(
+        grid,
+        block,
+        smem,
+        flags,
+        stream,
+        #[inline(always)]
+        |config| {
             // SAFETY: the caller vouches for the kernel and its parameters, which the driver copies before it returns.
-            let status = unsafe {
+            let launch = || unsafe {
                 sys::cuLaunchKernelEx(config, function.handle(), params, ptr::null_mut())
             };
-            if status == CUresult::CUDA_SUCCESS
-                || !ctx.take().is_some_and(|ctx| retry_in(ctx, status))
-            {
-                break status;
+            match launch() {
+                status
+                    if status != CUresult::CUDA_SUCCESS
+                        && ctx.is_some_and(|ctx| retry_in(ctx, status)) =>
+                {
+                    launch()
+                }
+                status => status,
             }
-        }
-    });
+        },
+    );
     check("the launch", status)
 }
 

@@ -92,7 +92,7 @@ impl LoadedFunction {
     }
 
     /// Keeps the module loaded if a launch on `stream` would go into a graph.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn keep_if_captured(&self, stream: &CudaStream) -> Result<(), Fault> {
         if !self.is_resident
             && !driver::is_legacy(stream)

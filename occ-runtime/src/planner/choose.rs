@@ -7,7 +7,7 @@ use super::{
     size::BlockSize,
     size_class::SizeClass,
     table::Planner,
-    work::{Unit, Work},
+    work::{Mapping, Unit, Work},
 };
 use crate::{
     dim::Dim3,
@@ -19,11 +19,26 @@ use crate::{
 impl Planner {
     /// The untuned plan. It depends on nothing but the planner and `work`.
     pub fn plan(&self, work: &Work) -> Result<Plan> {
+        match (work.extent, work.rank, work.mapping.items, work.mapping.per) {
+            // The commonest work, spelt out so that the compiler drops the arithmetic of the other axes.
+            (Some([x, 1, 1]), 1, [1, 1, 1], Unit::Thread) if self.cluster.is_none() => self
+                .plan_any(&Work {
+                    extent: Some([x, 1, 1]),
+                    rank: 1,
+                    mapping: Mapping::THREAD_PER_ITEM,
+                    ..*work
+                }),
+            _ => self.plan_any(work),
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn plan_any(&self, work: &Work) -> Result<Plan> {
         if let Blocks::Exactly(block) = self.blocks {
-            self.exact(work, block)?;
+            self.exact(&{ *work }, block)?;
         }
         if work.is_empty() || work.batch_invariant {
-            return self.plan_apart_from_extent(work);
+            return self.plan_apart_from_extent(&{ *work });
         }
         let Some((size, block, cap, reason)) = self.choose(work) else {
             return Err(self.no_block());
@@ -33,16 +48,20 @@ impl Planner {
                 reason,
                 ..self.describe(size, grid, block)
             }),
-            Err(misfit) => self.any_that_fits(work, misfit),
+            Err(misfit) => self.any_that_fits(&{ *work }, misfit),
         }
     }
 
     /// The preferred block for work that is not empty, and the cap on its grid.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn choose(&self, work: &Work) -> Option<(&BlockSize, Dim3, u64, Reason)> {
         if self.uses_model(work) {
             let key = SizeClass::of(work, self.device.sm_count).key;
-            if let Some(choice) = self.choices.get(key).or_else(|| self.rank_and_keep(work)) {
+            if let Some(choice) = self
+                .choices
+                .get(key)
+                .or_else(|| self.rank_and_keep(&{ *work }))
+            {
                 let size = &self.sizes[choice.size];
                 return Some((
                     size,
@@ -55,7 +74,7 @@ impl Planner {
         let ((size, block), reason) = match self.blocks {
             Blocks::Exactly(block) => ((&self.best, block), Reason::FixedBlock),
             _ if self.has_rules(work) => (self.by_rules(work), Reason::Occupancy),
-            _ => (self.largest_block(work)?, Reason::Limit),
+            _ => (self.largest_block(&{ *work })?, Reason::Limit),
         };
         Some((size, block, self.wave(size, work), reason))
     }

@@ -12,7 +12,7 @@ pub(super) fn div_ceil(a: u64, b: u64) -> u64 {
     }
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn div_each(a: [u64; 3], b: [u64; 3]) -> [u64; 3] {
     [
         div_ceil(a[0], b[0]),

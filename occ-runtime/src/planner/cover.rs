@@ -55,7 +55,7 @@ impl Planner {
     }
 
     /// The grid of [`Self::cover`].
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn grid(
         &self,
         work: &Work,
@@ -203,7 +203,7 @@ impl Planner {
 }
 
 /// A grid within `wanted` and `limits` on each axis that comes close to `most` units in all.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn shrink(wanted: [u64; 3], limits: [u64; 3], most: u64) -> [u64; 3] {
     match wanted {
         [x, 1, 1] => [x.min(limits[0]).min(most), 1, 1],
@@ -230,7 +230,7 @@ fn shrink_box(wanted @ [x, y, z]: [u64; 3], most: u64) -> [u64; 3] {
     })
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn check_index(
     work: &Work,
     extent: [u64; 3],

@@ -15,7 +15,7 @@ const ROW_ITEMS_PER_THREAD: u64 = 8;
 
 impl Planner {
     /// The preferred block for work that is not empty.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn by_rules(&self, work: &Work) -> (&BlockSize, Dim3) {
         let items = work.mapping.items;
         let size = match (work.extent, work.mapping.per) {

@@ -35,7 +35,7 @@ fn round_up(value: u64, bits: u32) -> (u64, u64) {
 
 impl SizeClass {
     /// The class of work that is not empty, on a device of `sms` multiprocessors.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn of(work: &Work, sms: u32) -> Self {
         let Mapping {
             items,

@@ -118,7 +118,7 @@ impl Work {
     }
 
     /// The items that `block` handles on each axis, saturating.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn items_per_block(&self, block: Dim3) -> [u64; 3] {
         let units = match (self.mapping.per, block.axes()) {
             (Unit::Thread, threads) => threads,
