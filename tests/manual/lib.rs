@@ -11,11 +11,18 @@ macro_rules! pages {
     };
 }
 
-pages! { attribute building cli clusters development expansion findings graphs images migrating model performance safety shapes tuning }
+pages! {
+    attribute building cli clusters debugging development expansion findings graphs
+    images migrating model parameters performance safety shapes tuning tutorial
+}
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 mod readme {}
+
+/// Pages whose ignored blocks are files that get compiled: see `tests/migration.rs` and `scripts/check-tutorial.sh`.
+#[cfg(test)]
+const QUOTING: [&str; 2] = ["migrating", "tutorial"];
 
 #[test]
 fn every_page_is_listed_and_no_block_is_ignored() {
@@ -33,9 +40,10 @@ fn every_page_is_listed_and_no_block_is_ignored() {
         );
         let text = std::fs::read_to_string(&page).unwrap();
         assert!(
-            !text
-                .lines()
-                .any(|line| line.starts_with("```") && line.contains("ignore")),
+            QUOTING.contains(&name)
+                || !text
+                    .lines()
+                    .any(|line| line.starts_with("```") && line.contains("ignore")),
             "{name}"
         );
     }

@@ -147,7 +147,6 @@ fn strict_refuses_and_allow_drops() {
 }
 
 #[test]
-#[expect(dead_code, reason = "only the checkers are called")]
 fn a_checker_needs_no_gpu_and_sees_every_entry() {
     #[kernel(image = MISTAKES, over = x.len(), checker = right)]
     unsafe extern "CUDA" {
