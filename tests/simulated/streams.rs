@@ -77,6 +77,36 @@ fn a_stream_that_cudarc_does_not_count_is_still_captured_without_hold() {
     assert_eq!(rig.download(&data), [2]);
 }
 
+/// A framework warms up on one stream of its own, and captures on another.
+#[test]
+fn so_is_a_second_such_stream() {
+    for warm in [false, true] {
+        let rig = Rig::h200();
+        let (mut data, streams) = (rig.upload(&[0]), [2, 2].map(|kind| uncounted(&rig, kind)));
+        for stream in &streams[..=usize::from(warm)] {
+            increment(stream, &mut data).unwrap();
+        }
+        let call = || _ = increment(&streams[1], &mut data).unwrap();
+        capture(&streams[1], call).launch().unwrap();
+        assert_eq!(rig.download(&data), [2 + u32::from(warm)]);
+    }
+}
+
+/// A capture that forks to a stream of cudarc's gets its edges from the buffers' events.
+#[test]
+fn a_capture_keeps_its_events_once_cudarc_has_a_stream() {
+    let rig = Rig::h200();
+    let stream = uncounted(&rig, 2);
+    increment(&stream, &mut rig.upload(&[0])).unwrap();
+    let _counted = rig.ctx.new_stream().unwrap();
+    // SAFETY: the graph is never launched.
+    let mut data = unsafe { stream.alloc::<u32>(1) }.unwrap();
+    rig.gpu.take_log();
+    capture(&stream, || _ = increment(&stream, &mut data).unwrap());
+    let log = rig.gpu.take_log();
+    assert!(matches!(log.last(), Some(Op::Record { .. })), "{log:?}");
+}
+
 #[test]
 fn a_failed_wait_fails_its_call_whatever_other_threads_do() {
     let rig = Rig::tracking();

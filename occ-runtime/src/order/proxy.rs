@@ -25,14 +25,14 @@ thread_local! {
     static PROXIES: RefCell<Vec<Rc<Proxy>>> = const { RefCell::new(Vec::new()) };
 }
 
-/// The contexts whose count occ has raised. Each comes with the stream that it did so for, if the count was 0.
-static COUNTED: Mutex<Vec<(Weak<CudaContext>, Option<usize>)>> = Mutex::new(Vec::new());
+/// The contexts whose count occ has raised.
+static COUNTED: Mutex<Vec<Weak<CudaContext>>> = Mutex::new(Vec::new());
 
 pub(super) struct Proxy {
     /// Keeps the address of the real `CudaContext` from being reused.
     real: Weak<CudaContext>,
     stream: ManuallyDrop<Arc<CudaStream>>,
-    /// `None` until the count is raised; then whether cudarc orders this stream only because of that.
+    /// `None` until the count is raised; then whether cudarc ordered this stream only because of that.
     uncounted: Cell<Option<bool>>,
 }
 
@@ -76,11 +76,14 @@ impl Proxy {
     /// That is so in a graph capture on a stream that cudarc would not have ordered, since a wait would break it.
     pub fn prepare(&self, real: &CudaStream) -> Result<bool, DriverError> {
         let is_capturing = || driver::is_capturing(real).map_err(|fault| fault.source);
+        let ctx = real.context();
         match self.uncounted.get() {
-            Some(uncounted) => Ok(uncounted && is_capturing()?),
-            None if driver::is_legacy(real) || is_capturing()? => Ok(false),
+            Some(uncounted) => Ok(uncounted && is_capturing()? && counts_only_ours(ctx)),
+            None if driver::is_legacy(real) => Ok(false),
+            None if is_capturing()? => Ok(counts_only_ours(ctx)),
             None => {
-                self.uncounted.set(Some(raise_count(real)?));
+                raise_count(ctx)?;
+                self.uncounted.set(Some(counts_only_ours(ctx)));
                 Ok(false)
             }
         }
@@ -106,26 +109,30 @@ impl Drop for Proxy {
     }
 }
 
-/// Says whether the context had no counted stream before its count was raised for `stream`.
-fn raise_count(stream: &CudaStream) -> Result<bool, DriverError> {
-    let (ctx, handle) = (stream.context(), Some(stream.cu_stream().addr()));
+fn is_among(contexts: &[Weak<CudaContext>], ctx: &CudaContext) -> bool {
+    contexts.iter().any(|known| ptr::eq(known.as_ptr(), ctx))
+}
+
+/// Whether the count would be 0 if occ had not raised it. Only `Debug` shows the number.
+#[cold]
+fn counts_only_ours(ctx: &CudaContext) -> bool {
+    is_among(&lock(&COUNTED), ctx) && format!("{ctx:?}").contains("num_streams: 1,")
+}
+
+fn raise_count(ctx: &Arc<CudaContext>) -> Result<(), DriverError> {
     let mut counted = lock(&COUNTED);
-    counted.retain(|(ctx, _)| ctx.strong_count() > 0);
-    if let Some((_, first)) = counted
-        .iter()
-        .find(|(known, _)| ptr::eq(known.as_ptr(), &**ctx))
-    {
-        return Ok(*first == handle);
+    counted.retain(|ctx| ctx.strong_count() > 0);
+    if is_among(&counted, ctx) {
+        return Ok(());
     }
-    let uncounted = !ctx.is_in_multi_stream_mode();
     // A stream that stayed alive would keep the context alive too, so it is taken apart without being counted down.
     if let Some(extra) = Arc::into_inner(ctx.new_stream()?).map(ManuallyDrop::new) {
-        counted.push((Arc::downgrade(ctx), handle.filter(|_| uncounted)));
+        counted.push(Arc::downgrade(ctx));
         // SAFETY: nobody else has seen `extra`, and it is never dropped, so each of its parts is released once.
         unsafe {
             drop(ptr::read(extra.context()));
             result::stream::destroy(extra.cu_stream())?;
         }
     }
-    Ok(uncounted)
+    Ok(())
 }
