@@ -62,7 +62,7 @@ struct Run {
     /// The calls in those pieces.
     launched: usize,
     /// Whether a deferred call may touch more than its buffers.
-    has_exclusive: bool,
+    has_unconfined: bool,
     /// A call was lost, so no later one may run.
     failure: Option<Error>,
 }
@@ -134,32 +134,38 @@ pub(super) unsafe fn defer(call: Call, stream: &CudaStream) -> Result<bool> {
     let is_deferred = run.failure.is_none()
         && *run.stream == *stream
         && run.pieces < MAX_PIECES
-        && !run.is_captured().map_err(|fault| fault.of(name))?
+        && !is_captured(stream).map_err(|fault| fault.of(name))?
         && run.recorder.pending.push(call);
     if !is_deferred {
         return run.make_way(stream).map(|()| false);
     }
     let len = run.recorder.pending.len();
-    run.has_exclusive |= run.recorder.pending.is_exclusive(len - 1);
+    run.has_unconfined |= !run.recorder.pending.is_confined(len - 1);
     if len >= (GROWTH * run.launched).clamp(FIRST_PIECE, MAX_CALLS) {
         run.flush()?;
     }
     Ok(true)
 }
 
-impl Run {
-    fn is_captured(&self) -> Result<bool, Fault> {
-        Ok(!driver::is_legacy(&self.stream) && driver::is_capturing(&self.stream)?)
-    }
+#[inline]
+fn is_captured(stream: &CudaStream) -> Result<bool, Fault> {
+    Ok(!driver::is_legacy(stream) && driver::is_capturing(stream)?)
+}
 
+impl Run {
     fn make_way(&mut self, next: &CudaStream) -> Result<()> {
         self.flush()?;
         if *self.stream != *next {
+            driver::enter(next.context())?;
             // A module's variables have no events, and the caller may have joined the streams while calls were pending.
-            if self.has_exclusive && self.stream.context().cu_ctx() == next.context().cu_ctx() {
+            // But a join would break a capture of `next`, or draw `next` into a capture of this stream.
+            if self.has_unconfined
+                && self.stream.context().cu_ctx() == next.context().cu_ctx()
+                && !is_captured(next)?
+                && !is_captured(&self.stream)?
+            {
                 next.join(&self.stream)?;
             }
-            driver::enter(next.context())?;
         }
         Ok(())
     }
@@ -176,7 +182,7 @@ impl Run {
 
     fn launch_pending(&mut self) -> Result<()> {
         driver::enter(self.stream.context())?;
-        let is_captured = self.is_captured().map_err(|fault| fault.of(NAME))?;
+        let is_captured = is_captured(&self.stream).map_err(|fault| fault.of(NAME))?;
         if is_captured {
             // The pending calls were made before it began, and must not become a part of it.
             driver::abandon_capture(&self.stream);
@@ -261,7 +267,9 @@ impl<'a> Recording<'a> {
             stream: unsafe { ctx.wrap_borrowed_stream(stream.cu_stream()) },
             pieces: 0,
             launched: 0,
-            has_exclusive: false,
+            // A call of the outer run was as late as one of this.
+            has_unconfined: (outer.0.as_ref())
+                .is_some_and(|outer| outer.has_unconfined && *outer.stream == *stream),
             failure: None,
         })));
         Ok(Self {

@@ -40,6 +40,8 @@ struct Kept {
     function: RawFunction,
     flags: LaunchFlags,
     shape: (Dim3, Dim3, usize),
+    /// It is known to touch nothing but its spans.
+    confined: bool,
     /// It may touch more than its spans, or needs the whole GPU.
     exclusive: bool,
     words: Part,
@@ -126,6 +128,7 @@ impl Sequence {
             function: function.raw,
             flags,
             shape: call.plan.shape(),
+            confined,
             exclusive: !confined || fills_gpu || flags.cooperative || flags.dependent,
             words: Part(words, self.words.len()),
             params: Part(params, self.params.len()),
@@ -177,10 +180,10 @@ impl Sequence {
         self.calls[at].name
     }
 
-    /// Whether a call must be ordered with every other.
+    /// Whether a call is known to touch nothing but its buffers.
     #[inline]
-    pub fn is_exclusive(&self, at: usize) -> bool {
-        self.calls[at].exclusive
+    pub fn is_confined(&self, at: usize) -> bool {
+        self.calls[at].confined
     }
 
     /// A call as the driver takes it. `pointers` is room for the addresses of its arguments.

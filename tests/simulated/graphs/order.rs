@@ -1,7 +1,7 @@
 //! Which calls wait for which.
 
 use occ_runtime::{
-    Module,
+    LaunchOptions, Module,
     cudarc::driver::{DevicePtr, DeviceRepr},
     kernel,
 };
@@ -29,7 +29,7 @@ unsafe fn unreadable(data: &mut [u32], #[value(data.len())] n: i32);
 
 #[kernel(image = "tests/gpu/kernels/graphs.ptx", name = "stir", persistent)]
 unsafe extern "CUDA" {
-    fn stir_resident(x: &mut [u32], salt: u32, n: i32);
+    pub fn stir_resident(x: &mut [u32], salt: u32, n: i32);
 }
 
 #[derive(Clone, Copy)]
@@ -141,7 +141,7 @@ fn a_call_that_may_touch_or_need_more_keeps_its_place_in_line() {
         &rig.stream,
         Module::load(&rig.ctx, fatbin(&[SIGNATURES])).unwrap(),
     );
-    for kind in 0..5 {
+    for kind in 0..6 {
         let graphs = graphs_of(&rig, |pool| {
             stir(on, &mut pool.slice_mut(8..16), 1)?;
             let x = &mut pool.slice_mut(..8);
@@ -152,7 +152,8 @@ fn a_call_that_may_touch_or_need_more_keeps_its_place_in_line() {
                     1 => unreadable(on, &fatbin, x),
                     2 => stir_resident(on, x, 1, 8),
                     3 => stir_together(on, x, 1, 8),
-                    _ => stir_early(on, x, 1, 8),
+                    4 => stir_early(on, x, 1, 8),
+                    _ => stir_resident(LaunchOptions::on(on).max_sms(SMS - 8), x, 1, 8),
                 }
             }?;
             stir(on, &mut pool.slice_mut(16..), 1).map(drop)

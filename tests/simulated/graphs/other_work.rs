@@ -76,36 +76,70 @@ fn a_run_inside_another_keeps_its_place() {
 /// The streams share a variable of the module, and the caller joined them while its first user was pending.
 #[test]
 fn another_stream_waits_for_calls_that_touch_more_than_their_buffers() {
+    for is_nested in [false, true] {
+        let rig = Rig::untracked();
+        let other = rig.ctx.new_stream().unwrap();
+        let (mut held, mut loose) = (rig.upload(&[0]), rig.upload(&[0]));
+        let body = |held: &mut Held<u32>| {
+            draw(&rig.stream, held, 1)?;
+            other.join(&rig.stream)?;
+            match is_nested {
+                true => Graph::new().run(&rig.stream, held, |_| draw(&other, &mut loose, 2)),
+                false => draw(&other, &mut loose, 2),
+            }
+        };
+        Graph::new().run(&rig.stream, &mut held, body).unwrap();
+        let log = rig.gpu.take_log();
+        let at = log
+            .iter()
+            .position(|op| matches!(op, Op::Launch(_)))
+            .unwrap();
+        let [
+            Op::Record { event, .. },
+            Op::Wait {
+                event: waited,
+                stream,
+            },
+            Op::Launch(second),
+            ..,
+        ] = &log[at + 1..]
+        else {
+            panic!("{log:?}")
+        };
+        assert_eq!((event, *stream), (waited, second.stream));
+    }
+}
+
+/// That wait would break a capture of the other stream, or draw the other stream into one of this.
+#[test]
+fn either_of_two_streams_can_be_captured_after_such_a_call() {
     let rig = Rig::untracked();
-    let (other, mut held, mut loose) = (
-        rig.ctx.new_stream().unwrap(),
-        rig.upload(&[0]),
-        rig.upload(&[0]),
-    );
+    let other = rig.ctx.new_stream().unwrap();
+    let (mut held, mut loose) = (rig.upload(&[0]), rig.upload(&[0]));
+    for captured in [&other, &rig.stream] {
+        let body = |held: &mut Held<u32>| {
+            draw(&rig.stream, held, 1)?;
+            rig.stream.memset_zeros(held)?;
+            let call = || _ = increment(&other, &mut loose).unwrap();
+            Ok(capture(captured, call))
+        };
+        Graph::new().run(&rig.stream, &mut held, body).unwrap();
+    }
+    assert_eq!(rig.download(&loose), [1]);
+}
+
+#[test]
+fn another_stream_does_not_wait_for_a_call_that_only_fills_the_gpu() {
+    let rig = Rig::untracked();
+    let other = rig.ctx.new_stream().unwrap();
+    let (mut held, mut loose) = (rig.upload(&[0; 8]), rig.upload(&[0]));
     let body = |held: &mut Held<u32>| {
-        draw(&rig.stream, held, 1)?;
-        other.join(&rig.stream)?;
-        draw(&other, &mut loose, 2)
+        // SAFETY: the buffer has eight words.
+        unsafe { super::order::stir_resident(&rig.stream, held, 1, 8) }?;
+        increment(&other, &mut loose)
     };
     Graph::new().run(&rig.stream, &mut held, body).unwrap();
-    let log = rig.gpu.take_log();
-    let at = log
-        .iter()
-        .position(|op| matches!(op, Op::Launch(_)))
-        .unwrap();
-    let [
-        Op::Record { event, .. },
-        Op::Wait {
-            event: waited,
-            stream,
-        },
-        Op::Launch(second),
-        ..,
-    ] = &log[at + 1..]
-    else {
-        panic!("{log:?}")
-    };
-    assert_eq!((event, *stream), (waited, second.stream));
+    assert_eq!(rig.gpu.calls(Call::Wait), 0);
 }
 
 #[test]
