@@ -32,7 +32,9 @@ use crate::{
 ///
 /// # Ordering
 /// A read or write is ordered with the work on its stream, also inside [`hold`](crate::hold) and
-/// [`Graph::run`](crate::Graph::run). A variable has no events, so only you order it against kernels on other streams:
+/// [`Graph::run`](crate::Graph::run). Only the calls that another thread's `Graph::run` has pending come later.
+///
+/// A variable has no events, so only you order it against kernels on other streams:
 /// call `stream.join(&other)` before the write for those that must see the old value, and `other.join(&stream)` after it
 /// for those that must see the new one.
 ///

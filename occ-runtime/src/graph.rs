@@ -52,6 +52,7 @@ impl Graph {
     /// A call whose buffers are all held is checked at once, and reaches the stream later: before any other use of a
     /// held buffer, such as a copy or a cuBLAS call, and at the latest when `body` ends. All other work reaches the
     /// stream at once. So a synchronize or an event inside `body` may come before calls that nothing has looked at yet.
+    /// So may the work of another thread, even on `stream`: use a module's variables from this thread only.
     ///
     /// That matters to unsafe code in two ways. Take the address of a held buffer anew for each use. And if a kernel
     /// reaches memory that is not among its buffers, hold that memory too.
