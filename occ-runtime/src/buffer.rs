@@ -72,8 +72,8 @@ impl Owner<'_> {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Tracking<'a> {
-    /// This context's event tracking. Another `CudaContext` value is refused even on the same device, because each
-    /// counts its streams alone.
+    /// This context's event tracking. Another `CudaContext` value is refused even on the same device, because it
+    /// knows nothing of this one's streams.
     Context(&'a CudaContext),
     /// The same for unified and pinned memory, whose event is always recorded because the host waits on it.
     Unified(&'a CudaContext),

@@ -1,7 +1,7 @@
 //! Launch a CUDA kernel like a function.
 //!
 //! Declare the kernel under [`#[kernel]`](kernel). The generated function checks its arguments against the compiled
-//! code, asks the driver once for the block of highest occupancy, sizes the grid to the work, and launches.
+//! code, chooses a block and a grid from what the kernel does and what the GPU can hold, and launches.
 //!
 //! ```no_run
 //! use occ_runtime::{Module, kernel};
@@ -30,7 +30,8 @@
 //! | choose a block, spare some SMs, or plan without launching | [`LaunchOptions`] |
 //! | load code that is known only at run time | [`Module`] |
 //! | ask occupancy questions without the macro | [`Kernel`] |
-//! | pay for event tracking once, or capture a graph | [`hold`] |
+//! | launch a sequence of small kernels quickly | [`Graph`], [`hold`] |
+//! | find an access outside a buffer | [`LaunchOptions::checked`], or `OCC_DEBUG=check` |
 //! | pass a struct that holds buffers | [`KernelArg`](trait@KernelArg) |
 //! | pass a buffer whose element type is known at run time | [`AnyBuffer`] |
 //! | set a `__constant__` or `__device__` variable | [`Global`] |
@@ -44,6 +45,7 @@
 //! | --- | --- |
 //! | `tune` | the `tune` key and the tuning file |
 //! | `f16`, `f8` | [`KernelType`] for the types of `half` and `float8`, and cudarc's features of these names |
+//! | `tracing` | an event of the target `occ` for each launch |
 //! | `nvrtc` | cudarc's `nvrtc` module, whose `Ptx` [`Module::load`] then takes |
 //!
 //! The application picks cudarc's CUDA version and link mode. occ's default features yield to that choice.
@@ -94,9 +96,10 @@ pub use buffer::{Buffer, BufferMut, Owner, RawBuffer};
 pub use context::{context, device_count, sm_count};
 pub use cudarc;
 pub use dim::Dim3;
-pub use error::{Error, Result};
+pub use error::{Error, Result, Stray, StrayKind};
 pub use global::Global;
-pub use hold::*;
+pub use graph::Graph;
+pub use hold::{Held, HeldView, Holdable, hold, try_hold};
 pub use kernel::{BestBlock, Kernel, Smem};
 pub use kernel_type::KernelType;
 pub use module::{ImageData, Module};
@@ -109,8 +112,6 @@ pub use shape::Shape;
 pub use source::KernelSource;
 #[cfg(feature = "tune")]
 pub use tune::set_tune_file;
-#[allow(unused_imports)]
-pub use {debug::*, graph::*};
 
 const _: () = assert!(
     cudarc::driver::sys::CUDA_VERSION >= 12_000,

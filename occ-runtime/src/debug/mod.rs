@@ -15,5 +15,3 @@ pub(crate) use launch::rehearse;
 pub(crate) use launch::{launch, may_watch};
 pub(crate) use vary::vary;
 pub(crate) use words::words;
-
-pub use crate::error::{Stray, StrayKind};
