@@ -6,4 +6,5 @@ mod bytes;
 mod findings;
 mod previews;
 mod statics;
+mod together;
 mod tracking;
