@@ -99,6 +99,14 @@ impl Param {
         }
     }
 
+    /// A value as a field of a C++ struct, where an empty one has one byte. A generic field is known only as a value.
+    pub(crate) const fn as_field(self) -> Self {
+        match (self.size, self.align) {
+            (0, 1) => Self { size: 1, ..self },
+            _ => self,
+        }
+    }
+
     /// An array of `count` of these.
     pub const fn times(self, count: usize) -> Self {
         let each = match self.count {

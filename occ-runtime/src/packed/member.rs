@@ -42,7 +42,8 @@ use crate::{
 /// buffer checks its address, and `#[kernel_arg(crate = path)]` says where `occ_runtime` is.
 ///
 /// A struct of plain data that is `#[repr(C)]` or has no fields also gets `DeviceRepr` from the derive. So it can be a
-/// buffer's element, a `static` or a [`KernelType`](crate::KernelType).
+/// buffer's element, a `static` or a [`KernelType`](crate::KernelType). As an element or a `static` it has Rust's layout,
+/// in which a field that is an empty struct takes no byte; write a `u8` for it.
 ///
 /// # Safety
 /// Only the derive may implement it.
@@ -89,7 +90,7 @@ impl<T: ?Sized> Marker for PhantomData<T> {}
 
 #[diagnostic::do_not_recommend]
 impl<V: DeviceRepr> Member<V> for ByValue {
-    const PARAM: Param = Param::value::<V>("", "");
+    const PARAM: Param = Param::value::<V>("", "").as_field();
 
     fn owners(self, _: &V, _: &mut Visit) -> Result<()> {
         Ok(())

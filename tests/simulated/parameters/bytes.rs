@@ -195,3 +195,18 @@ fn keys_see_what_the_caller_passed_and_a_marker_names_the_entry() {
         ("weigh", &[3, 0, 0, 0][..])
     );
 }
+
+/// `struct Empty {}; template <class Op> struct With { Op op; unsigned char flag; unsigned n; };`
+#[test]
+fn an_empty_struct_has_its_byte_also_as_a_generic_field() {
+    #[derive(KernelArg)]
+    struct Empty;
+    #[derive(KernelArg)]
+    struct Named(Empty, u8, u32);
+    #[derive(KernelArg)]
+    struct With<Op: cudarc::driver::DeviceRepr>(Op, u8, u32);
+
+    let offsets = [Named::PARAM, With::<Empty>::PARAM]
+        .map(|param| Vec::from_iter(param.fields().iter().map(|field| field.offset())));
+    assert_eq!(offsets, [[0, 1, 4]; 2]);
+}
