@@ -216,7 +216,7 @@ unsafe extern "CUDA" {
         #[value(0)] k: i32,
     );
 
-    #[kernel(over = (n, m), block = (24, _), requires = |plan| m as u32 % plan.block.y == 0)]
+    #[kernel(over = (n, m), block = (24, _), requires = |plan| (m as u32).is_multiple_of(plan.block.y))]
     fn add_transposed(
         a: &[f32],
         b: &[f32],

@@ -308,7 +308,7 @@ unsafe extern "CUDA" {
     #[kernel(over = (5000, 5000), block = (width, _))]
     safe fn given_width(#[host] width: u32);
 
-    #[kernel(over = n, requires = |plan| n % plan.block.x == 0)]
+    #[kernel(over = n, requires = |plan| n.is_multiple_of(plan.block.x))]
     safe fn dividing(#[host] n: u32);
 
     #[kernel(over = n, requires = |plan| matches!(plan.block.x, 32 | 1024))]

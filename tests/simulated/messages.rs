@@ -14,7 +14,7 @@ unsafe extern "CUDA" {
     #[kernel(name = "absent")]
     safe fn second(n: u32);
 
-    #[kernel(name = "count", block = 64, requires = |plan| n % plan.block.x == 0)]
+    #[kernel(name = "count", block = 64, requires = |plan| n.is_multiple_of(plan.block.x))]
     safe fn divisible(n: u32);
 }
 

@@ -1,6 +1,6 @@
 //! Rewrites an entry so that it tests each access. For occ's own crates; no part of the stable interface.
 //!
-//! [`rewrite`] gives a module that holds the entry and what it needs. Before a launch the host fills the module's
+//! `rewrite` gives a module that holds the entry and what it needs. Before a launch the host fills the module's
 //! [`TABLE`] with the bounds of the call's buffers and clears its [`REPORT`], which afterwards names the first stray
 //! access of the first thread that made one.
 //!

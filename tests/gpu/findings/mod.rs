@@ -26,10 +26,13 @@ fn a_kernel_that_does_not_loop_is_covered(stream: Arc<CudaStream>) -> Outcome {
 fn a_buffer_that_is_written_after_all_is_restored(stream: Arc<CudaStream>) -> Outcome {
     let x = stream.alloc_zeros(100_000)?;
     // SAFETY: the kernel stays within `n`, and nothing else uses `x`.
-    assert_eq!(
-        unsafe { not_mutable(&stream, &x) }?.origin,
-        Origin::Measured
-    );
+    let launched = unsafe { not_mutable(&stream, &x) };
+    // This binding is wrong on purpose, so a checked run must say so.
+    if std::env::var("OCC_DEBUG").is_ok_and(|words| words.contains("check")) {
+        assert!(matches!(launched, Err(Error::Stray(_))));
+        return Ok(());
+    }
+    assert_eq!(launched?.origin, Origin::Measured);
     assert!(stream.clone_dtoh(&x)?.iter().all(|&item| item == 1.0));
     Ok(())
 }

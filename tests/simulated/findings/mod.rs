@@ -66,10 +66,8 @@ fn the_block_follows_what_the_kernel_assumes() {
     let rig = Rig::h200();
     let mut x = zeros(&rig, 60_000);
     // SAFETY: the simulator runs no code.
-    assert_eq!(
-        rig.launched(unsafe { by_256(&rig.stream, &mut x) }).block,
-        [256, 1, 1]
-    );
+    let launch = rig.launched(unsafe { by_256(&rig.stream, &mut x) });
+    assert_eq!(launch.block, [256, 1, 1]);
     let launch = rig.launched(layers(&rig.stream, &mut x));
     assert_eq!((launch.block[1], launch.grid[1]), (1, 12));
     let tall = LaunchOptions::on(&rig.stream).block((32, 8));

@@ -379,7 +379,7 @@ fn cuda_12_0_can_measure() {
     });
 }
 
-#[kernel(image = "tests/simulated/kernels/signatures.ptx", name = "count", tune, over = n, requires = |plan| n % plan.block.x == 0)]
+#[kernel(image = "tests/simulated/kernels/signatures.ptx", name = "count", tune, over = n, requires = |plan| n.is_multiple_of(plan.block.x))]
 unsafe fn dividing(n: u32);
 
 #[test]
