@@ -26,8 +26,9 @@ for part; do
         examples) examples ;;
         memcheck)
             examples compute-sanitizer --tool memcheck --error-exitcode 1
-            # Some tests provoke driver errors on purpose.
-            attempt compute-sanitizer --tool memcheck --error-exitcode 1 --report-api-errors no bin/gpu-tests
+            # Some tests provoke driver errors on purpose, and some make a kernel fault in a child process.
+            attempt compute-sanitizer --tool memcheck --error-exitcode 1 --report-api-errors no \
+                --target-processes application-only bin/gpu-tests
             ;;
         bench)
             attempt bin/bench_launch
