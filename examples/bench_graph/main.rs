@@ -1,4 +1,4 @@
-//! Times `Graph::run` beside the other ways to launch a sequence. docs/graphs.md has the method.
+//! Times `Graph::run` beside the other ways to launch a sequence. docs/performance.md has the method.
 
 mod capture;
 mod chains;
