@@ -1,6 +1,7 @@
 //! Traces each access of an entry to the origins of its address.
 
 use std::collections::BTreeMap;
+use std::ops::BitOr;
 
 use super::facts::Line;
 use super::flow::calls::Reachable;
@@ -121,10 +122,11 @@ impl<'a> Traced<'a> {
         }
         program.unreadable |= !has_wide_addresses(module);
 
+        let divided = divided(&program);
         let traces: Vec<_> = program
             .sites
             .iter()
-            .map(|site| trace(&program, site))
+            .map(|site| trace(&program, site, divided))
             .collect();
         let all_of =
             |node: Node| program.graph.values[node].bases() | program.graph.values[node].mixed;
@@ -176,7 +178,13 @@ impl<'a> Traced<'a> {
     }
 }
 
-fn trace(program: &Program, site: &Site) -> Trace {
+/// The parameters that are divided, which may be how a pointer is rounded.
+fn divided(program: &Program) -> Set {
+    let bases = |&node: &Node| program.graph.values[node].bases();
+    program.dividends.iter().map(bases).fold(0, Set::bitor) & program.origins.params
+}
+
+fn trace(program: &Program, site: &Site, divided: Set) -> Trace {
     let address = &program.graph.values[site.address];
     let bases = address.bases();
     if matches!(site.space, Some(Space::Shared | Space::Const)) {
@@ -190,8 +198,10 @@ fn trace(program: &Program, site: &Site) -> Trace {
         };
     }
     let untraced = bases == 0 || bases & UNTRACED != 0 || address.number || program.unreadable;
-    let may_cross =
-        address.mixed & FROM_POINTER != 0 && address.mixed & !(bases | FROM_POINTER) != 0;
+    // In `a / 48 * 48 + b`, either may be the pointer.
+    let may_be_rounded = address.pointer == 0 && address.mixed & divided & !bases != 0;
+    let may_cross = may_be_rounded
+        || address.mixed & FROM_POINTER != 0 && address.mixed & !(bases | FROM_POINTER) != 0;
     let possible = if untraced || may_cross {
         bases | address.mixed
     } else {
@@ -212,8 +222,9 @@ fn trace(program: &Program, site: &Site) -> Trace {
 fn sure_pointers(program: &Program, symbol: &str) -> Set {
     let mut pointers = 0;
     let mut note = |bases: Set| pointers |= if bases.is_power_of_two() { bases } else { 0 };
+    let divided = divided(program);
     for site in &program.sites {
-        note(trace(program, site).bases);
+        note(trace(program, site, divided).bases);
     }
     for step in &program.graph.steps {
         let value = &program.graph.values[step.a];

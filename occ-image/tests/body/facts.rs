@@ -44,6 +44,24 @@ fn an_unknown_instruction_spoils_only_what_it_is_given() {
 }
 
 #[test]
+fn a_pointer_that_is_rounded_by_division_is_not_mistaken_for_an_offset() {
+    for divide in [
+        "shr.u64 %rd3, %rd0, 4",
+        "div.u64 %rd3, %rd0, 16",
+        "mul.hi.u64 %rd3, %rd0, 1152921504606846976",
+    ] {
+        let written_from = |base: &str| {
+            let sum = format!("{divide}; shl.b64 %rd4, %rd3, 4; add.s64 %rd5, %rd4, {base};");
+            let body = format!("cvta.to.global.u64 %rd6, %rd2; {sum} st.u8 [%rd5], 1;");
+            written(&kernel("", &body))
+        };
+        assert_eq!(written_from("%rd1"), [Unknown, Unknown, No], "{divide}");
+        // Beside a sure pointer, it is an offset.
+        assert_eq!(written_from("%rd6"), [No, No, Yes], "{divide}");
+    }
+}
+
+#[test]
 fn an_unreadable_statement_spoils_everything() {
     assert_eq!(
         written(&kernel("", "st.u32 [%rd1], 0; ?? [%rd0];")),

@@ -69,6 +69,11 @@ pub fn lower(builder: &mut Builder<'_, '_>, frame: &Frame<'_, '_>, at: usize) {
             if size >= 8 && matches!(opcode, b"mov" | b"bfi") {
                 builder.program.graph.widen(to, &Value::WIDE_DATA);
             }
+            // A compiler divides by a constant with `mul.hi`.
+            if size == 8 && matches!(opcode, b"div" | b"shr" | b"mul") {
+                let dividend = builder.operand(frame, first);
+                builder.program.dividends.push(dividend);
+            }
             return mix(builder, frame, instruction);
         }
     };

@@ -44,6 +44,7 @@ impl<'r, 'a> Builder<'r, 'a> {
             sites: Vec::new(),
             comparisons: Vec::new(),
             given_away: Vec::new(),
+            dividends: Vec::new(),
             printed: Vec::new(),
             inputs: 0,
             runs_unknown: false,

@@ -15,6 +15,8 @@ pub struct Program {
     /// In the order of the text, with a called function in the place of its call.
     pub sites: Vec<Site>,
     pub comparisons: Vec<Comparison>,
+    /// Values of 64 bits that are divided, or shifted to the right.
+    pub dividends: Vec<Node>,
     /// Values that are given to code that is not known.
     pub given_away: Vec<Node>,
     /// Values that `printf` gets.
