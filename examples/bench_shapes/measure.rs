@@ -145,8 +145,13 @@ fn launch_each_once(
             return Ok((seen.us, best_us));
         }
         let mut us = rig.time(|rig| rig.launch(case, loaded, shape))?;
-        // A pause of the host must not rule out a short launch, and a second one costs little.
-        if is_hopeless(us, best_us) && us < best_us + 100.0 {
+        // A pause of the host must not rule out a short launch, or give it fewer launches in the final. A policy comes
+        // before there is a best to compare with, and the first launch of all finds the host cold.
+        let retries = match policies.contains(&Some(shape)) {
+            true if us < FINAL_US => 2,
+            _ => u32::from(is_hopeless(us, best_us) && us < best_us + 100.0),
+        };
+        for _ in 0..retries {
             us = us.min(rig.time(|rig| rig.launch(case, loaded, shape))?);
         }
         best_us = best_us.min(us);
