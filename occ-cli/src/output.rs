@@ -77,15 +77,6 @@ pub fn grade(fraction: f32) -> Style {
     color.on_default()
 }
 
-/// A block as a key states it: `256` or `(16, 8)`.
-pub fn shape(shape: [u32; 3]) -> String {
-    match shape {
-        [x, 1, 1] => x.to_string(),
-        [x, y, 1] => format!("({x}, {y})"),
-        [x, y, z] => format!("({x}, {y}, {z})"),
-    }
-}
-
 /// `1 block`, `2 blocks`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -1,6 +1,5 @@
 //! A `static` in a block, which stands for a `__constant__` or `__device__` variable.
 
-use occ_image::body::{ItemKind, Space};
 use syn::{ForeignItemStatic, LitStr, StaticMutability, ext::IdentExt};
 
 use crate::{ast::take_keys, image::ImageFile, keys::Keys, tokens::Errors};
@@ -54,18 +53,7 @@ impl Variable {
         let (_, Some(ptx)) = &*ImageFile::new(path).read()? else {
             return Ok(None);
         };
-        let variables =
-            ptx.items()
-                .iter()
-                .enumerate()
-                .filter_map(|(index, item)| match &item.kind {
-                    ItemKind::Variable(variable)
-                        if matches!(variable.space, Space::Global | Space::Const) =>
-                    {
-                        Some((ptx.name(index), variable.size))
-                    }
-                    _ => None,
-                });
+        let variables = ptx.globals().map(|(symbol, it)| (symbol, it.size));
         let (symbols, sizes): (Vec<_>, Vec<_>) = variables.unzip();
         let (name, path) = (self.name.value(), path.value());
         let Ok(symbol) = occ_image::resolve(&symbols, &name) else {

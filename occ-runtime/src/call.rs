@@ -58,10 +58,6 @@ pub struct Nested<'a>(NonNull<[BufferArg<'a>]>);
 
 /// Device memory that a call may touch, lent to its stream.
 #[derive(Clone, Copy)]
-#[allow(
-    dead_code,
-    reason = "a call is described in full, whichever features read it"
-)]
 pub struct BufferArg<'a> {
     /// The binding's name for it.
     pub(crate) name: &'static str,

@@ -1,10 +1,9 @@
 //! The keys that describe how a kernel must be launched.
 
 use occ_image::Entry;
-use occ_image::body::{Answer, Binding, Facts, FindingKind, review};
+use occ_image::body::{Answer, Binding, Facts, FindingKind, review, shape};
 
 use super::names::Names;
-use crate::output::shape;
 
 /// Each axis, with a name for its size, and another in case the kernel has a parameter of that name.
 const AXES: [(char, [&str; 2]); 3] = [

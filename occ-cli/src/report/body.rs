@@ -1,11 +1,10 @@
 //! What the body of a kernel shows.
 
-use occ_image::body::{Answer, Facts, Usage};
+use occ_image::body::{Answer, Facts, Usage, shape};
 use occ_image::workload::Workload;
 use serde::Serialize;
 
 use super::measure::Kernel;
-use crate::output::shape;
 use crate::table::Align;
 
 pub const COLUMNS: [(&str, Align); 5] = [

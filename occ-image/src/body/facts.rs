@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use super::element::Element;
 use super::syntax::declaration::{Space, Type};
+use super::syntax::instruction::Loc;
+use super::syntax::module::Module;
 use crate::built::Declarations;
 
 /// An answer that is never a guess.
@@ -40,6 +42,11 @@ pub struct Line {
 }
 
 impl Line {
+    pub(crate) fn at(module: &Module, Loc { file, line }: Loc) -> Option<Self> {
+        let file = module.file(file)?.rsplit(['/', '\\']).next()?.to_owned();
+        Some(Self { file, line })
+    }
+
     /// ` (blur.cu:14)`, or nothing.
     pub(super) fn cited(line: Option<&Self>) -> String {
         line.map(|line| format!(" ({line})")).unwrap_or_default()

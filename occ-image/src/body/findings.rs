@@ -121,6 +121,15 @@ pub fn review(entry: &Entry, facts: Option<&Facts>, binding: &Binding<'_>) -> Re
     review
 }
 
+/// A block as a key states it: `256` or `(16, 8)`.
+pub fn shape(threads: [u32; 3]) -> String {
+    match threads {
+        [x, 1, 1] => x.to_string(),
+        [x, y, 1] => format!("({x}, {y})"),
+        [x, y, z] => format!("({x}, {y}, {z})"),
+    }
+}
+
 const AXES: [char; 3] = ['x', 'y', 'z'];
 
 impl Review {
@@ -235,11 +244,7 @@ impl Review {
         };
         let count = |shape: [u32; 3]| shape.iter().map(|&n| u128::from(n)).product::<u128>();
         let most = entry.max_threads.map_or(u128::MAX, count);
-        let shape = match block.threads {
-            [x, 1, 1] => x.to_string(),
-            [x, y, 1] => format!("({x}, {y})"),
-            [x, y, z] => format!("({x}, {y}, {z})"),
-        };
+        let shape = shape(block.threads);
         let evidence = match block.evidence {
             BlockEvidence::Index if block.guarded && !binding.one_item_per_thread => return,
             BlockEvidence::Index => {

@@ -27,7 +27,7 @@ pub use element::{Element, ElementClass, Expected, Passed};
 pub use facts::{
     Answer, Axis, BlockEvidence, BuiltInBlock, Facts, Line, ParamFacts, Usage, VariableFacts,
 };
-pub use findings::{Finding, FindingKind, Remedies, Review, review};
+pub use findings::{Finding, FindingKind, Remedies, Review, review, shape};
 pub use flow::origins::Origin;
 pub use order::{SourceStruct, first_reordered, is_same as is_same_name};
 pub use symbol::{CppType, cpp_element, parameter_types, split_declaration};

@@ -120,7 +120,7 @@ impl<'a> Traced<'a> {
         if program.sites.iter().any(is_open) {
             program = solve(module, &reachable, pointers);
         }
-        program.unreadable |= !has_wide_addresses(module);
+        program.unreadable |= !module.has_wide_addresses();
 
         let divided = divided(&program);
         let traces: Vec<_> = program
@@ -167,14 +167,7 @@ impl<'a> Traced<'a> {
     }
 
     pub fn line(&self, loc: Option<Loc>) -> Option<Line> {
-        let Loc { file, line } = loc?;
-        let file = self
-            .module
-            .file(file)?
-            .rsplit(['/', '\\'])
-            .next()?
-            .to_owned();
-        Some(Line { file, line })
+        Line::at(self.module, loc?)
     }
 }
 
@@ -239,13 +232,4 @@ fn sure_pointers(program: &Program, symbol: &str) -> Set {
         }
     }
     pointers & program.origins.params
-}
-
-/// With addresses of 32 bits, which PTX assumes unless told, any number could be one.
-fn has_wide_addresses(module: &Module) -> bool {
-    // It follows `.version` and `.target`.
-    module.items().iter().take(8).any(|item| {
-        let text = &module.text()[item.range.clone()];
-        text.starts_with(".address_size") && text.ends_with("64")
-    })
 }

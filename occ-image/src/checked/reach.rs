@@ -28,11 +28,7 @@ impl<'a> Reach<'a> {
         let Some(entry) = module.find(symbol).filter(is_entry) else {
             return refuse("its body is not in the PTX");
         };
-        let states_wide_addresses = items.iter().take(8).any(|item| {
-            let text = &module.text()[item.range.clone()];
-            text.starts_with(".address_size") && text.ends_with("64")
-        });
-        if !states_wide_addresses {
+        if !module.has_wide_addresses() {
             return refuse("its addresses are not 64 bits wide");
         }
         let mut reach = Self {

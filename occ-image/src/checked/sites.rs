@@ -206,13 +206,7 @@ impl Sites {
             copies_part: instruction.opcode == "cp"
                 && access.operand == 1
                 && instruction.operands.len() > 3 + usize::from(instruction.has("L2::cache_hint")),
-            line: instruction.loc.and_then(|loc| {
-                let file = module.file(loc.file)?.rsplit(['/', '\\']).next()?;
-                Some(Line {
-                    file: file.to_owned(),
-                    line: loc.line,
-                })
-            }),
+            line: instruction.loc.and_then(|loc| Line::at(module, loc)),
         };
         (!self.is_surely_inside(&site, &instruction.operands[access.operand])).then_some(site)
     }

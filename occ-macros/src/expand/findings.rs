@@ -66,31 +66,16 @@ fn expected_tokens(expected: Expected) -> TokenStream {
         );
         quote!(__occ::Element { class: __occ::ElementClass::#class, size: #size })
     };
-    let variant = match expected {
-        Expected::Anything => quote!(Anything),
-        Expected::Pointer => quote!(Pointer),
-        Expected::Declared(found) => {
-            let found = element(found);
-            quote!(Declared(#found))
-        }
-        Expected::ExactPointer(found) => {
-            let found = element(found);
-            quote!(ExactPointer(#found))
-        }
-        Expected::ExactNumber(found) => {
-            let found = element(found);
-            quote!(ExactNumber(#found))
-        }
-        Expected::Computed(found) => {
-            let found = element(found);
-            quote!(Computed(#found))
-        }
-        Expected::Number(found) => {
-            let found = optional(found.map(element));
-            quote!(Number(#found))
-        }
+    let (variant, found) = match expected {
+        Expected::Anything => return quote!(__occ::Expected::Anything),
+        Expected::Pointer => return quote!(__occ::Expected::Pointer),
+        Expected::Declared(found) => (quote!(Declared), element(found)),
+        Expected::ExactPointer(found) => (quote!(ExactPointer), element(found)),
+        Expected::ExactNumber(found) => (quote!(ExactNumber), element(found)),
+        Expected::Computed(found) => (quote!(Computed), element(found)),
+        Expected::Number(found) => (quote!(Number), optional(found.map(element))),
     };
-    quote!(__occ::Expected::#variant)
+    quote!(__occ::Expected::#variant(#found))
 }
 
 fn optional(value: Option<impl quote::ToTokens>) -> TokenStream {

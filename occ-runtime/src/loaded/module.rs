@@ -6,10 +6,7 @@ use std::{
 };
 
 use cudarc::driver::CudaContext;
-use occ_image::{
-    Parts,
-    body::{ItemKind, Space},
-};
+use occ_image::Parts;
 
 use super::{
     function::LoadedFunction,
@@ -154,17 +151,8 @@ impl LoadedModule {
             return Ok(known);
         }
         let ptx = self.image.as_ref().and_then(|image| image.ptx());
-        let symbols = ptx.into_iter().flat_map(|ptx| {
-            ptx.items()
-                .iter()
-                .enumerate()
-                .filter_map(|(index, item)| match &item.kind {
-                    ItemKind::Variable(it) if matches!(it.space, Space::Global | Space::Const) => {
-                        Some(ptx.name(index))
-                    }
-                    _ => None,
-                })
-        });
+        let globals = ptx.into_iter().flat_map(|ptx| ptx.globals());
+        let symbols = globals.map(|(symbol, _)| symbol);
         let symbol = occ_image::resolve(&Vec::from_iter(symbols), name).unwrap_or(name);
         let found = self
             .module_of(symbol, label)?

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
+use super::declaration::{Space, Variable};
 use super::function::Function;
 use super::outline::{self, Item, ItemKind};
 use crate::built::Declarations;
@@ -83,6 +84,26 @@ impl Module {
     /// The item that defines `symbol`, or else the first that declares it.
     pub fn find(&self, symbol: &str) -> Option<usize> {
         self.symbols.get(symbol).copied()
+    }
+
+    /// The `__device__` and `__constant__` variables, which the host can read and write, with their symbols.
+    pub fn globals(&self) -> impl Iterator<Item = (&str, &Variable)> {
+        let items = self.items.iter().enumerate();
+        items.filter_map(|(index, item)| match &item.kind {
+            ItemKind::Variable(it) if matches!(it.space, Space::Global | Space::Const) => {
+                Some((self.name(index), it))
+            }
+            _ => None,
+        })
+    }
+
+    /// Whether addresses have 64 bits. PTX assumes 32 unless told, and then any number could be one.
+    pub(crate) fn has_wide_addresses(&self) -> bool {
+        // It follows `.version` and `.target`.
+        self.items.iter().take(8).any(|item| {
+            let text = &self.text[item.range.clone()];
+            text.starts_with(".address_size") && text.ends_with("64")
+        })
     }
 
     /// The path that `.file` gives for a number.
