@@ -104,5 +104,5 @@ with_cudarc dynamic-linking '"cuda-12080", "dynamic-linking"'
 cargo check -q
 
 echo "== cargo install"
-cargo install -q --locked --debug --git "file://$occ" --root "$scratch/installed" occ-cli
+install_occ
 "$scratch/installed/bin/occ" --version

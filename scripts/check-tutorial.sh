@@ -67,7 +67,7 @@ CUDAARCHS="80;90" refused "$finding"
 restore
 
 echo "== occ report and occ bind"
-cargo install -q --locked --debug --git "file://$occ" --root "$scratch/installed" occ-cli
+install_occ
 export PATH=$scratch/installed/bin:$PATH
 output=$(CUDA_VISIBLE_DEVICES='' occ report kernels/filter.cu --device h100)
 [[ $output == *"2 kernels, compiled by ptxas"* ]] || fail "the report lacks the kernels:" "$output"

@@ -42,3 +42,10 @@ unpack() {
         tar -x -z -m -f "$scratch/packed/package/$crate"-[0-9]*.crate -C "$scratch/unpacked/$crate" --strip-components 1
     done
 }
+
+# Installs the `occ` command from the git URL, into $scratch/installed/bin. It builds in a folder of its own, because
+# in a shared one `cargo install --git` takes an earlier commit's crates for current.
+install_occ() {
+    cargo install -q --locked --debug --git "file://$occ" --root "$scratch/installed" \
+        --target-dir "$scratch/install-target" occ-cli
+}
