@@ -50,100 +50,36 @@
 //!
 //! The application picks cudarc's CUDA version and link mode. occ's default features yield to that choice.
 
-mod any;
-mod argument;
+mod base;
 mod binding;
-mod buffer;
-mod call;
-pub mod cluster;
-mod context;
-mod debug;
-mod dim;
-mod dispatch;
 mod driver;
-mod error;
-mod global;
-mod graph;
-mod hold;
-mod kernel;
-mod kernel_type;
 mod launch;
-mod loaded;
-mod memo;
+mod loading;
+mod memory;
 pub mod model;
-mod module;
-mod occupancy;
-mod options;
-mod order;
-mod packed;
-mod placeholder;
-mod plan;
 mod planner;
-mod preview;
-mod reason;
-mod request;
-mod resources;
-mod review;
-mod shape;
-mod source;
-mod steer;
-mod sync;
-#[cfg(feature = "tune")]
-mod tune;
+mod prepare;
+mod wrapper;
 
-pub use any::{AnyBuffer, AnyBufferMut, AnyView, AnyViewMut};
-pub use buffer::{Buffer, BufferMut, Owner, RawBuffer};
-pub use context::{context, device_count, sm_count};
+pub use base::{Dim3, Error, Resources, Result, Shape, Stray, StrayKind};
+pub use binding::KernelType;
 pub use cudarc;
-pub use dim::Dim3;
-pub use error::{Error, Result, Stray, StrayKind};
-pub use global::Global;
-pub use graph::Graph;
-pub use hold::{Held, HeldView, Holdable, hold, try_hold};
-pub use kernel::{BestBlock, Kernel, Smem};
-pub use kernel_type::KernelType;
-pub use module::{ImageData, Module};
+pub use launch::{Global, Graph, Held, HeldView, Holdable, hold, try_hold};
+pub use loading::{
+    BestBlock, ImageData, Kernel, KernelSource, Module, Smem, cluster, context, device_count,
+    sm_count,
+};
+pub use memory::{Buffer, BufferMut, Owner, RawBuffer};
 pub use occ_macros::{KernelArg, kernel};
-pub use options::LaunchOptions;
-pub use packed::KernelArg;
-pub use plan::{Origin, Plan};
-pub use resources::Resources;
-pub use shape::Shape;
-pub use source::KernelSource;
+pub use planner::{Origin, Plan};
+pub use prepare::LaunchOptions;
+#[doc(hidden)]
+pub use wrapper::private as __private;
 #[cfg(feature = "tune")]
-pub use tune::set_tune_file;
+pub use wrapper::set_tune_file;
+pub use wrapper::{AnyBuffer, AnyBufferMut, AnyView, AnyViewMut, KernelArg};
 
 const _: () = assert!(
     cudarc::driver::sys::CUDA_VERSION >= 12_000,
     "occ needs cudarc's bindings for CUDA 12.0 or later, whatever nvcc is installed; run `cargo add cudarc@0.19 --no-default-features --features cuda-12000`"
 );
-
-/// What generated code calls. It is no part of the public API and changes with the macro.
-#[doc(hidden)]
-pub mod __private {
-    pub use occ_image::{
-        Kind,
-        body::{Element, ElementClass, Expected, FindingKind},
-        holes::Hole,
-    };
-
-    // Imported through this longer path, a wrong `crate` key fails as the wrapper's other paths do: with one error.
-    pub use super::__private as __occ;
-    #[cfg(feature = "tune")]
-    pub use crate::tune::Tuner;
-    pub use crate::{
-        any::{read_any, write_any},
-        argument::{FromPlan, read, read_or_null, value, write, write_or_null},
-        binding::{
-            Binding, Param, Part, Plain, Probe, Shown, Unprobed, Word, assert_size, deny_unless,
-            laid_out,
-        },
-        dispatch::ask,
-        global::global,
-        packed::{Each, Marker, Member, Packer, Visit, field, member, packed, pointer},
-        planner::IndexType,
-        reason::reason_of,
-        request::Request,
-        source::Source,
-    };
-}

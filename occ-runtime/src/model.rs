@@ -17,10 +17,10 @@
 //! ```
 
 pub use crate::{
-    occupancy::{
+    planner::{
         Arch, Limiter, Limits, Occupancy, ParseArchError, Profile, StepUp, UnknownArch,
         UnknownDevice,
     },
-    placeholder::PreviewBuffer,
-    preview::Preview,
+    prepare::Preview,
+    wrapper::PreviewBuffer,
 };

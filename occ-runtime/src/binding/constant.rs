@@ -6,7 +6,7 @@ use occ_image::body::{self, FindingKind, Slot};
 
 use super::{name::Part, param::Param, value::Convert};
 use crate::{
-    error::{Error, Result},
+    base::{Error, Result},
     planner::IndexType,
 };
 

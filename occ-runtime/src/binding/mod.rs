@@ -2,6 +2,7 @@
 
 mod constant;
 mod fit;
+mod kernel_type;
 mod name;
 mod nested;
 mod order;
@@ -12,6 +13,7 @@ mod value;
 pub use constant::Binding;
 pub(crate) use constant::quietly;
 pub use fit::{Fit, Probe};
+pub use kernel_type::KernelType;
 pub use name::{Part, Plain, Shown, Word};
 pub(crate) use order::reordered_fields;
 pub use param::{ByValue, Param, Unprobed, laid_out};

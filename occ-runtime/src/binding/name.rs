@@ -6,8 +6,7 @@ use std::{
     mem,
 };
 
-use super::signature::assert_truthful;
-use crate::kernel_type::KernelType;
+use super::{kernel_type::KernelType, signature::assert_truthful};
 
 /// One `{x}` of a name.
 #[derive(Debug)]

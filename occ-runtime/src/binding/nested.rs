@@ -5,7 +5,7 @@ use std::{cell::RefCell, ptr, sync::Mutex};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::param::Param;
-use crate::sync::lock;
+use crate::base::lock;
 
 /// By the address of the parameter's constant.
 type Lists = FxHashMap<usize, &'static [Param]>;

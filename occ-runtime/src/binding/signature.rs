@@ -2,11 +2,12 @@
 
 use occ_image::{Declared, DeclaredKind, Difference, Kind, Mismatch, Param as Found};
 
-use super::{fit::Fit, param::Param};
-use crate::{
-    error::{Error, Result},
+use super::{
+    fit::Fit,
     kernel_type::{KernelType, is_truthful},
+    param::Param,
 };
+use crate::base::{Error, Result};
 
 /// Stops compilation with `message`, unless a type `fits`.
 #[track_caller]

@@ -9,10 +9,8 @@ use cudarc::driver::{
 
 use super::newer;
 use crate::{
-    dim::Dim3,
-    error::{Error, Fault, Result, check},
-    occupancy::Arch,
-    planner::Device,
+    base::{Dim3, Error, Fault, Result, check},
+    planner::{Arch, Device},
 };
 
 /// Names one driver context for the life of the process. The address alone does not: the driver reuses it.

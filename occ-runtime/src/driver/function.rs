@@ -9,11 +9,7 @@ use cudarc::driver::{
 use occ_image::Param;
 
 use super::{context::ContextId, newer};
-use crate::{
-    dim::Dim3,
-    error::{Fault, check},
-    resources::Resources,
-};
+use crate::base::{Dim3, Fault, Resources, check};
 
 /// A kernel's handle, which is used only while its module is loaded.
 #[derive(Clone, Copy, Debug)]

@@ -8,7 +8,7 @@ use cudarc::driver::{
 };
 
 use super::newer;
-use crate::error::{Fault, check};
+use crate::base::{Fault, check};
 
 /// While it lives, this thread's allocations and waits do not break another thread's graph capture.
 pub(crate) struct Relaxed(CUstreamCaptureMode);

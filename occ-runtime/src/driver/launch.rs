@@ -14,10 +14,7 @@ use super::{
     context::{ContextId, enter},
     function::RawFunction,
 };
-use crate::{
-    dim::Dim3,
-    error::{Fault, check},
-};
+use crate::base::{Dim3, Fault, check};
 
 /// The launch attributes that the driver is given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

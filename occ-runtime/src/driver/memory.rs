@@ -7,7 +7,7 @@ use cudarc::driver::{
     sys::{self, CUdeviceptr, CUstream},
 };
 
-use crate::error::{Fault, check};
+use crate::base::{Fault, check};
 
 /// Memory that is allocated and freed in the order of one stream. cudarc's slices would bring events with them.
 pub(crate) struct Allocation<'a> {

@@ -12,7 +12,7 @@ use cudarc::driver::{
 use occ_image::Loadable;
 
 use super::{function::RawFunction, newer};
-use crate::error::{Fault, check};
+use crate::base::{Fault, check};
 
 /// A loaded module. It stays loaded until [`RawModule::unload`] or the end of its context.
 #[derive(Debug)]

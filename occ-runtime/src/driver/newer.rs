@@ -11,7 +11,7 @@ use cudarc::driver::{
 };
 use occ_image::{Kind, Param};
 
-use crate::error::{Fault, check};
+use crate::base::{Fault, check};
 
 /// Looks up `name` as it was in CUDA `version`.
 ///

@@ -12,10 +12,7 @@ use super::{
     launch::{LaunchFlags, each_attribute},
     newer,
 };
-use crate::{
-    dim::Dim3,
-    error::{Fault, check},
-};
+use crate::base::{Dim3, Fault, check};
 
 /// One launch, as a node takes it.
 pub(crate) struct KernelNode<'a> {

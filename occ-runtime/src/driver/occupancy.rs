@@ -9,8 +9,7 @@ use super::{
     launch::{LaunchFlags, with_config},
 };
 use crate::{
-    dim::Dim3,
-    error::{Fault, check},
+    base::{Dim3, Fault, check},
     planner::{SmemRule, SmemTable},
 };
 

@@ -5,7 +5,7 @@ use std::{cell::Cell, marker::PhantomData, ptr};
 use cudarc::driver::{CudaEvent, CudaStream, sys};
 
 use super::context::enter;
-use crate::error::{Fault, Result, check};
+use crate::base::{Fault, Result, check};
 
 thread_local! {
     static HELD: Cell<*const CudaStream> = const { Cell::new(ptr::null()) };

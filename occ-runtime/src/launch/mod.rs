@@ -1,41 +1,21 @@
-//! Launching a call: at once, or inside `Graph::run` as a node of a graph.
-//!
-//! A call is deferred only if nothing can tell. Its buffers are all held, so they stay allocated, and every other use
-//! of them goes through occ, which first launches what is pending. The stream is never captured, so all other work on
-//! it runs as it always does.
+//! What becomes of a call: it is launched at once, kept pending for a graph, or watched under `OCC_DEBUG`.
 
-mod cache;
-mod edges;
+mod call;
+pub(crate) mod debug;
+mod global;
+mod graph;
+mod hold;
 mod now;
-mod reach;
-mod recorder;
-mod sequence;
+mod pending;
+mod queue;
 
-use std::ffi::c_void;
-
-use cudarc::driver::CudaStream;
-
+pub(crate) use call::{Access, Arg, BufferArg, Call};
+pub use global::{Global, global};
+pub use graph::Graph;
+pub use hold::{Held, HeldView, Holdable, hold, try_hold};
+pub(crate) use hold::{Lend, NO_MEMORY, Scope, TakenRead, TakenWrite};
 pub(crate) use now::launch_inline;
-#[cfg_attr(not(feature = "tune"), allow(unused_imports))]
-pub(crate) use now::release;
-pub(crate) use recorder::{Recorder, Recording, directly, is_on as is_recording};
-
-use crate::{call::Call, error::Result};
-
-/// Launches `call` and records its buffers' events, or defers it. `params` has room for a pointer to each argument.
-///
-/// # Safety
-/// The buffers are lent to `stream`, and the kernel is sound to run with these arguments and this plan.
-pub(crate) unsafe fn launch(
-    call: Call,
-    stream: &CudaStream,
-    params: &mut [*mut c_void],
-) -> Result<()> {
-    // SAFETY: the caller vouches for either.
-    unsafe {
-        if !(is_recording() && recorder::defer(call, stream)?) {
-            now::launch(call, stream, params)?;
-        }
-    }
-    Ok(())
-}
+pub(crate) use pending::is_recording;
+pub(crate) use queue::launch;
+#[cfg(feature = "tune")]
+pub(crate) use {now::release, pending::directly};

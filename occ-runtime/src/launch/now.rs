@@ -4,12 +4,12 @@ use std::{ffi::c_void, ptr};
 
 use cudarc::driver::{CudaStream, sys::CUresult};
 
+use super::call::{Arg, BufferArg, Call};
 use crate::{
-    call::{Arg, BufferArg, Call},
+    base::{Error, Fault, Result},
     driver,
-    error::{Error, Fault, Result},
-    memo::Prepared,
-    plan::Plan,
+    planner::Plan,
+    prepare::Prepared,
 };
 
 /// Launches `call` and records its buffers' events. `params` has room for a pointer to each argument.

@@ -6,10 +6,7 @@ use super::{
     table::Planner,
     work::{Unit, Work},
 };
-use crate::{
-    dim::{AXIS_NAMES, Dim3, MAX_THREADS, WARP},
-    error::Result,
-};
+use crate::base::{AXIS_NAMES, Dim3, MAX_THREADS, Result, WARP};
 
 /// The most threads on `z`, on every CUDA device.
 pub(super) const MAX_DEPTH: u32 = 64;

@@ -3,16 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
+    plan::Plan,
     rank::{NO_CAP, Ranked},
     size::BlockSize,
     size_class::SizeClass,
     table::Planner,
     work::Work,
 };
-use crate::{
-    dim::{Dim3, WARP},
-    plan::Plan,
-};
+use crate::base::{Dim3, WARP};
 
 const MAX_CANDIDATES: usize = 120;
 /// A shape that the model expects to be this many times slower would take most of the time to lose.

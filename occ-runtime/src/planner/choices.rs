@@ -2,8 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::size_class::KEY_BITS;
-use crate::{dim::Dim3, reason::Reason};
+use super::{reason::Reason, size_class::KEY_BITS};
+use crate::base::Dim3;
 
 const SLOT_BITS: u32 = 9;
 const PROBES: usize = 8;

@@ -4,17 +4,14 @@ use super::{
     choices::Choice,
     cover::Misfit,
     limits::Blocks,
+    plan::{Origin, Plan},
+    reason::Reason,
     size::BlockSize,
     size_class::SizeClass,
     table::Planner,
     work::{Mapping, Unit, Work},
 };
-use crate::{
-    dim::Dim3,
-    error::Result,
-    plan::{Origin, Plan},
-    reason::Reason,
-};
+use crate::base::{Dim3, Result};
 
 impl Planner {
     /// The untuned plan. It depends on nothing but the planner and `work`.

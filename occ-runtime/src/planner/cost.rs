@@ -10,7 +10,7 @@ use super::{
     size_class::SizeClass,
     work::Unit,
 };
-use crate::dim::Dim3;
+use crate::base::Dim3;
 
 /// One workload at one size.
 pub(super) struct Estimate<'a> {

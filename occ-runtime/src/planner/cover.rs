@@ -2,16 +2,13 @@
 
 use super::{
     counts::{div_ceil, div_each, product},
+    plan::{Origin, Plan},
+    reason::Reason,
     size::BlockSize,
     table::Planner,
     work::{Unit, Work},
 };
-use crate::{
-    dim::{AXIS_NAMES, Dim3},
-    error::Error,
-    plan::{Origin, Plan},
-    reason::Reason,
-};
+use crate::base::{AXIS_NAMES, Dim3, Error};
 
 /// A kernel's loop often steps by a 32-bit `blockDim.x * gridDim.x`, even where its index is wider.
 const MAX_LOOPING_THREADS: u64 = i32::MAX as u64;

@@ -1,6 +1,7 @@
 //! The device that a launch is planned for.
 
-use crate::{dim::Dim3, occupancy::Arch};
+use super::occupancy::Arch;
+use crate::base::Dim3;
 
 /// The limits of one context's share of a GPU.
 #[derive(Clone, Debug)]

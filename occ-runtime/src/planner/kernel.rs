@@ -5,7 +5,7 @@ use std::sync::Arc;
 use occ_image::{body, workload::Workload};
 
 use super::device::Device;
-use crate::{dim::Dim3, resources::Resources};
+use crate::base::{Dim3, Resources};
 
 /// What compilation fixed about a kernel.
 #[derive(Clone, Debug)]

@@ -5,12 +5,8 @@ use std::{
     hash::{Hash, Hasher},
 };
 
-use super::{device::Device, kernel::Compiled};
-use crate::{
-    dim::{AXIS_NAMES, Dim3, MAX_THREADS, WARP},
-    error::{Error, Result},
-    occupancy::register_bound,
-};
+use super::{device::Device, kernel::Compiled, occupancy::register_bound};
+use crate::base::{AXIS_NAMES, Dim3, Error, MAX_THREADS, Result, WARP};
 
 pub(crate) const MAX_CLUSTER: u32 = 16;
 

@@ -17,7 +17,10 @@ mod device;
 mod kernel;
 mod limits;
 mod modelled;
+mod occupancy;
+mod plan;
 mod rank;
+mod reason;
 mod rules;
 mod runs;
 mod shortlists;
@@ -37,6 +40,12 @@ pub(crate) use limits::{
     BlockKeys, Blocks, MAX_CLUSTER, PartialBlock, check_block, check_choice, check_cluster_size,
 };
 pub(crate) use modelled::Modelled;
+pub(crate) use occupancy::register_bound;
+pub use occupancy::{
+    Arch, Limiter, Limits, Occupancy, ParseArchError, Profile, StepUp, UnknownArch, UnknownDevice,
+};
+pub use plan::{Origin, Plan};
+pub use reason::reason_of;
 pub(crate) use size::OccupancyQueries;
 pub(crate) use smem::{SmemRule, SmemTable};
 pub(crate) use table::Planner;

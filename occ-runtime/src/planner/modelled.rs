@@ -1,11 +1,13 @@
 //! The occupancy model in place of a device and its driver.
 
-use super::{device::Device, kernel::Compiled, size::OccupancyQueries, smem::SmemRule};
-use crate::{
-    dim::{Dim3, MAX_THREADS},
-    error::{Error, Result},
+use super::{
+    device::Device,
+    kernel::Compiled,
     occupancy::{Limits, Profile},
+    size::OccupancyQueries,
+    smem::SmemRule,
 };
+use crate::base::{Dim3, Error, MAX_THREADS, Result};
 
 impl Device {
     pub(crate) fn modelled(profile: &Profile, limits: &Limits) -> Self {

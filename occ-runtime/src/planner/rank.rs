@@ -8,12 +8,14 @@ use super::{
     choices::Choice,
     cost::Estimate,
     limits::Blocks,
+    plan::Plan,
+    reason::Reason,
     size::BlockSize,
     size_class::SizeClass,
     table::Planner,
     work::{Unit, Work},
 };
-use crate::{dim::Dim3, plan::Plan, reason::Reason};
+use crate::base::Dim3;
 
 /// The caps on a grid that loops, ascending: from a few blocks to four on each SM, from half a wave to 32, and none.
 const HALF_WAVE: u32 = 8;

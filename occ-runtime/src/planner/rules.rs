@@ -8,7 +8,7 @@ use super::{
     table::Planner,
     work::{Unit, Work},
 };
-use crate::dim::{Dim3, MAX_THREADS, WARP};
+use crate::base::{Dim3, MAX_THREADS, WARP};
 
 /// With more rows than fit at once, each thread should have about this many of a row's items.
 const ROW_ITEMS_PER_THREAD: u64 = 8;

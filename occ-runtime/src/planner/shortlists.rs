@@ -1,7 +1,7 @@
 //! The block sizes that each rule picks from.
 
 use super::size::BlockSize;
-use crate::dim::WARP;
+use crate::base::WARP;
 
 /// Four warps, one for each of an SM's schedulers. Other sizes load them unevenly.
 const STEP: u32 = 4 * WARP;

@@ -1,7 +1,7 @@
 //! What one block size costs, and who is asked.
 
 use super::smem::SmemRule;
-use crate::{dim::Dim3, error::Result};
+use crate::base::{Dim3, Result};
 
 /// Answers occupancy questions about one kernel: the driver, or the model when there is no GPU.
 pub(crate) trait OccupancyQueries {

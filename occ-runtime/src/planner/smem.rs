@@ -1,7 +1,7 @@
 //! Dynamic shared memory as plain data.
 
 use super::limits::Blocks;
-use crate::dim::{MAX_THREADS, WARP};
+use crate::base::{MAX_THREADS, WARP};
 
 /// Bytes of dynamic shared memory for a block size.
 #[derive(Clone, Debug)]

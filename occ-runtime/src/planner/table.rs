@@ -7,15 +7,12 @@ use super::{
     device::Device,
     kernel::Compiled,
     limits::{BlockKeys, Blocks, refuse_block},
+    plan::Footprint,
     shortlists::Shortlists,
     size::{BlockSize, OccupancyQueries},
     smem::SmemRule,
 };
-use crate::{
-    dim::{Dim3, WARP},
-    error::{Error, Result},
-    plan::Footprint,
-};
+use crate::base::{Dim3, Error, Result, WARP};
 
 /// Plans the calls of one kernel with one set of keys.
 #[derive(Debug)]

@@ -1,6 +1,6 @@
 //! What one call asks of the planner.
 
-use crate::dim::{Dim3, WARP};
+use crate::base::{Dim3, WARP};
 
 /// The type in which a kernel computes its indices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

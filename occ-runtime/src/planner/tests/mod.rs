@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use random::{Case, Chip, for_many_calls, number, shape};
 
-use super::*;
-use crate::{dim::Dim3, error::Error, plan::Plan};
+use super::{plan::Plan, *};
+use crate::base::{Dim3, Error};
 
 fn check_block_and_smem(
     Case {

@@ -5,12 +5,12 @@ use std::sync::{Arc, LazyLock};
 use fastrand::Rng;
 use occ_image::{body::Module, workload::Workload};
 
-use crate::planner::*;
 use crate::{
-    dim::Dim3,
-    error::Result,
-    occupancy::{Profile, register_bound},
-    resources::Resources,
+    base::{Dim3, Resources, Result},
+    planner::{
+        occupancy::{Profile, register_bound},
+        *,
+    },
 };
 
 const KERNELS: u64 = 1500;

@@ -1,0 +1,177 @@
+//! One call of a kernel, as a value. A wrapper builds it, and whatever is done with it lives in a module above this one.
+
+use std::{
+    ffi::c_void,
+    mem::MaybeUninit,
+    ptr::{self, NonNull},
+    slice,
+};
+
+use cudarc::driver::DeviceRepr;
+
+use crate::{driver::CUdeviceptr, memory::Release, planner::Plan, prepare::Prepared};
+
+/// A kernel with its flags, a plan and the arguments.
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a> {
+    pub kernel: &'a Prepared,
+    pub plan: &'a Plan,
+    /// One for each of the kernel's parameters.
+    pub args: &'a [Arg<'a>],
+}
+
+impl<'a> Call<'a> {
+    /// Every buffer that the kernel is given.
+    #[inline]
+    pub fn buffers(&self) -> impl Iterator<Item = &'a BufferArg<'a>> + use<'a> {
+        self.args.iter().flat_map(Arg::buffers)
+    }
+
+    /// Where the driver finds each argument.
+    #[inline]
+    pub fn params(&self) -> impl Iterator<Item = *mut c_void> + use<'a> {
+        self.args
+            .iter()
+            .map(|arg| arg.bytes().as_ptr().cast_mut().cast())
+    }
+}
+
+/// The value of one of the kernel's parameters.
+// With a tag of its own, a wrapper knows each argument's variant as a constant.
+#[derive(Clone, Copy)]
+#[repr(u8)]
+pub enum Arg<'a> {
+    /// Bytes that are passed as they are. A struct's padding is not initialized.
+    Value(&'a [MaybeUninit<u8>]),
+    /// A pointer.
+    Buffer(BufferArg<'a>),
+    /// A struct or an array, and the buffers whose addresses are among its bytes.
+    Packed(&'a [MaybeUninit<u8>], Nested<'a>),
+}
+
+// A wrapper keeps one for each parameter on its stack.
+const _: () = assert!(size_of::<Arg>() <= 72);
+
+/// An exclusive borrow that the copies of one [`Arg`] share.
+#[derive(Clone, Copy)]
+pub struct Nested<'a>(NonNull<[BufferArg<'a>]>);
+
+/// Device memory that a call may touch, lent to its stream.
+#[derive(Clone, Copy)]
+pub struct BufferArg<'a> {
+    /// The binding's name for it.
+    pub(crate) name: &'static str,
+    /// 0 for `None`.
+    pub(crate) address: CUdeviceptr,
+    pub(crate) bytes: usize,
+    pub(crate) element_size: usize,
+    /// Where the address is in its parameter.
+    pub(crate) offset: u32,
+    pub(crate) access: Access,
+    pub(crate) release: Release<'a>,
+}
+
+/// What the kernel does with a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+    /// It is declared `&[T]`, but the kernel is known to write to it.
+    WriteThroughShared,
+}
+
+impl<'a> Arg<'a> {
+    /// Stands in for an argument that is yet to be made.
+    pub(crate) const UNSET: Self = Self::Value(&[]);
+
+    #[inline]
+    pub(crate) fn value<T: DeviceRepr>(value: &'a T) -> Self {
+        // An empty C++ struct has one byte, which the driver reads.
+        Self::Value(if size_of::<T>() == 0 {
+            bytes_of(&0u8)
+        } else {
+            bytes_of(value)
+        })
+    }
+
+    pub(crate) fn packed(bytes: &'a [MaybeUninit<u8>], buffers: &'a mut [BufferArg<'a>]) -> Self {
+        Self::Packed(bytes, Nested(buffers.into()))
+    }
+
+    /// What the kernel gets.
+    #[inline]
+    pub(crate) fn bytes(&self) -> &[MaybeUninit<u8>] {
+        match self {
+            Self::Value(bytes) | Self::Packed(bytes, _) => bytes,
+            Self::Buffer(buffer) => bytes_of(&buffer.address),
+        }
+    }
+
+    /// The buffers whose addresses are among its bytes.
+    #[inline]
+    pub(crate) fn buffers(&self) -> &[BufferArg<'a>] {
+        match self {
+            Self::Value(_) => &[],
+            Self::Buffer(buffer) => slice::from_ref(buffer),
+            // SAFETY: they are borrowed for `'a`, and `buffers_mut` changes them only before there is a copy.
+            Self::Packed(_, Nested(buffers)) => unsafe { buffers.as_ref() },
+        }
+    }
+
+    /// # Safety
+    /// There is no copy of this argument.
+    pub(crate) unsafe fn buffers_mut(&mut self) -> &mut [BufferArg<'a>] {
+        match self {
+            Self::Value(_) => &mut [],
+            Self::Buffer(buffer) => slice::from_mut(buffer),
+            // SAFETY: they are borrowed exclusively for `'a`, and nothing else leads to them.
+            Self::Packed(_, Nested(buffers)) => unsafe { buffers.as_mut() },
+        }
+    }
+}
+
+#[inline]
+fn bytes_of<T: DeviceRepr>(value: &T) -> &[MaybeUninit<u8>] {
+    // SAFETY: the value is borrowed for as long, any byte is a valid `MaybeUninit`, and a `DeviceRepr` is plain data.
+    unsafe { slice::from_raw_parts(ptr::from_ref(value).cast(), size_of::<T>()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Reads an argument as the driver does.
+    fn read<T>(arg: &Arg) -> T {
+        assert_eq!(arg.bytes().len(), size_of::<T>());
+        // SAFETY: each test names the type that it passed.
+        unsafe { arg.bytes().as_ptr().cast::<T>().read() }
+    }
+
+    #[test]
+    fn values_reach_the_driver_whole_with_or_without_padding() {
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        #[repr(C)]
+        struct Padded(u8, f64);
+        // SAFETY: it is plain data.
+        unsafe impl DeviceRepr for Padded {}
+
+        assert_eq!(read::<Padded>(&Arg::value(&Padded(1, 2.5))), Padded(1, 2.5));
+        assert_eq!(read::<u8>(&Arg::value(&[0u32; 0])), 0);
+    }
+
+    #[test]
+    fn a_buffer_reaches_the_driver_as_its_address() {
+        let arg = Arg::Buffer(BufferArg {
+            name: "x",
+            address: 0x7f00_0000_1000,
+            bytes: 64,
+            element_size: 4,
+            offset: 0,
+            access: Access::Write,
+            release: Release::Nothing,
+        });
+        let moved = [arg];
+        assert_eq!(read::<u64>(&moved[0]), 0x7f00_0000_1000);
+        assert_eq!(moved[0].buffers()[0].bytes, 64);
+    }
+}

@@ -1,0 +1,218 @@
+//! A checked launch.
+
+use std::{collections::HashSet, sync::Mutex};
+
+use cudarc::driver::CudaStream;
+use occ_image::checked::{Cell, Place, Report, Setting};
+
+use super::{copy::LoadedCopy, describe::name, explain::explain, scalar::Scalar, wait::run_to_end};
+use crate::{
+    base::{Error, Fault, Result, lock, warn},
+    driver::{self, LaunchFlags, memory},
+    launch::{
+        call::{Access, BufferArg, Call},
+        now::release,
+    },
+};
+
+/// With up to this many registers a thread, they limit no launch.
+const FREE_REGISTERS: u32 = 32;
+
+/// A function's copies, or why there is none. The lock is held through a launch, which has its copy's table to itself.
+#[derive(Default)]
+struct Copies(Mutex<Vec<(Setting, Result<LoadedCopy, String>)>>);
+
+/// Says something about a kernel, once in the process.
+fn say(call: Call, what: &str) {
+    static SAID: Mutex<Option<HashSet<String>>> = Mutex::new(None);
+    let line = format!("`{}` {what}", name(call));
+    if lock(&SAID).get_or_insert_default().insert(line.clone()) {
+        warn(format_args!("{line}"));
+    }
+}
+
+pub(super) fn say_unchecked(call: Call, reason: &str) {
+    say(call, &format!("runs unchecked, because {reason}"));
+}
+
+/// Launches the checked copy of the call's kernel and waits for it. False if there is none, and nothing was launched.
+///
+/// # Safety
+/// The buffers are lent to `stream`, whose context is current and which is not being captured. The kernel is sound to
+/// run with these arguments and this plan, apart from the accesses that the copy skips.
+pub(super) unsafe fn run(call: Call, stream: &CudaStream) -> Result<bool> {
+    let function = &call.kernel.function;
+    let mut copies = lock(&function.attachments.get::<Copies>().0);
+    let blame = |fault: Fault| fault.of(name(call));
+    // A copy that is held to the original's registers runs wherever that does, but may have to spill.
+    let registers = function.compiled.resources.registers.max(FREE_REGISTERS);
+    for max_registers in [None, Some(registers)] {
+        let setting = setting(call, max_registers);
+        let known = copies.iter().position(|(known, _)| *known == setting);
+        let position = known.unwrap_or_else(|| {
+            // SAFETY: the call's function is loaded in the stream's context, and the copy is reached only through it.
+            let copy = unsafe { LoadedCopy::load(function, &setting, stream.context()) };
+            copies.push((setting, copy));
+            copies.len() - 1
+        });
+        match &copies[position].1 {
+            Ok(copy) if admit(copy, call).map_err(blame)? => {
+                // SAFETY: the caller vouches for it, and the lock keeps other launches from the copy.
+                return unsafe { run_copy(copy, call, stream) }.map(|()| true);
+            }
+            Ok(_) => {}
+            Err(why) => {
+                say_unchecked(call, why);
+                return Ok(false);
+            }
+        }
+    }
+    say_unchecked(
+        call,
+        "its checked copy needs more of the GPU than this launch leaves it",
+    );
+    Ok(false)
+}
+
+fn setting(call: Call, max_registers: Option<u32>) -> Setting {
+    let mut setting = Setting {
+        max_registers,
+        ..Setting::default()
+    };
+    for (param, (declared, arg)) in call.kernel.binding.params.iter().zip(call.args).enumerate() {
+        setting
+            .buffers
+            .extend(arg.buffers().iter().map(|buffer| Place {
+                param,
+                offset: buffer.offset as _,
+            }));
+        if Scalar::of(declared, arg).is_some_and(|scalar| !scalar.may_be_address()) {
+            setting.numbers.push(param);
+        }
+    }
+    setting
+}
+
+/// Gives the copy the original's opt-ins, and says whether it can run the call's plan.
+fn admit(copy: &LoadedCopy, call: Call) -> Result<bool, Fault> {
+    let (may_wait, copy) = (
+        copy.checked.may_wait || call.kernel.flags.cooperative,
+        copy.raw,
+    );
+    let (function, plan) = (&call.kernel.function, call.plan);
+    let (resources, threads) = (copy.resources()?, plan.block.count() as u32);
+    let most_smem =
+        function.compiled.smem_limit(&function.device) + function.compiled.resources.static_smem;
+    if threads > resources.max_threads || plan.smem + resources.static_smem > most_smem {
+        return Ok(false);
+    }
+    if plan.smem + resources.static_smem > function.device.default_smem {
+        copy.set_smem_limit(most_smem - resources.static_smem)?;
+    }
+    if plan.cluster.is_some() {
+        copy.allow_wide_clusters()?;
+    }
+    // Blocks may wait for each other, also without a cooperative launch, if they are all resident.
+    let needed = match plan.cluster {
+        _ if !may_wait || plan.grid.count() > plan.resident_blocks.into() => 1,
+        Some(_) => plan.blocks_per_sm,
+        None => (plan.grid.count() as u32).div_ceil(plan.sm_count),
+    };
+    Ok(copy.active_blocks(threads, plan.smem)? >= needed)
+}
+
+/// # Safety
+/// As for [`run`]. Nothing else uses the copy.
+unsafe fn run_copy(copy: &LoadedCopy, call: Call, stream: &CudaStream) -> Result<()> {
+    let blame = |fault: Fault| fault.of(name(call));
+    if !copy.checked.untested.is_empty() {
+        let instructions = copy.checked.untested.join("`, `");
+        say(
+            call,
+            &format!("is checked only in part: occ does not test `{instructions}`"),
+        );
+    }
+    let buffers: Vec<_> = call.buffers().collect();
+    let table: Vec<_> = (copy.checked.table.iter())
+        .map(|cell| value(cell, &buffers, copy))
+        .collect();
+    // SAFETY: the copy declares its table, report and constants with these sizes, as the original does its constants.
+    unsafe {
+        memory::write(copy.table, &table, stream).map_err(blame)?;
+        memory::write(copy.report, &Report::CLEAR.0, stream).map_err(blame)?;
+        for &(to, from, bytes) in &copy.constants {
+            memory::copy("copying a constant", to, from, bytes, stream.cu_stream())
+                .map_err(blame)?;
+        }
+    }
+    driver::synchronize(stream).map_err(blame)?;
+
+    let flags = LaunchFlags {
+        dependent: false,
+        ..call.kernel.flags
+    };
+    let mut params: Vec<_> = call.params().collect();
+    run_to_end(call, stream, || {
+        // SAFETY: the copy has the original's parameters, and does no more than the original.
+        unsafe {
+            driver::launch(
+                copy.raw,
+                call.plan.shape(),
+                flags,
+                stream.cu_stream(),
+                &mut params,
+                None,
+            )
+        }
+        .map_err(blame)
+    })?;
+    release(call, stream)?;
+
+    // SAFETY: the report is six words.
+    let report = Report(unsafe { memory::read(copy.report, stream) }.map_err(blame)?);
+    if report.touched_unknown_memory() {
+        say(
+            call,
+            "is checked only in part: it touches memory that is none of its buffers or variables, \
+             as through an integer, a table of pointers or `malloc`",
+        );
+    }
+    match report.stray() {
+        Some(stray) => Err(Error::Stray(Box::new(explain(stray, copy, call)))),
+        None => Ok(()),
+    }
+}
+
+fn value(cell: &Cell, buffers: &[&BufferArg], copy: &LoadedCopy) -> u64 {
+    let bounds = |buffer: &BufferArg, whole_words: bool| {
+        let (start, end) = (
+            buffer.address,
+            buffer.address.saturating_add(buffer.bytes as u64),
+        );
+        match whole_words && buffer.element_size < 4 && buffer.bytes > 0 {
+            true => (start & !3, end.saturating_add(3) & !3),
+            false => (start, end),
+        }
+    };
+    match *cell {
+        Cell::Variable(ref name) => copy.variables[name],
+        Cell::Start {
+            buffer,
+            whole_words,
+        } => bounds(buffers[buffer], whole_words).0,
+        Cell::Starts {
+            buffer,
+            writes: true,
+            ..
+        } if buffers[buffer].access != Access::Write => 0,
+        Cell::Starts {
+            buffer,
+            whole_words,
+            bytes,
+            ..
+        } => {
+            let (start, end) = bounds(buffers[buffer], whole_words);
+            (end - start).saturating_sub(bytes - 1)
+        }
+    }
+}

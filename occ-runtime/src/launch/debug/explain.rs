@@ -1,0 +1,122 @@
+//! Turns the report of a checked copy into the binding's terms.
+
+use occ_image::{
+    body::Space,
+    checked::{self, Region, Site},
+};
+
+use super::{copy::LoadedCopy, describe::name};
+use crate::{
+    base::{Dim3, Stray, StrayKind},
+    launch::call::{Access, Call},
+};
+
+/// Where an access may have been meant for memory whose address the host does not know, it is put down to a buffer
+/// only if it is within this many bytes.
+const NEAR: u64 = 1 << 16;
+
+/// A buffer or variable, and the access's place in it.
+struct Target {
+    name: String,
+    offset: i64,
+    bytes: usize,
+    element_size: usize,
+    is_null: bool,
+    is_writable: bool,
+}
+
+impl Target {
+    /// How far outside it the access starts.
+    fn distance(&self) -> u64 {
+        match u64::try_from(self.offset) {
+            Ok(offset) => (offset + 1).saturating_sub(self.bytes as u64),
+            Err(_) => self.offset.unsigned_abs(),
+        }
+    }
+}
+
+pub(super) fn explain(stray: checked::Stray, copy: &LoadedCopy, call: Call) -> Stray {
+    let site = &copy.checked.sites[stray.site];
+    let target = target(stray.address, site, copy, call);
+    let width = if site.copies_part { 1 } else { site.bytes };
+    let (kind, offset) = match &target {
+        None if stray.address < NEAR && site.space != Some(Space::Shared) => (StrayKind::Null, 0),
+        None if !stray.address.is_multiple_of(site.bytes.into()) => (StrayKind::Misaligned, 0),
+        None => (StrayKind::OutOfBounds, 0),
+        Some(it) if it.is_null => (StrayKind::Null, it.offset),
+        Some(it) if it.offset < 0 => (StrayKind::OutOfBounds, it.offset),
+        Some(it) if it.offset as u64 + u64::from(width) > it.bytes as u64 => {
+            (StrayKind::OutOfBounds, it.offset.max(it.bytes as i64))
+        }
+        Some(it) if site.writes && !it.is_writable => (StrayKind::ReadOnly, it.offset),
+        Some(it) => (StrayKind::Misaligned, it.offset),
+    };
+    let scalar = site.scalar_bytes as usize;
+    let size = target.as_ref().map_or(scalar, |it| it.element_size);
+    Stray {
+        kernel: name(call).to_owned(),
+        kind,
+        writes: site.writes,
+        element: match target {
+            Some(_) => offset.div_euclid(size as i64),
+            None => stray.address.cast_signed(),
+        },
+        len: target.as_ref().map_or(0, |it| it.bytes / size),
+        parameter: target.map(|it| it.name),
+        block: position(stray.block, call.plan.grid),
+        thread: position(stray.thread.into(), call.plan.block),
+        line: site.line.clone().map(|line| (line.file, line.line)),
+        bytes: site.bytes,
+        sizes: (scalar, size),
+    }
+}
+
+/// The region that the access is traced to, or else the nearest of those that it may touch.
+fn target(address: u64, site: &Site, copy: &LoadedCopy, call: Call) -> Option<Target> {
+    let regions = &copy.checked.regions;
+    let is_offset = site.only_variable(regions).is_some();
+    let locate = |&region: &usize| match &regions[region] {
+        Region::Buffer(position) => call.buffers().nth(*position).map(|buffer| Target {
+            name: buffer.name.to_owned(),
+            offset: address.wrapping_sub(buffer.address).cast_signed(),
+            bytes: buffer.bytes,
+            element_size: buffer.element_size.max(1),
+            is_null: buffer.address == 0,
+            is_writable: buffer.access == Access::Write,
+        }),
+        Region::Variable {
+            symbol,
+            space,
+            size,
+        } => Some(Target {
+            name: source_name(symbol),
+            offset: address
+                .wrapping_sub(if is_offset {
+                    0
+                } else {
+                    *copy.variables.get(symbol)?
+                })
+                .cast_signed(),
+            bytes: size.unwrap_or(call.plan.smem),
+            element_size: site.scalar_bytes as usize,
+            is_null: false,
+            is_writable: *space != Space::Const,
+        }),
+    };
+    let targets: Vec<_> = site.regions.iter().filter_map(locate).collect();
+    let are_all = targets.len() == site.regions.len() && !site.is_open && !site.may_be_local;
+    let nearest = targets.into_iter().min_by_key(Target::distance);
+    nearest.filter(|it| are_all || it.distance() < NEAR)
+}
+
+/// `tile` for the symbol of `blur(float*)::tile`.
+fn source_name(symbol: &str) -> String {
+    let name = occ_image::demangle(symbol);
+    let name = name.as_deref().unwrap_or(symbol);
+    name.rsplit("::").next().unwrap_or(name).to_owned()
+}
+
+fn position(number: u64, size: Dim3) -> [u32; 3] {
+    let [x, y, _] = size.axes();
+    [number % x, number / x % y, number / x / y].map(|index| index as u32)
+}

@@ -1,0 +1,125 @@
+//! Launches a call, and does what `OCC_DEBUG` and its options ask for.
+
+use std::ffi::c_void;
+
+use cudarc::driver::CudaStream;
+
+use super::{
+    checked,
+    describe::{self, name},
+    wait::run_to_end,
+    words::words,
+};
+use crate::{
+    base::Result,
+    driver,
+    launch::{call::Call, pending::directly, queue},
+};
+
+/// Whether a call that is not checked may need more than [`queue::launch`]. The answer never changes.
+pub(crate) fn may_watch() -> bool {
+    let words = words();
+    cfg!(feature = "tracing") || words.log || words.sync || words.check
+}
+
+/// [`queue::launch`], with the log, the wait and the check where they are asked for.
+///
+/// # Safety
+/// As for that function.
+pub(crate) unsafe fn launch(
+    call: Call,
+    stream: &CudaStream,
+    params: &mut [*mut c_void],
+    checked: bool,
+) -> Result<()> {
+    let checked = checked || words().check;
+    if describe::is_wanted() {
+        describe::log(call);
+    }
+    // SAFETY: the caller vouches for it.
+    let mut plain = || unsafe { queue::launch(call, stream, params) };
+    if !checked && !words().sync {
+        return plain();
+    }
+    directly(stream, || {
+        if !make_idle(call, stream)? {
+            if checked {
+                checked::say_unchecked(call, "its stream is being captured");
+            }
+            return plain();
+        }
+        // SAFETY: the caller vouches for it.
+        if checked && unsafe { checked::run(call, stream) }? {
+            return Ok(());
+        }
+        run_to_end(call, stream, plain)
+    })
+}
+
+/// Waits for earlier work, whose faults are not this call's. False if the stream is being captured, and cannot wait.
+fn make_idle(call: Call, stream: &CudaStream) -> Result<bool> {
+    driver::enter(stream.context())?;
+    let idle = driver::is_capturing(stream).and_then(|is_capturing| match is_capturing {
+        true => Ok(false),
+        false => driver::synchronize(stream).map(|()| true),
+    });
+    idle.map_err(|fault| fault.of(name(call)))
+}
+
+/// If the call is a checked one, runs it and then undoes its writes. The tuner's trials are not checked, so a kernel
+/// that strays must not get that far.
+///
+/// # Safety
+/// As for [`queue::launch`]; and the kernel changes nothing but the buffers that it is known to write.
+#[cfg(feature = "tune")]
+pub(crate) unsafe fn rehearse(call: Call, stream: &CudaStream, checked: bool) -> Result<()> {
+    use crate::{
+        driver::memory::{Allocation, copy},
+        launch::call::Access,
+    };
+
+    if !checked && !words().check {
+        return Ok(());
+    }
+    directly(stream, || {
+        if !make_idle(call, stream)? {
+            return Ok(());
+        }
+        let (raw, mut saved) = (stream.cu_stream(), Vec::new());
+        for buffer in call
+            .buffers()
+            .filter(|it| it.access != Access::Read && it.bytes > 0)
+        {
+            // With no room for a copy, the tuner has none either.
+            let Ok(room) = Allocation::new(stream, buffer.bytes) else {
+                return Ok(());
+            };
+            // SAFETY: the buffer is lent to the stream, and `room` is as large.
+            unsafe {
+                copy(
+                    "saving a buffer",
+                    room.address,
+                    buffer.address,
+                    buffer.bytes,
+                    raw,
+                )
+            }?;
+            saved.push((buffer, room));
+        }
+        // SAFETY: the caller vouches for it.
+        unsafe { checked::run(call, stream) }?;
+        for (buffer, room) in saved {
+            // SAFETY: as above, and the buffer is mutable.
+            unsafe {
+                copy(
+                    "restoring a buffer",
+                    buffer.address,
+                    room.address,
+                    buffer.bytes,
+                    raw,
+                )
+            }?;
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,21 @@
+//! From an image to a function that the driver has loaded, and the public handles to both.
+
+pub mod cluster;
+mod context;
+mod handle;
+mod image;
+mod kernel;
+mod loaded_function;
+mod loaded_module;
+mod module;
+mod source;
+
+#[cfg(feature = "tune")]
+pub(crate) use context::Context;
+pub use context::{context, device_count, sm_count};
+pub(crate) use handle::DriverModule;
+pub use kernel::{BestBlock, Kernel, Smem};
+pub(crate) use loaded_function::LoadedFunction;
+pub use module::{ImageData, Module};
+pub(crate) use source::SourceId;
+pub use source::{KernelSource, Source};

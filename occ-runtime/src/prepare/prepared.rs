@@ -1,0 +1,89 @@
+//! What the memo keeps, and what it keeps it under.
+
+use std::{
+    hash::{Hash, Hasher},
+    ptr,
+    sync::Arc,
+};
+
+use rustc_hash::FxHasher;
+
+use super::{
+    request::{Request, SmemKey},
+    review::Remedies,
+};
+use crate::{
+    base::Attachments,
+    binding::{Binding, Part},
+    driver::{ContextId, LaunchFlags},
+    loading::{LoadedFunction, SourceId},
+    planner::{BlockKeys, Planner, SmemTable},
+};
+
+/// A kernel that is loaded, checked against its binding and ready to be planned.
+pub(crate) struct Prepared {
+    pub(super) key: Key,
+    pub(super) name: Vec<Part<'static>>,
+    /// The answers of an `smem_fn` that captures something.
+    pub(super) smem: Option<SmemTable>,
+    pub binding: &'static Binding,
+    /// Plain data and a raw handle: it keeps neither the module nor the context alive.
+    pub function: Arc<LoadedFunction>,
+    pub planner: Planner,
+    pub flags: LaunchFlags,
+    /// Its blocks may wait for each other, since all are resident.
+    pub is_persistent: bool,
+    pub remedies: Remedies,
+    #[cfg_attr(not(feature = "tune"), allow(dead_code))]
+    pub attachments: Attachments,
+}
+
+impl Prepared {
+    pub(super) fn is_for(&self, request: &Request, key: &Key, smem: &Option<SmemTable>) -> bool {
+        self.key == *key && self.name == request.name && self.smem == *smem
+    }
+}
+
+/// What decides the kernel and its planner, apart from the name and an `smem_fn`'s answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Key {
+    // In most wrappers the first two are constants, and so their hash is.
+    block: BlockKeys,
+    smem: SmemId,
+    source: SourceId,
+    /// The address of the constant, which instantiations of a generic binding share only if they are equal.
+    binding: usize,
+    context: ContextId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum SmemId {
+    Fixed(usize),
+    Function { code: usize },
+    Capturing,
+}
+
+impl Key {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn hash_with(&self, name: &[Part]) -> u64 {
+        let mut hasher = FxHasher::default();
+        self.hash(&mut hasher);
+        name.iter().for_each(|part| part.hash(&mut hasher));
+        hasher.finish()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn of(request: &Request, context: ContextId) -> Self {
+        Self {
+            context,
+            source: request.source.id(),
+            binding: ptr::from_ref(request.binding).addr(),
+            smem: match request.smem {
+                SmemKey::Fixed(bytes) => SmemId::Fixed(bytes),
+                SmemKey::Pure(_, code) => SmemId::Function { code },
+                SmemKey::Capturing(_) => SmemId::Capturing,
+            },
+            block: request.block,
+        }
+    }
+}

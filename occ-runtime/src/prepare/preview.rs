@@ -1,0 +1,138 @@
+//! Planning real bindings for a GPU that is not there.
+
+use std::sync::Arc;
+
+use occ_image::{Format, Image, body};
+
+use super::{request::Request, review::review};
+use crate::{
+    base::{Error, Resources, Result},
+    binding,
+    planner::{Compiled, Device, Limits, Modelled, Planner, Profile, register_bound},
+};
+
+const LABEL: &str = "the preview's cubin";
+
+/// Stands in for a stream, so that a binding plans for a modelled GPU and launches nothing.
+///
+/// The binding's own keys, checks and planner run as they would on the card, with the model in place of the driver.
+/// Registers are fixed only by compilation, so the kernels come from a cubin, whatever image the binding names.
+/// Their bodies are read from the binding's own image, if that is PTX.
+/// Clusters depend on the individual chip, and are refused.
+///
+/// ```no_run
+/// use occ_runtime::{kernel, model::{Preview, Profile}};
+///
+/// # const PTX: &str = "";
+/// #[kernel(image = PTX, over = x.len(), grid_stride)]
+/// unsafe fn clear(x: &mut [f32], #[value(x.len())] n: i32);
+///
+/// let h100 = Preview::new(&Profile::named("H100")?, &std::fs::read("kernels.sm_90.cubin")?)?;
+/// let plan = unsafe { clear(&h100, &mut Preview::buffer::<f32>(1 << 20)) }?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct Preview {
+    device: Arc<Device>,
+    limits: Limits,
+    image: Image,
+}
+
+impl Preview {
+    /// A preview of `profile` with the kernels of `cubin`.
+    ///
+    /// # Errors
+    /// [`Error::Image`] if `cubin` is none, if it cannot run on that card, or if the model does not know the card.
+    pub fn new(profile: &Profile, cubin: &[u8]) -> Result<Self> {
+        let refuse = |reason: String| Error::Image {
+            image: LABEL.to_owned(),
+            reason,
+        };
+        let limits = profile
+            .arch
+            .limits()
+            .map_err(|error| refuse(error.to_string()))?;
+        let image = Image::parse(cubin).map_err(|error| refuse(error.to_string()))?;
+        if image.format() != Format::Cubin {
+            return Err(refuse(
+                "it is no cubin, so it states no registers; compile it with `nvcc -cubin`"
+                    .to_owned(),
+            ));
+        }
+        let target = image.target().unwrap_or_default();
+        if !image.runs_on(profile.arch.major(), profile.arch.minor()) {
+            return Err(refuse(format!(
+                "it was built for {target}, and {} is {}",
+                profile.name, profile.arch
+            )));
+        }
+        if profile.sm_count == 0 {
+            return Err(refuse(format!(
+                "the profile of {} has no SMs",
+                profile.name
+            )));
+        }
+        Ok(Self {
+            device: Arc::new(Device::modelled(profile, &limits)),
+            limits,
+            image,
+        })
+    }
+
+    pub(crate) fn planner(&self, request: &mut Request) -> Result<Planner> {
+        let name = request.binding.entry_name(request.name);
+        let entry = self.image.find(&name).map_err(|error| Error::Entry {
+            kernel: name.clone(),
+            image: LABEL.to_owned(),
+            reason: error.to_string(),
+        })?;
+        let display_name = entry.display_name();
+        binding::check(
+            request.binding.params,
+            &entry.params,
+            &request.binding.label(&display_name),
+            LABEL,
+        )?;
+        let resources = entry
+            .resources
+            .as_ref()
+            .map_or(Resources::new(0), |stated| Resources {
+                static_smem: stated.static_smem,
+                local_bytes: stated.local_bytes,
+                max_threads: register_bound(stated.registers),
+                ..Resources::new(stated.registers)
+            });
+        let mut compiled = Compiled::new(display_name, resources, Some(entry));
+        let ptx = request.source.bytes().and_then(|bytes| {
+            let arch = self.device.arch;
+            let member = occ_image::built::ptx_of(bytes, Some((arch.major(), arch.minor())));
+            body::Module::parse(member.as_deref().unwrap_or(bytes))
+        });
+        if let Some(ptx) = &ptx {
+            compiled.read_body(ptx, &entry.name);
+        }
+        let facts = ptx
+            .as_ref()
+            .and_then(|ptx| body::Facts::read(ptx, &entry.name));
+        let remedies = review(
+            request.binding,
+            &request.work,
+            Some(entry),
+            facts.as_ref(),
+            &mut compiled,
+        )?;
+        request.work.grid_stride &= !remedies.covers_extent;
+        let (kernel, smem) = request.admit(&self.device, &compiled, None)?;
+        let model = Modelled {
+            limits: self.limits,
+            kernel: &compiled,
+        };
+        Planner::new(
+            Arc::clone(&self.device),
+            kernel,
+            request.block,
+            &smem,
+            &model,
+        )
+    }
+}

@@ -1,0 +1,164 @@
+//! The kernels that this thread has used, each with its last plan.
+
+use std::{
+    cell::{Cell, Ref, RefCell},
+    mem,
+    ops::Deref,
+    ptr,
+    rc::Rc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::prepared::Prepared;
+use crate::planner::{Plan, Work};
+
+/// A full table starts again.
+const CAPACITY: usize = 896;
+
+/// Counts dropped modules, so that threads let go of their kernels.
+static EPOCH: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    static TABLE: RefCell<Table> = const { RefCell::new(Table { epoch: 0, kernels: FxHashMap::with_hasher(FxBuildHasher) }) };
+    /// Saves a warm call the search of `TABLE`. A pointer is null or leads to a kernel that is in it.
+    static SHORTCUTS: [Cell<(u64, *const Recent)>; 128] = const { [const { Cell::new((0, ptr::null())) }; _] };
+}
+
+struct Table {
+    /// When it was last swept.
+    epoch: u64,
+    /// By hash. Nothing leaves it without [`forget_shortcuts`].
+    kernels: FxHashMap<u64, Rc<Recent>>,
+}
+
+impl Drop for Table {
+    fn drop(&mut self) {
+        forget_shortcuts();
+    }
+}
+
+fn forget_shortcuts() {
+    SHORTCUTS.with(|all| {
+        all.iter()
+            .for_each(|shortcut| shortcut.set((0, ptr::null())))
+    });
+}
+
+/// Makes the shortcut for `hash` lead to its kernel, and gives that.
+#[inline(never)]
+fn search(hash: u64) -> Option<*const Recent> {
+    let found = TABLE
+        .try_with(|table| table.borrow().kernels.get(&hash).map(Rc::as_ptr))
+        .ok()??;
+    SHORTCUTS.with(|all| all[hash as usize % all.len()].set((hash, found)));
+    Some(found)
+}
+
+pub(super) fn note_dropped_module() {
+    EPOCH.fetch_add(1, Ordering::Relaxed);
+}
+
+struct Recent {
+    kernel: Arc<Prepared>,
+    /// The calls that are under way. There are several only if a key calls its own binding.
+    calls: Cell<u32>,
+    launches_plainly: Cell<bool>,
+    /// The last call's plan, and its work if the next such call may reuse it.
+    last: RefCell<(Option<Work>, Plan)>,
+}
+
+/// One call's reference to its kernel, which also holds its plan. It writes nothing that other threads read.
+pub(crate) struct Local(Rc<Recent>);
+
+impl Local {
+    pub(super) fn new(kernel: Arc<Prepared>) -> Self {
+        let last = RefCell::new((None, kernel.planner.empty_plan()));
+        Self(Rc::new(Recent {
+            kernel,
+            calls: Cell::new(1),
+            launches_plainly: Cell::new(false),
+            last,
+        }))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn recall(hash: u64) -> Option<Self> {
+        let found = match SHORTCUTS.with(|all| all[hash as usize % all.len()].get()) {
+            (known, found) if known == hash && !found.is_null() => found,
+            _ => search(hash)?,
+        };
+        // SAFETY: the pointer is that of an `Rc` which this thread's table still holds.
+        let recent = unsafe {
+            Rc::increment_strong_count(found);
+            Rc::from_raw(found)
+        };
+        recent.calls.set(recent.calls.get() + 1);
+        Some(Self(recent))
+    }
+
+    /// A thread that is ending goes without.
+    pub(super) fn remember(&self, hash: u64) {
+        let _ = TABLE.try_with(|table| {
+            forget_shortcuts();
+            let Table {
+                epoch: seen,
+                kernels,
+            } = &mut *table.borrow_mut();
+            let epoch = EPOCH.load(Ordering::Relaxed);
+            if mem::replace(seen, epoch) != epoch {
+                kernels.retain(|_, recent| recent.kernel.function.module.strong_count() > 0);
+            }
+            if kernels.len() >= CAPACITY {
+                kernels.clear();
+            }
+            kernels.insert(hash, Rc::clone(&self.0));
+        });
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn has_plan_for(&self, work: &Work) -> bool {
+        matches!(&self.0.last.borrow().0, Some(last) if last.is(work))
+    }
+
+    #[inline]
+    pub fn plan(&self) -> Ref<'_, Plan> {
+        Ref::map(self.0.last.borrow(), |(_, plan)| plan)
+    }
+
+    /// With `work`, later calls that have no options get this plan for the same work.
+    #[inline]
+    pub fn set_plan(&mut self, plan: &Plan, work: Option<&Work>) {
+        if self.0.calls.get() > 1 {
+            // The other call keeps its plan.
+            *self = Self::new(Arc::clone(&self.0.kernel));
+        }
+        *self.0.last.borrow_mut() = (work.copied(), *plan);
+    }
+
+    /// Whether its calls are known to need nothing but the launch.
+    #[inline]
+    pub fn launches_plainly(&self) -> &Cell<bool> {
+        &self.0.launches_plainly
+    }
+}
+
+impl Deref for Local {
+    type Target = Prepared;
+
+    #[inline]
+    fn deref(&self) -> &Prepared {
+        &self.0.kernel
+    }
+}
+
+impl Drop for Local {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.calls.set(self.0.calls.get() - 1);
+    }
+}

@@ -1,0 +1,198 @@
+//! Compares a binding with what its kernel's image shows: reports the findings, and makes up for those that it can.
+
+use std::{collections::BTreeSet, env, sync::Mutex};
+
+use occ_image::{
+    Entry, Format, Image,
+    body::{self, Facts, Finding, FindingKind},
+    holes::{Hole, Layout, Pattern},
+};
+
+use crate::{
+    base::{Dim3, Error, Result, lock, warn},
+    binding::{self, Binding},
+    loading::Source,
+    planner::{Compiled, Work},
+};
+
+/// What each call must do beyond what its binding says.
+#[derive(Debug, Default)]
+pub(crate) struct Remedies {
+    /// The binding says `grid_stride`, but the kernel does not loop.
+    pub covers_extent: bool,
+    /// Empty for most kernels.
+    pub buffers: Vec<BufferRule>,
+}
+
+#[derive(Debug)]
+pub(crate) struct BufferRule {
+    /// The position of the kernel's parameter.
+    pub param: usize,
+    /// Where the buffer's address is in that parameter.
+    pub offset: usize,
+    pub align: u64,
+    /// The binding says `&[T]`, but the kernel writes.
+    pub written: bool,
+}
+
+/// Reviews `binding` at its first call, and tells `kernel` which blocks its code assumes.
+pub(crate) fn review(
+    binding: &Binding,
+    work: &Work,
+    entry: Option<&Entry>,
+    facts: Option<&Facts>,
+    kernel: &mut Compiled,
+) -> Result<Remedies> {
+    let (name, slots) = (binding.label(&kernel.name), binding.slots());
+    // An axis of one item may be there or not.
+    let axes = std::array::from_fn(|axis| match work.extent {
+        Some(_) if axis >= work.rank => Some(false),
+        extent => extent.filter(|extent| extent[axis] > 1).map(|_| true),
+    });
+    let described = binding.describe(&name, &slots, axes);
+    let body::Review {
+        mut findings,
+        remedies,
+    } = entry
+        .map(|entry| body::review(entry, facts, &described))
+        .unwrap_or_default();
+    if let (Some(entry), Some(facts)) = (entry, facts) {
+        findings.extend(binding::reordered_fields(
+            &name,
+            binding.params,
+            entry,
+            facts,
+        ));
+    }
+    for finding in findings
+        .into_iter()
+        .filter(|finding| binding.heeds(finding.kind))
+    {
+        if binding.strict {
+            return Err(refusal(&name, finding));
+        } else if !binding.reported.contains(&finding.kind) {
+            report(finding.message);
+        }
+    }
+
+    kernel.flat = remedies.flat;
+    kernel.assumed_block = match remedies.block.filter(|_| binding.heeds(FindingKind::Block)) {
+        Some(block) => Some(Dim3::from_array(block)),
+        // Each block takes one item, so a second thread could only repeat it.
+        None => (remedies.flat == [true; 3]).then_some(Dim3::ONE),
+    };
+    let rules = binding
+        .members()
+        .enumerate()
+        .filter_map(|(position, (slot, param))| {
+            let needed = remedies
+                .aligned
+                .iter()
+                .find(|&&(at, _)| at == position)
+                .map_or(1, |&(_, align)| align);
+            let align = param.alignment_to_check(needed) as u64;
+            let written =
+                remedies.written.contains(&position) && binding.heeds(FindingKind::Writes);
+            (align > 1 || written).then_some(BufferRule {
+                param: slot.param,
+                offset: slot.offset.unwrap_or(0),
+                align,
+                written,
+            })
+        });
+    Ok(Remedies {
+        covers_extent: remedies.cover_extent && binding.heeds(FindingKind::Stride),
+        buffers: rules.collect(),
+    })
+}
+
+fn refusal(kernel: &str, finding: Finding) -> Error {
+    Error::Finding {
+        kernel: kernel.to_owned(),
+        finding: finding.kind.name(),
+        reason: finding.message,
+    }
+}
+
+fn report(message: String) {
+    static REPORTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let is_wanted =
+        cfg!(debug_assertions) || env::var_os("OCC_DEBUG").is_some_and(|words| !words.is_empty());
+    if is_wanted && lock(&REPORTED).insert(message.clone()) {
+        warn(format_args!("{message}"));
+    }
+}
+
+impl Binding {
+    /// One binding's part of a `checker`. `generics` has, for each parameter whose type is generic, the hole that names it.
+    pub fn check(
+        &self,
+        source: Source,
+        holes: &[Hole],
+        axes: [Option<bool>; 3],
+        generics: &[(usize, Option<usize>)],
+    ) -> Result<()> {
+        let label = source.label(self);
+        let unusable = |reason: String| Error::Image {
+            image: label.clone(),
+            reason,
+        };
+        let bytes = source.bytes().unwrap_or_default();
+        let member = occ_image::built::ptx_of(bytes, None);
+        let bytes = member.as_deref().unwrap_or(bytes);
+        let image = Image::parse(bytes).map_err(|error| unusable(error.to_string()))?;
+        if image.format() == Format::Fatbin {
+            return Err(unusable(
+                "a fatbin's entries cannot be checked without a GPU".to_owned(),
+            ));
+        }
+        let (ptx, slots) = (body::Module::parse(bytes), self.slots());
+        let described = self.describe(self.name, &slots, axes);
+
+        let layout = |(index, param): (usize, &binding::Param)| {
+            let generic = generics.iter().find(|&&(at, _)| at == index);
+            Layout {
+                declared: Some(param.declared()).filter(|_| generic.is_none() || param.is_buffer()),
+                hole: generic.and_then(|&(_, hole)| hole),
+            }
+        };
+        let layouts: Vec<_> = self.params.iter().enumerate().map(layout).collect();
+        let findings = match (holes, generics) {
+            ([], []) => {
+                let kernel = self.entry_name(&[]);
+                let entry = image.find(&kernel).map_err(|error| Error::Entry {
+                    kernel,
+                    image: label.clone(),
+                    reason: error.to_string(),
+                })?;
+                binding::check(
+                    self.params,
+                    &entry.params,
+                    &self.label(&entry.display_name()),
+                    &label,
+                )?;
+                let facts = ptx.and_then(|ptx| Facts::read(&ptx, &entry.name));
+                let mut findings = body::review(entry, facts.as_ref(), &described).findings;
+                if let Some(facts) = &facts {
+                    findings.extend(binding::reordered_fields(
+                        self.name,
+                        self.params,
+                        entry,
+                        facts,
+                    ));
+                }
+                findings
+            }
+            _ => Pattern {
+                pieces: self.entry,
+                holes,
+                layouts: &layouts,
+            }
+            .review(&image, ptx.as_ref(), &described, true),
+        };
+        findings
+            .into_iter()
+            .find(|finding| self.heeds(finding.kind))
+            .map_or(Ok(()), |finding| Err(refusal(self.name, finding)))
+    }
+}

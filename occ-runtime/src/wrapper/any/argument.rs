@@ -1,0 +1,51 @@
+//! A view as one of a wrapper's arguments.
+
+use super::view::{AnyView, AnyViewMut, Elements};
+use crate::{
+    base::Result,
+    launch::Arg,
+    memory::{Lender, Owner},
+    wrapper::argument::{Argument, read_or_null, write_maybe},
+};
+
+/// The argument for a whole buffer, narrowed to the view's elements unless it is `None`.
+struct Narrowed<A>(A, Option<Elements>);
+
+/// The argument for `name: &[_]`, optional or not.
+pub fn read_any<'a>(name: &'static str, view: impl Into<Option<AnyView<'a>>>) -> impl Argument {
+    let (bytes, elements) = view.into().map(|view| (view.bytes, view.elements)).unzip();
+    Narrowed(read_or_null(name, bytes), elements)
+}
+
+/// The argument for `name: &mut [_]`, optional or not.
+pub fn write_any<'a, 'v: 'a>(
+    name: &'static str,
+    view: impl Into<Option<&'a mut AnyViewMut<'v>>>,
+) -> impl Argument {
+    let (bytes, elements) = view
+        .into()
+        .map(|view| (&mut *view.bytes, view.elements))
+        .unzip();
+    Narrowed(write_maybe(name, bytes), elements)
+}
+
+impl<A: Argument> Argument for Narrowed<A> {
+    fn owners(&self, visit: &mut dyn FnMut(&'static str, Owner, bool) -> Result<()>) -> Result<()> {
+        self.0.owners(visit)
+    }
+
+    fn lend<'a>(&'a mut self, lender: Lender<'a>) -> Result<Arg<'a>> {
+        let mut arg = self.0.lend(lender)?;
+        if let (
+            Arg::Buffer(buffer),
+            Some(Elements {
+                start, len, size, ..
+            }),
+        ) = (&mut arg, self.1)
+        {
+            buffer.address += (start * size) as u64;
+            (buffer.bytes, buffer.element_size) = (len * size, size);
+        }
+        Ok(arg)
+    }
+}

@@ -1,0 +1,232 @@
+//! What a wrapper passes for each of the kernel's parameters, and how it becomes an [`Arg`].
+
+use std::marker::PhantomData;
+
+use cudarc::driver::{CudaStream, DeviceRepr};
+
+use crate::{
+    base::{Error, Result},
+    launch::{Access, Arg, BufferArg},
+    memory::{Buffer, BufferMut, Lender, Owner, Release},
+    prepare::BufferRule,
+};
+
+/// One argument, before any buffer in it is lent.
+pub trait Argument {
+    /// Shows `visit` the name and owner of each buffer in it, and whether the buffer is writable.
+    #[inline]
+    fn owners(
+        &self,
+        _visit: &mut dyn FnMut(&'static str, Owner, bool) -> Result<()>,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes the stream wait for the buffers in it.
+    fn lend<'a>(&'a mut self, lender: Lender<'a>) -> Result<Arg<'a>>;
+}
+
+/// Checks that `stream` may use every buffer, and touches none.
+#[inline]
+pub(crate) fn admit(
+    arguments: &[&mut dyn Argument],
+    stream: &CudaStream,
+    kernel: &'static str,
+) -> Result<()> {
+    let lender = Lender::new(stream, kernel);
+    arguments.iter().try_for_each(|argument| {
+        argument.owners(&mut |name, owner, _| lender.admit(name, owner).map(drop))
+    })
+}
+
+/// Makes `stream` wait for every buffer, and gives the arguments as the driver takes them.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(crate) fn lend<'a, const N: usize>(
+    arguments: &'a mut [&mut dyn Argument; N],
+    values: &'a impl PlanValues,
+    lender: Lender<'a>,
+) -> Result<[Arg<'a>; N]> {
+    let mut args = [Arg::UNSET; N];
+    for (arg, argument) in args.iter_mut().zip(arguments) {
+        *arg = argument.lend(lender)?;
+    }
+    values.fill(&mut args);
+    Ok(args)
+}
+
+/// Checks the alignment that the kernel needs, and marks the buffers that it writes against its binding's word.
+///
+/// `args` come straight from [`lend`].
+pub(crate) fn apply(rules: &[BufferRule], args: &mut [Arg], kernel: &str) -> Result<()> {
+    for rule in rules {
+        // SAFETY: `lend` makes each argument once, and nothing has copied them since.
+        let buffers = unsafe { args[rule.param].buffers_mut() };
+        let Some(buffer) = buffers
+            .iter_mut()
+            .find(|it| it.offset as usize == rule.offset)
+        else {
+            continue;
+        };
+        if buffer.bytes > 0 && !buffer.address.is_multiple_of(rule.align) {
+            let (parameter, address) = (buffer.name, buffer.address);
+            return Err(Error::Misaligned {
+                kernel: kernel.to_owned(),
+                parameter,
+                address,
+                align: rule.align,
+            });
+        }
+        if rule.written {
+            buffer.access = Access::WriteThroughShared;
+        }
+    }
+    Ok(())
+}
+
+/// A parameter that is passed by value.
+pub struct Value<'v>(Arg<'v>);
+
+/// The argument for `name: T`.
+#[inline]
+pub fn value<T: DeviceRepr>(value: &T) -> Value<'_> {
+    Value(Arg::value(value))
+}
+
+impl Argument for Value<'_> {
+    #[inline]
+    fn lend<'a>(&'a mut self, _: Lender<'a>) -> Result<Arg<'a>> {
+        Ok(self.0)
+    }
+}
+
+/// A `#[value]` that depends on the plan. It is one of the call's `PlanValues`.
+pub struct FromPlan;
+
+impl Argument for FromPlan {
+    #[inline]
+    fn lend<'a>(&'a mut self, _: Lender<'a>) -> Result<Arg<'a>> {
+        Ok(Arg::UNSET)
+    }
+}
+
+/// The values that depend on the plan, as a list of `(position, value, rest)`. Each plan that is tried has its own.
+pub trait PlanValues {
+    /// Puts each value at its position.
+    fn fill<'a>(&'a self, args: &mut [Arg<'a>]);
+}
+
+impl PlanValues for () {
+    #[inline]
+    fn fill<'a>(&'a self, _: &mut [Arg<'a>]) {}
+}
+
+impl<T: DeviceRepr, Rest: PlanValues> PlanValues for (usize, T, Rest) {
+    #[inline]
+    fn fill<'a>(&'a self, args: &mut [Arg<'a>]) {
+        let (position, value, rest) = self;
+        args[*position] = Arg::value(value);
+        rest.fill(args);
+    }
+}
+
+/// A `&[T]` parameter, optional or not.
+pub struct Read<'b, T, B: ?Sized>(&'static str, Option<&'b B>, PhantomData<T>);
+
+/// A `&mut [T]` parameter, optional or not.
+pub struct Write<'b, T, B: ?Sized>(&'static str, Option<&'b mut B>, PhantomData<T>);
+
+/// The argument for `name: &[T]`.
+#[inline]
+pub fn read<'b, T, B: Buffer<T> + ?Sized>(name: &'static str, buffer: &'b B) -> Read<'b, T, B> {
+    read_or_null(name, Some(buffer))
+}
+
+/// The argument for `name: &mut [T]`.
+#[inline]
+pub fn write<'b, T, B: BufferMut<T> + ?Sized>(
+    name: &'static str,
+    buffer: &'b mut B,
+) -> Write<'b, T, B> {
+    Write(name, Some(buffer), PhantomData)
+}
+
+/// The argument for `name: Option<&[T]>`.
+#[inline]
+pub fn read_or_null<'b, T, B: Buffer<T> + ?Sized>(
+    name: &'static str,
+    buffer: Option<&'b B>,
+) -> Read<'b, T, B> {
+    Read(name, buffer, PhantomData)
+}
+
+/// The argument for `name: Option<&mut [T]>`.
+#[inline]
+pub fn write_or_null<'b, T, B: BufferMut<T> + ?Sized>(
+    name: &'static str,
+    buffer: &'b mut Option<&mut B>,
+) -> Write<'b, T, B> {
+    write_maybe(name, buffer.as_deref_mut())
+}
+
+#[inline]
+pub(crate) fn write_maybe<'b, T, B: BufferMut<T> + ?Sized>(
+    name: &'static str,
+    buffer: Option<&'b mut B>,
+) -> Write<'b, T, B> {
+    Write(name, buffer, PhantomData)
+}
+
+#[inline]
+pub(crate) fn buffer<'a, T>(
+    name: &'static str,
+    access: Access,
+    len: usize,
+    (address, release): (u64, Release<'a>),
+) -> BufferArg<'a> {
+    BufferArg {
+        name,
+        address,
+        bytes: len.saturating_mul(size_of::<T>()),
+        element_size: size_of::<T>(),
+        offset: 0,
+        access,
+        release,
+    }
+}
+
+pub(crate) const NULL: (u64, Release) = (0, Release::Nothing);
+
+impl<T, B: Buffer<T> + ?Sized> Argument for Read<'_, T, B> {
+    #[inline]
+    fn owners(&self, visit: &mut dyn FnMut(&'static str, Owner, bool) -> Result<()>) -> Result<()> {
+        self.1
+            .map_or(Ok(()), |buffer| visit(self.0, buffer.owner(), false))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn lend<'a>(&'a mut self, lender: Lender<'a>) -> Result<Arg<'a>> {
+        let (len, lent) = match self.1 {
+            Some(buffer) => (buffer.len(), lender.read(self.0, buffer)?),
+            None => (0, NULL),
+        };
+        Ok(Arg::Buffer(buffer::<T>(self.0, Access::Read, len, lent)))
+    }
+}
+
+impl<T, B: BufferMut<T> + ?Sized> Argument for Write<'_, T, B> {
+    #[inline]
+    fn owners(&self, visit: &mut dyn FnMut(&'static str, Owner, bool) -> Result<()>) -> Result<()> {
+        self.1
+            .as_deref()
+            .map_or(Ok(()), |buffer| visit(self.0, buffer.owner(), true))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn lend<'a>(&'a mut self, lender: Lender<'a>) -> Result<Arg<'a>> {
+        let (len, lent) = match self.1.as_deref_mut() {
+            Some(buffer) => (B::len(buffer), lender.write(self.0, buffer)?),
+            None => (0, NULL),
+        };
+        Ok(Arg::Buffer(buffer::<T>(self.0, Access::Write, len, lent)))
+    }
+}

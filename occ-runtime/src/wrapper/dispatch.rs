@@ -1,0 +1,236 @@
+//! The end of every wrapper: plans a request, builds the call and hands it to what the options ask for.
+
+use std::{ffi::c_void, ptr};
+
+use cudarc::driver::CudaStream;
+
+use super::argument::{self, Argument, PlanValues};
+use crate::{
+    base::{Error, Result},
+    driver,
+    launch::{Arg, Call, debug, is_recording, launch, launch_inline},
+    memory::Lender,
+    planner::{Plan, Planner, Work},
+    prepare::{self, LaunchOptions, Local, Request, Target},
+};
+
+/// A call that has its plan, and the values `V` that depend on it, and waits for its other arguments.
+pub struct Planned<'a, V> {
+    pub(crate) next: Next<'a>,
+    pub(crate) values: V,
+}
+
+/// What becomes of a call. A kernel's [`Local`] holds the plan, so that this stays a few words.
+pub(crate) enum Next<'a> {
+    Stream(&'a CudaStream, Local, Mode),
+    Preview(Box<Plan>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Launch,
+    Checked,
+    /// Its buffers are only checked, as they are when the extent is empty.
+    DryRun,
+}
+
+impl<'a> Next<'a> {
+    #[inline]
+    pub fn on(stream: &'a CudaStream, kernel: Local, work: &Work, options: &LaunchOptions) -> Self {
+        let mode = match (options.dry_run || work.is_empty(), options.checked) {
+            (true, _) => Mode::DryRun,
+            (false, true) => Mode::Checked,
+            (false, false) => Mode::Launch,
+        };
+        Self::Stream(stream, kernel, mode)
+    }
+
+    #[inline]
+    pub fn plan(&self) -> Plan {
+        match self {
+            Self::Stream(_, kernel, _) => *kernel.plan(),
+            Self::Preview(plan) => **plan,
+        }
+    }
+
+    /// After keys have run, which may have made another context current.
+    #[inline]
+    pub fn restore_context(&self) -> Result<()> {
+        match self {
+            Self::Stream(stream, ..) => driver::enter(stream.context()).map(drop),
+            Self::Preview(_) => Ok(()),
+        }
+    }
+}
+
+impl Request<'_> {
+    /// Loads and queries if this is the first such call, then plans.
+    ///
+    /// It is inlined into each wrapper, where most of the request is constant. The functions that are not get copies,
+    /// so that a warm call need not build the request in memory.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn plan<'a>(&mut self, options: LaunchOptions<'a>) -> Result<Planned<'a, ()>> {
+        let next = if let Some(stream) = options.plain_stream()
+            && let Some((mut kernel, is_planned)) = prepare::repeated(self, stream)
+        {
+            if !is_planned {
+                kernel = plan_and_keep(kernel, &{ self.work }, options.dry_run)?;
+            }
+            Next::on(stream, kernel, &self.work, &options)
+        } else {
+            let mut copy = *self;
+            let next = copy.plan_anew(&{ options })?;
+            (self.work.grid_stride, self.work.max_sms) = (copy.work.grid_stride, copy.work.max_sms);
+            next
+        };
+        Ok(Planned { next, values: () })
+    }
+
+    fn plan_anew<'a>(&mut self, options: &LaunchOptions<'a>) -> Result<Next<'a>> {
+        let name = self.binding.name;
+        match options.max_sms {
+            Some(0) => return Err(Error::value(name, "max_sms", 0, "at least 1")),
+            Some(sms) => self.work.max_sms = sms,
+            None => {}
+        }
+        let block = options.block.map(|axes| axes.block(name)).transpose()?;
+        let plan_with = |planner: &Planner, work: &Work| match block {
+            Some(block) => planner.plan_with(work, block),
+            None => planner.plan(work),
+        };
+        Ok(match options.target {
+            Target::Stream(stream) => {
+                let mut kernel = prepare::find(self, stream)?;
+                let mut plan = plan_with(&kernel.planner, &self.work)?;
+                if debug::words().vary && block.is_none() {
+                    plan = debug::vary(&kernel, &self.work, plan, options.dry_run);
+                }
+                kernel.set_plan(&plan, None);
+                Next::on(stream, kernel, &self.work, options)
+            }
+            Target::Preview(preview) => {
+                Next::Preview(Box::new(plan_with(&preview.planner(self)?, &self.work)?))
+            }
+        })
+    }
+}
+
+fn plan_and_keep(mut kernel: Local, work: &Work, dry_run: bool) -> Result<Local> {
+    let plan = kernel.planner.plan(work)?;
+    if debug::words().vary {
+        let plan = debug::vary(&kernel, work, plan, dry_run);
+        kernel.set_plan(&plan, None);
+    } else {
+        kernel.set_plan(&plan, Some(work));
+    }
+    Ok(kernel)
+}
+
+/// Evaluates one `|plan| …` key.
+#[inline]
+pub fn ask<R>(plan: &Plan, key: impl FnOnce(&Plan) -> R) -> R {
+    key(plan)
+}
+
+/// Evaluates all of a wrapper's keys that see the plan.
+#[inline]
+pub(crate) fn evaluate<V>(plan: &Plan, keys: impl FnOnce(&Plan) -> Result<V>) -> Result<V> {
+    keys(plan).map_err(|error| match error {
+        Error::Requires { .. } => error.with_detail(format!("the plan is {}", plan.brief())),
+        other => other,
+    })
+}
+
+impl<'a> Planned<'a, ()> {
+    /// Evaluates the keys that see the plan.
+    #[inline]
+    pub fn with<V>(self, keys: impl FnOnce(&Plan) -> Result<V>) -> Result<Planned<'a, V>> {
+        let values = evaluate(&self.next.plan(), keys)?;
+        self.next.restore_context()?;
+        Ok(Planned {
+            next: self.next,
+            values,
+        })
+    }
+}
+
+impl<V: PlanValues> Planned<'_, V> {
+    /// Builds the call and launches it.
+    ///
+    /// # Safety
+    /// `arguments` are those of the binding, and the kernel is sound to run with them and this plan.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn submit<const N: usize>(
+        self,
+        mut arguments: [&mut dyn Argument; N],
+    ) -> Result<Plan> {
+        let (stream, kernel, mode) = match self.next {
+            Next::Stream(stream, kernel, mode) => (stream, kernel, mode),
+            Next::Preview(plan) => return Ok(*plan),
+        };
+        if mode == Mode::DryRun {
+            argument::admit(&arguments, stream, kernel.binding.name)?;
+            return Ok(*kernel.plan());
+        }
+        let lender = Lender::new(stream, kernel.binding.name);
+        lender.check_context()?;
+        let is_plain = mode == Mode::Launch && kernel.launches_plainly().get() && !is_recording();
+        // The arms differ only in speed. In the first, the compiler knows that no buffer is waited for.
+        if is_plain && are_ready(&arguments, lender) {
+            let args = argument::lend(&mut arguments, &self.values, lender.for_ready())?;
+            // SAFETY: the buffers were just lent, and the caller vouches for the rest.
+            unsafe { launch_inline(&kernel, &kernel.plan(), &args, stream) }?;
+        } else {
+            let mut args = argument::lend(&mut arguments, &self.values, lender)?;
+            // SAFETY: as above.
+            unsafe {
+                launch_with_rules(&kernel, &mut args, stream, &mut [ptr::null_mut(); N], mode)
+            }?;
+        }
+        Ok(*kernel.plan())
+    }
+}
+
+/// Applies the buffers' rules and `OCC_DEBUG`. A thread's first launch of a kernel comes here, and finds out if others must.
+///
+/// # Safety
+/// As for [`launch`].
+#[inline(never)]
+unsafe fn launch_with_rules(
+    kernel: &Local,
+    args: &mut [Arg],
+    stream: &CudaStream,
+    params: &mut [*mut c_void],
+    mode: Mode,
+) -> Result<()> {
+    let plan = &kernel.plan();
+    if mode == Mode::Launch && kernel.launches_plainly().get() {
+        // SAFETY: the caller vouches for it.
+        return unsafe { launch(Call { kernel, plan, args }, stream, params) };
+    }
+    kernel
+        .launches_plainly()
+        .set(kernel.remedies.buffers.is_empty() && !debug::may_watch());
+    argument::apply(&kernel.remedies.buffers, args, kernel.binding.name)?;
+    // SAFETY: the caller vouches for it.
+    unsafe {
+        debug::launch(
+            Call { kernel, plan, args },
+            stream,
+            params,
+            mode == Mode::Checked,
+        )
+    }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn are_ready<const N: usize>(arguments: &[&mut dyn Argument; N], lender: Lender) -> bool {
+    let mut are_ready = true;
+    for argument in arguments {
+        let _ = argument.owners(&mut |_, owner, _| {
+            are_ready &= lender.is_ready(owner);
+            Ok(())
+        });
+    }
+    are_ready
+}

@@ -1,0 +1,122 @@
+//! Building the bytes of one parameter, in memory that a warm call reuses.
+
+use std::{
+    cell::RefCell,
+    mem::{self, MaybeUninit},
+    ptr,
+};
+
+use cudarc::driver::DeviceRepr;
+
+use crate::{
+    base::Result,
+    binding::Param,
+    launch::{Access, Arg, BufferArg},
+    memory::{Buffer, BufferMut, Lender},
+    wrapper::argument::{NULL, buffer},
+};
+
+type Vectors = (Vec<MaybeUninit<u8>>, Vec<BufferArg<'static>>);
+
+thread_local! {
+    /// As many as the thread has had in use at once.
+    static SPARE: RefCell<Vec<Vectors>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Memory for one parameter. It goes back to the thread on drop.
+pub(super) struct Storage(Vectors);
+
+impl Storage {
+    pub fn take() -> Self {
+        Self(
+            SPARE
+                .try_with(|spare| spare.borrow_mut().pop())
+                .ok()
+                .flatten()
+                .unwrap_or_default(),
+        )
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        self.0.1.clear();
+        let _ = SPARE.try_with(|spare| spare.borrow_mut().push(mem::take(&mut self.0)));
+    }
+}
+
+/// Takes the members of one parameter, in order.
+pub struct Packer<'a> {
+    lender: Lender<'a>,
+    /// What the binding says of each buffer.
+    nested: &'static [Param],
+    bytes: &'a mut [MaybeUninit<u8>],
+    buffers: &'a mut Vec<BufferArg<'a>>,
+}
+
+impl<'a> Packer<'a> {
+    pub(super) fn new(
+        param: &'static Param,
+        Storage((bytes, buffers)): &'a mut Storage,
+        lender: Lender<'a>,
+    ) -> Self {
+        bytes.clear();
+        buffers.clear();
+        // Zeros in the padding make equal arguments equal bytes. The driver reads one byte of an empty struct.
+        bytes.resize(param.bytes().max(1), MaybeUninit::new(0));
+        // SAFETY: the types differ only in a lifetime. The vector is empty, and after `'a` it is only cleared, which
+        // follows no reference.
+        let buffers = unsafe { &mut *ptr::from_mut(buffers).cast() };
+        Self {
+            lender,
+            nested: param.nested(),
+            bytes,
+            buffers,
+        }
+    }
+
+    pub(super) fn value<T: DeviceRepr>(&mut self, value: &T, at: usize) {
+        self.bytes[at..][..size_of::<T>()]
+            .copy_from_slice(&Arg::value(value).bytes()[..size_of::<T>()]);
+    }
+
+    pub(super) fn read<T, B: Buffer<T> + ?Sized>(
+        &mut self,
+        from: Option<&'a B>,
+        at: usize,
+    ) -> Result<()> {
+        let name = self.nested[self.buffers.len()].name();
+        let (len, lent) = match from {
+            Some(from) => (B::len(from), self.lender.read(name, from)?),
+            None => (0, NULL),
+        };
+        self.add(buffer::<T>(name, Access::Read, len, lent), at);
+        Ok(())
+    }
+
+    pub(super) fn write<T, B: BufferMut<T> + ?Sized>(
+        &mut self,
+        to: Option<&'a mut B>,
+        at: usize,
+    ) -> Result<()> {
+        let name = self.nested[self.buffers.len()].name();
+        let (len, lent) = match to {
+            Some(to) => (B::len(to), self.lender.write(name, to)?),
+            None => (0, NULL),
+        };
+        self.add(buffer::<T>(name, Access::Write, len, lent), at);
+        Ok(())
+    }
+
+    fn add(&mut self, buffer: BufferArg<'a>, at: usize) {
+        self.value(&buffer.address, at);
+        self.buffers.push(BufferArg {
+            offset: at as u32,
+            ..buffer
+        });
+    }
+
+    pub(super) fn finish(self) -> Arg<'a> {
+        Arg::packed(self.bytes, self.buffers)
+    }
+}

@@ -1,0 +1,28 @@
+//! The names in generated code. They are no part of the public API, and change with the macro.
+
+pub use occ_image::{
+    Kind,
+    body::{Element, ElementClass, Expected, FindingKind},
+    holes::Hole,
+};
+
+// Imported through this longer path, a wrong `crate` key fails as the wrapper's other paths do: with one error.
+pub use super::private as __occ;
+#[cfg(feature = "tune")]
+pub use super::tune::Tuner;
+pub use super::{
+    any::{read_any, write_any},
+    argument::{FromPlan, read, read_or_null, value, write, write_or_null},
+    dispatch::ask,
+    packed::{Each, Marker, Member, Packer, Visit, field, member, packed, pointer},
+};
+pub use crate::{
+    binding::{
+        Binding, Param, Part, Plain, Probe, Shown, Unprobed, Word, assert_size, deny_unless,
+        laid_out,
+    },
+    launch::global,
+    loading::Source,
+    planner::{IndexType, reason_of},
+    prepare::Request,
+};

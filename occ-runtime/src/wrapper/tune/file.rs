@@ -1,0 +1,313 @@
+//! The tuning file. `docs/tuning.md` describes the format.
+//!
+//! A result is added at the end of the existing text, so the user's comments and order survive.
+
+use std::{
+    collections::HashMap,
+    ffi::OsString,
+    fs::{self, File, TryLockError},
+    io::{self, ErrorKind, Write},
+    path::{Path, PathBuf},
+    thread,
+    time::{Duration, Instant},
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{base::Dim3, planner::Candidate};
+
+const FORMAT: i64 = 1;
+const HEADER: &str =
+    "# Launch shapes measured by occ. Delete an entry to have it measured again.\n";
+const MAX_BYTES: u64 = 64 << 20;
+/// A process that is stopped while it holds the lock must not stop the others for good.
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+
+/// What a result is for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Subject {
+    pub gpu: String,
+    pub sms: u32,
+    pub image: String,
+    pub entry: String,
+    pub keys: String,
+    pub size: String,
+}
+
+/// It repeats the fields of [`Subject`], because serde cannot both flatten them and deny unknown ones.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Record {
+    gpu: String,
+    sms: u32,
+    image: String,
+    entry: String,
+    keys: String,
+    size: String,
+    block: Option<[u32; 3]>,
+    max_blocks: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Document {
+    format: Option<i64>,
+    #[serde(default)]
+    shape: Vec<Record>,
+}
+
+/// All that can be assumed of a file from any release.
+#[derive(Deserialize)]
+struct Version {
+    format: Option<i64>,
+}
+
+/// A file's text, and what it says.
+#[derive(Default)]
+pub(super) struct Contents {
+    text: String,
+    has_format: bool,
+    shapes: HashMap<Subject, Option<Candidate>>,
+}
+
+impl Contents {
+    pub fn get(&self, subject: &Subject) -> Option<Option<Candidate>> {
+        self.shapes.get(subject).copied()
+    }
+
+    /// Reads the file again, since other processes add to it. A missing file is an empty one.
+    pub fn refresh(&mut self, path: &Path) -> Result<(), String> {
+        let old = std::mem::take(self);
+        let text = read(path)?;
+        *self = if text == old.text {
+            old
+        } else {
+            Self::parse(text)?
+        };
+        Ok(())
+    }
+
+    fn parse(text: String) -> Result<Self, String> {
+        let body = text.trim_start_matches('\u{feff}');
+        let damaged = |error: toml::de::Error| {
+            let line = error.span().map_or(1, |span| {
+                body.bytes()
+                    .take(span.start)
+                    .filter(|&byte| byte == b'\n')
+                    .count()
+                    + 1
+            });
+            format!(
+                "it is damaged at line {line}: {}",
+                error.message().trim().replace('\n', ", ")
+            )
+        };
+        let document = toml::from_str::<Document>(body);
+        let format = match &document {
+            Ok(document) => document.format,
+            Err(_) => toml::from_str::<Version>(body).map_err(damaged)?.format,
+        };
+        let is_blank = document
+            .as_ref()
+            .is_ok_and(|document| document.shape.is_empty());
+        match format {
+            Some(FORMAT) => {}
+            Some(newer) if newer > FORMAT => {
+                return Err(format!(
+                    "it has the newer format {newer}, and this occ reads {FORMAT}; update occ"
+                ));
+            }
+            None if is_blank => {}
+            _ => {
+                return Err(format!(
+                    "it is damaged or no tuning file: it does not start with `format = {FORMAT}`"
+                ));
+            }
+        }
+
+        // Of two entries for one subject, the later counts.
+        let shapes = document.map_err(damaged)?.shape.into_iter().map(|record| {
+            let Record {
+                gpu,
+                sms,
+                image,
+                entry,
+                keys,
+                size,
+                block,
+                max_blocks,
+            } = record;
+            let winner = block.map(|block| Candidate {
+                block: Dim3::from_array(block),
+                max_blocks,
+            });
+            (
+                Subject {
+                    gpu,
+                    sms,
+                    image,
+                    entry,
+                    keys,
+                    size,
+                },
+                winner,
+            )
+        });
+        Ok(Self {
+            shapes: shapes.collect(),
+            has_format: format.is_some(),
+            text,
+        })
+    }
+
+    fn with(&self, subject: Subject, winner: Option<Candidate>) -> Result<Self, String> {
+        let Subject {
+            gpu,
+            sms,
+            image,
+            entry,
+            keys,
+            size,
+        } = subject;
+        let block = winner.map(|Candidate { block, .. }| [block.x, block.y, block.z]);
+        let record = Record {
+            gpu,
+            sms,
+            image,
+            entry,
+            keys,
+            size,
+            block,
+            max_blocks: winner.and_then(|it| it.max_blocks),
+        };
+        let entry = toml::to_string(&Document {
+            format: None,
+            shape: vec![record],
+        })
+        .map_err(|error| error.to_string())?;
+
+        let gap = if self.text.is_empty() || self.text.ends_with('\n') {
+            ""
+        } else {
+            "\n"
+        };
+        let header = if self.has_format {
+            String::new()
+        } else {
+            format!("{HEADER}format = {FORMAT}\n")
+        };
+        let line_end = if self.text.contains("\r\n") {
+            "\r\n"
+        } else {
+            "\n"
+        };
+        let addition = format!("{gap}{header}\n{entry}").replace('\n', line_end);
+        Self::parse(self.text.clone() + &addition)
+            .map_err(|_| "its entries are not `[[shape]]` tables".to_owned())
+    }
+}
+
+fn read(path: &Path) -> Result<String, String> {
+    match fs::metadata(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+        Ok(metadata) if !metadata.is_file() => Err("it is not a regular file".to_owned()),
+        Ok(metadata) if metadata.len() > MAX_BYTES => {
+            Err(format!("it is larger than {MAX_BYTES} bytes"))
+        }
+        _ => {
+            let bytes = fs::read(path).map_err(|error| format!("it cannot be read: {error}"))?;
+            String::from_utf8(bytes).map_err(|_| "it is damaged, or not saved as UTF-8".to_owned())
+        }
+    }
+}
+
+/// Adds a result to whatever the file holds now. Readers see the old file or the new, even if this process is killed.
+pub(super) fn append(
+    path: &Path,
+    contents: &mut Contents,
+    stalled: &mut bool,
+    subject: Subject,
+    winner: Option<Candidate>,
+) -> Result<(), String> {
+    // Before anything is created beside a file that cannot be used.
+    contents.refresh(path)?;
+    let unwritable = |error: io::Error| format!("it cannot be written: {error}");
+    let path = follow_links(path);
+    let _lock = acquire(&beside(&path, ".lock"), stalled).map_err(unwritable)?;
+    contents.refresh(&path)?;
+    if contents.get(&subject) != Some(winner) {
+        let new = contents.with(subject, winner)?;
+        replace(&path, &new.text).map_err(unwritable)?;
+        *contents = new;
+    }
+    Ok(())
+}
+
+/// Renaming over a link would replace the link. Unlike `canonicalize`, this also follows one that leads nowhere yet.
+fn follow_links(path: &Path) -> PathBuf {
+    let next = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.to_owned()), next)
+        .take(40)
+        .last()
+        .unwrap_or_default()
+}
+
+fn beside(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = OsString::from(path);
+    name.push(suffix);
+    name.into()
+}
+
+/// The lock is a file of its own, because the tuning file is replaced. The system releases it when a process dies.
+///
+/// Once a wait has `stalled`, the lock is taken only if it is free.
+fn acquire(path: &Path, stalled: &mut bool) -> io::Result<File> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    // Windows cannot lock a file that is opened only to append. Another user's lock file can still be locked through a read-only handle.
+    let file = File::options()
+        .create(true)
+        .write(true)
+        .truncate(false)
+        .open(path)
+        .or_else(|error| File::open(path).or(Err(error)))?;
+    let start = Instant::now();
+    loop {
+        match file.try_lock() {
+            Ok(()) => {
+                *stalled = false;
+                return Ok(file);
+            }
+            Err(TryLockError::WouldBlock) if !*stalled && start.elapsed() < LOCK_PATIENCE => {
+                thread::sleep(Duration::from_millis(2))
+            }
+            Err(TryLockError::WouldBlock) => {
+                *stalled = true;
+                return Err(io::Error::other("another process keeps it locked"));
+            }
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+    }
+}
+
+/// The caller holds the lock, so one temporary name serves all, and a killed writer's leftover is replaced.
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let permissions = fs::metadata(path)
+        .ok()
+        .map(|metadata| metadata.permissions());
+    if permissions
+        .as_ref()
+        .is_some_and(|permissions| permissions.readonly())
+    {
+        return Err(io::Error::other("it is read-only"));
+    }
+    let temporary = beside(path, ".tmp");
+    let _ = fs::remove_file(&temporary);
+    let written = File::create_new(&temporary).and_then(|mut file| {
+        file.write_all(text.as_bytes())?;
+        permissions.map_or(Ok(()), |permissions| file.set_permissions(permissions))?;
+        file.sync_all()
+    });
+    written
+        .and_then(|()| fs::rename(&temporary, path))
+        .inspect_err(|_| drop(fs::remove_file(&temporary)))
+}
