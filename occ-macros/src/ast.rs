@@ -149,12 +149,6 @@ impl Binding {
         self.keys.over.value().or(self.keys.grid.value())
     }
 
-    /// Whether any key states or limits the block.
-    pub fn limits_block(&self) -> bool {
-        let keys = &self.keys;
-        keys.block.is_given() || keys.max_block.is_given() || crate::steps::is_steered(self)
-    }
-
     /// Whether `ty` mentions a generic parameter, which an item inside the wrapper cannot see.
     pub fn is_generic(&self, ty: &Type) -> bool {
         self.generics.params.iter().any(|generic| match generic {

@@ -14,6 +14,7 @@ use crate::{
     lower::Slot,
     name::EntryName,
     quoted::quoted,
+    steps::limits_block,
     tokens::{is_number, is_untyped_number, peel_type},
 };
 
@@ -89,7 +90,7 @@ pub fn of<'a>(
         grid_stride: keys.grid_stride.is_given(),
         axes: axes(binding),
         one_item_per_thread: !keys.maps_items(),
-        limits_block: binding.limits_block(),
+        limits_block: limits_block(binding),
         has_smem: keys.has_smem(),
     };
 

@@ -98,3 +98,9 @@ pub fn is_steered(binding: &Binding) -> bool {
         .iter()
         .any(|step| matches!(step, Step::Require(_)))
 }
+
+/// Whether any key states or limits the block.
+pub fn limits_block(binding: &Binding) -> bool {
+    let keys = &binding.keys;
+    keys.block.is_given() || keys.max_block.is_given() || is_steered(binding)
+}

@@ -1,7 +1,10 @@
 //! How each slot is described to the runtime, and handed to it.
 
-use proc_macro2::{Literal, TokenStream};
-use quote::quote;
+use std::ptr;
+
+use proc_macro2::{Ident, Literal, TokenStream};
+use quote::{ToTokens, quote};
+use syn::Type;
 
 use crate::{
     ast::Binding,
@@ -10,7 +13,7 @@ use crate::{
     param::Param,
     quoted::quoted,
     steps::needs_plan,
-    tokens::local,
+    tokens::{local, peel_type},
 };
 
 /// Whether the slot is passed as a derived struct, if its type turns out to be one. A value that depends on the plan
@@ -49,11 +52,42 @@ pub fn conversion(binding: &Binding, param: &Param) -> Option<TokenStream> {
     Some(quote!(let #mutability #variable = #descriptor.value::<#ty>(#name, #ident)?;))
 }
 
+/// Whether the slot is an element of a `#[spread]` array that is borrowed mutably.
+fn is_element(binding: &Binding, slot: &Slot) -> bool {
+    let Param {
+        spread,
+        converted,
+        ty,
+        ..
+    } = slot.param;
+    let is_array = matches!(peel_type(converted.as_ref().unwrap_or(ty)), Type::Array(_));
+    spread.is_some() && is_array && is_probed(binding, slot)
+}
+
+fn element(position: usize) -> Ident {
+    local(&format!("element_{position}"))
+}
+
+/// Borrows such elements for [`argument`]. Only a pattern can borrow several of one array.
+pub fn borrow_elements(binding: &Binding, slots: &[Slot]) -> TokenStream {
+    let borrow = |param: &Param| {
+        let is_its = |slot: &Slot| ptr::eq(slot.param, param) && is_element(binding, slot);
+        let positions = (0..slots.len()).filter(|&at| is_its(&slots[at]));
+        let (names, variable) = (Vec::from_iter(positions.map(element)), variable(param));
+        (!names.is_empty()).then(|| quote!(let [#(#names),*] = &mut #variable;))
+    };
+    binding.params.iter().filter_map(borrow).collect()
+}
+
 /// The `Argument` for the kernel's parameter at `position`.
 pub fn argument(binding: &Binding, (position, slot): (usize, &Slot)) -> TokenStream {
     let (place, name, ty) = (&slot.place, &slot.param.name, slot.ty);
+    let borrowed = match is_element(binding, slot) {
+        true => element(position).into_token_stream(),
+        false => quote!(&mut #place),
+    };
     let (descriptor, position) = (local("binding"), Literal::usize_unsuffixed(position));
-    let packed = quote!(&#descriptor.params[#position], &mut #place);
+    let packed = quote!(&#descriptor.params[#position], #borrowed);
     if let Some((Buffer { element, .. }, _)) = slot.array() {
         return quote!(__occ::packed(__occ::Each(__occ::pointer::<#element>()), #packed));
     }

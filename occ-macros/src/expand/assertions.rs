@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 
-use super::Checked;
+use super::checked::Checked;
 use crate::{
     ast::Binding,
     quoted::quoted,

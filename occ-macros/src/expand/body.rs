@@ -6,8 +6,8 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{Expr, ExprClosure};
 
 use super::{
-    Checked,
     arguments::{self, argument, declared, is_probed},
+    checked::Checked,
 };
 use crate::{
     ast::Binding,
@@ -18,7 +18,7 @@ use crate::{
     name::{EntryName, Hole},
     param::{Param, Role},
     quoted::quoted,
-    steps::{Step, is_steered, needs_plan, steps},
+    steps::{Step, is_steered, limits_block, needs_plan, steps},
     tokens::{ends, is_number, is_untyped_number, local, mentions, own_param},
 };
 
@@ -87,6 +87,7 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
     let slots = checked.slots.iter().enumerate();
     let arguments = slots.clone().map(|slot| argument(binding, slot));
     let plan_keys = plan_keys(binding, &late, &checked.slots);
+    let elements = arguments::borrow_elements(binding, &checked.slots);
     let mut tuning = None;
     let plan = if keys.tune.is_given() {
         let buffers =
@@ -94,7 +95,7 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
         let buffers = buffers.map(|slot| argument(binding, slot));
         let tuner = local("tuner");
         // It comes before the request, whose `smem_fn` may borrow a buffer.
-        tuning = Some(quote!(let #tuner = __occ::Tuner::new([#(&#buffers),*]);));
+        tuning = Some(quote!(#elements let #tuner = __occ::Tuner::new([#(&#buffers),*]);));
         quote!(let #launch = #tuner.plan(&mut #request, #on.into(), #plan_keys)?;)
     } else if late.is_empty() {
         quote!(let #launch = #request.plan(#on.into())?;)
@@ -113,6 +114,7 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
         let mut #request = __occ::Request::new(#descriptor, #entry);
         #settings
         #plan
+        #elements
         unsafe { #launch.submit([#(&mut #arguments),*]) }
     }
 }
@@ -247,7 +249,7 @@ pub fn constant(binding: &Binding, checked: &Checked, outside: bool) -> TokenStr
         ("sees_plan", sees_plan),
         ("has_smem", keys.has_smem()),
         ("maps_items", keys.maps_items()),
-        ("limits_block", binding.limits_block()),
+        ("limits_block", limits_block(binding)),
         ("strict", keys.strict.is_given()),
     ];
     let flags = flags

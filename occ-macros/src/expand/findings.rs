@@ -7,7 +7,7 @@ use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::Attribute;
 
-use super::{Checked, body};
+use super::{body, checked::Checked};
 use crate::{
     ast::Binding,
     findings::{self, Finding, Unless},

@@ -4,11 +4,13 @@
 mod arguments;
 mod assertions;
 mod body;
+mod checked;
 mod docs;
 mod findings;
 mod signature;
 mod variable;
 
+pub use checked::Checked;
 pub use findings::{check, checker};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
@@ -16,20 +18,9 @@ pub use variable::{variable, variable_stub};
 
 use crate::{
     ast::Binding,
-    findings::Finding,
-    lower::Slot,
     name::{EntryName, Hole},
     tokens::unlinted,
 };
-
-/// What the earlier phases learned.
-pub struct Checked<'a> {
-    pub name: EntryName,
-    pub slots: Vec<Slot<'a>>,
-    /// The entry's parameters, if its image is a file that states them.
-    pub found: Option<Vec<occ_image::Param>>,
-    pub findings: Vec<Finding<'a>>,
-}
 
 pub fn functions(binding: &Binding, checked: &Checked) -> TokenStream {
     let occ = binding.keys.runtime();
