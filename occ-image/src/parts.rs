@@ -134,7 +134,7 @@ impl Parts {
     /// The host can write any variable by its name, also a `__constant__` one, so few are exempt.
     fn is_writable(&self, item: usize) -> bool {
         let ItemKind::Variable(variable) = &self.module.items()[item].kind else {
-            return false;
+            return self.declares_global(item);
         };
         let name = self.module.name(item);
         let is_constant = variable.initializer.is_some()
@@ -142,6 +142,14 @@ impl Parts {
                 .iter()
                 .any(|start| name.starts_with(start));
         matches!(variable.space, Space::Global | Space::Const) && !is_constant
+    }
+
+    /// Whether a function has a `.global` variable of its own, which its callers share.
+    fn declares_global(&self, item: usize) -> bool {
+        let text = &self.module.text()[self.module.items()[item].range.clone()];
+        // In an instruction, as in `ld.global`, a name comes before the word.
+        let follows_name = |at: usize| text[..at].ends_with(|c: char| c.is_ascii_alphanumeric());
+        memmem::find_iter(text.as_bytes(), b".global").any(|at| !follows_name(at))
     }
 
     /// The entries that are in no part yet.

@@ -57,6 +57,20 @@ fn a_part_has_what_its_entry_needs() {
 }
 
 #[test]
+fn entries_share_the_variable_inside_a_function() {
+    let mut parts = parts(
+        ".func count() { .global .u32 calls; red.global.add.u32 [calls], 1; }
+        .func pure() { ld.global.u32 %r1, [%rd1]; }
+        .func middle() { call count; }
+        .entry a() { call count; }
+        .entry b() { call middle; call pure; }
+        .entry c() { call pure; }",
+    );
+    assert_eq!(symbols(&mut parts, "a").join(" "), "count pure middle a b");
+    assert_eq!(symbols(&mut parts, "c").join(" "), "pure c");
+}
+
+#[test]
 fn entries_that_share_a_variable_share_a_part() {
     let items = ".global .u32 count = 0;
         .const .f32 GAIN;
