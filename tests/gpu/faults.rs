@@ -1,16 +1,17 @@
 //! Kernels that the driver treats in surprising ways.
 
-use std::{env, process::Command, sync::Arc};
+use std::sync::Arc;
 
 use occ_runtime::{Module, cudarc::driver::CudaStream, kernel};
 
 use crate::{
     Outcome,
     bindings::{PROBES, visit_loop},
+    process::rerun,
 };
 
 crate::tests! {
-    7: a_fault_is_blamed_on_an_earlier_kernel;
+    7: a_fault_is_blamed_on_an_earlier_kernel, a_checked_trap_says_what_it_can_be, a_checked_overflow_names_the_stack;
     9: a_grid_that_counts_clusters_stays_in_its_view;
 }
 
@@ -45,21 +46,12 @@ fn a_grid_that_counts_clusters_stays_in_its_view(stream: Arc<CudaStream>) -> Out
 
 /// A fault ends the process's use of the GPU, so the test runs itself again in a process of its own.
 fn a_fault_is_blamed_on_an_earlier_kernel(stream: Arc<CudaStream>) -> Outcome {
-    const ALONE: &str = "OCC_TEST_ALONE";
     #[kernel(image = TRAP, over = 1)]
     unsafe fn fail();
     const TRAP: &str =
         ".version 7.0\n.target sm_70\n.address_size 64\n.visible .entry fail() { trap; }";
 
-    if env::var_os(ALONE).is_none() {
-        let mut command = Command::new(env::current_exe()?);
-        let output = command
-            .arg("a_fault_is_blamed_on_an_earlier_kernel")
-            .env(ALONE, "1")
-            .env_remove("OCC_DEBUG")
-            .output()?;
-        let said = String::from_utf8(output.stdout)?;
-        assert!(said.contains(" 1 passed"), "{said}");
+    if rerun("a_fault_is_blamed_on_an_earlier_kernel", ("OCC_DEBUG", ""))?.is_some() {
         return Ok(());
     }
     let mut x = stream.alloc_zeros(1)?;
@@ -74,6 +66,35 @@ fn a_fault_is_blamed_on_an_earlier_kernel(stream: Arc<CudaStream>) -> Outcome {
         assert!(
             error.to_string().contains("an earlier kernel faulted"),
             "{error}"
+        );
+    }
+    Ok(())
+}
+
+fn a_checked_trap_says_what_it_can_be(stream: Arc<CudaStream>) -> Outcome {
+    checked_fault(&stream, "a_checked_trap_says_what_it_can_be", -1, "a trap")
+}
+
+fn a_checked_overflow_names_the_stack(stream: Arc<CudaStream>) -> Outcome {
+    checked_fault(
+        &stream,
+        "a_checked_overflow_names_the_stack",
+        100_000,
+        "CU_LIMIT_STACK_SIZE",
+    )
+}
+
+fn checked_fault(stream: &Arc<CudaStream>, test: &str, depth: i32, cause: &str) -> Outcome {
+    #[kernel(image = "tests/gpu/kernels/habits.ptx", over = 1, block = 1)]
+    unsafe fn descend(out: &mut [i32], depth: i32);
+
+    if rerun(test, ("OCC_DEBUG", "check"))?.is_none() {
+        // SAFETY: it faults, in a process of its own.
+        let error = unsafe { descend(stream, &mut stream.alloc_zeros(1)?, depth) }.unwrap_err();
+        let said = error.to_string();
+        assert!(
+            said.contains(cause) && !said.contains("OCC_DEBUG"),
+            "{said}"
         );
     }
     Ok(())

@@ -8,11 +8,15 @@ mod faults;
 mod findings;
 mod graphs;
 mod images;
+mod loading;
 mod occupancy;
 mod ordering;
 mod parameters;
+mod partitions;
+mod process;
 mod raw;
 mod shapes;
+mod streams;
 mod tuning;
 
 use std::{env, process::ExitCode, sync::Arc};
@@ -63,7 +67,10 @@ fn main() -> ExitCode {
         images::TESTS,
         occupancy::TESTS,
         ordering::TESTS,
+        loading::TESTS,
+        partitions::TESTS,
         shapes::TESTS,
+        streams::TESTS,
         tuning::TESTS,
     ];
     let trials = modules.into_iter().flatten().map(|test| {

@@ -20,10 +20,10 @@ use crate::{
 #[kernel(image = "tests/gpu/kernels/probes.ptx", over = 1, block = 1)]
 unsafe extern "CUDA" {
     #[kernel(requires = x.len() == 1)]
-    safe fn slow_store(x: &mut [u32], value: u32);
+    pub safe fn slow_store(x: &mut [u32], value: u32);
 
     #[kernel(requires = to.len() == 1 && from.len() == 1)]
-    safe fn copy_one(to: &mut [u32], from: &[u32]);
+    pub safe fn copy_one(to: &mut [u32], from: &[u32]);
 }
 
 #[kernel(image = "tests/gpu/kernels/probes.ptx", name = "visit_loop", index = u64)]

@@ -9,7 +9,7 @@ use std::{
 use occ_runtime::{
     Kernel,
     cudarc::driver::{
-        CudaContext, result,
+        CudaContext, CudaStream, result,
         sys::{self, CUfunction, CUfunction_attribute, CUlaunchAttributeID, CUresult},
     },
 };
@@ -22,13 +22,19 @@ macro_rules! newer {
 }
 
 fn address(name: &CStr) -> *mut c_void {
+    let version = if name == c"cuGreenCtxStreamCreate" {
+        12050
+    } else {
+        12040
+    };
     let mut address = ptr::null_mut();
     // SAFETY: `name` is a C string, and `address` a valid place.
-    let status =
-        unsafe { sys::cuGetProcAddress_v2(name.as_ptr(), &mut address, 12040, 0, ptr::null_mut()) };
+    let status = unsafe {
+        sys::cuGetProcAddress_v2(name.as_ptr(), &mut address, version, 0, ptr::null_mut())
+    };
     assert!(
         status.result().is_ok() && !address.is_null(),
-        "this test needs {name:?}, from CUDA 12.4"
+        "this test needs {name:?}, from a newer driver"
     );
     address
 }
@@ -129,17 +135,55 @@ pub fn active_clusters(kernel: &Kernel, size: u32, threads: u32, smem: usize) ->
 
 /// A green context of `sms` multiprocessors. It is never freed, since cudarc would destroy it as an ordinary one.
 pub fn green_context(ctx: &CudaContext, sms: u32) -> Arc<CudaContext> {
+    let (green, mut context) = (partition(ctx, sms), ptr::null_mut());
+    // SAFETY: this is the function's signature, and the context is new.
+    let green = unsafe {
+        let status =
+            newer!(c"cuCtxFromGreenCtx"(&mut context => *mut sys::CUcontext, green => Handle));
+        status.result().unwrap();
+        CudaContext::from_raw_context(ctx.ordinal(), ctx.cu_device(), context).unwrap()
+    };
+    mem::forget(Arc::clone(&green));
+    green
+}
+
+/// Lends `body` a stream on `sms` multiprocessors, wrapped into `ctx`. Its green context is destroyed afterwards.
+pub fn with_green_stream<R>(
+    ctx: &Arc<CudaContext>,
+    sms: u32,
+    body: impl FnOnce(&Arc<CudaStream>) -> R,
+) -> R {
+    const NON_BLOCKING: c_uint = 1;
+    let (green, mut raw) = (partition(ctx, sms), ptr::null_mut());
+    // SAFETY: these are the functions' signatures, and the stream is idle and unused when it is destroyed.
+    unsafe {
+        let status = newer!(c"cuGreenCtxStreamCreate"(
+            &mut raw => *mut sys::CUstream, green => Handle, NON_BLOCKING => c_uint, 0 => c_int
+        ));
+        status.result().unwrap();
+        let stream = ctx.wrap_borrowed_stream(raw);
+        let result = body(&stream);
+        stream.synchronize().unwrap();
+        result::stream::destroy(raw).unwrap();
+        newer!(c"cuGreenCtxDestroy"(green => Handle))
+            .result()
+            .unwrap();
+        result
+    }
+}
+
+type Handle = *mut c_void;
+
+fn partition(ctx: &CudaContext, sms: u32) -> Handle {
     /// Room for a `CUdevResource`.
     type Resource = [u64; 32];
-    type Handle = *mut c_void;
     const SM_RESOURCE: c_uint = 1;
     const DEFAULT_STREAM: c_uint = 1;
     let (mut all, mut part, mut parts): (Resource, Resource, _) = ([0; 32], [0; 32], 1);
-    let (mut description, mut green, mut context) =
-        (ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
+    let (mut description, mut green) = (ptr::null_mut(), ptr::null_mut());
     let device = ctx.cu_device();
     // SAFETY: these are the functions' signatures, and each input comes from the call before.
-    let green = unsafe {
+    unsafe {
         let check = |status: CUresult| status.result().unwrap();
         check(
             newer!(c"cuDeviceGetDevResource"(device => c_int, &mut all => *mut Resource, SM_RESOURCE => c_uint)),
@@ -154,10 +198,7 @@ pub fn green_context(ctx: &CudaContext, sms: u32) -> Arc<CudaContext> {
         check(newer!(c"cuGreenCtxCreate"(
             &mut green => *mut Handle, description => Handle, device => c_int, DEFAULT_STREAM => c_uint
         )));
-        check(newer!(c"cuCtxFromGreenCtx"(&mut context => *mut sys::CUcontext, green => Handle)));
-        CudaContext::from_raw_context(ctx.ordinal(), device, context).unwrap()
-    };
-    mem::forget(Arc::clone(&green));
+    }
     green
 }
 

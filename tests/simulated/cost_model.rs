@@ -21,6 +21,12 @@ planner!(looping, |entry, n, m, k| "{entry}", over = n, grid_stride);
 planner!(plane, |entry, n, m, k| "{entry}", over = (n, m));
 planner!(volume, |entry, n, m, k| "{entry}", over = (n, m, k));
 planner!(
+    lines,
+    |entry, n, m, k| "{entry}",
+    over = (n, m, k),
+    block = (_, 1, 1)
+);
+planner!(
     rows,
     |entry, n, m, k| "{entry}",
     over = m,
@@ -158,4 +164,36 @@ fn new_size_classes_allocate_nothing_and_leave_earlier_plans_as_they_were() {
         plane(&rig, "add_transposed", [1000, 700, 1]).unwrap(),
         first
     );
+}
+
+#[test]
+fn a_reason_counts_every_axis() {
+    let rig = Rig::h200();
+    because(
+        lines(&rig, "gelu", [10816, 64, 16]),
+        "the work fills the GPU",
+    );
+    because(lines(&rig, "gelu", [64, 4, 4]), "does not fill the GPU");
+}
+
+#[test]
+fn no_side_of_a_block_is_twice_its_extent() {
+    let rig = Rig::h200();
+    for entry in [
+        "gelu",
+        "batched_product",
+        "channels_last",
+        "upwind_z_is_inner",
+    ] {
+        for extent in [[28, 28, 64], [7, 7, 2048], [100, 3, 300]] {
+            for plan in [lines(&rig, entry, extent), volume(&rig, entry, extent)] {
+                let block = axes(plan.unwrap().block);
+                let fits = (0..3).all(|axis| block[axis] < 2 * extent[axis] as u32);
+                assert!(
+                    fits || block.iter().product::<u32>() == 32,
+                    "{entry} over {extent:?}: {block:?}"
+                );
+            }
+        }
+    }
 }

@@ -41,3 +41,16 @@ fn a_module_that_was_never_captured_is_unloaded() {
     unsafe { from_module(&rig.stream, &rig.module(SIGNATURES), &mut rig.upload(&[1])) }.unwrap();
     assert_eq!(rig.gpu.live().modules, 0);
 }
+
+#[test]
+fn a_call_that_borrows_a_module_or_a_kernel_can_be_caught() {
+    #[occ_runtime::kernel(name = "plain", over = 1)]
+    unsafe fn plain();
+    let rig = Rig::h200();
+    let (module, stream) = (rig.module(SHAPES), &rig.stream);
+    let kernel = module.kernel("plain").unwrap();
+    // SAFETY: the kernel does nothing.
+    let caught =
+        std::panic::catch_unwind(|| unsafe { plain(stream, &module).and(plain(stream, &kernel)) });
+    assert!(matches!(caught, Ok(Ok(_))));
+}

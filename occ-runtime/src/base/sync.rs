@@ -50,3 +50,7 @@ impl Attachments {
             .unwrap_or_else(|| first.next.get())
     }
 }
+
+// Only `dyn Any` hides these. An attachment is shared between threads, so a panic on one already leaves it usable.
+impl std::panic::UnwindSafe for Attachments {}
+impl std::panic::RefUnwindSafe for Attachments {}

@@ -34,6 +34,17 @@ pub(crate) fn enter(ctx: &CudaContext) -> Result<ContextId> {
 }
 
 impl ContextId {
+    /// # Safety
+    /// `context` is alive.
+    pub(super) unsafe fn of(context: sys::CUcontext) -> Result<Self, Fault> {
+        let (address, mut serial) = (context.expose_provenance(), 0);
+        // SAFETY: the caller vouches for the context; `serial` is a valid place.
+        check("cuCtxGetId", unsafe {
+            sys::cuCtxGetId(context, &mut serial)
+        })?;
+        Ok(Self { address, serial })
+    }
+
     /// What `ctx` was when this thread last entered it, if it has entered no other since.
     #[inline]
     pub fn guess(ctx: &CudaContext) -> Option<Self> {
@@ -54,18 +65,13 @@ fn switch_to(ctx: &CudaContext) -> Result<ContextId> {
     if LAST.get().address == 0 {
         require_cuda_12()?;
     }
-    let mut serial = 0;
-    // SAFETY: a `CudaContext` keeps its handle valid; `serial` is a valid place.
-    unsafe {
+    // SAFETY: a `CudaContext` keeps its handle valid.
+    let id = unsafe {
         check(
             "making the context current",
             sys::cuCtxSetCurrent(ctx.cu_ctx()),
         )?;
-        check("cuCtxGetId", sys::cuCtxGetId(ctx.cu_ctx(), &mut serial))?;
-    }
-    let id = ContextId {
-        address: ctx.cu_ctx() as usize,
-        serial,
+        ContextId::of(ctx.cu_ctx())?
     };
     LAST.set(id);
     Ok(id)

@@ -7,42 +7,28 @@ use cudarc::driver::{
     sys::{self, CUevent, CUresult, CUstream, CUstreamCaptureMode},
 };
 
-use super::newer;
+use super::{newer, placement::Placement};
 use crate::base::{Fault, check};
-
-/// While it lives, this thread's allocations and waits do not break another thread's graph capture.
-pub(crate) struct Relaxed(CUstreamCaptureMode);
-
-impl Relaxed {
-    pub fn enter() -> Result<Self, Fault> {
-        let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-        // SAFETY: `mode` is a valid place.
-        check("cuThreadExchangeStreamCaptureMode", unsafe {
-            sys::cuThreadExchangeStreamCaptureMode(&mut mode)
-        })?;
-        Ok(Self(mode))
-    }
-}
-
-impl Drop for Relaxed {
-    fn drop(&mut self) {
-        // SAFETY: the field is a valid place, and holds the thread's earlier mode.
-        unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut self.0) };
-    }
-}
 
 /// A stream that only records graphs. cudarc must not count it, or it would start tracking events.
 pub(crate) struct CaptureStream(CUstream);
 
 impl CaptureStream {
-    pub fn new() -> Result<Self, Fault> {
+    /// What it records runs as on `other`: on the same SMs, and with the same attributes.
+    pub fn like(other: &CudaStream) -> Result<Self, Fault> {
+        let _current = Placement::of(other)?.enter()?;
         let mut stream = ptr::null_mut();
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: `stream` is a valid place.
         check("cuStreamCreate", unsafe {
             sys::cuStreamCreate(&mut stream, flags)
         })?;
-        Ok(Self(stream))
+        let new = Self(stream);
+        // SAFETY: both streams are live.
+        check("cuStreamCopyAttributes", unsafe {
+            sys::cuStreamCopyAttributes(stream, other.cu_stream())
+        })?;
+        Ok(new)
     }
 
     /// A graph of what `work` queues on the stream that it is given.

@@ -2,6 +2,8 @@
 
 #![cfg_attr(not(feature = "tune"), allow(dead_code))]
 
+use std::mem::MaybeUninit;
+
 use cudarc::driver::{
     CudaStream, DeviceRepr, result,
     sys::{self, CUdeviceptr, CUstream},
@@ -96,23 +98,32 @@ pub(crate) unsafe fn read<T: DeviceRepr>(
     address: CUdeviceptr,
     stream: &CudaStream,
 ) -> Result<T, Fault> {
-    let (action, mut value) = (
+    let mut value = MaybeUninit::uninit();
+    // SAFETY: the caller vouches for it, and then all of `value` has been written.
+    unsafe { read_into(&mut value, address, stream).map(|()| value.assume_init()) }
+}
+
+/// [`read`], into a place that the caller has.
+///
+/// # Safety
+/// `stream` may read a `T` at `address`.
+pub(crate) unsafe fn read_into<T: DeviceRepr>(
+    place: &mut MaybeUninit<T>,
+    address: CUdeviceptr,
+    stream: &CudaStream,
+) -> Result<(), Fault> {
+    let (action, to, stream) = (
         "reading device memory",
-        std::mem::MaybeUninit::<T>::uninit(),
+        place.as_mut_ptr().cast(),
+        stream.cu_stream(),
     );
-    // SAFETY: the caller vouches for the source, and the wait ends the copy into `value`.
+    // SAFETY: the caller vouches for the source, and the wait ends the copy.
     unsafe {
         check(
             action,
-            sys::cuMemcpyDtoHAsync_v2(
-                value.as_mut_ptr().cast(),
-                address,
-                size_of::<T>(),
-                stream.cu_stream(),
-            ),
+            sys::cuMemcpyDtoHAsync_v2(to, address, size_of::<T>(), stream),
         )?;
-        check(action, sys::cuStreamSynchronize(stream.cu_stream()))?;
-        Ok(value.assume_init())
+        check(action, sys::cuStreamSynchronize(stream))
     }
 }
 

@@ -4,6 +4,7 @@
 //! otherwise, the context that it concerns must be current on the thread, or the driver returns an error.
 
 mod context;
+mod cudarc_private;
 mod function;
 #[cfg(feature = "tune")]
 pub(crate) mod graph;
@@ -14,15 +15,23 @@ mod newer;
 mod nodes;
 mod occupancy;
 mod pinned;
+mod placement;
 mod stream;
 
 pub(crate) use context::{ContextId, device, device_count, enter, version};
 pub(crate) use cudarc::driver::sys::{CUdeviceptr, CUfunction};
+#[cfg(feature = "nvrtc")]
+pub(crate) use cudarc_private::is_source_text;
+pub(crate) use cudarc_private::{is_counted, stream_count, twin};
 pub(crate) use function::RawFunction;
 pub(crate) use launch::{LaunchFlags, launch};
-pub(crate) use module::{LoadFailure, RawModule};
+pub(crate) use module::{LoadFailure, RawModule, loads_lazily};
 pub(crate) use nodes::{KernelGraph, KernelNode};
 pub(crate) use pinned::device_address;
+pub(crate) use placement::Placement;
+#[cfg(feature = "tune")]
+pub(crate) use stream::Relaxed;
 pub(crate) use stream::{
-    HeldStream, abandon_capture, is_capturing, is_held, is_legacy, record, synchronize, wait,
+    HeldStream, abandon_capture, call_when_done, is_capturing, is_held, is_legacy, is_per_thread,
+    record, synchronize, synchronize_with_defaults, wait,
 };

@@ -117,3 +117,12 @@ impl RawModule {
         unsafe { sys::cuModuleUnload(self.0) }.result()
     }
 }
+
+/// Whether the driver loads a kernel at its first use. If not, as under `CUDA_MODULE_LOADING=EAGER`, a program may count
+/// on no later call waiting for the kernels that are running.
+pub(crate) fn loads_lazily() -> bool {
+    let mut mode = sys::CUmoduleLoadingMode::CU_MODULE_EAGER_LOADING;
+    // SAFETY: `mode` is a valid place. A failure leaves it as it is.
+    unsafe { sys::cuModuleGetLoadingMode(&mut mode) };
+    mode == sys::CUmoduleLoadingMode::CU_MODULE_LAZY_LOADING
+}

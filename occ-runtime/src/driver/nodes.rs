@@ -11,6 +11,7 @@ use super::{
     function::RawFunction,
     launch::{LaunchFlags, each_attribute},
     newer,
+    placement::Placement,
 };
 use crate::base::{Dim3, Fault, check};
 
@@ -73,12 +74,17 @@ impl KernelGraph {
         })
     }
 
-    /// Adds a node that runs after those at the positions `parents`.
+    /// Adds a node that runs after those at the positions `parents`. The context of `placement` is current.
     ///
     /// # Safety
     /// `params` points at one value of the right size for each of the kernel's parameters, and the kernel's module
     /// stays loaded while this graph lives.
-    pub unsafe fn add(&mut self, mut kernel: KernelNode, parents: &[u8]) -> Result<(), Fault> {
+    pub unsafe fn add(
+        &mut self,
+        mut kernel: KernelNode,
+        parents: &[u8],
+        placement: &Placement,
+    ) -> Result<(), Fault> {
         let parents: Vec<_> = parents.iter().map(|&at| self.nodes[at as usize]).collect();
         // On a stream, a dependent launch overlaps only the kernel just before it.
         let add_early_edge = (kernel.flags.dependent && parents.len() == 1)
@@ -100,11 +106,15 @@ impl KernelGraph {
             ..kernel.flags
         };
         let mut set = Ok(());
-        each_attribute(flags, |id, value| {
+        let mut set_attribute = |id, value| {
             // SAFETY: the node is ours, and the value is of the attribute's type.
             let status = unsafe { sys::cuGraphKernelNodeSetAttribute(node, id, &value) };
             set = set.and(check("cuGraphKernelNodeSetAttribute", status));
-        });
+        };
+        each_attribute(flags, &mut set_attribute);
+        if let Some((id, value)) = placement.attribute() {
+            set_attribute(id, value);
+        }
         set?;
         add_early_edge.map_or(Ok(()), |add| {
             // SAFETY: each list has one item, and the nodes are of this graph.

@@ -1,11 +1,17 @@
 //! Events, capture state and context of the user's stream.
 
-use std::{cell::Cell, marker::PhantomData, ptr};
+use std::{cell::Cell, ffi::c_void, marker::PhantomData, ptr};
 
-use cudarc::driver::{CudaEvent, CudaStream, sys};
+use cudarc::driver::{
+    CudaEvent, CudaStream,
+    sys::{self, CUstreamCaptureMode},
+};
 
 use super::context::enter;
 use crate::base::{Fault, Result, check};
+
+/// `CU_STREAM_PER_THREAD`, which follows null and `CU_STREAM_LEGACY`.
+const PER_THREAD: usize = 2;
 
 thread_local! {
     static HELD: Cell<*const CudaStream> = const { Cell::new(ptr::null()) };
@@ -23,11 +29,9 @@ pub(crate) struct HeldStream<'a> {
 impl<'a> HeldStream<'a> {
     /// Makes the stream's context current. The default streams are left out, since they mean the current context's.
     pub fn enter(stream: &'a CudaStream) -> Result<Self> {
-        /// `CU_STREAM_PER_THREAD`, which follows null and `CU_STREAM_LEGACY`.
-        const LAST_DEFAULT: usize = 2;
         enter(stream.context())?;
         let outer = HELD.get();
-        if stream.cu_stream().addr() > LAST_DEFAULT {
+        if stream.cu_stream().addr() > PER_THREAD {
             HELD.set(stream);
         }
         Ok(Self {
@@ -51,7 +55,41 @@ pub(crate) fn is_held(stream: &CudaStream) -> bool {
 /// Whether it is the default stream, which cannot be captured.
 #[inline]
 pub(crate) fn is_legacy(stream: &CudaStream) -> bool {
-    stream.cu_stream().is_null()
+    stream.cu_stream().addr() < PER_THREAD
+}
+
+#[inline]
+pub(crate) fn is_per_thread(stream: &CudaStream) -> bool {
+    stream.cu_stream().addr() == PER_THREAD
+}
+
+/// Waits for `stream`, the default stream and every thread's own. False if one of those is being captured, which the
+/// wait would break. Unlike a wait for the context, it leaves the captures of other streams alone.
+pub(crate) fn synchronize_with_defaults(stream: &CudaStream) -> Result<bool, Fault> {
+    let _relaxed = Relaxed::enter()?;
+    let default = stream.context().default_stream();
+    synchronize(stream)?;
+    match is_capturing(&default) {
+        Err(fault) if fault.source.0 == sys::CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT => {
+            Ok(false)
+        }
+        other => other.and_then(|_| synchronize(&default)).map(|()| true),
+    }
+}
+
+/// Has the driver call `function` on a thread of its own, once the work that is now on `stream` has ended.
+///
+/// # Safety
+/// `function` is sound to call once with `data`, and makes no call of the driver.
+pub(crate) unsafe fn call_when_done(
+    stream: &CudaStream,
+    function: unsafe extern "C" fn(*mut c_void),
+    data: *mut c_void,
+) -> Result<(), Fault> {
+    // SAFETY: the stream is live, and the caller vouches for the rest.
+    check("cuLaunchHostFunc", unsafe {
+        sys::cuLaunchHostFunc(stream.cu_stream(), Some(function), data)
+    })
 }
 
 pub(crate) fn synchronize(stream: &CudaStream) -> Result<(), Fault> {
@@ -99,5 +137,26 @@ pub(crate) fn abandon_capture(stream: &CudaStream) {
         {
             sys::cuGraphDestroy(graph);
         }
+    }
+}
+
+/// While it lives, this thread's allocations and waits do not break another thread's graph capture.
+pub(crate) struct Relaxed(CUstreamCaptureMode);
+
+impl Relaxed {
+    pub fn enter() -> Result<Self, Fault> {
+        let mut mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: `mode` is a valid place.
+        check("cuThreadExchangeStreamCaptureMode", unsafe {
+            sys::cuThreadExchangeStreamCaptureMode(&mut mode)
+        })?;
+        Ok(Self(mode))
+    }
+}
+
+impl Drop for Relaxed {
+    fn drop(&mut self) {
+        // SAFETY: the field is a valid place, and holds the thread's earlier mode.
+        unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut self.0) };
     }
 }

@@ -87,6 +87,12 @@ impl<T: DeviceRepr> Global<T> {
         // SAFETY: the author of the `safe static` vouches for it, or else any bytes are a `T`.
         unsafe { self.load(stream) }
     }
+
+    /// [`read`](Self::read) into the heap, for a value that may be too large for the stack.
+    pub fn read_boxed(&self, stream: &CudaStream) -> Result<Box<T>> {
+        // SAFETY: as for `read`.
+        unsafe { self.load_boxed(stream) }
+    }
 }
 
 impl<T: DeviceRepr> Global<T, false> {
@@ -106,6 +112,15 @@ impl<T: DeviceRepr> Global<T, false> {
     pub unsafe fn read(&self, stream: &CudaStream) -> Result<T> {
         // SAFETY: the caller vouches for it.
         unsafe { self.load(stream) }
+    }
+
+    /// [`read`](Self::read) into the heap, for a value that may be too large for the stack.
+    ///
+    /// # Safety
+    /// The variable then holds a valid `T`.
+    pub unsafe fn read_boxed(&self, stream: &CudaStream) -> Result<Box<T>> {
+        // SAFETY: the caller vouches for it.
+        unsafe { self.load_boxed(stream) }
     }
 }
 
@@ -129,6 +144,18 @@ impl<T: DeviceRepr, const SAFE: bool> Global<T, SAFE> {
     unsafe fn load(&self, stream: &CudaStream) -> Result<T> {
         // SAFETY: the variable has the size of a `T`, and the caller vouches for the rest.
         self.access(stream, |address| unsafe { memory::read(address, stream) })
+    }
+
+    /// # Safety
+    /// The variable holds a valid `T`.
+    unsafe fn load_boxed(&self, stream: &CudaStream) -> Result<Box<T>> {
+        let mut value = Box::new_uninit();
+        // SAFETY: the variable has the size of a `T`.
+        self.access(stream, |address| unsafe {
+            memory::read_into(&mut value, address, stream)
+        })?;
+        // SAFETY: all of it was just written, and the caller vouches for the bytes.
+        Ok(unsafe { value.assume_init() })
     }
 
     fn access<R>(

@@ -8,6 +8,7 @@ use super::call::{Arg, BufferArg, Call};
 use crate::{
     base::{Error, Fault, Result},
     driver,
+    memory::Release,
     planner::Plan,
     prepare::Prepared,
 };
@@ -123,9 +124,7 @@ pub(crate) fn release(call: Call, stream: &CudaStream) -> Result<()> {
     if driver::is_held(stream) {
         driver::enter(stream.context())?;
     }
-    call.buffers()
-        .map(|buffer| buffer.release.now(stream))
-        .fold(Ok(()), Result::and)
+    Release::all(call.buffers().map(|buffer| (buffer.release, false)), stream)
         .map_err(|fault| fault.of(call.kernel.binding.name))
 }
 

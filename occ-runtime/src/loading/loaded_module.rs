@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     base::{Attachments, Error, Fault, Result, lock, next_id},
-    driver::{CUdeviceptr, ContextId, RawFunction},
+    driver::{CUdeviceptr, ContextId, RawFunction, loads_lazily},
     planner::Device,
 };
 
@@ -50,7 +50,7 @@ impl LoadedModule {
         owner: Option<&Arc<CudaContext>>,
     ) -> Result<Self> {
         let image = ReadImage::new(bytes, label, device)?;
-        let parts = (owner.is_none() && image.is_read_as_loaded())
+        let parts = (owner.is_none() && image.is_read_as_loaded() && loads_lazily())
             .then(|| Parts::new(Arc::clone(image.ptx_shared()?)))
             .flatten();
         let code = match parts {

@@ -134,8 +134,7 @@ impl ImageData for cudarc::nvrtc::Ptx {
         if let Some(compiled) = self.as_bytes() {
             return Ok(Cow::Borrowed(compiled));
         }
-        // `to_src` panics on a binary or a missing file, and only `Debug` tells those from source text.
-        if format!("{self:?}").starts_with("Ptx(Src(") {
+        if driver::is_source_text(self) {
             return Ok(Cow::Owned(self.to_src().into_bytes()));
         }
         let reason = "cudarc does not give out a `Ptx` made from a file or a binary; pass the bytes themselves";

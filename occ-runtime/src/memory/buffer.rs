@@ -72,9 +72,10 @@ impl Owner<'_> {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Tracking<'a> {
-    /// This context's event tracking. Another `CudaContext` value is refused even on the same device, because it
+    /// The event tracking of this stream's context, which allocated it.
+    /// Another `CudaContext` value is refused even on the same device, because it
     /// knows nothing of this one's streams.
-    Context(&'a CudaContext),
+    Context(&'a CudaStream),
     /// The same for unified and pinned memory, whose event is always recorded because the host waits on it.
     Unified(&'a CudaContext),
     /// A [`hold`](crate::hold) on this stream. Other streams are refused.
@@ -86,7 +87,7 @@ pub(crate) enum Tracking<'a> {
 }
 
 macro_rules! cudarc_buffers {
-    ($($buffer:ty: $owner:ident),*) => {$(
+    ($($buffer:ty: $owner:ident $(.$part:ident)?),*) => {$(
         // SAFETY: cudarc's own types own or borrow their memory, and order its use through their events.
         unsafe impl<T> Buffer<T> for $buffer {
             #[inline]
@@ -96,7 +97,7 @@ macro_rules! cudarc_buffers {
 
             #[inline]
             fn owner(&self) -> Owner<'_> {
-                Owner(Tracking::$owner(DeviceSlice::stream(self).context()))
+                Owner(Tracking::$owner(DeviceSlice::stream(self)$(.$part())?))
             }
 
             #[inline]
@@ -108,7 +109,7 @@ macro_rules! cudarc_buffers {
 }
 cudarc_buffers!(
     CudaSlice<T>: Context, CudaView<'_, T>: Context, CudaViewMut<'_, T>: Context,
-    UnifiedSlice<T>: Unified, UnifiedView<'_, T>: Unified, UnifiedViewMut<'_, T>: Unified
+    UnifiedSlice<T>: Unified.context, UnifiedView<'_, T>: Unified.context, UnifiedViewMut<'_, T>: Unified.context
 );
 
 macro_rules! cudarc_buffers_mut {

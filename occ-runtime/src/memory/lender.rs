@@ -8,6 +8,7 @@ use super::{
     buffer::{Buffer, BufferMut, Owner, Tracking},
     proxy::Proxy,
     release::Release,
+    streams,
 };
 use crate::{
     base::{Error, Fault, Result},
@@ -31,8 +32,10 @@ pub(crate) enum Events {
     Never,
     /// A `hold` has waited, and will record.
     Held,
-    /// While cudarc orders its context's streams.
-    BetweenStreams,
+    /// While cudarc orders its context's streams. A buffer keeps the stream that allocated it alive, and no other.
+    BetweenStreams {
+        keeps_stream: bool,
+    },
     /// The host waits on them too.
     Always,
 }
@@ -40,11 +43,10 @@ pub(crate) enum Events {
 impl<'a> Lender<'a> {
     #[inline]
     pub(crate) fn new(stream: &'a CudaStream, kernel: &'static str) -> Self {
-        // On the default stream cudarc's count decides. On any other, the count is raised if need be.
-        let is_ordered = match driver::is_legacy(stream) {
-            true => stream.context().is_managing_stream_synchronization(),
-            false => stream.context().is_event_tracking(),
-        };
+        // Any other stream finds out in `wait` whether it needs the ordering.
+        let ctx = stream.context();
+        let is_ordered = ctx.is_event_tracking()
+            && (ctx.is_in_multi_stream_mode() || !streams::is_default(stream));
         Self {
             stream,
             kernel,
@@ -80,7 +82,9 @@ impl<'a> Lender<'a> {
     fn events(self, owner: Owner) -> Result<Events, &'static str> {
         let own = |ctx: &CudaContext| self.all_ready || ptr::eq(ctx, &**self.stream.context());
         match owner.0 {
-            Tracking::Context(ctx) if own(ctx) => Ok(Events::BetweenStreams),
+            Tracking::Context(home) if own(home.context()) => Ok(Events::BetweenStreams {
+                keeps_stream: ptr::eq(home, self.stream),
+            }),
             Tracking::Unified(ctx) if own(ctx) => Ok(Events::Always),
             Tracking::Hold(held)
                 if self.all_ready
@@ -104,7 +108,10 @@ impl<'a> Lender<'a> {
     #[inline]
     fn waits_for(self, events: Events) -> bool {
         !self.all_ready
-            && (events == Events::Always || events == Events::BetweenStreams && self.is_ordered)
+            && match events {
+                Events::BetweenStreams { .. } => self.is_ordered,
+                _ => events == Events::Always,
+            }
     }
 
     /// Makes the stream wait for earlier writes to `buffer`.
@@ -150,8 +157,9 @@ impl<'a> Lender<'a> {
         events: Events,
         lend: impl FnOnce(&'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>),
     ) -> Result<Lent<'a>, DriverError> {
-        let proxy = Proxy::of(self.stream)?;
-        let skip = events == Events::BetweenStreams && proxy.prepare(self.stream)?;
+        let skip = events != Events::Always
+            && streams::prepare(self.stream).map_err(|fault| fault.source)?;
+        let proxy = Proxy::of(self.stream);
         // SAFETY: `lend` is generic over the lifetime, so only its result can keep the reference, and `take_over`
         // keeps none to a stream.
         let stream = unsafe { &*ptr::from_ref(proxy.stream()) };
@@ -161,8 +169,17 @@ impl<'a> Lender<'a> {
                 Release::Nothing,
             ))
         } else {
-            let lent = take_over(lend(stream), events);
-            stream.context().check_err().map(|()| lent)
+            let (address, release) = take_over(lend(stream), events);
+            let release = match (release, events) {
+                (
+                    Release::Record(event),
+                    Events::BetweenStreams {
+                        keeps_stream: false,
+                    },
+                ) if driver::is_counted(self.stream) => Release::RecordAndWatch(event),
+                _ => release,
+            };
+            stream.context().check_err().map(|()| (address, release))
         }
     }
 

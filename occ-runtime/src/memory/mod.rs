@@ -4,6 +4,7 @@ mod buffer;
 mod lender;
 mod proxy;
 mod release;
+mod streams;
 
 pub use buffer::{Buffer, BufferMut, Owner, RawBuffer};
 pub(crate) use buffer::{Tracking, part_of};

@@ -2,6 +2,7 @@
 
 use cudarc::driver::{CudaEvent, CudaStream};
 
+use super::streams;
 use crate::{base::Fault, driver};
 
 /// What to do for a buffer once the work on it is queued.
@@ -12,49 +13,50 @@ pub(crate) enum Release<'a> {
     Held,
     /// Only while cudarc orders the context's streams. That is asked afterwards, since a stream may appear meanwhile.
     Record(&'a CudaEvent),
+    /// The same for a buffer that may outlive the stream, because another one allocated it.
+    RecordAndWatch(&'a CudaEvent),
     RecordAlways(&'a CudaEvent),
     Synchronize,
 }
 
-impl Release<'_> {
+impl<'a> Release<'a> {
     /// Whether there is anything to do. There is not for held buffers, nor on a lone stream without unified memory.
     #[inline]
     pub fn is_due(self, is_tracked: bool) -> bool {
         match self {
             Self::Nothing | Self::Held => false,
-            Self::Record(_) => is_tracked,
+            Self::Record(_) | Self::RecordAndWatch(_) => is_tracked,
             Self::RecordAlways(_) | Self::Synchronize => true,
         }
     }
 
-    /// The stream's context is current.
-    pub fn now(self, stream: &CudaStream) -> Result<(), Fault> {
-        match self {
-            Self::Record(event) | Self::RecordAlways(event)
-                if self.is_due(stream.context().is_managing_stream_synchronization()) =>
-            {
-                driver::record(event, stream)
-            }
-            Self::Synchronize => driver::synchronize(stream),
-            _ => Ok(()),
+    /// Does all that is due, even after a failure, and returns the first failure. The stream's context is current.
+    ///
+    /// Each comes with whether the stream first waits for its event, so that the new record stands for the old one too.
+    pub fn all(
+        releases: impl Iterator<Item = (Self, bool)>,
+        stream: &CudaStream,
+    ) -> Result<(), Fault> {
+        let is_tracked = stream.context().is_managing_stream_synchronization();
+        let (mut result, mut needs_watch) = (Ok(()), false);
+        for (release, waits) in releases.filter(|(it, _)| it.is_due(is_tracked)) {
+            needs_watch |= matches!(release, Self::RecordAndWatch(_));
+            result = result.and(release.run(stream, waits));
         }
+        if needs_watch {
+            result = result.and(streams::watch(stream));
+        }
+        result
     }
 
-    /// The same after other work may have run.
-    ///
-    /// Views of one slice share its events, so another stream may have recorded one meanwhile. Waiting for it first makes
-    /// the new record stand for that work too. Readers of device memory do not wait for each other, here or in cudarc.
-    pub fn late(self, stream: &CudaStream, written: bool) -> Result<(), Fault> {
-        match self {
-            Self::Record(event)
-                if written
-                    && self.is_due(stream.context().is_managing_stream_synchronization()) =>
-            {
-                driver::wait(event, stream)?
-            }
-            Self::RecordAlways(event) => driver::wait(event, stream)?,
-            _ => {}
+    fn run(self, stream: &CudaStream, waits: bool) -> Result<(), Fault> {
+        let (Self::Record(event) | Self::RecordAndWatch(event) | Self::RecordAlways(event)) = self
+        else {
+            return driver::synchronize(stream);
+        };
+        if waits {
+            driver::wait(event, stream)?;
         }
-        self.now(stream)
+        driver::record(event, stream)
     }
 }

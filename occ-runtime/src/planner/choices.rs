@@ -2,12 +2,14 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{reason::Reason, size_class::KEY_BITS};
+use super::size_class::KEY_BITS;
 use crate::base::Dim3;
 
 const SLOT_BITS: u32 = 9;
 const PROBES: usize = 8;
 const HALF_BITS: u32 = u64::BITS - KEY_BITS;
+// Two sides of a block fit in one half.
+const _: () = assert!(HALF_BITS >= 20);
 
 /// A shape that suits every call of a class.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,7 +19,6 @@ pub(super) struct Choice {
     pub size: usize,
     /// Which of the grid's 16 caps.
     pub cap: u32,
-    pub reason: Reason,
 }
 
 /// A table of fixed size that takes no lock. A slot has two words, each with the class's key and half of its choice. A
@@ -57,27 +58,17 @@ impl Choices {
                 ),
                 size: (second >> 6 & 31) as usize,
                 cap: second >> 11 & 15,
-                reason: Reason::ALL[(second >> 15 & 15) as usize],
             })
         })
     }
 
     /// Where the class's slots are all taken, it replaces another.
-    pub fn insert(
-        &self,
-        key: u64,
-        Choice {
-            block,
-            size,
-            cap,
-            reason,
-        }: Choice,
-    ) {
+    pub fn insert(&self, key: u64, Choice { block, size, cap }: Choice) {
         let slots = self.slots(key);
         let free = slots.iter().find(|[first, _]| first.load(Relaxed) == 0);
         let halves = [
             (block.x - 1) | (block.y - 1) << 10,
-            (block.z - 1) | (size as u32) << 6 | cap << 11 | (reason as u32) << 15,
+            (block.z - 1) | (size as u32) << 6 | cap << 11,
         ];
         for (word, half) in free
             .unwrap_or(&slots[key as usize % PROBES])

@@ -42,16 +42,16 @@ impl Planner {
         };
         match self.grid(work, size, block, cap) {
             Ok(grid) => Ok(Plan {
-                reason,
+                reason: reason.unwrap_or_else(|| self.reason(work, size, grid)),
                 ..self.describe(size, grid, block)
             }),
             Err(misfit) => self.any_that_fits(&{ *work }, misfit),
         }
     }
 
-    /// The preferred block for work that is not empty, and the cap on its grid.
+    /// The preferred block for work that is not empty, the cap on its grid, and why if the model did not choose.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn choose(&self, work: &Work) -> Option<(&BlockSize, Dim3, u64, Reason)> {
+    fn choose(&self, work: &Work) -> Option<(&BlockSize, Dim3, u64, Option<Reason>)> {
         if self.uses_model(work) {
             let key = SizeClass::of(work, self.device.sm_count).key;
             if let Some(choice) = self
@@ -60,12 +60,7 @@ impl Planner {
                 .or_else(|| self.rank_and_keep(&{ *work }))
             {
                 let size = &self.sizes[choice.size];
-                return Some((
-                    size,
-                    choice.block,
-                    self.cap(choice.cap, size, work),
-                    choice.reason,
-                ));
+                return Some((size, choice.block, self.cap(choice.cap, size, work), None));
             }
         }
         let ((size, block), reason) = match self.blocks {
@@ -73,7 +68,7 @@ impl Planner {
             _ if self.has_rules(work) => (self.by_rules(work), Reason::Occupancy),
             _ => (self.largest_block(&{ *work })?, Reason::Limit),
         };
-        Some((size, block, self.wave(size, work), reason))
+        Some((size, block, self.wave(size, work), Some(reason)))
     }
 
     #[cold]
@@ -109,12 +104,9 @@ impl Planner {
     #[inline(never)]
     fn plan_apart_from_extent(&self, work: &Work) -> Result<Plan> {
         let (size, block, cap, _) = match self.blocks {
-            Blocks::UpTo { .. } if !work.batch_invariant && self.has_rules(work) => (
-                &self.best,
-                Dim3::linear(self.best.threads),
-                0,
-                Reason::Occupancy,
-            ),
+            Blocks::UpTo { .. } if !work.batch_invariant && self.has_rules(work) => {
+                (&self.best, Dim3::linear(self.best.threads), 0, None)
+            }
             _ => self
                 .choose(&work.typical(self.device.sm_count))
                 .ok_or_else(|| self.no_block())?,

@@ -16,11 +16,28 @@ const MAX_LOOPING_THREADS: u64 = i32::MAX as u64;
 /// Why a block cannot cover the work. It allocates nothing, because another block may be tried next.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Misfit {
-    Grid { axis: usize, blocks: u64 },
-    Index { reaches: u128 },
-    NotResident { blocks: u64, resident: u32 },
-    Indivisible { axis: usize, blocks: u64 },
-    BelowOneCluster { blocks: u64 },
+    Grid {
+        axis: usize,
+        blocks: u64,
+    },
+    Index {
+        reaches: u128,
+    },
+    NotResident {
+        blocks: u64,
+        resident: u32,
+    },
+    Indivisible {
+        axis: usize,
+        blocks: u64,
+    },
+    BelowOneCluster {
+        blocks: u64,
+    },
+    /// Only where a finding has dropped `grid_stride`.
+    PastMaxGrid {
+        blocks: u64,
+    },
 }
 
 #[inline]
@@ -116,6 +133,11 @@ impl Planner {
         if let Some(extent) = work.extent {
             check_index(work, extent, grid, step)?;
         }
+        if product(grid) > work.max_grid {
+            return Err(Misfit::PastMaxGrid {
+                blocks: product(grid),
+            });
+        }
         if work.cooperative && product(grid) > size.resident.into() {
             return Err(Misfit::NotResident {
                 blocks: product(grid),
@@ -174,6 +196,14 @@ impl Planner {
                 kernel,
                 blocks,
                 resident,
+            },
+            Misfit::PastMaxGrid { blocks } => Error::Unsupported {
+                kernel,
+                reason: format!(
+                    "has no loop over the grid, so it needs {blocks} blocks, but `max_grid` allows {}; \
+                     remove that key, or add `allow(stride)` to leave items undone",
+                    work.max_grid
+                ),
             },
             Misfit::Indivisible { axis, blocks } => {
                 let axis = AXIS_NAMES[axis];

@@ -20,6 +20,8 @@ pub(crate) struct BlockKeys {
     pub max_block: u32,
     pub pow2_block: bool,
     pub cluster: Option<Dim3>,
+    /// The call asks for more than one thread on an axis where the kernel does not tell threads apart.
+    pub overrides_flat: bool,
 }
 
 /// A `block` key with `_` in it: the threads on each axis, and 0 where they are the planner's to choose.

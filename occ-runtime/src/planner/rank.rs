@@ -7,6 +7,7 @@ use occ_image::workload::{Deal, Workload};
 use super::{
     choices::Choice,
     cost::Estimate,
+    counts::{div_each, product},
     limits::Blocks,
     plan::Plan,
     reason::Reason,
@@ -15,7 +16,7 @@ use super::{
     table::Planner,
     work::{Unit, Work},
 };
-use crate::base::Dim3;
+use crate::base::{Dim3, WARP};
 
 /// The caps on a grid that loops, ascending: from a few blocks to four on each SM, from half a wave to 32, and none.
 const HALF_WAVE: u32 = 8;
@@ -171,7 +172,8 @@ impl Planner {
     pub(super) fn rank(&self, class: &SizeClass) -> Option<Choice> {
         let work = &class.work;
         let (model, caps) = (self.model(class), self.trusted_caps(work));
-        let mut best: Option<(usize, Ranked)> = None;
+        // A block that is not too wide comes first, and then the fastest.
+        let mut best: Option<((bool, f64), Choice)> = None;
         for (index, size) in self
             .sizes
             .iter()
@@ -179,43 +181,57 @@ impl Planner {
             .filter(|(_, size)| self.is_usual(size, work))
         {
             for block in self.arrangements(work, size, false) {
+                let is_too_wide = is_too_wide(block, work);
                 self.rank_grids(&model, work, (size, block), caps.clone(), |ranked| {
-                    if best
-                        .as_ref()
-                        .is_none_or(|(_, best)| ranked.cycles < best.cycles)
-                    {
-                        best = Some((index, ranked));
+                    let score = (is_too_wide, ranked.cycles);
+                    if best.is_none_or(|(least, _)| score < least) {
+                        best = Some((
+                            score,
+                            Choice {
+                                block,
+                                size: index,
+                                cap: ranked.cap,
+                            },
+                        ));
                     }
                 });
             }
         }
-        let (size, Ranked { plan, cap, .. }) = best?;
-        Some(Choice {
-            block: plan.block,
-            size,
-            cap,
-            reason: self.reason(work, &plan),
-        })
+        best.map(|(_, choice)| choice)
     }
 
-    fn reason(&self, work: &Work, plan: &Plan) -> Reason {
-        let Some(workload) = &self.kernel.workload else {
-            return Reason::Occupancy;
-        };
-        let threads = work.extent.map_or(u64::MAX, |[x, ..]| {
-            if work.mapping.per == Unit::Warp {
-                32 * x
+    /// Why the model chose this grid. It is asked of each call, since a size class may hold calls on both sides of a line.
+    #[inline]
+    pub(super) fn reason(&self, work: &Work, size: &BlockSize, grid: Dim3) -> Reason {
+        let threads = || {
+            let units = work
+                .extent
+                .map_or(u64::MAX, |it| product(div_each(it, work.mapping.items)));
+            units.saturating_mul(if work.mapping.per == Unit::Warp {
+                WARP.into()
             } else {
-                x
-            }
-        });
-        Reason::of_body(workload).unwrap_or(match work.mapping.per {
-            Unit::Block if plan.grid.count() > plan.resident_blocks.into() => Reason::ManyRows,
+                1
+            })
+        };
+        self.body_reason.unwrap_or_else(|| match work.mapping.per {
+            Unit::Block if grid.count() > size.resident.into() => Reason::ManyRows,
             Unit::Block => Reason::FewRows,
-            _ if threads >= u64::from(self.best.resident) * u64::from(self.best.threads) => {
+            _ if grid.count() >= size.resident.into()
+                || threads() >= u64::from(self.best.resident) * u64::from(self.best.threads) =>
+            {
                 Reason::Streaming
             }
             _ => Reason::Spread,
         })
     }
+}
+
+/// Whether half of a block of several warps would have no items, in work of several dimensions. The model takes idle
+/// warps for nearly free, but they keep others from being resident.
+fn is_too_wide(block: Dim3, work: &Work) -> bool {
+    let (Some(extent), Unit::Thread, 2..) = (work.extent, work.mapping.per, work.rank) else {
+        return false;
+    };
+    let mut sides = block.axes().into_iter().zip(extent);
+    block.count() > WARP.into() && sides.any(|(side, items)| side >= 2 * items)
 }

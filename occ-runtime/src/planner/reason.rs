@@ -31,26 +31,6 @@ pub(crate) enum Reason {
 }
 
 impl Reason {
-    /// By discriminant.
-    pub const ALL: [Self; 16] = [
-        Self::ContiguousX,
-        Self::ContiguousY,
-        Self::ContiguousZ,
-        Self::MixedAxes,
-        Self::Atomics,
-        Self::FixedWork,
-        Self::Uneven,
-        Self::Spread,
-        Self::FewRows,
-        Self::ManyRows,
-        Self::Streaming,
-        Self::Occupancy,
-        Self::FixedBlock,
-        Self::BatchInvariant,
-        Self::Requires,
-        Self::Limit,
-    ];
-
     /// What the body says, whatever the extent.
     pub fn of_body(workload: &Workload) -> Option<Self> {
         let once = workload
@@ -70,11 +50,9 @@ impl Reason {
         }) {
             Some(Self::Atomics)
         } else if reads(1) || reads(2) {
-            Some(
-                (0..3)
-                    .find(is_contiguous)
-                    .map_or(Self::MixedAxes, |axis| Self::ALL[axis]),
-            )
+            Some((0..3).find(is_contiguous).map_or(Self::MixedAxes, |axis| {
+                [Self::ContiguousX, Self::ContiguousY, Self::ContiguousZ][axis]
+            }))
         } else if workload.has_work_per_block() {
             Some(Self::FixedWork)
         } else {

@@ -8,6 +8,7 @@ use super::{
     kernel::Compiled,
     limits::{BlockKeys, Blocks, refuse_block},
     plan::Footprint,
+    reason::Reason,
     shortlists::Shortlists,
     size::{BlockSize, OccupancyQueries},
     smem::SmemRule,
@@ -29,6 +30,8 @@ pub(crate) struct Planner {
     pub sizes: Vec<BlockSize>,
     pub shortlists: Shortlists,
     pub(super) choices: Choices,
+    /// The reason for all of the model's choices, where the extent has no part in it.
+    pub(super) body_reason: Option<Reason>,
     /// Allowed sizes that need more shared memory than there is, and how much.
     pub oversized: Vec<(u32, usize)>,
 }
@@ -102,6 +105,10 @@ impl Planner {
         };
         let footprint = Footprint::of(&kernel.resources);
         Ok(Self {
+            body_reason: kernel
+                .workload
+                .as_deref()
+                .map_or(Some(Reason::Occupancy), Reason::of_body),
             device,
             kernel,
             footprint,

@@ -125,8 +125,7 @@ fn prepare(
     let function = source.function(binding, &module, request.name)?;
     let mut compiled = function.compiled.clone();
     let remedies = review(
-        binding,
-        &request.work,
+        request,
         function.entry.as_ref(),
         function.facts.as_ref(),
         &mut compiled,

@@ -114,13 +114,7 @@ impl Preview {
         let facts = ptx
             .as_ref()
             .and_then(|ptx| body::Facts::read(ptx, &entry.name));
-        let remedies = review(
-            request.binding,
-            &request.work,
-            Some(entry),
-            facts.as_ref(),
-            &mut compiled,
-        )?;
+        let remedies = review(request, Some(entry), facts.as_ref(), &mut compiled)?;
         request.work.grid_stride &= !remedies.covers_extent;
         let (kernel, smem) = request.admit(&self.device, &compiled, None)?;
         let model = Modelled {

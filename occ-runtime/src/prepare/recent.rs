@@ -4,7 +4,6 @@ use std::{
     cell::{Cell, Ref, RefCell},
     mem,
     ops::Deref,
-    ptr,
     rc::Rc,
     sync::{
         Arc,
@@ -25,38 +24,13 @@ static EPOCH: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     static TABLE: RefCell<Table> = const { RefCell::new(Table { epoch: 0, kernels: FxHashMap::with_hasher(FxBuildHasher) }) };
-    /// Saves a warm call the search of `TABLE`. A pointer is null or leads to a kernel that is in it.
-    static SHORTCUTS: [Cell<(u64, *const Recent)>; 128] = const { [const { Cell::new((0, ptr::null())) }; _] };
 }
 
 struct Table {
     /// When it was last swept.
     epoch: u64,
-    /// By hash. Nothing leaves it without [`forget_shortcuts`].
+    /// By hash.
     kernels: FxHashMap<u64, Rc<Recent>>,
-}
-
-impl Drop for Table {
-    fn drop(&mut self) {
-        forget_shortcuts();
-    }
-}
-
-fn forget_shortcuts() {
-    SHORTCUTS.with(|all| {
-        all.iter()
-            .for_each(|shortcut| shortcut.set((0, ptr::null())))
-    });
-}
-
-/// Makes the shortcut for `hash` lead to its kernel, and gives that.
-#[inline(never)]
-fn search(hash: u64) -> Option<*const Recent> {
-    let found = TABLE
-        .try_with(|table| table.borrow().kernels.get(&hash).map(Rc::as_ptr))
-        .ok()??;
-    SHORTCUTS.with(|all| all[hash as usize % all.len()].set((hash, found)));
-    Some(found)
 }
 
 pub(super) fn note_dropped_module() {
@@ -88,15 +62,9 @@ impl Local {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn recall(hash: u64) -> Option<Self> {
-        let found = match SHORTCUTS.with(|all| all[hash as usize % all.len()].get()) {
-            (known, found) if known == hash && !found.is_null() => found,
-            _ => search(hash)?,
-        };
-        // SAFETY: the pointer is that of an `Rc` which this thread's table still holds.
-        let recent = unsafe {
-            Rc::increment_strong_count(found);
-            Rc::from_raw(found)
-        };
+        let recent = TABLE
+            .try_with(|table| table.borrow().kernels.get(&hash).cloned())
+            .ok()??;
         recent.calls.set(recent.calls.get() + 1);
         Some(Self(recent))
     }
@@ -104,7 +72,6 @@ impl Local {
     /// A thread that is ending goes without.
     pub(super) fn remember(&self, hash: u64) {
         let _ = TABLE.try_with(|table| {
-            forget_shortcuts();
             let Table {
                 epoch: seen,
                 kernels,

@@ -5,8 +5,8 @@ use crate::{
     binding::{Binding, Part},
     loading::Source,
     planner::{
-        BlockKeys, Blocks, Compiled, Device, IndexType, Mapping, PartialBlock, SmemRule, SmemTable,
-        Unit, Work,
+        BlockKeys, Blocks, Compiled, Device, IndexType, Mapping, PartialBlock, Planner, SmemRule,
+        SmemTable, Unit, Work,
     },
 };
 
@@ -60,6 +60,7 @@ impl<'a> Request<'a> {
                 max_block: MAX_THREADS,
                 pow2_block: binding.pow2_block,
                 cluster: None,
+                overrides_flat: false,
             },
             work: Work {
                 extent: None,
@@ -203,6 +204,15 @@ impl<'a> Request<'a> {
         } else {
             SmemKey::Capturing(function)
         };
+    }
+
+    /// Lets the block have more than one thread on the axes where `planner` gives it one, and says whether that changes
+    /// anything. It is right for a kernel that loops, which reaches every item with any block.
+    pub(crate) fn override_flat(&mut self, planner: &Planner) -> bool {
+        let applies =
+            self.work.grid_stride && planner.kernel.flat[..self.work.rank].contains(&true);
+        self.block.overrides_flat |= applies;
+        applies
     }
 
     /// Checks the keys that need something of the kernel or the device, and names the kernel for errors. It also runs

@@ -8,11 +8,12 @@ use occ_image::{
     holes::{Hole, Layout, Pattern},
 };
 
+use super::request::Request;
 use crate::{
     base::{Dim3, Error, Result, lock, warn},
     binding::{self, Binding},
     loading::Source,
-    planner::{Compiled, Work},
+    planner::Compiled,
 };
 
 /// What each call must do beyond what its binding says.
@@ -35,10 +36,14 @@ pub(crate) struct BufferRule {
     pub written: bool,
 }
 
-/// Reviews `binding` at its first call, and tells `kernel` which blocks its code assumes.
+/// Reviews a binding at its first call, and tells `kernel` which blocks its code assumes.
 pub(crate) fn review(
-    binding: &Binding,
-    work: &Work,
+    Request {
+        binding,
+        work,
+        block,
+        ..
+    }: &Request,
     entry: Option<&Entry>,
     facts: Option<&Facts>,
     kernel: &mut Compiled,
@@ -75,11 +80,11 @@ pub(crate) fn review(
         }
     }
 
-    kernel.flat = remedies.flat;
+    kernel.flat = remedies.flat.map(|flat| flat && !block.overrides_flat);
     kernel.assumed_block = match remedies.block.filter(|_| binding.heeds(FindingKind::Block)) {
         Some(block) => Some(Dim3::from_array(block)),
         // Each block takes one item, so a second thread could only repeat it.
-        None => (remedies.flat == [true; 3]).then_some(Dim3::ONE),
+        None => (kernel.flat == [true; 3]).then_some(Dim3::ONE),
     };
     let rules = binding
         .members()

@@ -176,12 +176,41 @@ pub(crate) fn write_maybe<'b, T, B: BufferMut<T> + ?Sized>(
     Write(name, buffer, PhantomData)
 }
 
+/// Makes the stream wait for earlier writes to `buffer`. `None` is a null pointer.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn lend_to_read<'a, T, B: Buffer<T> + ?Sized>(
+    name: &'static str,
+    buffer: Option<&'a B>,
+    lender: Lender<'a>,
+) -> Result<BufferArg<'a>> {
+    let lent = match buffer {
+        Some(buffer) => (buffer.len(), lender.read(name, buffer)?),
+        None => NULL,
+    };
+    Ok(describe::<T>(name, Access::Read, lent))
+}
+
+/// The same, and for earlier reads.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn lend_to_write<'a, T, B: BufferMut<T> + ?Sized>(
+    name: &'static str,
+    buffer: Option<&'a mut B>,
+    lender: Lender<'a>,
+) -> Result<BufferArg<'a>> {
+    let lent = match buffer {
+        Some(buffer) => (B::len(buffer), lender.write(name, buffer)?),
+        None => NULL,
+    };
+    Ok(describe::<T>(name, Access::Write, lent))
+}
+
+const NULL: (usize, (u64, Release)) = (0, (0, Release::Nothing));
+
 #[inline]
-pub(crate) fn buffer<'a, T>(
+fn describe<'a, T>(
     name: &'static str,
     access: Access,
-    len: usize,
-    (address, release): (u64, Release<'a>),
+    (len, (address, release)): (usize, (u64, Release<'a>)),
 ) -> BufferArg<'a> {
     BufferArg {
         name,
@@ -194,8 +223,6 @@ pub(crate) fn buffer<'a, T>(
     }
 }
 
-pub(crate) const NULL: (u64, Release) = (0, Release::Nothing);
-
 impl<T, B: Buffer<T> + ?Sized> Argument for Read<'_, T, B> {
     #[inline]
     fn owners(&self, visit: &mut dyn FnMut(&'static str, Owner, bool) -> Result<()>) -> Result<()> {
@@ -205,11 +232,7 @@ impl<T, B: Buffer<T> + ?Sized> Argument for Read<'_, T, B> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn lend<'a>(&'a mut self, lender: Lender<'a>) -> Result<Arg<'a>> {
-        let (len, lent) = match self.1 {
-            Some(buffer) => (buffer.len(), lender.read(self.0, buffer)?),
-            None => (0, NULL),
-        };
-        Ok(Arg::Buffer(buffer::<T>(self.0, Access::Read, len, lent)))
+        lend_to_read(self.0, self.1, lender).map(Arg::Buffer)
     }
 }
 
@@ -223,10 +246,6 @@ impl<T, B: BufferMut<T> + ?Sized> Argument for Write<'_, T, B> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn lend<'a>(&'a mut self, lender: Lender<'a>) -> Result<Arg<'a>> {
-        let (len, lent) = match self.1.as_deref_mut() {
-            Some(buffer) => (B::len(buffer), lender.write(self.0, buffer)?),
-            None => (0, NULL),
-        };
-        Ok(Arg::Buffer(buffer::<T>(self.0, Access::Write, len, lent)))
+        lend_to_write(self.0, self.1.as_deref_mut(), lender).map(Arg::Buffer)
     }
 }

@@ -101,6 +101,9 @@ impl Request<'_> {
         Ok(match options.target {
             Target::Stream(stream) => {
                 let mut kernel = prepare::find(self, stream)?;
+                if block.is_some() && self.override_flat(&kernel.planner) {
+                    kernel = prepare::find(self, stream)?;
+                }
                 let mut plan = plan_with(&kernel.planner, &self.work)?;
                 if debug::words().vary && block.is_none() {
                     plan = debug::vary(&kernel, &self.work, plan, options.dry_run);
@@ -109,7 +112,11 @@ impl Request<'_> {
                 Next::on(stream, kernel, &self.work, options)
             }
             Target::Preview(preview) => {
-                Next::Preview(Box::new(plan_with(&preview.planner(self)?, &self.work)?))
+                let mut planner = preview.planner(self)?;
+                if block.is_some() && self.override_flat(&planner) {
+                    planner = preview.planner(self)?;
+                }
+                Next::Preview(Box::new(plan_with(&planner, &self.work)?))
             }
         })
     }

@@ -39,15 +39,26 @@ impl Request<'_> {
         let usual = planned.next.plan();
         let values = match (&mut planned.next, options.target, options.block) {
             (Next::Stream(_, kernel, _), _, None) => {
-                let (plan, values) = accepted(&kernel.planner, &self.work, usual, &mut keys)?;
+                let (plan, values) = match accepted(&kernel.planner, &self.work, usual, &mut keys) {
+                    Err(Error::Requires { .. }) if self.override_flat(&kernel.planner) => {
+                        return self.plan_where(options, keys);
+                    }
+                    other => other?,
+                };
                 if plan != usual {
                     kernel.set_plan(&plan, None);
                 }
                 values
             }
             (Next::Preview(plan), Target::Preview(preview), None) => {
-                let values;
-                (**plan, values) = accepted(&preview.planner(self)?, &self.work, usual, &mut keys)?;
+                let (planner, values);
+                planner = preview.planner(self)?;
+                (**plan, values) = match accepted(&planner, &self.work, usual, &mut keys) {
+                    Err(Error::Requires { .. }) if self.override_flat(&planner) => {
+                        return self.plan_where(options, keys);
+                    }
+                    other => other?,
+                };
                 values
             }
             _ => return planned.with(keys),

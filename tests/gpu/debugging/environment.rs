@@ -1,28 +1,11 @@
 //! `OCC_DEBUG`, which a process reads once.
 
-use std::{env, error::Error, process::Command, sync::Arc};
+use std::sync::Arc;
 
 use occ_runtime::{Module, cudarc::driver::CudaStream, kernel};
 
 use super::rig::{STRAYS, run};
-use crate::Outcome;
-
-/// Runs a test in a process of its own and gives its standard error; or `None` in that process.
-fn rerun(test: &str, words: &str) -> Result<Option<String>, Box<dyn Error>> {
-    const ALONE: &str = "OCC_TEST_ALONE";
-    if env::var_os(ALONE).is_some() {
-        return Ok(None);
-    }
-    let output = Command::new(env::current_exe()?)
-        .arg(test)
-        .env(ALONE, "1")
-        .env("OCC_DEBUG", words)
-        .output()?;
-    let [stdout, stderr] =
-        [output.stdout, output.stderr].map(|it| String::from_utf8_lossy(&it).into_owned());
-    assert!(stdout.contains(" 1 passed"), "{stdout}\n{stderr}");
-    Ok(Some(stderr))
-}
+use crate::{Outcome, process::rerun};
 
 pub fn sync_blames_the_kernel_that_faulted(stream: Arc<CudaStream>) -> Outcome {
     #[kernel(
@@ -33,7 +16,7 @@ pub fn sync_blames_the_kernel_that_faulted(stream: Arc<CudaStream>) -> Outcome {
     )]
     unsafe fn through_integer(out: u64, n: i32);
 
-    if rerun("sync_blames_the_kernel_that_faulted", "sync")?.is_none() {
+    if rerun("sync_blames_the_kernel_that_faulted", ("OCC_DEBUG", "sync"))?.is_none() {
         // SAFETY: nothing is mapped there, so it faults, in a process of its own.
         let error = unsafe { through_integer(&stream, 16, 1) }
             .unwrap_err()
@@ -48,7 +31,7 @@ pub fn sync_blames_the_kernel_that_faulted(stream: Arc<CudaStream>) -> Outcome {
 }
 
 pub fn what_is_not_checked_is_said_once(stream: Arc<CudaStream>) -> Outcome {
-    if let Some(said) = rerun("what_is_not_checked_is_said_once", "check")? {
+    if let Some(said) = rerun("what_is_not_checked_is_said_once", ("OCC_DEBUG", "check"))? {
         let lines: Vec<_> = said
             .lines()
             .filter(|line| line.contains("checked"))
@@ -93,7 +76,12 @@ pub fn vary_finds_a_kernel_that_needs_one_block(stream: Arc<CudaStream>) -> Outc
         #[value(0)] at: i32,
     );
 
-    if rerun("vary_finds_a_kernel_that_needs_one_block", "vary,check")?.is_none() {
+    if rerun(
+        "vary_finds_a_kernel_that_needs_one_block",
+        ("OCC_DEBUG", "vary,check"),
+    )?
+    .is_none()
+    {
         let module = Module::load(stream.context(), STRAYS)?;
         let (x, ids, mut out) = (
             stream.alloc_zeros(4096)?,

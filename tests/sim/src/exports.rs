@@ -97,6 +97,7 @@ entry_points! {
     cuModuleLoadData(out: Out<Handle>, image: *const u8): ModuleLoad => module::load(out, image, &mut String::new());
     cuModuleLoadDataEx(out: Out<Handle>, image: *const u8, count: u32, options: *const u32, values: *mut *mut u8): ModuleLoad
         => module::load_with_options(out, image, count, options, values);
+    cuModuleGetLoadingMode(mode: Out<u32>): Other => mode.set(if RELEASE.loads_eagerly { 1 } else { 2 });
     cuModuleUnload(handle: Handle): ModuleUnload => module::unload(handle);
     cuModuleGetFunction(out: Out<Handle>, handle: Handle, name: Text): GetFunction => module::function(out, handle, name);
     cuModuleGetGlobal_v2(address: Out<u64>, size: Out<usize>, handle: Handle, name: Text): Other => module::variable(address, size, handle, name);
@@ -135,6 +136,11 @@ entry_points! {
     cuStreamCreateWithPriority(out: Out<Handle>, _flags: u32, _priority: i32): StreamCreate => stream::create(out);
     cuStreamDestroy_v2(on: Handle): Other => stream::destroy(on);
     cuStreamSynchronize(on: Handle): Synchronize => stream::synchronize(on);
+    cuLaunchHostFunc(on: Handle, function: unsafe extern "C" fn(usize), data: usize): Other => stream::call_when_done(on, (function, data));
+    cuStreamGetCtx(on: Handle, out: Out<Handle>): Other => stream::context(on, out);
+    // No stream here has an attribute.
+    cuStreamGetAttribute(_on: Handle, _id: u32, value: Out<[u32; 16]>): Other => value.set([0; 16]);
+    cuStreamCopyAttributes(_to: Handle, _from: Handle): Other => Ok(());
     cuStreamIsCapturing(on: Handle, status: Out<u32>): Other => stream::capture_status(on, status);
     cuStreamBeginCapture_v2(on: Handle, mode: u32): BeginCapture => stream::begin_capture(on, mode);
     cuStreamEndCapture(on: Handle, out: Out<Handle>): Other => stream::end_capture(on, out);

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 pub(crate) struct Release {
     /// As `cuDriverGetVersion` gives it: 12040 is 12.4.
     pub version: i32,
+    pub loads_eagerly: bool,
     hidden: Vec<String>,
 }
 
@@ -13,6 +14,7 @@ pub(crate) static RELEASE: LazyLock<Release> = LazyLock::new(|| Release {
         text.parse()
             .expect("OCC_SIM_VERSION is a number such as 12040")
     }),
+    loads_eagerly: std::env::var("CUDA_MODULE_LOADING").is_ok_and(|mode| mode == "EAGER"),
     hidden: list_in("OCC_SIM_HIDE").unwrap_or_default(),
 });
 

@@ -12,7 +12,7 @@ use crate::driver::event::Event;
 use crate::driver::graph::Graph;
 use crate::driver::memory::Memory;
 use crate::driver::module::Module;
-use crate::driver::stream::Stream;
+use crate::driver::stream::{Callback, Stream};
 use crate::kernel::KernelSpec;
 use crate::log::{GraphNode, Op};
 use crate::profile::Profile;
@@ -39,6 +39,7 @@ pub(crate) struct Device {
     /// Words that the JIT takes for misspelt instructions.
     pub typos: Vec<String>,
     pub reuses_module_handles: bool,
+    pub callbacks: Vec<Callback>,
     pub memory_limit: usize,
     /// The time that all work so far has taken.
     pub clock: Duration,
@@ -80,6 +81,7 @@ impl World {
             kernels: HashMap::new(),
             typos: Vec::new(),
             reuses_module_handles: false,
+            callbacks: Vec::new(),
             memory_limit: 4 << 30,
             clock: Duration::ZERO,
         });

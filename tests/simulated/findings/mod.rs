@@ -79,6 +79,22 @@ fn the_block_follows_what_the_kernel_assumes() {
 }
 
 #[test]
+fn a_call_may_ask_for_more_threads_than_a_looping_kernel_tells_apart() {
+    #[kernel(image = "tests/gpu/kernels/habits.ptx", name = "by_blocks", over = x.len(), grid_stride)]
+    unsafe extern "CUDA" {
+        safe fn free(x: &mut [f32], #[value(x.len())] n: i32);
+        #[kernel(requires = |plan| plan.block.x >= 32)]
+        safe fn steered(x: &mut [f32], #[value(x.len())] n: i32);
+    }
+    let rig = Rig::h200();
+    let mut x = zeros(&rig, 1000);
+    let wide = LaunchOptions::on(&rig.stream).block(64);
+    assert_eq!(rig.launched(free(wide, &mut x)).block, [64, 1, 1]);
+    assert_eq!(rig.launched(free(&rig.stream, &mut x)).block, [1, 1, 1]);
+    assert!(rig.launched(steered(&rig.stream, &mut x)).block[0] >= 32);
+}
+
+#[test]
 fn a_misaligned_view_is_refused() {
     let rig = Rig::h200();
     let mut x = zeros(&rig, 64);
@@ -209,4 +225,23 @@ fn only_the_called_entries_of_a_large_image_are_compiled() {
         rig.refused(numbered(&rig.stream, ptx, 10_000)),
         Error::Entry { .. }
     );
+}
+
+#[test]
+fn eager_loading_compiles_a_large_image_whole() {
+    #[kernel(image = ptx, name = "entry_{number}", over = 1)]
+    unsafe extern "CUDA" {
+        safe fn numbered(#[host] ptx: &'static str, #[host] number: u32);
+    }
+    alone(&[("CUDA_MODULE_LOADING", &"EAGER")], || {
+        let entries =
+            (0..10_000).map(|number| format!(".visible .entry entry_{number}() {{ ret; }}\n"));
+        let ptx = format!(
+            ".version 8.0\n.target sm_75\n.address_size 64\n{}",
+            String::from_iter(entries)
+        );
+        let (rig, ptx) = (Rig::h200(), &*ptx.leak());
+        (7..9).for_each(|number| _ = rig.launched(numbered(&rig.stream, ptx, number)));
+        assert_eq!(rig.gpu.calls(Call::ModuleLoad), 1);
+    });
 }

@@ -210,3 +210,36 @@ fn an_empty_struct_has_its_byte_also_as_a_generic_field() {
         .map(|param| Vec::from_iter(param.fields().iter().map(|field| field.offset())));
     assert_eq!(offsets, [[0, 1, 4]; 2]);
 }
+
+#[test]
+fn an_array_of_any_type_is_spread() {
+    type Stride = i64;
+    #[derive(occ_runtime::KernelArg)]
+    struct Source<'a> {
+        data: &'a cudarc::driver::CudaSlice<u32>,
+    }
+    const FOUR: &str = ".version 8.0\n.target sm_75\n.address_size 64\n\
+        .entry four(.param .u64 a, .param .u64 b, .param .align 8 .b8 c[8], .param .align 8 .b8 d[8]) { ret; }";
+    #[occ_runtime::kernel(image = FOUR, name = "four", over = strides[0])]
+    unsafe extern "CUDA" {
+        safe fn plain(#[spread] strides: [Stride; 2], #[spread] sources: [Source<'_>; 2]);
+        #[kernel(tune)]
+        safe fn tuned(
+            #[from([usize; 2])]
+            #[spread]
+            strides: [Stride; 2],
+            #[spread] sources: [Source<'_>; 2],
+        );
+    }
+    let rig = Rig::h200();
+    let buffers = [rig.upload(&[0]), rig.upload(&[0])];
+    let sources = || buffers.each_ref().map(|data| Source { data });
+    let untuned = occ_runtime::LaunchOptions::on(&rig.stream).untuned();
+    for launch in [
+        rig.launched(plain(untuned, [3, 5], sources())),
+        rig.launched(tuned(untuned, [3, 5], sources())),
+    ] {
+        let expected = [3, 5, address_of(&buffers[0]), address_of(&buffers[1])];
+        assert_eq!([0, 1, 2, 3].map(|at| launch.integer(at)), expected);
+    }
+}

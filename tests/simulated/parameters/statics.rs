@@ -100,3 +100,22 @@ fn a_capture_refuses_a_write_and_goes_on() {
     });
     assert_eq!(held.unwrap(), [1; 4]);
 }
+
+#[test]
+fn a_variable_larger_than_the_stack_is_read_into_the_heap() {
+    const LARGE: &str =
+        ".version 8.0\n.target sm_75\n.address_size 64\n.global .align 4 .b8 TABLE[1048576];";
+    #[kernel(image = LARGE)]
+    unsafe extern "CUDA" {
+        safe static TABLE: [u32; 1 << 18];
+    }
+    let read = || {
+        let (rig, words) = (Rig::h200(), Vec::from_iter(0..1 << 18));
+        TABLE
+            .write(&rig.stream, words[..].try_into().unwrap())
+            .unwrap();
+        assert_eq!(TABLE.read_boxed(&rig.stream).unwrap()[..], words);
+    };
+    let small = std::thread::Builder::new().stack_size(512 << 10);
+    small.spawn(read).unwrap().join().unwrap();
+}

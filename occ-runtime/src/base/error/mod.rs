@@ -284,8 +284,7 @@ pub(crate) const RUNNING: &str = "running the kernel";
 
 fn cause(action: &str, error: DriverError) -> String {
     if action == RUNNING && is_kernel_fault(error) {
-        return words(error)
-            + "; every later call in its context fails so. OCC_DEBUG=check names a stray access";
+        return words(error) + "; every later call in its context fails so";
     }
     describe(error)
 }

@@ -152,7 +152,7 @@ unsafe fn run_copy(copy: &LoadedCopy, call: Call, stream: &CudaStream) -> Result
         ..call.kernel.flags
     };
     let mut params: Vec<_> = call.params().collect();
-    run_to_end(call, stream, || {
+    run_to_end(call, stream, true, || {
         // SAFETY: the copy has the original's parameters, and does no more than the original.
         unsafe {
             driver::launch(

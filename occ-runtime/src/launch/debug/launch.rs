@@ -52,7 +52,7 @@ pub(crate) unsafe fn launch(
         if checked && unsafe { checked::run(call, stream) }? {
             return Ok(());
         }
-        run_to_end(call, stream, plain)
+        run_to_end(call, stream, checked, plain)
     })
 }
 
@@ -66,60 +66,15 @@ fn make_idle(call: Call, stream: &CudaStream) -> Result<bool> {
     idle.map_err(|fault| fault.of(name(call)))
 }
 
-/// If the call is a checked one, runs it and then undoes its writes. The tuner's trials are not checked, so a kernel
-/// that strays must not get that far.
+/// If the call is a checked one, runs it and says so. The tuner's trials are not checked, so a kernel that strays must
+/// not get that far.
 ///
 /// # Safety
-/// As for [`queue::launch`]; and the kernel changes nothing but the buffers that it is known to write.
+/// As for [`queue::launch`], and nothing is pending.
 #[cfg(feature = "tune")]
-pub(crate) unsafe fn rehearse(call: Call, stream: &CudaStream, checked: bool) -> Result<()> {
-    use crate::{
-        driver::memory::{Allocation, copy},
-        launch::call::Access,
-    };
-
-    if !checked && !words().check {
-        return Ok(());
-    }
-    directly(stream, || {
-        if !make_idle(call, stream)? {
-            return Ok(());
-        }
-        let (raw, mut saved) = (stream.cu_stream(), Vec::new());
-        for buffer in call
-            .buffers()
-            .filter(|it| it.access != Access::Read && it.bytes > 0)
-        {
-            // With no room for a copy, the tuner has none either.
-            let Ok(room) = Allocation::new(stream, buffer.bytes) else {
-                return Ok(());
-            };
-            // SAFETY: the buffer is lent to the stream, and `room` is as large.
-            unsafe {
-                copy(
-                    "saving a buffer",
-                    room.address,
-                    buffer.address,
-                    buffer.bytes,
-                    raw,
-                )
-            }?;
-            saved.push((buffer, room));
-        }
-        // SAFETY: the caller vouches for it.
-        unsafe { checked::run(call, stream) }?;
-        for (buffer, room) in saved {
-            // SAFETY: as above, and the buffer is mutable.
-            unsafe {
-                copy(
-                    "restoring a buffer",
-                    buffer.address,
-                    room.address,
-                    buffer.bytes,
-                    raw,
-                )
-            }?;
-        }
-        Ok(())
-    })
+pub(crate) unsafe fn rehearse(call: Call, stream: &CudaStream, checked: bool) -> Result<bool> {
+    // SAFETY: the caller vouches for it.
+    Ok((checked || words().check)
+        && make_idle(call, stream)?
+        && unsafe { checked::run(call, stream) }?)
 }

@@ -1,18 +1,23 @@
 //! Waits for a kernel, so that its fault is blamed on it.
 
-use cudarc::driver::{CudaStream, sys::CUevent_flags};
+use cudarc::driver::{
+    CudaStream, DriverError,
+    sys::{CUevent_flags, CUresult},
+};
 
 use super::{describe::name, words::words};
 use crate::{
-    base::{Fault, RUNNING, Result, warn},
+    base::{Error, Fault, RUNNING, Result, is_kernel_fault, warn},
     driver,
     launch::call::Call,
 };
 
 /// Runs `launch` on a stream that is idle and not captured, and waits. The log then gets the time between two events.
+/// `checked` says whether the call asked for a check.
 pub(super) fn run_to_end(
     call: Call,
     stream: &CudaStream,
+    checked: bool,
     launch: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     let flags = Some(CUevent_flags::CU_EVENT_DEFAULT);
@@ -26,12 +31,15 @@ pub(super) fn run_to_end(
     }
     launch()?;
     let recorded = events.as_ref().map(|(_, end)| driver::record(end, stream));
-    driver::synchronize(stream).map_err(|fault| {
-        Fault {
+    driver::synchronize(stream).map_err(|Fault { source, .. }| {
+        let error = Fault {
             action: RUNNING,
-            ..fault
+            source,
         }
-        .of(name(call))
+        .of(name(call));
+        causes(source, checked)
+            .into_iter()
+            .fold(error, Error::with_detail)
     })?;
     if let Some(((start, end), recorded)) = events.zip(recorded) {
         recorded?;
@@ -39,4 +47,22 @@ pub(super) fn run_to_end(
         warn(format_args!("`{}` took {microseconds:.1} us", name(call)));
     }
     Ok(())
+}
+
+/// What a kernel's fault can be, where the driver's words do not say.
+fn causes(error: DriverError, checked: bool) -> Option<String> {
+    let is_plain = matches!(
+        error.0,
+        CUresult::CUDA_ERROR_ASSERT | CUresult::CUDA_ERROR_LAUNCH_TIMEOUT
+    );
+    let access = match checked {
+        true => "an access that occ could not test",
+        false => "a stray access, which OCC_DEBUG=check names",
+    };
+    (is_kernel_fault(error) && !is_plain).then(|| {
+        format!(
+            "it can be a trap, calls that went past the thread's stack (raise CU_LIMIT_STACK_SIZE with \
+             `CudaContext::set_limit`), or {access}"
+        )
+    })
 }

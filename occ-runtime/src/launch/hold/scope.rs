@@ -16,7 +16,7 @@ const NAME: &str = "hold";
 pub struct Scope<'s> {
     /// `None` in a `Preview`, which takes only the lengths.
     lender: Option<Lender<'s>>,
-    /// Each with whether its buffer is writable. `None` once the hold has ended.
+    /// Each with whether its event is waited for again. `None` once the hold has ended.
     releases: Option<Vec<(Release<'s>, bool)>>,
     /// Whether it has a buffer that no outer `hold` keeps.
     is_last_holder: bool,
@@ -70,9 +70,10 @@ impl<'s> Scope<'s> {
     ) -> CUdeviceptr {
         self.is_last_holder |= !matches!(release, Release::Held);
         if !matches!(release, Release::Nothing | Release::Held) {
-            self.releases
-                .get_or_insert_default()
-                .push((release, writable));
+            // Views of one slice share its events, so another stream may record one meanwhile. Readers of device memory
+            // do not wait for each other, here or in cudarc.
+            let waits = writable || matches!(release, Release::RecordAlways(_));
+            self.releases.get_or_insert_default().push((release, waits));
         }
         address
     }
@@ -98,12 +99,7 @@ impl<'s> Scope<'s> {
         if left_open {
             driver::abandon_capture(stream);
         }
-        let released = releases
-            .into_iter()
-            .map(|(release, writable)| release.late(stream, writable));
-        released
-            .fold(Ok(()), Result::and)
-            .map_err(|fault| fault.of(NAME))?;
+        Release::all(releases.into_iter(), stream).map_err(|fault| fault.of(NAME))?;
         if left_open {
             let reason =
                 "abandoned a graph capture that its closure left open; end the capture inside it"

@@ -2,11 +2,16 @@
 
 use std::collections::VecDeque;
 
+use cudarc::driver::CudaStream;
+
 use super::{
     edges::Edges,
     sequence::{Pointers, Sequence},
 };
-use crate::{base::Fault, driver::KernelGraph};
+use crate::{
+    base::Fault,
+    driver::{KernelGraph, Placement},
+};
 
 /// The sequences that are remembered for one piece.
 const CAPACITY: usize = 8;
@@ -28,6 +33,7 @@ struct Built {
     graph: KernelGraph,
     /// What its nodes hold.
     calls: Sequence,
+    placement: Placement,
     edges: Edges,
     rebuilds: u32,
 }
@@ -37,18 +43,22 @@ impl Cache {
         self.graphs.len()
     }
 
-    /// A graph whose nodes are now exactly `calls`. `None` if they are new, or if the driver fails, since
+    /// A graph whose nodes are now exactly `calls` on `stream`. `None` if they are new, or if the driver fails, since
     /// they can as well be launched one by one.
     pub fn graph_for(
         &mut self,
         calls: &Sequence,
+        stream: &CudaStream,
         pointers: &mut Pointers,
     ) -> Option<&mut KernelGraph> {
-        let known = (self.graphs.iter()).rposition(|built| built.calls.has_kernels_of(calls));
+        let placement = Placement::of(stream).ok()?;
+        let _current = placement.enter().ok()?;
+        let known = (self.graphs.iter())
+            .rposition(|built| built.placement == placement && built.calls.has_kernels_of(calls));
         let built = match known.map(|at| self.graphs.remove(at)) {
             Some(built) if built.orders(calls) => built.update(calls, pointers),
-            Some(built) => Built::new(calls, Some(&built), pointers),
-            None if self.comes_again(calls) => Built::new(calls, None, pointers),
+            Some(built) => Built::new(calls, placement, Some(&built), pointers),
+            None if self.comes_again(calls) => Built::new(calls, placement, None, pointers),
             None => return None,
         }
         .ok()?;
@@ -84,6 +94,7 @@ impl Built {
     /// It keeps the edges of the graph that it `replaces`, so that calls whose overlaps come and go settle on one graph.
     fn new(
         calls: &Sequence,
+        placement: Placement,
         replaces: Option<&Self>,
         pointers: &mut Pointers,
     ) -> Result<Self, Fault> {
@@ -96,12 +107,13 @@ impl Built {
         let mut graph = KernelGraph::new()?;
         for (at, parents) in edges.parents.iter().enumerate() {
             // SAFETY: a sequence has each call's arguments whole, and its copy below keeps the modules loaded.
-            unsafe { graph.add(calls.node(at, pointers), parents) }?;
+            unsafe { graph.add(calls.node(at, pointers), parents, &placement) }?;
         }
         graph.instantiate()?;
         Ok(Self {
             graph,
             calls: calls.clone(),
+            placement,
             edges,
             rebuilds,
         })

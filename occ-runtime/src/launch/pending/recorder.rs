@@ -209,7 +209,8 @@ impl Run {
                 caches.push(Cache::default());
             }
             self.pieces += 1;
-            if let Some(graph) = caches[self.pieces - 1].graph_for(pending, pointers) {
+            if let Some(graph) = caches[self.pieces - 1].graph_for(pending, &self.stream, pointers)
+            {
                 // SAFETY: the nodes are the pending calls, for which the callers of `defer` vouched, and every pair that
                 // conflicts is ordered. Their buffers are still held, since a hold ends by launching what is pending.
                 return unsafe { graph.launch(&self.stream) }.map_err(|fault| {

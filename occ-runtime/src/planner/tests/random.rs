@@ -100,6 +100,7 @@ fn case(rng: &mut Rng) -> Result<Case> {
     let max_block = sometimes(rng, 3, |rng| number(rng, 15)).filter(|_| block.is_none());
     let keys = BlockKeys {
         exactly: block,
+        overrides_flat: false,
         partial: sometimes(rng, 5, |rng| {
             PartialBlock(
                 rng.choice([

@@ -9,6 +9,7 @@ use crate::{
     base::Result,
     binding::{ByValue, Fit, Param, Probe},
     memory::{Buffer, BufferMut, Owner},
+    wrapper::argument::{lend_to_read, lend_to_write},
 };
 
 /// A struct that a kernel takes by value, and whose fields may be buffers. Get it with `#[derive(KernelArg)]`.
@@ -177,7 +178,7 @@ impl<T> Clone for Pointer<T> {
 impl<T> Copy for Pointer<T> {}
 
 macro_rules! pointers {
-    ($($ty:ty: $bound:ident $access:ident $writable:literal |$it:ident| $shared:expr, $lent:expr;)*) => {$(
+    ($($ty:ty: $bound:ident $access:ident $lend:ident $writable:literal |$it:ident| $shared:expr, $lent:expr;)*) => {$(
         impl<T, B: $bound<T> + ?Sized> Member<$ty> for Pointer<T> {
             const PARAM: Param = Param::$access::<T>("", "");
 
@@ -186,14 +187,14 @@ macro_rules! pointers {
             }
 
             fn pack<'a>(self, $it: &'a mut $ty, at: usize, packer: &mut Packer<'a>) -> Result<()> {
-                packer.$access::<T, B>($lent, at)
+                packer.buffer(at, |name, lender| $lend::<T, B>(name, $lent, lender))
             }
         }
     )*};
 }
 pointers! {
-    &B: Buffer read false |it| Some(&**it), Some(&**it);
-    &mut B: BufferMut write true |it| Some(&**it), Some(&mut **it);
-    Option<&B>: Buffer read false |it| it.as_deref(), it.as_deref();
-    Option<&mut B>: BufferMut write true |it| it.as_deref(), it.as_deref_mut();
+    &B: Buffer read lend_to_read false |it| Some(&**it), Some(&**it);
+    &mut B: BufferMut write lend_to_write true |it| Some(&**it), Some(&mut **it);
+    Option<&B>: Buffer read lend_to_read false |it| it.as_deref(), it.as_deref();
+    Option<&mut B>: BufferMut write lend_to_write true |it| it.as_deref(), it.as_deref_mut();
 }

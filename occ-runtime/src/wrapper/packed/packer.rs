@@ -11,9 +11,8 @@ use cudarc::driver::DeviceRepr;
 use crate::{
     base::Result,
     binding::Param,
-    launch::{Access, Arg, BufferArg},
-    memory::{Buffer, BufferMut, Lender},
-    wrapper::argument::{NULL, buffer},
+    launch::{Arg, BufferArg},
+    memory::Lender,
 };
 
 type Vectors = (Vec<MaybeUninit<u8>>, Vec<BufferArg<'static>>);
@@ -80,40 +79,17 @@ impl<'a> Packer<'a> {
             .copy_from_slice(&Arg::value(value).bytes()[..size_of::<T>()]);
     }
 
-    pub(super) fn read<T, B: Buffer<T> + ?Sized>(
+    /// Writes the address of the next buffer, which `lend` lends under the name that it is given.
+    pub(super) fn buffer(
         &mut self,
-        from: Option<&'a B>,
         at: usize,
+        lend: impl FnOnce(&'static str, Lender<'a>) -> Result<BufferArg<'a>>,
     ) -> Result<()> {
-        let name = self.nested[self.buffers.len()].name();
-        let (len, lent) = match from {
-            Some(from) => (B::len(from), self.lender.read(name, from)?),
-            None => (0, NULL),
-        };
-        self.add(buffer::<T>(name, Access::Read, len, lent), at);
-        Ok(())
-    }
-
-    pub(super) fn write<T, B: BufferMut<T> + ?Sized>(
-        &mut self,
-        to: Option<&'a mut B>,
-        at: usize,
-    ) -> Result<()> {
-        let name = self.nested[self.buffers.len()].name();
-        let (len, lent) = match to {
-            Some(to) => (B::len(to), self.lender.write(name, to)?),
-            None => (0, NULL),
-        };
-        self.add(buffer::<T>(name, Access::Write, len, lent), at);
-        Ok(())
-    }
-
-    fn add(&mut self, buffer: BufferArg<'a>, at: usize) {
+        let mut buffer = lend(self.nested[self.buffers.len()].name(), self.lender)?;
+        buffer.offset = at as u32;
         self.value(&buffer.address, at);
-        self.buffers.push(BufferArg {
-            offset: at as u32,
-            ..buffer
-        });
+        self.buffers.push(buffer);
+        Ok(())
     }
 
     pub(super) fn finish(self) -> Arg<'a> {

@@ -10,17 +10,17 @@ use super::{
     search::{self, Timer},
 };
 use crate::{
-    base::Fault,
+    base::{Fault, Result},
     driver::{
-        self, LaunchFlags,
-        graph::{CaptureStream, GraphExec, Relaxed, TimingEvent},
+        self, LaunchFlags, Relaxed,
+        graph::{CaptureStream, GraphExec, TimingEvent},
     },
-    launch::{Access, Arg, BufferArg, Call},
+    launch::{Access, Arg, BufferArg, Call, debug},
     planner::Work,
 };
 
 /// The index of the call to use, of which the first has the untuned plan; `None` if measuring failed. Either way the
-/// buffers are as they were. An error means that they could not be put back.
+/// buffers are as they were. An error means that they could not be put back, or that a `checked` call strayed.
 ///
 /// # Safety
 /// The calls have the same buffers, which are lent to `stream`. Each is sound to launch, and changes nothing but the
@@ -29,21 +29,35 @@ pub(super) unsafe fn fastest(
     calls: &[Call],
     work: &Work,
     stream: &CudaStream,
-) -> Result<Option<usize>, Fault> {
+    checked: bool,
+) -> Result<Option<usize>> {
     if calls.len() == 1 {
         return Ok(Some(0));
     }
-    let start = Instant::now();
+    let mut start = Instant::now();
     let Ok(_relaxed) = Relaxed::enter() else {
         return Ok(None);
     };
     // SAFETY: the buffers are lent until this function has returned.
     let (Ok(backups), Ok(capture)) = (
         unsafe { back_up(calls[0], work, stream) },
-        CaptureStream::new(),
+        CaptureStream::like(stream),
     ) else {
         return Ok(None);
     };
+    // Each buffer is put back even if another cannot be.
+    let restore = || {
+        let restored = backups
+            .iter()
+            .map(Backup::restore)
+            .fold(Ok(()), Result::and);
+        restored.map_err(|fault| fault.of(calls[0].kernel.binding.name))
+    };
+    // SAFETY: the caller vouches for the call.
+    if unsafe { debug::rehearse(calls[0], stream, checked) }? {
+        restore()?;
+        start = Instant::now();
+    }
     let fastest = search::fastest(
         &Trials {
             stream,
@@ -58,11 +72,7 @@ pub(super) unsafe fn fastest(
         },
         calls.len(),
     );
-    // Each buffer is put back even if another cannot be.
-    backups
-        .iter()
-        .map(Backup::restore)
-        .fold(Ok(()), Result::and)?;
+    restore()?;
     Ok(fastest.ok())
 }
 

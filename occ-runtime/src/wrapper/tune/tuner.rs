@@ -90,7 +90,7 @@ impl Tuner {
                 trials: None,
             });
         };
-        let (mut kernel, work) = (prepare::find(request, stream)?, &request.work);
+        let (mut kernel, work) = (prepare::find(request, stream)?, &{ request.work });
         let results = Results::of(&kernel, work);
         let known = results.known();
         let tuned = known.and_then(|choice| choice.plan(&kernel, work));
@@ -98,8 +98,13 @@ impl Tuner {
             Some((plan, Ok(values))) => (plan, values),
             // A key that sees the plan may turn the tuned one down.
             None | Some((_, Err(Error::Requires { .. } | Error::Value { .. }))) => {
-                let (plan, values) =
-                    accepted(&kernel.planner, work, kernel.planner.plan(work)?, &mut keys)?;
+                let usual = kernel.planner.plan(work)?;
+                let (plan, values) = match accepted(&kernel.planner, work, usual, &mut keys) {
+                    Err(Error::Requires { .. }) if request.override_flat(&kernel.planner) => {
+                        return self.plan_anew(request, options, keys);
+                    }
+                    other => other?,
+                };
                 // A measurement that kept the untuned plan kept this one.
                 let kept = known.filter(|choice| choice.shape.is_none());
                 (
@@ -217,11 +222,9 @@ impl<V: PlanValues> Trials<V> {
             .map(|(_, plan, args)| Call { kernel, plan, args })
             .collect();
 
-        // SAFETY: the buffers were just lent, and the caller vouches for the rest.
-        unsafe { debug::rehearse(calls[0], stream, checked) }?;
         let measured = Results::of(kernel, work).measure(|| {
             // SAFETY: each call has a plan that the keys allow, and the same lent buffers; the caller vouches for the rest.
-            let fastest = unsafe { trial::fastest(&calls, work, stream) };
+            let fastest = unsafe { trial::fastest(&calls, work, stream, checked) };
             fastest.map(|index| {
                 Some(Choice {
                     shape: trials[index?].0,
@@ -230,9 +233,9 @@ impl<V: PlanValues> Trials<V> {
             })
         });
         // Measuring that failed may still have queued work on the buffers.
-        release(calls[0], stream)?;
+        let released = release(calls[0], stream);
         let chosen = measured
-            .map_err(|fault| fault.of(kernel.binding.name))?
+            .and_then(|choice| released.map(|()| choice))?
             .and_then(|choice| {
                 let index = trials
                     .iter()

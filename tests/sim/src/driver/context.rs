@@ -161,5 +161,7 @@ pub(crate) fn resource(address: Handle, out: Out<SmResource>, kind: u32) -> Resu
 pub(crate) fn synchronize() -> Result {
     let mut world = world();
     let current = world.current()?;
-    world.break_captures(|owner, _| owner == current)
+    world.break_captures(|owner, _| owner == current)?;
+    super::stream::run_callbacks(world, current.device);
+    Ok(())
 }

@@ -1,23 +1,30 @@
 //! Streams, and capturing their work.
 
 use std::cell::Cell;
+use std::sync::MutexGuard;
 use std::thread::ThreadId;
 
 use super::graph::{Graph, Work};
 use crate::abi::{Error, Handle, Out, Result, require};
+use crate::call::call_back;
 use crate::world::{Owner, World, world};
 
 /// The null, legacy and per-thread streams are the handles up to this one.
-const LAST_DEFAULT: Handle = 2;
+const PER_THREAD: Handle = 2;
 
 pub(crate) struct Stream {
     pub owner: Owner,
     capture: Option<Capture>,
 }
 
+/// A host function and its data.
+pub(crate) type Callback = (unsafe extern "C" fn(usize), usize);
+
 pub(crate) struct Capture {
     pub id: Handle,
     pub broken: bool,
+    /// Whether it is of a per-thread stream, with which the legacy stream synchronizes.
+    is_blocking: bool,
     mode: Mode,
     thread: ThreadId,
     work: Vec<Work>,
@@ -40,13 +47,27 @@ impl Mode {
 
 thread_local! {
     static THREAD_MODE: Cell<Mode> = const { Cell::new(Mode::Global) };
+    /// Stands for this thread's own stream while that is being captured; else 0.
+    static CAPTURED: Cell<Handle> = const { Cell::new(0) };
+}
+
+fn resolve(handle: Handle) -> Handle {
+    match CAPTURED.get() {
+        captured @ 1.. if handle == PER_THREAD => captured,
+        _ => handle,
+    }
 }
 
 impl World {
     /// Checks that a stream belongs to this thread's context, and gives its capture, if any.
     pub(crate) fn capture(&mut self, handle: Handle) -> Result<Option<&mut Capture>> {
         let current = self.current()?;
-        if handle <= LAST_DEFAULT {
+        let handle = resolve(handle);
+        if handle < PER_THREAD {
+            self.break_captures(|owner, capture| owner == current && capture.is_blocking)
+                .or(Err(Error::CaptureImplicit))?;
+        }
+        if handle <= PER_THREAD {
             return Ok(None);
         }
         let stream = self
@@ -125,11 +146,45 @@ pub(crate) fn synchronize(handle: Handle) -> Result {
     let mut world = world();
     world.forbid_capture(handle)?;
     let device = world.current()?.device;
-    world.check_capture_modes(device)
+    world.check_capture_modes(device)?;
+    run_callbacks(world, device);
+    Ok(())
+}
+
+/// Work takes no time here, so a stream counts as busy until the host has waited for something on its device.
+pub(crate) fn call_when_done(handle: Handle, callback: Callback) -> Result {
+    let mut world = world();
+    world.forbid_capture(handle)?;
+    let device = world.current()?.device;
+    world.devices[device].callbacks.push(callback);
+    Ok(())
+}
+
+pub(crate) fn run_callbacks(mut world: MutexGuard<'_, World>, device: usize) {
+    let callbacks = std::mem::take(&mut world.devices[device].callbacks);
+    drop(world);
+    for (function, data) in callbacks {
+        // SAFETY: the caller of `cuLaunchHostFunc` vouched for it.
+        call_back(|| unsafe { function(data) });
+    }
+}
+
+pub(crate) fn context(handle: Handle, out: Out<Handle>) -> Result {
+    let world = world();
+    let owner = world.streams.get(&handle).map(|stream| stream.owner);
+    out.set(owner.map_or_else(|| world.current(), Ok)?.address)
 }
 
 pub(crate) fn capture_status(handle: Handle, out: Out<u32>) -> Result {
-    out.set(match world().capture(handle)? {
+    let mut world = world();
+    if handle < PER_THREAD {
+        // Unlike a use of the legacy stream, the question breaks nothing.
+        let current = world.current()?;
+        let mut streams = world.streams.values().filter(|it| it.owner == current);
+        let blocks = streams.any(|it| it.capture.as_ref().is_some_and(|it| it.is_blocking));
+        return require(!blocks, Error::CaptureImplicit).and_then(|()| out.set(0));
+    }
+    out.set(match world.capture(handle)? {
         None => 0,
         Some(Capture { broken: false, .. }) => 1,
         Some(Capture { broken: true, .. }) => 2,
@@ -142,13 +197,25 @@ pub(crate) fn begin_capture(handle: Handle, mode: u32) -> Result {
     let capture = Capture {
         id: world.fresh_handle(),
         broken: false,
+        is_blocking: handle == PER_THREAD,
         mode: Mode::new(mode)?,
         thread: std::thread::current().id(),
         work: Vec::new(),
     };
+    if handle == PER_THREAD {
+        let owner = world.current()?;
+        CAPTURED.set(capture.id);
+        world.streams.insert(
+            capture.id,
+            Stream {
+                owner,
+                capture: None,
+            },
+        );
+    }
     world
         .streams
-        .get_mut(&handle)
+        .get_mut(&resolve(handle))
         .ok_or(Error::CaptureUnsupported)?
         .capture = Some(capture);
     Ok(())
@@ -159,8 +226,11 @@ pub(crate) fn end_capture(handle: Handle, out: Out<Handle>) -> Result {
     let owner = world.current()?;
     let capture = world
         .streams
-        .get_mut(&handle)
+        .get_mut(&resolve(handle))
         .and_then(|stream| stream.capture.take());
+    if handle == PER_THREAD {
+        world.streams.remove(&CAPTURED.take());
+    }
     let Capture {
         id, broken, work, ..
     } = capture.ok_or(Error::IllegalState)?;
