@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use occ_runtime::kernel;
 
-#[kernel(image = "examples/kernels/basics.ptx", strict)]
+#[kernel(image = "kernels/basics.ptx", strict)]
 unsafe extern "CUDA" {
     #[kernel(over = (width, height), requires = image.len() == width as usize * height as usize)]
     #[kernel(requires = out.len() == image.len())]

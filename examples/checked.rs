@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use occ_runtime::{Error, LaunchOptions, kernel};
 
-#[kernel(image = "examples/kernels/smooth.ptx", strict)]
+#[kernel(image = "kernels/smooth.ptx", strict)]
 unsafe extern "CUDA" {
     #[kernel(over = x.len(), requires = out.len() == x.len())]
     unsafe fn smooth(x: &[f32], out: &mut [f32], #[value(x.len())] n: i32);

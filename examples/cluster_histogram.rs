@@ -9,7 +9,7 @@ use occ_runtime::kernel;
 const CLUSTER: usize = 4;
 const BINS: usize = 65_536;
 
-#[kernel(image = "examples/kernels/hopper.ptx", strict)]
+#[kernel(image = "kernels/hopper.ptx", strict)]
 unsafe extern "CUDA" {
     #[kernel(cluster = CLUSTER, smem = share as usize * size_of::<u32>(), over = data.len(), grid_stride)]
     #[kernel(requires = !bins.is_empty() && bins.len().is_multiple_of(CLUSTER))]

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use occ_runtime::{LaunchOptions, kernel};
 
-#[kernel(image = "examples/kernels/cooperative.ptx", strict)]
+#[kernel(image = "kernels/cooperative.ptx", strict)]
 unsafe extern "CUDA" {
     /// Divides `x` by its sum. The grid has at most one block for each of `partials`.
     #[kernel(cooperative, over = x.len(), grid_stride, max_grid = partials.len())]

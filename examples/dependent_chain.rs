@@ -6,7 +6,7 @@ use std::{process::ExitCode, time::Instant};
 
 use occ_runtime::{hold, kernel};
 
-#[kernel(image = "examples/kernels/hopper.ptx", strict, name = "advance", over = state.len(), grid_stride)]
+#[kernel(image = "kernels/hopper.ptx", strict, name = "advance", over = state.len(), grid_stride)]
 unsafe extern "CUDA" {
     safe fn advance(state: &mut [u32], #[value(state.len())] n: i32);
 

@@ -7,7 +7,7 @@ use std::{fmt::Debug, process::ExitCode, sync::Arc};
 use half::{bf16, f16};
 use occ_runtime::{KernelType, cudarc::driver::CudaStream, kernel};
 
-#[kernel(image = "examples/kernels/basics.ptx", strict)]
+#[kernel(image = "kernels/basics.ptx", strict)]
 unsafe extern "CUDA" {
     #[kernel(name = "affine_{T}", over = x.len(), grid_stride, requires = bias.is_none_or(|bias| bias.len() == x.len()))]
     safe fn affine<T: KernelType>(

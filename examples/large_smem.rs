@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use occ_runtime::kernel;
 
-#[kernel(image = "examples/kernels/basics.ptx", strict)]
+#[kernel(image = "kernels/basics.ptx", strict)]
 unsafe extern "CUDA" {
     #[kernel(smem = bins.len() * size_of::<u32>(), over = data.len(), grid_stride, requires = !bins.is_empty())]
     safe fn wide_histogram(

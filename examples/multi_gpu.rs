@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use occ_runtime::kernel;
 
-#[kernel(image = "examples/kernels/quickstart.ptx", strict)]
+#[kernel(image = "kernels/quickstart.ptx", strict)]
 unsafe extern "CUDA" {
     #[kernel(over = x.len(), grid_stride, requires = y.len() == x.len())]
     safe fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[value(x.len())] n: i32);

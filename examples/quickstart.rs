@@ -10,7 +10,7 @@ use occ_runtime::{
     model::{Preview, Profile},
 };
 
-#[kernel(image = "examples/kernels/quickstart.ptx", grid_stride, strict)]
+#[kernel(image = "kernels/quickstart.ptx", grid_stride, strict)]
 unsafe extern "CUDA" {
     /// `y += a * x`.
     #[kernel(over = x.len(), requires = y.len() == x.len())]

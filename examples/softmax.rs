@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use occ_runtime::kernel;
 
-#[kernel(image = "examples/kernels/basics.ptx", strict)]
+#[kernel(image = "kernels/basics.ptx", strict)]
 unsafe extern "CUDA" {
     #[kernel(over = x.len() / cols as usize, items_per_block = 1, max_block = cols)]
     #[kernel(requires = (1..1 << 30).contains(&cols) && x.len().is_multiple_of(cols as usize) && out.len() == x.len())]

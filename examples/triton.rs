@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use occ_runtime::kernel;
 
-#[kernel(image = "examples/kernels/triton_lerp.ptx", strict)]
+#[kernel(image = "kernels/triton_lerp.ptx", strict)]
 unsafe extern "CUDA" {
     /// Triton adds two pointers to scratch memory, which this kernel does not use.
     #[kernel(over = out.len(), items_per_block = 1024, requires = start.len() == out.len() && end.len() == out.len())]

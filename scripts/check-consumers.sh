@@ -9,13 +9,13 @@ from_git="git = \"file://$occ\""
 # consumer NAME: enters a new crate whose main is the quickstart. Standard input lists its dependencies.
 consumer() {
     echo "== $1"
-    mkdir -p "$scratch/$1/src" "$scratch/$1/examples/kernels"
+    mkdir -p "$scratch/$1/src" "$scratch/$1/kernels"
     cd "$scratch/$1"
     printf '[package]\nname = "%s"\nedition = "2024"\n\n[workspace]\n\n[dependencies]\n' "$1" >Cargo.toml
     cat >>Cargo.toml
     cp "$occ/examples/quickstart.rs" src/main.rs
-    cp "$occ"/examples/kernels/quickstart.* examples/kernels/
-    ln -s ../examples/kernels src/kernels
+    cp "$occ"/examples/kernels/quickstart.* kernels/
+    ln -s ../kernels src/kernels
 }
 
 run_quickstart() {
@@ -28,20 +28,20 @@ consumer from-git <<<"occ-runtime = { $from_git }"
 run_quickstart
 
 echo "== an edited image is checked again"
-edit 's/\.param \.u32 saxpy_param_3/.param .u64 saxpy_param_3/' examples/kernels/quickstart.ptx
-refused 'parameter 4 of `saxpy` is 8 bytes in examples/kernels/quickstart.ptx, but `i32` is 4'
+edit 's/\.param \.u32 saxpy_param_3/.param .u64 saxpy_param_3/' kernels/quickstart.ptx
+refused 'parameter 4 of `saxpy` is 8 bytes in kernels/quickstart.ptx, but `i32` is 4'
 
 consumer tune-without-its-feature <<<"occ-runtime = { $from_git }"
 edit 's/quickstart.ptx", grid_stride/&, tune/' src/main.rs
 refused '`tune` needs a cargo feature'
 
 consumer image-from-build-script <<<"occ-runtime = { $from_git }"
-edit 's|image = "examples/kernels/|image = "$OUT_DIR/|' src/main.rs
+edit 's|image = "kernels/|image = "$OUT_DIR/|' src/main.rs
 refused 'the crate has no build script'
 cat >build.rs <<'RUST'
 fn main() {
     let out = std::path::PathBuf::from(std::env::var_os("OUT_DIR").unwrap());
-    std::fs::copy("examples/kernels/quickstart.ptx", out.join("quickstart.ptx")).unwrap();
+    std::fs::copy("kernels/quickstart.ptx", out.join("quickstart.ptx")).unwrap();
 }
 RUST
 run_quickstart

@@ -1,4 +1,4 @@
-//! No module of `occ-runtime` or `occ-image` imports one that imports it, at any level.
+//! No module of `occ-runtime`, `occ-image` or `occ-macros` imports one that imports it, at any level.
 //!
 //! A parent counts as importing its children, so nothing may name an item of a module above it.
 //! That includes the crate root. Unit tests are exempt.
@@ -18,8 +18,42 @@ fn occ_image_has_one_direction() {
 }
 
 #[test]
+fn occ_macros_has_one_direction() {
+    assert_layered("occ-macros");
+}
+
+#[test]
 fn occ_runtime_has_one_direction() {
     assert_layered("occ-runtime");
+}
+
+/// The picture in the contributors' page lists the modules from the top down.
+#[test]
+fn the_runtime_is_laid_out_as_its_picture_shows() {
+    let page = include_str!("../docs/development.md");
+    let picture = page.split("```text\n").nth(1).unwrap().split("```").next();
+    let order = Vec::from_iter(
+        picture
+            .unwrap()
+            .lines()
+            .filter_map(|line| line.split(' ').next()),
+    );
+    assert!(order.len() <= 10, "{order:?}");
+
+    let sources = sources_of("occ-runtime");
+    let modules = BTreeSet::from_iter(sources.keys().map(|path| path[0].as_str()));
+    assert_eq!(modules, BTreeSet::from_iter(order.iter().copied()));
+    let level = |path: &ModulePath| order.iter().position(|name| *name == path[0]);
+    for (module, text) in &sources {
+        let mut imports = Vec::new();
+        find_imports(text.parse().unwrap(), module, &mut imports);
+        for import in imports {
+            assert!(
+                level(module) <= level(&import),
+                "{module:?} imports {import:?}"
+            );
+        }
+    }
 }
 
 #[test]
@@ -51,12 +85,16 @@ fn each_kind_of_fault_is_found() {
     );
 }
 
-fn assert_layered(package: &str) {
+fn sources_of(package: &str) -> BTreeMap<ModulePath, String> {
     let mut sources = BTreeMap::new();
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(package);
     read_modules(&folder.join("src"), &[], &mut sources);
     assert!(sources.len() > 10, "the sources of {package} are missing");
-    let faults = Vec::from_iter(faults(&sources));
+    sources
+}
+
+fn assert_layered(package: &str) {
+    let faults = Vec::from_iter(faults(&sources_of(package)));
     assert!(faults.is_empty(), "in {package}:\n{}", faults.join("\n"));
 }
 

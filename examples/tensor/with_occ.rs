@@ -14,7 +14,7 @@ impl AnyBufferMut for Storage {
     }
 }
 
-#[kernel(image = "examples/kernels/tensor.ptx", over = out.len(), index = u32, strict)]
+#[kernel(image = "kernels/tensor.ptx", over = out.len(), index = u32, strict)]
 unsafe extern "CUDA" {
     pub safe static POLY: [f32; 4];
 

@@ -1,4 +1,4 @@
-//! A small transformer with random weights, which `decode` runs and `bench_graph` times.
+//! A small transformer with random weights, which `decode` runs and the benchmark `graph` times.
 
 #![allow(dead_code, reason = "each example uses a part")]
 
@@ -17,7 +17,8 @@ use occ_runtime::{
 
 use crate::common::{Outcome, random_floats};
 
-#[kernel(image = "examples/kernels/transformer.ptx", strict)]
+// This path also holds from `benches`.
+#[kernel(image = "../examples/kernels/transformer.ptx", strict)]
 unsafe extern "CUDA" {
     #[kernel(over = sum.len(), grid_stride, requires = a.len() == sum.len() && b.len() == sum.len())]
     safe fn add(sum: &mut [f32], a: &[f32], b: &[f32], #[value(sum.len())] n: i32);

@@ -93,6 +93,7 @@ fn many_names_that_share_a_long_start_are_numbered() {
 
 /// The macro checks each binding against its image, so compiling is also passing those checks.
 #[test]
+#[ignore = "it compiles occ a second time; CI runs it"]
 fn bindings_of_every_sample_compile_without_warnings() {
     let project = Path::new(env!("CARGO_TARGET_TMPDIR")).join("bindings");
     fs::create_dir_all(project.join("src")).unwrap();

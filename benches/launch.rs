@@ -3,6 +3,7 @@
 //! The three launch the same empty kernel with the same shape, in short batches that take turns in random order. A
 //! ratio is the median over rounds of the ratio within a round, so that drift cancels.
 
+#[path = "../examples/common/mod.rs"]
 mod common;
 
 use std::{
@@ -24,7 +25,7 @@ use occ_runtime::{
     hold, kernel,
 };
 
-#[kernel(image = "examples/kernels/empty.ptx", strict, name = "empty_f32", over = x.len(), grid_stride)]
+#[kernel(image = "../examples/kernels/empty.ptx", strict, name = "empty_f32", over = x.len(), grid_stride)]
 #[kernel(requires = out.len() == x.len())]
 unsafe extern "CUDA" {
     safe fn plain(out: &mut [f32], x: &[f32], a: f32, #[value(x.len())] n: i32);
@@ -63,7 +64,7 @@ unsafe extern "CUDA" {
 #[kernel(over = x.len(), grid_stride, requires = out.len() == x.len())]
 unsafe fn empty_f32(out: &mut [f32], x: &[f32], a: f32, #[value(x.len())] n: i32);
 
-const PTX: &str = include_str!("kernels/empty.ptx");
+const PTX: &str = include_str!("../examples/kernels/empty.ptx");
 const ITEMS: usize = 4096;
 /// Short enough that the driver's queue never fills, which would time the GPU.
 const BATCH: usize = 200;

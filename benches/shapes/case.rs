@@ -29,9 +29,9 @@ impl Group {
 
     pub fn ptx(self) -> &'static str {
         match self {
-            Self::Basic => include_str!("../kernels/shapes.ptx"),
-            Self::Common => include_str!("../kernels/shapes_common.ptx"),
-            Self::SetAside => include_str!("../kernels/shapes_set_aside.ptx"),
+            Self::Basic => include_str!("../../examples/kernels/shapes.ptx"),
+            Self::Common => include_str!("../../examples/kernels/shapes_common.ptx"),
+            Self::SetAside => include_str!("../../examples/kernels/shapes_set_aside.ptx"),
         }
     }
 }

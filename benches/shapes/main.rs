@@ -3,7 +3,7 @@
 mod basic;
 mod bindings;
 mod case;
-#[path = "../common/mod.rs"]
+#[path = "../../examples/common/mod.rs"]
 mod common;
 mod common_kinds;
 mod files;
@@ -26,7 +26,7 @@ use occ_runtime::cudarc::driver::CudaContext;
 use rig::{Mode, Rig};
 
 const USAGE: &str = "\
-usage: bench_shapes [FLAG]... [FOLDER [KERNEL]...]
+usage: shapes [FLAG]... [FOLDER [KERNEL]...]
 
 Prints a table, and writes shapes.csv, sweep.csv and shapes.svg into FOLDER (by default the current one).
 Naming kernels runs only those.
@@ -67,6 +67,8 @@ fn parse(mut args: impl Iterator<Item = String>) -> Outcome<Options> {
             "--time-set-aside" => time_set_aside = true,
             "--no-tune" => tune = false,
             "--quick" => quick = true,
+            // `cargo bench` adds it.
+            "--bench" => {}
             flag if flag.starts_with('-') => {
                 return Err(format!("there is no flag `{flag}`").into());
             }

@@ -2,11 +2,11 @@
 
 mod capture;
 mod chains;
-#[path = "../common/mod.rs"]
+#[path = "../../examples/common/mod.rs"]
 mod common;
 mod decode;
 mod table;
-#[path = "../transformer/mod.rs"]
+#[path = "../../examples/transformer/mod.rs"]
 mod transformer;
 
 use std::process::ExitCode;

@@ -3,6 +3,7 @@
 //! Each measurement is a process of its own, with its own folder for the driver's JIT cache. The clock runs from a
 //! ready context until the kernels are done. Both ways must compute the same values.
 
+#[path = "../examples/common/mod.rs"]
 mod common;
 
 use std::{

@@ -7,8 +7,8 @@ use std::{env, fs, path::Path};
 
 use occ_image::built::{Built, Record, fingerprint};
 
-const PTX: &str = include_str!("ui/kernels/stats.ptx");
-const CUBIN: &[u8] = include_bytes!("data/cubin/signatures-sm90.cubin");
+const PTX: &str = include_str!("kernels/stats.ptx");
+const CUBIN: &[u8] = include_bytes!("../data/cubin/signatures-sm90.cubin");
 
 /// trybuild compiles each case in a crate of its own making, so the cases find their images under `$OUT_DIR/`.
 fn write_images(folder: &Path) {
@@ -17,10 +17,13 @@ fn write_images(folder: &Path) {
     let invalid = PTX.replace(".param .f64", ".param .f65");
     let images: [(&str, &[u8]); _] = [
         ("stats.ptx", PTX.as_bytes()),
-        ("mistakes.ptx", include_bytes!("gpu/kernels/mistakes.ptx")),
+        (
+            "mistakes.ptx",
+            include_bytes!("../gpu/kernels/mistakes.ptx"),
+        ),
         (
             "parameters.ptx",
-            include_bytes!("gpu/kernels/parameters.ptx"),
+            include_bytes!("../gpu/kernels/parameters.ptx"),
         ),
         ("crlf.ptx", crlf.as_bytes()),
         ("bom.ptx", bom.as_bytes()),
@@ -31,12 +34,12 @@ fn write_images(folder: &Path) {
             "lfs.ptx",
             b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n",
         ),
-        ("signatures.cu", include_bytes!("data/src/signatures.cu")),
+        ("signatures.cu", include_bytes!("../data/src/signatures.cu")),
         ("signatures.cubin", CUBIN),
         ("cut.cubin", &CUBIN[..CUBIN.len() / 2]),
         (
             "signatures.fatbin",
-            include_bytes!("data/fatbin/signatures.fatbin"),
+            include_bytes!("../data/fatbin/signatures.fatbin"),
         ),
     ];
     fs::create_dir_all(folder.join("folder")).unwrap();
@@ -44,7 +47,7 @@ fn write_images(folder: &Path) {
         fs::write(folder.join(name), bytes).unwrap();
     }
     // As a build script leaves it. With no inputs in the record, the source need not be there.
-    let built = include_bytes!("data/built/occ-images/kernels/declared.cu.image");
+    let built = include_bytes!("../data/built/occ-images/kernels/declared.cu.image");
     let record = Record {
         image: fingerprint(built),
         ..Record::default()
@@ -68,8 +71,8 @@ fn ui() {
 
     let cases = trybuild::TestCases::new();
     // With a case that must pass, trybuild builds rather than checks, and so evaluates generic constants too.
-    cases.pass("tests/ui/pass/*.rs");
-    cases.compile_fail("tests/ui/fail/*.rs");
+    cases.pass("pass/*.rs");
+    cases.compile_fail("fail/*.rs");
     // Dropping the cases runs them.
     drop(cases);
     fs::remove_dir_all(folder).unwrap();

@@ -19,7 +19,7 @@ use crate::{
     table::{self, GRAPH},
 };
 
-#[kernel(image = "examples/kernels/links.ptx", strict, over = y.len(), grid_stride, requires = x.len() == y.len())]
+#[kernel(image = "../examples/kernels/links.ptx", strict, over = y.len(), grid_stride, requires = x.len() == y.len())]
 unsafe extern "CUDA" {
     safe fn shift(y: &mut [f32], x: &[f32], a: f32, #[value(y.len())] n: i32);
     safe fn mirror(y: &mut [f32], x: &[f32], a: f32, #[value(y.len())] n: i32);
@@ -167,8 +167,9 @@ fn param<T>(value: &T) -> *mut c_void {
 }
 
 pub fn compare(stream: &Arc<CudaStream>) -> Outcome {
-    let module =
-        (stream.context()).load_module(Ptx::from_src(include_str!("../kernels/links.ptx")))?;
+    let module = (stream.context()).load_module(Ptx::from_src(include_str!(
+        "../../examples/kernels/links.ptx"
+    )))?;
     let (mut y, x) = (stream.alloc_zeros(ITEMS)?, stream.alloc_zeros(ITEMS)?);
     let plan = shift(LaunchOptions::on(stream).dry_run(), &mut y, &x, 0.0)?;
     let peer = Peer {
