@@ -1,8 +1,9 @@
-//! Everything that was public in the first release. A program that used it must keep working, so
-//! add to these files but change nothing in them.
+//! Everything that was public in a release. A program that used it must keep working, so add to
+//! these files but change nothing in them.
 //!
-//! `image`, `model` and `runtime` state each name with its type, and pass by compiling. The command's
-//! flags are in `occ-cli/tests/cli/release.rs`, and `scripts/check-release.sh` compiles the examples.
+//! `image`, `model` and `runtime` state each name of fe6b9fb with its type, and `second` those that
+//! 7c4221d added. Like `auto_traits`, they pass by compiling. The command's flags are in
+//! `occ-cli/tests/cli/release.rs`, and `scripts/check-release.sh` runs the releases' own tests.
 
 /// The functions still coerce to these pointer types.
 macro_rules! functions {
@@ -40,8 +41,10 @@ macro_rules! implement {
     };
 }
 
+mod auto_traits;
 mod image;
 #[cfg(target_os = "linux")]
 mod keys;
 mod model;
 mod runtime;
+mod second;
