@@ -29,6 +29,7 @@ mod names;
 mod ordering;
 mod parameters;
 mod preview;
+mod promises;
 mod queries;
 mod residency;
 mod shared_memory;
