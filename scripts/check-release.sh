@@ -58,7 +58,7 @@ tables() {
 make_workspace() {
     rm -rf "$root"
     mkdir -p "$root"
-    ln -s "$repo"/occ-* "$repo/tests" "$root"
+    git ls-tree -d --name-only HEAD | while read -r folder; do ln -s "$repo/$folder" "$root"; done
     cp Cargo.lock "$root"
     tables 'workspace|profile' <Cargo.toml |
         sed -e '/^default-members/d' -e 's|^members = \[|&"releases/*", |' >"$root/Cargo.toml"
@@ -75,12 +75,14 @@ add_release() {
     for file in $(left_out "$release" file); do
         [ -f "$package/$file" ] || die "$list: $release has no file \`$file\`"
         : >"$package/$file"
-        touch -r "$repo/$list" "$package/$file"
+        touch -r "$package/tests/gpu/main.rs" "$package/$file"
     done
 
     printf '[profile.dev.package.release-%s]\ndebug = false\nincremental = false\n' "$release" >>"$root/Cargo.toml"
     {
         printf '[package]\nname = "release-%s"\nedition = "2024"\nautoexamples = false\n' "$release"
+        # The files' times do not show which are left out, so the version does.
+        printf 'version = "0.0.0+%s"\n' "$(left_out "$release" file | cksum | cut -d' ' -f1)"
         git show "$1:Cargo.toml" | tables 'dev-dependencies|target|test' | sed 's|path = "|&../../|'
         # All examples land in one folder, so each is named after its release.
         for file in $(cd "$package" && echo examples/*.rs examples/*/main.rs); do
