@@ -8,13 +8,12 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 checkout() {
-    local folder=${CARGO_TARGET_DIR:-target}/tmp/bundle/checkout benches=() bench program name
-    for bench in benches/*.rs benches/*/main.rs; do
-        [ -f "$bench" ] && benches+=(--bench "$(basename "${bench%/main.rs}" .rs)")
-    done
+    local folder=${CARGO_TARGET_DIR:-target}/tmp/bundle/checkout program name
+    local targets=($(sed -n 's/^ *{ name = "\([^"]*\)".*/--example=\1/p' examples/Cargo.toml)
+        $(sed -n 's/^ *{ name = "\([^"]*\)".*/--bench=\1/p' benches/Cargo.toml))
     rm -rf "$folder"
     mkdir -p "$folder/bin" "$folder/tests"
-    cargo build --release -p occ-workspace -p occ-cli --bins --examples --test gpu "${benches[@]}" \
+    cargo build --release --workspace --features cublas --bin occ "${targets[@]}" --test gpu \
         --message-format=json-render-diagnostics |
         sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' |
         while read -r program; do

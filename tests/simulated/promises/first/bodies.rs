@@ -68,9 +68,15 @@ fn a_finding_never_lifts_max_grid() {
         /// Only the cap keeps it within `x`.
         #[kernel(requires = x.len() == 7 * 32)]
         safe fn one_each(x: &mut [u32], #[value(N)] n: i32);
+        #[kernel(name = "one_each", requires = x.len() == 7 * 32, allow(stride))]
+        safe fn capped(x: &mut [u32], #[value(N)] n: i32);
     }
     let rig = Rig::h200();
-    let launch = rig.launched(one_each(&rig.stream, &mut rig.upload(&[0; 7 * 32])));
+    let mut x = rig.upload(&[0; 7 * 32]);
+    // The second release covers the extent, so neither shape would be right for both.
+    let error = rig.refused(one_each(&rig.stream, &mut x)).to_string();
+    assert!(error.contains("`max_grid` allows 7"), "{error}");
+    let launch = rig.launched(capped(&rig.stream, &mut x));
     assert!(launch.blocks() <= 7, "{launch:?}");
 }
 

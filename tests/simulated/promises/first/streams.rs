@@ -7,8 +7,8 @@ use super::*;
 use crate::ordering::unified;
 use crate::support::heap;
 
-/// The kinds that the simulator can capture.
-const CAPTURED: [fn(&Rig) -> Arc<CudaStream>; 2] = [STREAMS[1], STREAMS[3]];
+/// The kinds that can be captured.
+const CAPTURED: [fn(&Rig) -> Arc<CudaStream>; 3] = [STREAMS[1], STREAMS[2], STREAMS[3]];
 
 /// "A warm call allocates nothing."
 #[test]
