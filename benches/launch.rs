@@ -73,6 +73,7 @@ const ROUNDS: usize = 600;
 #[derive(Clone, Copy, PartialEq)]
 enum Streams {
     Default,
+    PerThread,
     Tracked,
     Held,
     Untracked,
@@ -90,8 +91,9 @@ enum Binding {
     Changing,
 }
 
-const MODES: [(&str, Streams, Binding, usize); 14] = [
+const MODES: [(&str, Streams, Binding, usize); 15] = [
     ("default stream", Streams::Default, Binding::Plain, 1),
+    ("per-thread stream", Streams::PerThread, Binding::Plain, 1),
     ("own stream, inside hold", Streams::Held, Binding::Plain, 1),
     (
         "own stream, event tracking on",
@@ -230,10 +232,10 @@ impl Rig {
 
     /// One thread's seconds per launch in each round: raw, cudarc, occ.
     fn measure(&self) -> Outcome<Vec<[f64; 3]>> {
-        let stream = if self.streams == Streams::Default {
-            self.ctx.default_stream()
-        } else {
-            self.ctx.new_stream()?
+        let stream = match self.streams {
+            Streams::Default => self.ctx.default_stream(),
+            Streams::PerThread => self.ctx.per_thread_stream(),
+            _ => self.ctx.new_stream()?,
         };
         let (mut out, x) = (
             stream.alloc_zeros::<f32>(ITEMS)?,

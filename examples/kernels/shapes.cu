@@ -1,4 +1,4 @@
-// The kernels of bench_shapes. Each is right for any block of whole warps, and all take the same arguments:
+// The kernels of the benchmark `shapes`. Each is right for any block of whole warps, and all take the same arguments:
 // two inputs of random floats from 0 to 1, one of random words, the output, and the extent.
 #include <cuda_fp16.h>
 

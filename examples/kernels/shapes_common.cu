@@ -1,4 +1,4 @@
-// Kernels of common kinds, for bench_shapes. The planner's rules may be fitted to these.
+// Kernels of common kinds, for the benchmark `shapes`. The planner's rules may be fitted to these.
 #include "shapes.cuh"
 
 // ---- Linear algebra ----

@@ -1,4 +1,4 @@
-// The kernels of bench_shapes that the planner's rules are not fitted to. Do not read or time them while changing a rule.
+// The kernels of the benchmark `shapes` that the planner's rules are not fitted to. Do not read or time them while changing a rule.
 #include "shapes.cuh"
 
 // ---- Linear algebra ----

@@ -1,7 +1,7 @@
 //! The cost model's constants, in cycles of one SM unless they say otherwise.
 //!
 //! They began as the hardware's known figures and were then adjusted to sweeps of shapes on an H100, such as that of
-//! `examples/bench_shapes`. Several stand for effects that overlap, so none is a measurement by itself.
+//! `benches/shapes`. Several stand for effects that overlap, so none is a measurement by itself.
 
 // Starting work.
 pub(super) const LAUNCH: f64 = 1500.0;
