@@ -1,12 +1,13 @@
 //! Host time per warm launch: occ beside raw `cuLaunchKernel` and cudarc's `launch_builder`.
 //!
 //! The three launch the same empty kernel with the same shape, in short batches that take turns in random order. A
-//! ratio is the median over rounds of the ratio within a round, so that drift cancels.
+//! ratio is the median over rounds of the ratio within a round, so that drift cancels. Arguments name the rows to run.
 
 #[path = "../examples/common/mod.rs"]
 mod common;
 
 use std::{
+    env,
     ffi::c_void,
     hint::black_box,
     process::ExitCode,
@@ -340,7 +341,11 @@ fn main() -> ExitCode {
             "{:34} {:>7} {:>10} {:>7} {:>8} {:>11}",
             "", "raw us", "cudarc us", "occ us", "occ/raw", "occ/cudarc"
         );
+        let words = Vec::from_iter(env::args().skip(1).filter(|word| word != "--bench"));
         for (label, streams, binding, threads) in MODES {
+            if !words.is_empty() && !words.iter().any(|word| word == label) {
+                continue;
+            }
             let rig = Rig::new(streams, binding, threads)?;
             let per_thread = thread::scope(|scope| {
                 let workers: Vec<_> = (0..threads)

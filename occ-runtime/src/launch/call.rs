@@ -86,12 +86,17 @@ impl<'a> Arg<'a> {
 
     #[inline]
     pub(crate) fn value<T: DeviceRepr>(value: &'a T) -> Self {
-        // An empty C++ struct has one byte, which the driver reads.
-        Self::Value(if size_of::<T>() == 0 {
+        Self::Value(Self::bytes_for(value))
+    }
+
+    /// What the kernel gets for `value`. An empty C++ struct has one byte, which the driver reads.
+    #[inline]
+    pub(crate) fn bytes_for<T: DeviceRepr>(value: &T) -> &[MaybeUninit<u8>] {
+        if size_of::<T>() == 0 {
             bytes_of(&0u8)
         } else {
             bytes_of(value)
-        })
+        }
     }
 
     pub(crate) fn packed(bytes: &'a [MaybeUninit<u8>], buffers: &'a mut [BufferArg<'a>]) -> Self {

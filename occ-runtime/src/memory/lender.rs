@@ -45,8 +45,10 @@ impl<'a> Lender<'a> {
     pub(crate) fn new(stream: &'a CudaStream, kernel: &'static str) -> Self {
         // Any other stream finds out in `wait` whether it needs the ordering.
         let ctx = stream.context();
-        let is_ordered = ctx.is_event_tracking()
-            && (ctx.is_in_multi_stream_mode() || !streams::is_default(stream));
+        let is_ordered = match streams::is_default(stream) {
+            true => ctx.is_managing_stream_synchronization(),
+            false => ctx.is_event_tracking(),
+        };
         Self {
             stream,
             kernel,

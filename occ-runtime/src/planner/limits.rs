@@ -73,6 +73,24 @@ impl fmt::Display for PartialBlock {
 }
 
 impl BlockKeys {
+    /// Whether the two are equal. The derived comparison would not be inlined into wrappers.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn is(&self, other: &Self) -> bool {
+        let Self {
+            exactly,
+            partial,
+            max_block,
+            pow2_block,
+            cluster,
+            overrides_flat,
+        } = *other;
+        (self.max_block, self.pow2_block, self.overrides_flat)
+            == (max_block, pow2_block, overrides_flat)
+            && self.partial == partial
+            && self.exactly == exactly
+            && self.cluster == cluster
+    }
+
     #[inline]
     pub fn round_max_block(threads: u64) -> u32 {
         threads.clamp(WARP.into(), MAX_THREADS.into()) as u32 / WARP * WARP

@@ -47,7 +47,7 @@ fn warm(request: &Request, stream: &CudaStream) -> Option<Local> {
     let context = ContextId::guess(stream.context())?;
     let key = Key::of(request, context);
     let kernel = Local::recall(key.hash_with(request.name))?;
-    let same = kernel.key == key
+    let same = kernel.key.is(&key)
         && request
             .name
             .iter()

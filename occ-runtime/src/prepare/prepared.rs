@@ -64,6 +64,22 @@ enum SmemId {
 }
 
 impl Key {
+    /// Whether the two are equal. The derived comparison would not be inlined into wrappers.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn is(&self, other: &Self) -> bool {
+        let Self {
+            block,
+            smem,
+            source,
+            binding,
+            context,
+        } = *other;
+        (self.binding, self.context) == (binding, context)
+            && self.source == source
+            && self.smem == smem
+            && self.block.is(&block)
+    }
+
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn hash_with(&self, name: &[Part]) -> u64 {
         let mut hasher = FxHasher::default();

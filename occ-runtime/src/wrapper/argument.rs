@@ -1,6 +1,6 @@
 //! What a wrapper passes for each of the kernel's parameters, and how it becomes an [`Arg`].
 
-use std::marker::PhantomData;
+use std::{marker::PhantomData, mem::MaybeUninit};
 
 use cudarc::driver::{CudaStream, DeviceRepr};
 
@@ -84,18 +84,18 @@ pub(crate) fn apply(rules: &[BufferRule], args: &mut [Arg], kernel: &str) -> Res
 }
 
 /// A parameter that is passed by value.
-pub struct Value<'v>(Arg<'v>);
+pub struct Value<'v>(&'v [MaybeUninit<u8>]);
 
 /// The argument for `name: T`.
 #[inline]
 pub fn value<T: DeviceRepr>(value: &T) -> Value<'_> {
-    Value(Arg::value(value))
+    Value(Arg::bytes_for(value))
 }
 
 impl Argument for Value<'_> {
     #[inline]
     fn lend<'a>(&'a mut self, _: Lender<'a>) -> Result<Arg<'a>> {
-        Ok(self.0)
+        Ok(Arg::Value(self.0))
     }
 }
 

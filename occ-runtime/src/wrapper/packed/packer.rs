@@ -76,7 +76,7 @@ impl<'a> Packer<'a> {
 
     pub(super) fn value<T: DeviceRepr>(&mut self, value: &T, at: usize) {
         self.bytes[at..][..size_of::<T>()]
-            .copy_from_slice(&Arg::value(value).bytes()[..size_of::<T>()]);
+            .copy_from_slice(&Arg::bytes_for(value)[..size_of::<T>()]);
     }
 
     /// Writes the address of the next buffer, which `lend` lends under the name that it is given.
