@@ -114,7 +114,7 @@ pub fn of<'a>(
                     _ => false,
                 };
                 let ty = slot.innermost();
-                if slot.param.erased().is_some() || binding.is_generic(ty) {
+                if slot.param.is_dynamic() || binding.is_generic(ty) {
                     continue;
                 }
                 if let Some(facts) = facts.as_ref().filter(|_| slot.may_be_derived()) {

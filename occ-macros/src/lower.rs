@@ -24,7 +24,14 @@ pub struct Slot<'a> {
 }
 
 pub fn slots(binding: &Binding) -> Vec<Slot<'_>> {
-    binding.params.iter().flat_map(filled_by).collect()
+    let passed = binding.params.iter().filter(|param| !param.reached);
+    passed.flat_map(filled_by).collect()
+}
+
+/// The `#[reaches]` parameters, which follow the kernel's own among a call's arguments.
+pub fn reached(binding: &Binding) -> Vec<Slot<'_>> {
+    let reached = binding.params.iter().filter(|param| param.reached);
+    reached.flat_map(filled_by).collect()
 }
 
 /// The variable that holds what the kernel gets of `param`.
@@ -72,7 +79,7 @@ impl<'a> Slot<'a> {
         while let Type::Array(array) = ty {
             ty = peel_type(&array.elem);
         }
-        self.param.memory().is_none() && !is_number(ty)
+        self.param.memory().is_none() && !is_number(ty) && !self.param.is_any_scalar()
     }
 
     /// A buffer's element, or else the type itself.

@@ -1,4 +1,5 @@
-//! The attributes that change how a parameter is passed: `#[aligned]`, `#[from]` and `#[spread]`.
+//! The attributes that change how a parameter is passed: `#[aligned]`, `#[from]`, `#[spread]`, `#[upload]` and
+//! `#[reaches]`.
 
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
@@ -24,6 +25,19 @@ fn single<'a>(marks: &'a [Attribute], name: &str, errors: &mut Errors) -> Option
         errors.at(second, format!("a parameter takes one `#[{name}]`"));
     }
     marks.first()
+}
+
+/// Whether a mark with no arguments is there and `fits`. `rule` says where it does.
+pub fn flag(marks: &[Attribute], name: &str, fits: bool, rule: &str, errors: &mut Errors) -> bool {
+    let Some(mark) = single(marks, name, errors) else {
+        return false;
+    };
+    if !matches!(mark.meta, Meta::Path(_)) {
+        errors.at(mark, format!("`#[{name}]` takes no arguments"));
+    } else if !fits {
+        errors.at(mark, format!("`#[{name}]` {rule}"));
+    }
+    fits
 }
 
 pub fn aligned(marks: &[Attribute], is_memory: bool, errors: &mut Errors) -> Option<Expr> {

@@ -20,7 +20,7 @@ pub struct EntryName {
 pub enum Hole {
     /// A type parameter, and whether it is between angle brackets, where it is spelled as in C++.
     Type(Ident, bool),
-    /// The same for the element type of a `&[_]` parameter.
+    /// The same for the element type of a `&[_]` parameter, or the type of a `name: _`.
     Element(Ident, bool),
     /// A parameter or a const generic.
     Value(Ident),
@@ -149,9 +149,9 @@ fn hole(
             }
         }
         let ident = param.ident.clone();
-        known.push(match param.erased() {
-            Some(_) => (&param.ident, Hole::Element(ident, in_template)),
-            None => (&param.ident, Hole::Value(ident)),
+        known.push(match param.is_dynamic() {
+            true => (&param.ident, Hole::Element(ident, in_template)),
+            false => (&param.ident, Hole::Value(ident)),
         });
     }
 

@@ -27,6 +27,10 @@ pub struct Param {
     pub converted: Option<Type>,
     /// `#[spread]`.
     pub spread: Option<Spread>,
+    /// `#[upload]`: the buffer is a host slice.
+    pub uploaded: bool,
+    /// `#[reaches]`: the kernel does not get the buffer.
+    pub reached: bool,
 }
 
 pub enum Role {
@@ -71,8 +75,9 @@ impl Param {
                 None => attrs.push(attr),
             }
         }
-        let [aligned, from, spread, cfgs] =
-            ["aligned", "from", "spread", "cfg"].map(|name| marks::take(&mut attrs, name));
+        let [aligned, from, spread, upload, reaches, cfgs] =
+            ["aligned", "from", "spread", "upload", "reaches", "cfg"]
+                .map(|name| marks::take(&mut attrs, name));
         if let Some(cfg) = cfgs.first() {
             errors.at(
                 cfg,
@@ -105,7 +110,32 @@ impl Param {
         let spread = marks::spread(&spread, is_value.then_some(&ty), errors);
         let converted =
             marks::from(&from, is_plain, errors).map(|from| std::mem::replace(&mut ty, from));
+        let is_host_slice =
+            matches!(&role, Role::Buffer(it) if !it.mutable && !it.optional && !it.is_erased());
+        let uploaded = marks::flag(
+            &upload,
+            "upload",
+            is_host_slice,
+            "goes on a `&[T]` of a named type, which the kernel only reads",
+            errors,
+        );
+        let is_free = is_memory && !uploaded && aligned.is_empty();
+        let reached = marks::flag(
+            &reaches,
+            "reaches",
+            is_free,
+            "goes on a device buffer, with no other mark",
+            errors,
+        );
+        if matches!(peel_type(&ty), Type::Infer(_)) && (!is_plain || converted.is_some()) {
+            errors.at(
+                &ty,
+                "`_` is a number whose type the caller chooses, and takes no mark",
+            );
+        }
         Self {
+            uploaded,
+            reached,
             aligned: marks::aligned(&aligned, is_memory, errors),
             attrs,
             ident,
@@ -123,6 +153,16 @@ impl Param {
             Role::Buffer(buffer) | Role::Array(buffer, _) => Some(buffer),
             _ => None,
         }
+    }
+
+    /// Whether it is `name: _`, a number whose type is known only at run time.
+    pub fn is_any_scalar(&self) -> bool {
+        matches!(peel_type(&self.ty), Type::Infer(_))
+    }
+
+    /// Whether the call chooses its type, or its element's.
+    pub fn is_dynamic(&self) -> bool {
+        self.is_any_scalar() || self.erased().is_some()
     }
 
     pub fn erased(&self) -> Option<&Buffer> {

@@ -31,9 +31,11 @@
 //! | load code that is known only at run time | [`Module`] |
 //! | ask occupancy questions without the macro | [`Kernel`] |
 //! | launch a sequence of small kernels quickly | [`Graph`], [`hold`] |
+//! | allocate outputs and call libraries inside such a sequence | [`Pool`], [`library_call`] |
 //! | find an access outside a buffer | [`LaunchOptions::checked`], or `OCC_DEBUG=check` |
 //! | pass a struct that holds buffers | [`KernelArg`](trait@KernelArg) |
-//! | pass a buffer whose element type is known at run time | [`AnyBuffer`] |
+//! | pass a buffer whose element type is known at run time | [`AnyBuffer`], and for a number [`AnyScalar`] |
+//! | pass a tensor map | [`TensorMap`] |
 //! | set a `__constant__` or `__device__` variable | [`Global`] |
 //! | pass memory that cudarc does not own | [`RawBuffer`] |
 //! | see what a context can run at once | [`sm_count`], [`cluster`] |
@@ -64,12 +66,17 @@ mod wrapper;
 pub use base::{Dim3, Error, Resources, Result, Shape, Stray, StrayKind};
 pub use binding::KernelType;
 pub use cudarc;
-pub use launch::{Global, Graph, Held, HeldView, Holdable, hold, try_hold};
+pub use launch::{
+    Global, Graph, GraphReport, Held, HeldView, Holdable, hold, library_call, try_hold,
+};
 pub use loading::{
     BestBlock, ImageData, Kernel, KernelSource, Module, Smem, cluster, context, device_count,
     sm_count,
 };
-pub use memory::{Buffer, BufferMut, Owner, RawBuffer};
+pub use memory::{
+    Buffer, BufferMut, Owner, Pool, PoolUsage, Pooled, PooledView, PooledViewMut, RawBuffer,
+    Swizzle,
+};
 pub use occ_macros::{KernelArg, kernel};
 pub use planner::{Origin, Plan};
 pub use prepare::LaunchOptions;
@@ -77,7 +84,9 @@ pub use prepare::LaunchOptions;
 pub use wrapper::private as __private;
 #[cfg(feature = "tune")]
 pub use wrapper::set_tune_file;
-pub use wrapper::{AnyBuffer, AnyBufferMut, AnyView, AnyViewMut, KernelArg};
+pub use wrapper::{
+    AnyBuffer, AnyBufferMut, AnyScalar, AnyView, AnyViewMut, KernelArg, TensorMap, TensorMapMut,
+};
 
 const _: () = assert!(
     cudarc::driver::sys::CUDA_VERSION >= 12_000,

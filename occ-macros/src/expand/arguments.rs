@@ -31,9 +31,13 @@ pub fn mutability(binding: &Binding, param: &Param) -> Option<TokenStream> {
     .then(|| quote!(mut))
 }
 
-/// Asks a `&[_]` for its view. It is asked once, so that the name, the keys and the kernel all get the same buffer.
+/// Asks a `&[_]` for its view, or a `_` for its value. It is asked once, so that the name, the keys and the kernel all get the same buffer.
 pub fn view(binding: &Binding, param: &Param) -> Option<TokenStream> {
-    let (occ, ident, buffer) = (binding.keys.runtime(), &param.ident, param.erased()?);
+    let (occ, ident) = (binding.keys.runtime(), &param.ident);
+    if param.is_any_scalar() {
+        return Some(quote!(let #ident: #occ::AnyScalar = #ident.into();));
+    }
+    let buffer = param.erased()?;
     let (mutability, view) = match buffer.mutable {
         true => (Some(quote!(mut)), quote!(#occ::AnyBufferMut::any_view_mut)),
         false => (None, quote!(#occ::AnyBuffer::any_view)),
@@ -79,7 +83,7 @@ pub fn borrow_elements(binding: &Binding, slots: &[Slot]) -> TokenStream {
     binding.params.iter().filter_map(borrow).collect()
 }
 
-/// The `Argument` for the kernel's parameter at `position`.
+/// The `Argument` for the kernel's parameter at `position`, or for the `#[reaches]` there.
 pub fn argument(binding: &Binding, (position, slot): (usize, &Slot)) -> TokenStream {
     let (place, name, ty) = (&slot.place, &slot.param.name, slot.ty);
     let borrowed = match is_element(binding, slot) {
@@ -87,7 +91,15 @@ pub fn argument(binding: &Binding, (position, slot): (usize, &Slot)) -> TokenStr
         false => quote!(&mut #place),
     };
     let (descriptor, position) = (local("binding"), Literal::usize_unsuffixed(position));
-    let packed = quote!(&#descriptor.params[#position], #borrowed);
+    let packed = match slot.param.reached {
+        true => quote!(&#descriptor.reached[#position], #borrowed),
+        false => quote!(&#descriptor.params[#position], #borrowed),
+    };
+    if slot.param.is_any_scalar() {
+        return quote!({ #place });
+    } else if slot.param.uploaded {
+        return quote!(__occ::upload(#name, #place));
+    }
     if let Some((Buffer { element, .. }, _)) = slot.array() {
         return quote!(__occ::packed(__occ::Each(__occ::pointer::<#element>()), #packed));
     }
@@ -120,6 +132,9 @@ pub fn argument(binding: &Binding, (position, slot): (usize, &Slot)) -> TokenStr
 /// The slot's `Param`. Outside the wrapper, `()` stands for a generic type.
 pub fn declared(binding: &Binding, slot: &Slot, outside: bool) -> TokenStream {
     let (name, text) = (&slot.param.name, quoted(slot.ty));
+    if slot.param.is_any_scalar() {
+        return quote!(__occ::Param::erased(#name));
+    }
     let is_unknown = |ty| outside && binding.is_generic(ty);
     let known = |ty| {
         if is_unknown(ty) {

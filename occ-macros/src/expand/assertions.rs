@@ -25,7 +25,7 @@ pub fn of(binding: &Binding, checked: &Checked) -> TokenStream {
             Some(layout) if found.mismatch(&layout).is_none() => continue,
             _ if slot.buffer.is_some() => quote!([()]),
             // An item cannot see the function's generics. The check at load covers these.
-            _ if binding.is_generic(ty) => continue,
+            _ if binding.is_generic(ty) || slot.param.is_any_scalar() => continue,
             _ => match slot.array() {
                 Some((_, len)) => quote!([u64; #len]),
                 None => ty.to_token_stream(),

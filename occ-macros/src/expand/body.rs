@@ -13,7 +13,7 @@ use crate::{
     ast::Binding,
     image::ImageFile,
     keys::{Keys, partial},
-    lower::Slot,
+    lower::{self, Slot},
     memory::Buffer,
     name::{EntryName, Hole},
     param::{Param, Role},
@@ -84,7 +84,8 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
         .clone()
         .filter_map(|param| arguments::view(binding, param));
     let conversions = params.filter_map(|param| arguments::conversion(binding, param));
-    let slots = checked.slots.iter().enumerate();
+    let reached = lower::reached(binding);
+    let slots = (checked.slots.iter().enumerate()).chain(reached.iter().enumerate());
     let arguments = slots.clone().map(|slot| argument(binding, slot));
     let plan_keys = plan_keys(binding, &late, &checked.slots);
     let elements = arguments::borrow_elements(binding, &checked.slots);
@@ -168,16 +169,16 @@ fn values_of(binding: &Binding, condition: &Expr) -> TokenStream {
         .filter(|param| mentions(condition, &param.ident));
     let (texts, values): (Vec<_>, Vec<_>) = read
         .filter_map(
-            |Param {
+            |param @ Param {
+                 uploaded,
                  ident,
                  name,
                  ty,
                  role,
                  ..
              }| match role {
-                Role::Buffer(buffer) if buffer.is_erased() => {
-                    Some((format!("{name} = {{:?}}"), quote!(#ident)))
-                }
+                _ if *uploaded => Some((format!("{name}.len() = {{}}"), quote!(#ident.len()))),
+                _ if param.is_dynamic() => Some((format!("{name} = {{:?}}"), quote!(#ident))),
                 Role::Buffer(Buffer {
                     element,
                     optional: false,
@@ -239,6 +240,11 @@ pub fn constant(binding: &Binding, checked: &Checked, outside: bool) -> TokenStr
         .slots
         .iter()
         .map(|slot| declared(binding, slot, outside));
+    let reached = lower::reached(binding);
+    let reached = (!reached.is_empty()).then(|| {
+        let params = reached.iter().map(|slot| declared(binding, slot, outside));
+        quote!(reached: &[#(#params),*],)
+    });
     let sees_plan = !steps(binding)[1].is_empty();
     let flags = [
         ("grid_stride", keys.grid_stride.is_given()),
@@ -287,6 +293,7 @@ pub fn constant(binding: &Binding, checked: &Checked, outside: bool) -> TokenStr
                 name: #function,
                 entry: &[#(#pieces),*],
                 params: &[#(#params),*],
+                #reached
                 #index
                 #(#lists)*
                 #(#flags: true,)*

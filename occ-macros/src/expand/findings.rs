@@ -101,7 +101,7 @@ pub fn check(binding: &Binding, checked: &Checked) -> TokenStream {
         .slots
         .iter()
         .enumerate()
-        .filter(|(_, slot)| binding.is_generic(slot.ty) || slot.param.erased().is_some());
+        .filter(|(_, slot)| binding.is_generic(slot.ty) || slot.param.is_dynamic());
     let generics = generics.map(|(index, slot)| {
         let hole = optional(checked.name.hole_of(slot));
         quote!((#index, #hole))

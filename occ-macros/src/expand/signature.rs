@@ -61,6 +61,7 @@ pub fn loader(binding: &Binding, name: &EntryName) -> Option<TokenStream> {
         .filter(|param| name.reads(&param.ident) || mentions(image, &param.ident))
         .map(|param @ Param { ident, ty, .. }| match param.erased() {
             Some(_) => quote!(#ident: &dyn #occ::AnyBuffer),
+            None if param.is_any_scalar() => quote!(#ident: #occ::AnyScalar),
             None => quote!(#ident: #ty),
         });
     let (cfgs, where_clause) = (binding.cfgs(), &generics.where_clause);
@@ -86,6 +87,8 @@ fn parameter(binding: &Binding, param: &Param) -> Option<TokenStream> {
     let mut mutability = mutability(binding, param).filter(|_| param.converted.is_none());
     let ty = match &param.role {
         Role::Computed(_) => return None,
+        _ if param.is_any_scalar() => quote!(impl ::core::convert::Into<#occ::AnyScalar>),
+        _ if param.uploaded => param.ty.to_token_stream(),
         Role::Plain | Role::Host => param.ty.to_token_stream(),
         Role::Buffer(buffer) => {
             mutability =

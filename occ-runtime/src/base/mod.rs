@@ -12,4 +12,4 @@ pub use error::{Error, Result, Stray, StrayKind};
 pub(crate) use error::{Fault, RUNNING, check, describe, is_kernel_fault};
 pub use resources::Resources;
 pub use shape::{Axes, Integer, Shape};
-pub(crate) use sync::{Attachments, lock, next_id, warn};
+pub(crate) use sync::{Attachments, lock, next_id, thread_id, warn};

@@ -20,6 +20,15 @@ pub(crate) fn next_id() -> u64 {
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
+/// This thread's identity.
+#[inline]
+pub(crate) fn thread_id() -> u64 {
+    thread_local! {
+        static ID: u64 = next_id();
+    }
+    ID.with(|id| *id)
+}
+
 /// Prints a line to standard error. Unlike `eprintln!`, it does not panic on a closed pipe.
 pub(crate) fn warn(message: std::fmt::Arguments) {
     let _ = writeln!(io::stderr(), "occ: {message}");

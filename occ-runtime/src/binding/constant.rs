@@ -35,6 +35,8 @@ pub struct Binding {
     pub entry: &'static [&'static str],
     /// The parameters that the kernel gets.
     pub params: &'static [Param],
+    /// The `#[reaches]` parameters, which it does not get.
+    pub reached: &'static [Param],
     /// The `index` key.
     pub index: IndexType,
     /// The `grid_stride` key.
@@ -55,6 +57,8 @@ pub struct Binding {
     pub maps_items: bool,
     /// A key states or limits the block.
     pub limits_block: bool,
+    /// It is a kernel of occ's own, which touches only its buffers.
+    pub is_built_in: bool,
     /// The `strict` key.
     pub strict: bool,
     /// The `allow` key.
@@ -69,6 +73,7 @@ impl Binding {
         name: "",
         entry: &[],
         params: &[],
+        reached: &[],
         index: IndexType::I32,
         grid_stride: false,
         pow2_block: false,
@@ -79,6 +84,7 @@ impl Binding {
         has_smem: false,
         maps_items: false,
         limits_block: false,
+        is_built_in: false,
         strict: false,
         allowed: &[],
         reported: &[],
@@ -121,12 +127,13 @@ impl Binding {
         !self.allowed.contains(&kind)
     }
 
-    /// Each parameter, followed by the buffers within it.
+    /// Each parameter, followed by the buffers whose addresses are within it.
     pub(crate) fn members(&self) -> impl Iterator<Item = (Slot<'static>, &'static Param)> {
         self.params.iter().enumerate().flat_map(|(index, param)| {
             let nested = param
                 .nested()
                 .iter()
+                .filter(|it| !it.is_tensor_map())
                 .map(move |it| (it.slot(index, Some(it.offset())), it));
             std::iter::once((param.slot(index, None), param)).chain(nested)
         })

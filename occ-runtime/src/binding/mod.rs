@@ -18,4 +18,4 @@ pub use name::{Part, Plain, Shown, Word};
 pub(crate) use order::reordered_fields;
 pub use param::{ByValue, Param, Unprobed, laid_out};
 pub use signature::{assert_size, deny_unless};
-pub(crate) use signature::{assert_truthful, check, size_mismatch};
+pub(crate) use signature::{assert_truthful, check, check_one, size_mismatch};

@@ -24,11 +24,15 @@ pub struct Param {
     count: Option<usize>,
     /// Where a field starts in its struct.
     offset: usize,
+    /// The size and alignment of the tensor map that the kernel gets in place of a buffer's address.
+    map: Option<(usize, usize)>,
 }
 
 #[derive(Clone, Copy, Debug)]
 enum Role {
     Value,
+    /// A value whose type each call chooses.
+    Erased,
     Read,
     Write,
     /// It derives `KernelArg`.
@@ -48,6 +52,7 @@ impl Param {
             aligned: 1,
             count: None,
             offset: 0,
+            map: None,
         }
     }
 
@@ -65,6 +70,30 @@ impl Param {
             role: Role::Write,
             ..Self::value::<T>(name, text)
         }
+    }
+
+    /// `name: _`.
+    pub const fn erased(name: &'static str) -> Self {
+        Self {
+            role: Role::Erased,
+            ..Self::value::<()>(name, "_")
+        }
+    }
+
+    pub(crate) fn is_erased(&self) -> bool {
+        matches!(self.role, Role::Erased)
+    }
+
+    /// A buffer that the kernel gets as a tensor map of this size and alignment.
+    pub(crate) const fn tensor_map(self, size: usize, align: usize) -> Self {
+        Self {
+            map: Some((size, align)),
+            ..self
+        }
+    }
+
+    pub(crate) fn is_tensor_map(&self) -> bool {
+        self.map.is_some()
     }
 
     /// `#[aligned(bytes)]`.
@@ -151,23 +180,28 @@ impl Param {
     }
 
     const fn stride(&self) -> usize {
-        if self.holds_address() {
-            size_of::<u64>()
-        } else {
-            self.size
-        }
+        self.size_and_align().0
     }
 
     const fn alignment(&self) -> usize {
-        if self.holds_address() {
-            size_of::<u64>()
-        } else {
-            self.align
+        self.size_and_align().1
+    }
+
+    const fn size_and_align(&self) -> (usize, usize) {
+        match self.map {
+            Some(map) => map,
+            None if self.holds_address() => (size_of::<u64>(), size_of::<u64>()),
+            None => (self.size, self.align),
         }
     }
 
     const fn holds_address(&self) -> bool {
-        matches!(self.role, Role::Read | Role::Write)
+        matches!(self.role, Role::Read | Role::Write) && self.map.is_none()
+    }
+
+    /// Whether the kernel gets something other than one `T` or one address.
+    fn is_aggregate(&self) -> bool {
+        self.count.is_some() || self.map.is_some()
     }
 
     /// The innermost field that covers this byte. `None` in padding.
@@ -222,7 +256,7 @@ impl Param {
     /// Their texts are never freed, so ask once.
     pub(super) fn find_buffers(&self, path: &str, start: usize, found: &mut Vec<Self>) {
         match (self.count, self.role) {
-            (_, Role::Value) => {}
+            (_, Role::Value | Role::Erased) => {}
             (Some(count), _) => (0..count).for_each(|index| {
                 let each = Self {
                     count: None,
@@ -264,7 +298,7 @@ impl Param {
 
     /// With a generic resolved, where that is a value.
     pub(super) fn type_name(&self) -> &'static str {
-        if self.holds_address() || self.count.is_some() {
+        if self.holds_address() || self.is_aggregate() {
             self.text
         } else {
             (self.identify)().1
@@ -278,7 +312,7 @@ impl Param {
     pub(crate) fn declared(&self) -> Declared {
         if self.is_buffer() {
             Probe::<[()]>::FIT
-        } else if self.count.is_some() {
+        } else if self.is_aggregate() {
             self.layout()
         } else {
             self.primitive()
@@ -288,7 +322,7 @@ impl Param {
 
     /// As the findings take it, when it is the kernel's parameter `param`, or lies at `offset` in that.
     pub(super) fn slot(&self, param: usize, offset: Option<usize>) -> Slot<'static> {
-        let fit = if self.count.is_some() {
+        let fit = if self.is_aggregate() {
             self.layout()
         } else {
             self.primitive()

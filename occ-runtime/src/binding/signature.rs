@@ -1,6 +1,6 @@
 //! Whether a binding's parameters fit the compiled kernel's. One wording serves compile time and the first call.
 
-use occ_image::{Declared, DeclaredKind, Difference, Kind, Mismatch, Param as Found};
+use occ_image::{Declared, DeclaredKind, Difference, Kind, Param as Found};
 
 use super::{
     fit::Fit,
@@ -80,34 +80,48 @@ const fn explain_size<T>(ty: &str, size: usize, name: &str, image: &str) -> Text
 
 /// Checks a binding's `params` against the parameters of `kernel` in `image`.
 pub(crate) fn check(params: &[Param], found: &[Found], kernel: &str, image: &str) -> Result<()> {
-    let declared: Vec<_> = params.iter().map(Param::declared).collect();
-    let reason = match occ_image::check(found, &declared) {
-        Ok(()) => return Ok(()),
-        Err(Mismatch::Count { declared, found }) => {
-            let plural = if found == 1 { "" } else { "s" };
-            format!(
+    if params.len() != found.len() {
+        let (declared, found) = (params.len(), found.len());
+        let plural = if found == 1 { "" } else { "s" };
+        return Err(Error::Signature {
+            kernel: kernel.to_owned(),
+            reason: format!(
                 "`{kernel}` has {found} parameter{plural} in {image}, but its binding declares {declared}"
-            )
-        }
-        Err(Mismatch::Param { index, difference }) => {
-            let param = &params[index];
-            let place = format!("parameter {} of `{kernel}`", index + 1);
-            let ty = param.type_name();
-            explain(
-                difference,
-                &declared[index],
-                &found[index],
-                &place,
-                image,
-                ty,
-            )
-            .as_str()
-            .to_owned()
-        }
+            ),
+        });
+    }
+    let mut known = params
+        .iter()
+        .zip(found)
+        .enumerate()
+        .filter(|(_, (param, _))| !param.is_erased());
+    known.try_for_each(|(index, (param, found))| {
+        check_one(
+            index,
+            (&param.declared(), param.type_name()),
+            found,
+            (kernel, image),
+        )
+    })
+}
+
+/// The same for the parameter at `index`, whose type is `ty`.
+#[inline]
+pub(crate) fn check_one(
+    index: usize,
+    (declared, ty): (&Declared, &str),
+    found: &Found,
+    (kernel, image): (&str, &str),
+) -> Result<()> {
+    let Some(difference) = found.mismatch(declared) else {
+        return Ok(());
     };
+    let place = format!("parameter {} of `{kernel}`", index + 1);
     Err(Error::Signature {
         kernel: kernel.to_owned(),
-        reason,
+        reason: explain(difference, declared, found, &place, image, ty)
+            .as_str()
+            .to_owned(),
     })
 }
 

@@ -1,6 +1,10 @@
 //! The driver itself, its devices and its contexts.
 
-use std::{cell::Cell, ptr};
+use std::{
+    cell::Cell,
+    ptr,
+    sync::{Arc, Weak},
+};
 
 use cudarc::driver::{
     CudaContext, result,
@@ -75,6 +79,54 @@ fn switch_to(ctx: &CudaContext) -> Result<ContextId> {
     };
     LAST.set(id);
     Ok(id)
+}
+
+/// Puts back the context that was current.
+pub(crate) struct Current(sys::CUcontext);
+
+impl Current {
+    pub fn save() -> Result<Self, Fault> {
+        let mut before = ptr::null_mut();
+        // SAFETY: `before` is a valid place.
+        check("cuCtxGetCurrent", unsafe {
+            sys::cuCtxGetCurrent(&mut before)
+        })?;
+        Ok(Self(before))
+    }
+
+    /// Makes `context`, which is alive, current until the result is dropped.
+    pub(super) fn set(context: sys::CUcontext) -> Result<Self, Fault> {
+        let before = Self::save()?;
+        // SAFETY: the driver checks the handle.
+        check("cuCtxSetCurrent", unsafe { sys::cuCtxSetCurrent(context) })?;
+        Ok(before)
+    }
+}
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        // SAFETY: it was current a moment ago.
+        unsafe { sys::cuCtxSetCurrent(self.0) };
+    }
+}
+
+/// The context of something that must not keep it alive.
+pub(crate) struct WeakContext(Weak<CudaContext>, ContextId);
+
+impl WeakContext {
+    pub fn new(ctx: &Arc<CudaContext>, id: ContextId) -> Self {
+        Self(Arc::downgrade(ctx), id)
+    }
+
+    /// Runs `free` with the context current. If that may have ended, whatever it would free ends with the context.
+    pub fn if_alive(&self, free: impl FnOnce()) {
+        if let Some(ctx) = self.0.upgrade()
+            && let Ok(_current) = Current::set(ctx.cu_ctx())
+            && self.1.is_current()
+        {
+            free();
+        }
+    }
 }
 
 /// cudarc panics on a missing symbol, so an old driver must be turned away before any is used.

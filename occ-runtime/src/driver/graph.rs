@@ -7,7 +7,7 @@ use cudarc::driver::{
     sys::{self, CUevent, CUresult, CUstream, CUstreamCaptureMode},
 };
 
-use super::{newer, placement::Placement};
+use super::{newer, placement::Placement, stream::create_stream};
 use crate::base::{Fault, check};
 
 /// A stream that only records graphs. cudarc must not count it, or it would start tracking events.
@@ -17,16 +17,10 @@ impl CaptureStream {
     /// What it records runs as on `other`: on the same SMs, and with the same attributes.
     pub fn like(other: &CudaStream) -> Result<Self, Fault> {
         let _current = Placement::of(other)?.enter()?;
-        let mut stream = ptr::null_mut();
-        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
-        // SAFETY: `stream` is a valid place.
-        check("cuStreamCreate", unsafe {
-            sys::cuStreamCreate(&mut stream, flags)
-        })?;
-        let new = Self(stream);
+        let new = Self(create_stream()?);
         // SAFETY: both streams are live.
         check("cuStreamCopyAttributes", unsafe {
-            sys::cuStreamCopyAttributes(stream, other.cu_stream())
+            sys::cuStreamCopyAttributes(new.0, other.cu_stream())
         })?;
         Ok(new)
     }

@@ -9,6 +9,7 @@ use cudarc::driver::{
     sys::{self, CUdeviceptr, CUstream},
 };
 
+use super::stream::{Relaxed, create_stream};
 use crate::base::{Fault, check};
 
 /// Memory that is allocated and freed in the order of one stream. cudarc's slices would bring events with them.
@@ -19,29 +20,103 @@ pub(crate) struct Allocation<'a> {
 
 impl<'a> Allocation<'a> {
     pub fn new(stream: &'a CudaStream, bytes: usize) -> Result<Self, Fault> {
-        let mut address = 0;
-        // SAFETY: `address` is a valid place, and the stream is live.
-        check("allocating device memory", unsafe {
-            if stream.context().has_async_alloc() {
-                sys::cuMemAllocAsync(&mut address, bytes, stream.cu_stream())
-            } else {
-                sys::cuMemAlloc_v2(&mut address, bytes)
-            }
-        })?;
-        Ok(Self { stream, address })
+        allocate(stream, bytes).map(|address| Self { stream, address })
     }
 }
 
 impl Drop for Allocation<'_> {
     fn drop(&mut self) {
-        // SAFETY: the memory is ours, and is freed after the work on the only stream that uses it.
+        // SAFETY: the memory is ours, and only this stream uses it.
+        unsafe { free(self.stream, self.address) };
+    }
+}
+
+/// Allocates as cudarc does, so that either may free the other's memory.
+pub(crate) fn allocate(stream: &CudaStream, bytes: usize) -> Result<CUdeviceptr, Fault> {
+    let mut address = 0;
+    // SAFETY: `address` is a valid place, and the stream is live.
+    check("allocating device memory", unsafe {
+        if stream.context().has_async_alloc() {
+            sys::cuMemAllocAsync(&mut address, bytes, stream.cu_stream())
+        } else {
+            sys::cuMemAlloc_v2(&mut address, bytes)
+        }
+    })?;
+    Ok(address)
+}
+
+/// # Safety
+/// The allocation is given up, and all work on it comes before the stream's next.
+pub(crate) unsafe fn free(stream: &CudaStream, address: CUdeviceptr) {
+    // SAFETY: the caller vouches for it.
+    unsafe {
+        if stream.context().has_async_alloc() {
+            sys::cuMemFreeAsync(address, stream.cu_stream());
+        } else {
+            sys::cuStreamSynchronize(stream.cu_stream());
+            sys::cuMemFree_v2(address);
+        }
+    }
+}
+
+/// Memory that is written once, by a stream of its own, so that writing waits for no kernel and breaks no capture.
+pub(crate) struct Constants {
+    address: CUdeviceptr,
+    stream: CUstream,
+}
+
+// SAFETY: driver handles belong to no thread, and the driver locks around their use.
+unsafe impl Send for Constants {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Constants {}
+
+impl Constants {
+    pub fn new(bytes: usize) -> Result<Self, Fault> {
+        let (_relaxed, mut address) = (Relaxed::enter()?, 0);
+        let stream = create_stream()?;
+        // SAFETY: `address` is a valid place, and the stream is ours.
         unsafe {
-            if self.stream.context().has_async_alloc() {
-                sys::cuMemFreeAsync(self.address, self.stream.cu_stream());
-            } else {
-                sys::cuStreamSynchronize(self.stream.cu_stream());
-                sys::cuMemFree_v2(self.address);
-            }
+            check(
+                "allocating memory for uploads",
+                sys::cuMemAlloc_v2(&mut address, bytes),
+            )
+            .inspect_err(|_| _ = sys::cuStreamDestroy_v2(stream))?;
+        }
+        Ok(Self { address, stream })
+    }
+
+    /// Gives the address once `words` have arrived there.
+    ///
+    /// # Safety
+    /// There is room for them at `offset`, where nothing else reads or writes.
+    pub unsafe fn write(&self, offset: usize, words: &[u64]) -> Result<CUdeviceptr, Fault> {
+        let (_relaxed, address) = (Relaxed::enter()?, self.address + offset as u64);
+        // SAFETY: the caller vouches for the place, and the wait ends the copy.
+        unsafe {
+            check(
+                "uploading",
+                sys::cuMemcpyHtoDAsync_v2(
+                    address,
+                    words.as_ptr().cast(),
+                    size_of_val(words),
+                    self.stream,
+                ),
+            )?;
+            check("uploading", sys::cuStreamSynchronize(self.stream))?;
+        }
+        Ok(address)
+    }
+
+    /// The driver first waits for all work that is queued.
+    ///
+    /// # Safety
+    /// It is not used again, and its context is alive.
+    pub unsafe fn free(&self) {
+        let _relaxed = Relaxed::enter();
+        // SAFETY: the caller gives both up.
+        unsafe {
+            sys::cuMemFree_v2(self.address);
+            sys::cuStreamDestroy_v2(self.stream);
         }
     }
 }
@@ -78,7 +153,7 @@ pub(crate) unsafe fn clear(
 ///
 /// # Safety
 /// `stream` may write as many bytes at `address`, and `values` is in ordinary host memory.
-pub(crate) unsafe fn write<T: DeviceRepr>(
+pub(crate) unsafe fn write<T: Copy>(
     address: CUdeviceptr,
     values: &[T],
     stream: &CudaStream,

@@ -8,8 +8,9 @@ use cudarc::driver::{
 };
 
 use super::{
+    captured::Captured,
     function::RawFunction,
-    launch::{LaunchFlags, each_attribute},
+    launch::{LaunchFlags, each_attribute, launch},
     newer,
     placement::Placement,
 };
@@ -21,6 +22,35 @@ pub(crate) struct KernelNode<'a> {
     pub shape: (Dim3, Dim3, usize),
     pub flags: LaunchFlags,
     pub params: &'a mut [*mut c_void],
+}
+
+/// What one node of a graph does.
+pub(crate) enum Node<'a> {
+    Kernel(KernelNode<'a>),
+    Child(&'a Captured),
+}
+
+impl Node<'_> {
+    /// Launches it by itself.
+    ///
+    /// # Safety
+    /// As for [`KernelGraph::add`], and it is sound to run on `stream` now.
+    pub unsafe fn launch(self, stream: &CudaStream) -> Result<(), Fault> {
+        // SAFETY: the caller vouches for it.
+        unsafe {
+            match self {
+                Self::Kernel(it) => launch(
+                    it.function,
+                    it.shape,
+                    it.flags,
+                    stream.cu_stream(),
+                    it.params,
+                    None,
+                ),
+                Self::Child(work) => work.launch(stream),
+            }
+        }
+    }
 }
 
 impl KernelNode<'_> {
@@ -46,11 +76,12 @@ impl KernelNode<'_> {
     }
 }
 
-/// A graph of kernels. It must be dropped before its context ends, or else forgotten.
+/// A graph of kernels and child graphs. It must be dropped before its context ends, or else forgotten.
 pub(crate) struct KernelGraph {
     /// It stays, because an update names a node of it.
     graph: CUgraph,
-    nodes: Vec<CUgraphNode>,
+    /// Each with whether it is a kernel.
+    nodes: Vec<(CUgraphNode, bool)>,
     /// Null until it is instantiated.
     exec: CUgraphExec,
 }
@@ -81,13 +112,21 @@ impl KernelGraph {
     /// stays loaded while this graph lives.
     pub unsafe fn add(
         &mut self,
-        mut kernel: KernelNode,
+        node: Node,
         parents: &[u8],
         placement: &Placement,
     ) -> Result<(), Fault> {
-        let parents: Vec<_> = parents.iter().map(|&at| self.nodes[at as usize]).collect();
+        let follows_one_kernel = matches!(*parents, [at] if self.nodes[at as usize].1);
+        let parents: Vec<_> = parents
+            .iter()
+            .map(|&at| self.nodes[at as usize].0)
+            .collect();
+        let mut kernel = match node {
+            Node::Kernel(kernel) => kernel,
+            Node::Child(work) => return self.add_child(work, &parents),
+        };
         // On a stream, a dependent launch overlaps only the kernel just before it.
-        let add_early_edge = (kernel.flags.dependent && parents.len() == 1)
+        let add_early_edge = (kernel.flags.dependent && follows_one_kernel)
             .then(find_add_edges)
             .flatten();
         let (full, count) = match add_early_edge {
@@ -99,7 +138,7 @@ impl KernelGraph {
         check("cuGraphAddKernelNode", unsafe {
             sys::cuGraphAddKernelNode_v2(&mut node, self.graph, full, count, &kernel.raw())
         })?;
-        self.nodes.push(node);
+        self.nodes.push((node, true));
 
         let flags = LaunchFlags {
             dependent: false,
@@ -124,6 +163,20 @@ impl KernelGraph {
         })
     }
 
+    /// The driver copies `work`.
+    fn add_child(&mut self, work: &Captured, parents: &[CUgraphNode]) -> Result<(), Fault> {
+        let (mut node, list) = (
+            ptr::null_mut(),
+            parents.first().map_or(ptr::null(), |_| parents.as_ptr()),
+        );
+        // SAFETY: both graphs and the parents are ours.
+        check("cuGraphAddChildGraphNode", unsafe {
+            sys::cuGraphAddChildGraphNode(&mut node, self.graph, list, parents.len(), work.graph)
+        })?;
+        self.nodes.push((node, false));
+        Ok(())
+    }
+
     /// Ends the building.
     pub fn instantiate(&mut self) -> Result<(), Fault> {
         // SAFETY: the graph is ours, and the field is a valid place.
@@ -132,14 +185,22 @@ impl KernelGraph {
         })
     }
 
-    /// Gives a node another shape and other arguments. Launches that are already queued keep theirs.
+    /// Gives a node another shape and other arguments, or a child graph of the same form. Launches that are already queued keep theirs.
     ///
     /// # Safety
     /// As for [`Self::add`], with the node's own function and flags.
-    pub unsafe fn update(&mut self, position: usize, mut kernel: KernelNode) -> Result<(), Fault> {
-        // SAFETY: the handles are ours, and the caller vouches for the kernel.
-        check("cuGraphExecKernelNodeSetParams", unsafe {
-            sys::cuGraphExecKernelNodeSetParams_v2(self.exec, self.nodes[position], &kernel.raw())
+    pub unsafe fn update(&mut self, position: usize, to: Node) -> Result<(), Fault> {
+        let (exec, node) = (self.exec, self.nodes[position].0);
+        // SAFETY: the handles are ours, and the caller vouches for the work.
+        check("updating a graph's node", unsafe {
+            match to {
+                Node::Kernel(mut kernel) => {
+                    sys::cuGraphExecKernelNodeSetParams_v2(exec, node, &kernel.raw())
+                }
+                Node::Child(work) => {
+                    sys::cuGraphExecChildGraphNodeSetParams(exec, node, work.graph)
+                }
+            }
         })
     }
 
@@ -171,8 +232,8 @@ type EdgeData = [u8; 8];
 /// The target may start once the source has released it.
 const PROGRAMMATIC: EdgeData = [1, 0, 1, 0, 0, 0, 0, 0];
 
-type Node = *const CUgraphNode;
-type AddEdges = unsafe extern "C" fn(CUgraph, Node, Node, *const EdgeData, usize) -> CUresult;
+type Nodes = *const CUgraphNode;
+type AddEdges = unsafe extern "C" fn(CUgraph, Nodes, Nodes, *const EdgeData, usize) -> CUresult;
 
 /// Without it a dependent kernel simply starts after its parent, which is always right.
 fn find_add_edges() -> Option<AddEdges> {

@@ -4,10 +4,10 @@ use std::{ffi::c_char, ptr};
 
 use cudarc::driver::{
     CudaStream,
-    sys::{self, CUcontext, CUlaunchAttributeID, CUlaunchAttributeValue},
+    sys::{self, CUlaunchAttributeID, CUlaunchAttributeValue},
 };
 
-use super::context::ContextId;
+use super::context::{ContextId, Current};
 use crate::base::{Fault, check};
 
 const L2_POLICY: CUlaunchAttributeID =
@@ -46,30 +46,11 @@ impl Placement {
     /// Makes the stream's own context current for a while: a node runs in the one that is current when it is set.
     /// The stream that this was taken from is alive.
     pub fn enter(&self) -> Result<Current, Fault> {
-        let mut before = ptr::null_mut();
-        // SAFETY: `before` is a valid place, and the driver checks the context.
-        unsafe {
-            check("cuCtxGetCurrent", sys::cuCtxGetCurrent(&mut before))?;
-            check(
-                "cuCtxSetCurrent",
-                sys::cuCtxSetCurrent(ptr::with_exposed_provenance_mut(self.context.address)),
-            )?;
-        }
-        Ok(Current(before))
+        Current::set(ptr::with_exposed_provenance_mut(self.context.address))
     }
 
     pub(super) fn attribute(&self) -> Option<(CUlaunchAttributeID, CUlaunchAttributeValue)> {
         self.l2_policy
             .map(|pad| (L2_POLICY, CUlaunchAttributeValue { pad }))
-    }
-}
-
-/// Puts back the context that was current.
-pub(crate) struct Current(CUcontext);
-
-impl Drop for Current {
-    fn drop(&mut self) {
-        // SAFETY: it was current a moment ago.
-        unsafe { sys::cuCtxSetCurrent(self.0) };
     }
 }

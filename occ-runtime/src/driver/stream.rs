@@ -1,13 +1,13 @@
 //! Events, capture state and context of the user's stream.
 
-use std::{cell::Cell, ffi::c_void, marker::PhantomData, ptr};
+use std::{cell::Cell, ffi::c_void, marker::PhantomData, ptr, sync::Arc};
 
 use cudarc::driver::{
-    CudaEvent, CudaStream,
+    CudaContext, CudaEvent, CudaStream,
     sys::{self, CUstreamCaptureMode},
 };
 
-use super::context::enter;
+use super::context::{WeakContext, enter};
 use crate::base::{Fault, Result, check};
 
 /// `CU_STREAM_PER_THREAD`, which follows null and `CU_STREAM_LEGACY`.
@@ -158,5 +158,58 @@ impl Drop for Relaxed {
     fn drop(&mut self) {
         // SAFETY: the field is a valid place, and holds the thread's earlier mode.
         unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut self.0) };
+    }
+}
+
+/// A stream that cudarc does not count, and that waits for no other.
+pub(super) fn create_stream() -> Result<sys::CUstream, Fault> {
+    let (mut stream, flags) = (
+        ptr::null_mut(),
+        sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32,
+    );
+    // SAFETY: `stream` is a valid place.
+    check("cuStreamCreate", unsafe {
+        sys::cuStreamCreate(&mut stream, flags)
+    })?;
+    Ok(stream)
+}
+
+/// An event that, unlike cudarc's, does not keep its context alive.
+pub(crate) struct Event(sys::CUevent, WeakContext);
+
+// SAFETY: driver handles belong to no thread.
+unsafe impl Send for Event {}
+
+impl Event {
+    pub fn new(ctx: &Arc<CudaContext>) -> Result<Self> {
+        let (context, mut event) = (WeakContext::new(ctx, enter(ctx)?), ptr::null_mut());
+        let flags = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+        // SAFETY: `event` is a valid place.
+        check("cuEventCreate", unsafe {
+            sys::cuEventCreate(&mut event, flags)
+        })?;
+        Ok(Self(event, context))
+    }
+
+    pub fn record(&self, stream: &CudaStream) -> Result<(), Fault> {
+        // SAFETY: the event is ours, and the stream is live.
+        check("cuEventRecord", unsafe {
+            sys::cuEventRecord(self.0, stream.cu_stream())
+        })
+    }
+
+    pub fn hold_up(&self, stream: &CudaStream) -> Result<(), Fault> {
+        // SAFETY: the event is ours, and the stream is live.
+        check("cuStreamWaitEvent", unsafe {
+            sys::cuStreamWaitEvent(stream.cu_stream(), self.0, 0)
+        })
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the event is ours, and its context is alive.
+        self.1
+            .if_alive(|| _ = unsafe { sys::cuEventDestroy_v2(self.0) });
     }
 }

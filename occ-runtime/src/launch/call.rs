@@ -1,22 +1,22 @@
 //! One call of a kernel, as a value. A wrapper builds it, and whatever is done with it lives in a module above this one.
 
-use std::{
-    ffi::c_void,
-    mem::MaybeUninit,
-    ptr::{self, NonNull},
-    slice,
-};
+use std::{ffi::c_void, mem::MaybeUninit, ptr::NonNull, slice};
 
 use cudarc::driver::DeviceRepr;
 
-use crate::{driver::CUdeviceptr, memory::Release, planner::Plan, prepare::Prepared};
+use crate::{
+    driver::{self, CUdeviceptr},
+    memory::Release,
+    planner::Plan,
+    prepare::Prepared,
+};
 
 /// A kernel with its flags, a plan and the arguments.
 #[derive(Clone, Copy)]
 pub(crate) struct Call<'a> {
     pub kernel: &'a Prepared,
     pub plan: &'a Plan,
-    /// One for each of the kernel's parameters.
+    /// One for each of the kernel's parameters, and then one for each `#[reaches]`, which the driver ignores.
     pub args: &'a [Arg<'a>],
 }
 
@@ -68,7 +68,30 @@ pub struct BufferArg<'a> {
     /// Where the address is in its parameter.
     pub(crate) offset: u32,
     pub(crate) access: Access,
+    /// Whether the kernel gets a tensor map of it there, in place of its address.
+    pub(crate) is_mapped: bool,
     pub(crate) release: Release<'a>,
+}
+
+impl<'a> BufferArg<'a> {
+    /// `len` elements of `T` that have been lent.
+    #[inline]
+    pub(crate) fn new<T>(
+        name: &'static str,
+        access: Access,
+        (len, (address, release)): (usize, (CUdeviceptr, Release<'a>)),
+    ) -> Self {
+        Self {
+            name,
+            address,
+            bytes: len.saturating_mul(size_of::<T>()),
+            element_size: size_of::<T>(),
+            offset: 0,
+            access,
+            is_mapped: false,
+            release,
+        }
+    }
 }
 
 /// What the kernel does with a buffer.
@@ -137,8 +160,7 @@ impl<'a> Arg<'a> {
 
 #[inline]
 fn bytes_of<T: DeviceRepr>(value: &T) -> &[MaybeUninit<u8>] {
-    // SAFETY: the value is borrowed for as long, any byte is a valid `MaybeUninit`, and a `DeviceRepr` is plain data.
-    unsafe { slice::from_raw_parts(ptr::from_ref(value).cast(), size_of::<T>()) }
+    driver::bytes_of(slice::from_ref(value))
 }
 
 #[cfg(test)]
@@ -173,6 +195,7 @@ mod tests {
             element_size: 4,
             offset: 0,
             access: Access::Write,
+            is_mapped: false,
             release: Release::Nothing,
         });
         let moved = [arg];

@@ -1,15 +1,21 @@
 //! A module's `__constant__` and `__device__` variables.
 
-use std::{fmt, marker::PhantomData, mem::MaybeUninit, ptr, slice, sync::Arc};
+use std::{
+    fmt,
+    marker::PhantomData,
+    panic::{self, AssertUnwindSafe},
+    slice,
+    sync::Arc,
+};
 
 use cudarc::driver::{CudaContext, CudaStream, DeviceRepr};
 
-use super::pending::directly;
+use super::{pending::directly, turns::take_turn};
 use crate::{
     base::{Error, Fault, Result},
     binding::{Binding, size_mismatch},
     driver::{self, CUdeviceptr, memory},
-    loading::{Module, Source},
+    loading::{LoadedModule, Module, Source},
 };
 
 /// A `__constant__` or `__device__` variable: a `static` in a block of kernels, or what [`Module::global`] gives.
@@ -24,6 +30,10 @@ use crate::{
 ///     safe static WEIGHTS: [f32; 3];
 /// }
 /// # let stream = occ_runtime::context(0)?.default_stream();
+/// WEIGHTS.with(&stream, &[0.0, 1.0, 0.0], || {
+///     // The kernels that are launched here see this value.
+///     Ok(())
+/// })?;
 /// WEIGHTS.write(&stream, &[0.25, 0.5, 0.25])?;
 /// assert_eq!(WEIGHTS.read(&stream)?[1], 0.5);
 /// # Ok::<(), occ_runtime::Error>(())
@@ -33,8 +43,8 @@ use crate::{
 /// A read or write is ordered with the work on its stream, also inside [`hold`](crate::hold) and
 /// [`Graph::run`](crate::Graph::run). Only the calls that another thread's `Graph::run` has pending come later.
 ///
-/// A variable has no events, so only you order it against kernels on other streams:
-/// call `stream.join(&other)` before the write for those that must see the old value, and `other.join(&stream)` after it
+/// Where threads or streams need different values, use [`with`](Self::with). A plain `write` has no events, so only you
+/// order it against kernels on other streams: call `stream.join(&other)` before the write for those that must see the old value, and `other.join(&stream)` after it
 /// for those that must see the new one.
 ///
 /// # Errors
@@ -82,6 +92,20 @@ impl<T: DeviceRepr> Global<T> {
         unsafe { self.store(stream, value) }
     }
 
+    /// Gives the variable this value for just the launches that `body` makes on `stream`, and then its old value again.
+    ///
+    /// Other threads' calls of `with` for this variable wait until `body` has returned, and their streams until its kernels
+    /// have ended. So each sees its own value. Threads that nest it for several variables must do so in one order.
+    pub fn with<R>(
+        &self,
+        stream: &CudaStream,
+        value: &T,
+        body: impl FnOnce() -> Result<R>,
+    ) -> Result<R> {
+        // SAFETY: as for `write`.
+        unsafe { self.store_during(stream, value, body) }
+    }
+
     /// Waits for `stream`, and gives the variable's value.
     pub fn read(&self, stream: &CudaStream) -> Result<T> {
         // SAFETY: the author of the `safe static` vouches for it, or else any bytes are a `T`.
@@ -103,6 +127,20 @@ impl<T: DeviceRepr> Global<T, false> {
     pub unsafe fn write(&self, stream: &CudaStream, value: &T) -> Result<()> {
         // SAFETY: the caller vouches for it.
         unsafe { self.store(stream, value) }
+    }
+
+    /// Gives the variable this value for just the launches that `body` makes on `stream`, and then its old value again.
+    ///
+    /// # Safety
+    /// The image's `safe` bindings are sound with this value.
+    pub unsafe fn with<R>(
+        &self,
+        stream: &CudaStream,
+        value: &T,
+        body: impl FnOnce() -> Result<R>,
+    ) -> Result<R> {
+        // SAFETY: the caller vouches for it.
+        unsafe { self.store_during(stream, value, body) }
     }
 
     /// Waits for `stream`, and gives the variable's value.
@@ -129,13 +167,53 @@ impl<T: DeviceRepr, const SAFE: bool> Global<T, SAFE> {
     /// The image's `safe` bindings are sound with this value.
     unsafe fn store(&self, stream: &CudaStream, value: &T) -> Result<()> {
         // `value` may lie in pinned memory, which the driver would read after this returns.
-        // SAFETY: any byte is a valid `MaybeUninit`.
-        let copy =
-            unsafe { slice::from_raw_parts(ptr::from_ref(value).cast::<Byte>(), size_of::<T>()) }
-                .to_vec();
+        let copy = driver::bytes_of(slice::from_ref(value)).to_vec();
         // SAFETY: the variable has that many bytes, and the copy is in ordinary memory.
         self.access(stream, |address| unsafe {
             memory::write(address, &copy, stream)
+        })
+    }
+
+    /// # Safety
+    /// The image's `safe` bindings are sound with this value.
+    unsafe fn store_during<R>(
+        &self,
+        stream: &CudaStream,
+        value: &T,
+        body: impl FnOnce() -> Result<R>,
+    ) -> Result<R> {
+        let (module, address) = self.locate(stream.context())?;
+        take_turn(&module, address, stream, || {
+            let (bytes, raw) = (size_of::<T>().max(1), stream.cu_stream());
+            let old = self.access(stream, |address| {
+                let old = memory::Allocation::new(stream, bytes)?;
+                // SAFETY: both have that many bytes.
+                unsafe {
+                    memory::copy(
+                        "saving a variable",
+                        old.address,
+                        address,
+                        size_of::<T>(),
+                        raw,
+                    )
+                }
+                .map(|()| old)
+            })?;
+            // SAFETY: the caller vouches for it.
+            unsafe { self.store(stream, value) }?;
+            let result = panic::catch_unwind(AssertUnwindSafe(body));
+            // SAFETY: as above.
+            let restored = self.access(stream, |address| unsafe {
+                memory::copy(
+                    "restoring a variable",
+                    address,
+                    old.address,
+                    size_of::<T>(),
+                    raw,
+                )
+            });
+            let result = result.unwrap_or_else(|payload| panic::resume_unwind(payload))?;
+            restored.map(|()| result)
         })
     }
 
@@ -165,7 +243,7 @@ impl<T: DeviceRepr, const SAFE: bool> Global<T, SAFE> {
     ) -> Result<R> {
         let blame = |fault: Fault| fault.of(self.home.name());
         directly(stream, || {
-            let address = self.address(stream.context())?;
+            let address = self.locate(stream.context())?.1;
             // A captured copy would keep the host address for its replays.
             if driver::is_capturing(stream).map_err(blame)? {
                 return Err(Error::Unsupported {
@@ -178,7 +256,7 @@ impl<T: DeviceRepr, const SAFE: bool> Global<T, SAFE> {
     }
 
     /// Makes `ctx` current, and checks the variable's size.
-    fn address(&self, ctx: &Arc<CudaContext>) -> Result<CUdeviceptr> {
+    fn locate(&self, ctx: &Arc<CudaContext>) -> Result<(Arc<LoadedModule>, CUdeviceptr)> {
         let (source, name) = match &self.home {
             Home::Image(name, image) => (image(), *name),
             Home::Module(_, module) => (Source::Module(module), "Module::global"),
@@ -188,24 +266,14 @@ impl<T: DeviceRepr, const SAFE: bool> Global<T, SAFE> {
             ..Binding::PLAIN
         };
         let label = source.label(&binding);
-        let (address, size) =
-            source
-                .module(&binding, ctx)?
-                .variable(self.home.name(), &label, ctx)?;
+        let module = source.module(&binding, ctx)?;
+        let (address, size) = module.variable(self.home.name(), &label, ctx)?;
         if size != size_of::<T>() {
             return Err(size_mismatch::<T>(size, self.home.name(), &label));
         }
-        Ok(address)
+        Ok((module, address))
     }
 }
-
-/// A byte of a value, which may be padding.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-struct Byte(MaybeUninit<u8>);
-
-// SAFETY: it is plain data.
-unsafe impl DeviceRepr for Byte {}
 
 impl<T, const SAFE: bool> fmt::Debug for Global<T, SAFE> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -235,7 +303,7 @@ impl Module {
             value: PhantomData,
         };
         self.enter()?;
-        global.address(&self.ctx)?;
+        global.locate(&self.ctx)?;
         Ok(global)
     }
 }

@@ -5,10 +5,11 @@ use std::fmt;
 use cudarc::driver::CudaStream;
 
 use super::{
+    debug,
     hold::{Holdable, Lend, try_hold},
-    pending::{Recorder, Recording},
+    pending::{GraphReport, Recorder, Recording},
 };
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, warn};
 
 /// Launches a sequence of calls that comes again and again, at the speed of a CUDA graph.
 ///
@@ -35,8 +36,12 @@ use crate::base::{Error, Result};
 /// # Ok::<(), occ_runtime::Error>(())
 /// ```
 ///
-/// A run is launched in pieces of up to 256 calls. For each of its first 512 pieces, a `Graph` keeps the graphs of the
-/// last eight sequences of kernels. It keeps their modules and their context alive, but no buffer.
+/// The buffers of a [`Pool`](crate::Pool) on the stream count as held, so the closure may allocate its outputs.
+/// [`library_call`](crate::library_call) takes a library's work into the graph, and [`report`](Self::report) says what
+/// stayed outside.
+///
+/// A run is launched in pieces of up to 256 calls. For each piece, a `Graph` keeps the graphs of the last eight sequences
+/// of kernels, with at most 32,768 calls in all. It keeps their modules and their context alive, but no buffer.
 #[derive(Default)]
 pub struct Graph(Recorder);
 
@@ -49,13 +54,13 @@ impl Graph {
 
     /// Holds `buffers` as [`hold`](crate::hold) does, and launches the calls that `body` makes on `stream`.
     ///
-    /// A call whose buffers are all held is checked at once, and reaches the stream later: before any other use of a
+    /// A call whose buffers are all held or pooled is checked at once, and reaches the stream later: before any other use of a
     /// held buffer, such as a copy or a cuBLAS call, and at the latest when `body` ends. All other work reaches the
     /// stream at once. So a synchronize or an event inside `body` may come before calls that nothing has looked at yet.
     /// So may the work of another thread, even on `stream`: use a module's variables from this thread only.
     ///
     /// That matters to unsafe code in two ways. Take the address of a held buffer anew for each use. And if a kernel
-    /// reaches memory that is not among its buffers, hold that memory too.
+    /// reaches memory that is not among its buffers, declare that memory with `#[reaches]`.
     ///
     /// # Errors
     /// Those of `hold`. After an error or a panic of `body`, the calls that it made before have been launched. If the
@@ -81,9 +86,19 @@ impl Graph {
             let mut recording = Recording::begin(&mut self.0, stream)?;
             let result = body(held);
             // A call that was lost came before whatever else went wrong.
-            recording.end()?;
+            let launched = recording.end();
+            drop(recording);
+            if debug::words().log {
+                warn(format_args!("`Graph::run`: {}", self.0.report));
+            }
+            launched?;
             result
         })
+    }
+
+    /// How many calls of the last run were in graphs, and why each other one was not. `OCC_DEBUG=log` prints it too.
+    pub fn report(&self) -> &GraphReport {
+        &self.0.report
     }
 }
 

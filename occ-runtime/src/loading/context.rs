@@ -9,7 +9,7 @@ use cudarc::driver::CudaContext;
 
 use super::loaded_module::LoadedModule;
 use crate::{
-    base::{Error, Fault, Result, lock},
+    base::{Attachments, Error, Fault, Result, lock},
     driver::{self, ContextId},
     planner::{Device, Profile},
 };
@@ -59,6 +59,7 @@ pub(crate) struct Context {
     pub device: Arc<Device>,
     lifetime: Lifetime,
     images: Mutex<Images>,
+    pub attachments: Attachments,
     pub cluster_map: Mutex<Option<BTreeMap<u32, u32>>>,
 }
 
@@ -102,6 +103,7 @@ impl Context {
             device,
             lifetime,
             images: Mutex::default(),
+            attachments: Attachments::default(),
             cluster_map: Mutex::default(),
         });
         contexts.retain(|old| !old.has_ended_before(&new));

@@ -10,12 +10,12 @@ mod loaded_module;
 mod module;
 mod source;
 
-#[cfg(feature = "tune")]
 pub(crate) use context::Context;
 pub use context::{context, device_count, sm_count};
 pub(crate) use handle::DriverModule;
 pub use kernel::{BestBlock, Kernel, Smem};
 pub(crate) use loaded_function::LoadedFunction;
+pub(crate) use loaded_module::LoadedModule;
 pub use module::{ImageData, Module};
 pub(crate) use source::SourceId;
 pub use source::{KernelSource, Source};

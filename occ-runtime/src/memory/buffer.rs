@@ -12,6 +12,7 @@ use cudarc::driver::{
     DeviceSlice, HostSlice, PinnedHostSlice, SyncOnDrop, UnifiedSlice, UnifiedView, UnifiedViewMut,
 };
 
+use super::arena::Arena;
 use crate::driver::{self, CUdeviceptr};
 
 /// Device memory that a kernel may read: what the caller passes for a `&[T]` parameter.
@@ -80,6 +81,8 @@ pub(crate) enum Tracking<'a> {
     Unified(&'a CudaContext),
     /// A [`hold`](crate::hold) on this stream. Other streams are refused.
     Hold(&'a CudaStream),
+    /// A pool, in the order of its stream.
+    Pool(&'a Arena),
     /// The caller, as for a [`RawBuffer`].
     Caller,
     /// Nobody: there is no memory, only a length, and every real launch is refused.

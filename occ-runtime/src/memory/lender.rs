@@ -1,6 +1,9 @@
 //! Before the work: checking a buffer's owner, and waiting for its earlier users.
 
-use std::{mem::ManuallyDrop, ptr};
+use std::{
+    mem::{self, ManuallyDrop},
+    ptr,
+};
 
 use cudarc::driver::{CudaContext, CudaStream, DriverError, SyncOnDrop, sys::CUresult};
 
@@ -30,6 +33,8 @@ pub struct Lender<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Events {
     Never,
+    /// A pool orders it.
+    Pooled,
     /// A `hold` has waited, and will record.
     Held,
     /// While cudarc orders its context's streams. A buffer keeps the stream that allocated it alive, and no other.
@@ -60,8 +65,12 @@ impl<'a> Lender<'a> {
     /// Whether a buffer would be admitted, and need no wait.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn is_ready(self, owner: Owner) -> bool {
-        self.events(owner)
-            .is_ok_and(|events| !self.waits_for(events))
+        match owner.0 {
+            Tracking::Pool(arena) => arena.is_ready(self.stream),
+            _ => self
+                .events(owner)
+                .is_ok_and(|events| !self.waits_for(events)),
+        }
     }
 
     /// A lender for buffers that are all known to be [ready](Self::is_ready). Lending them cannot fail.
@@ -94,6 +103,14 @@ impl<'a> Lender<'a> {
             {
                 Ok(Events::Held)
             }
+            Tracking::Pool(arena)
+                if self.all_ready || arena.stream.context() == self.stream.context() =>
+            {
+                Ok(Events::Pooled)
+            }
+            Tracking::Pool(_) => {
+                Err("is of a pool in another context than the stream; copy it over")
+            }
             Tracking::Caller => Ok(Events::Never),
             Tracking::Context(_) | Tracking::Unified(_) => Err(
                 "belongs to another `CudaContext` than the stream; copy it over, or pass a `RawBuffer`",
@@ -123,8 +140,8 @@ impl<'a> Lender<'a> {
         name: &'static str,
         buffer: &'a B,
     ) -> Result<Lent<'a>> {
-        let events = self.admit(name, buffer.owner())?;
-        self.lend(name, events, |stream| buffer.lend(stream))
+        let owner = buffer.owner();
+        self.lend(name, owner, |stream| buffer.lend(stream))
     }
 
     /// Makes the stream wait for earlier reads and writes of `buffer`.
@@ -134,18 +151,28 @@ impl<'a> Lender<'a> {
         name: &'static str,
         buffer: &'a mut B,
     ) -> Result<Lent<'a>> {
-        let events = self.admit(name, B::owner(buffer))?;
-        self.lend(name, events, |stream| buffer.lend_mut(stream))
+        // SAFETY: a pool's arena lives apart from its buffer, for as long as that does, and `Buffer` promises that the owner
+        // does not change while it is borrowed. Any other owner is not used once the buffer is lent.
+        let owner = unsafe { mem::transmute::<Owner<'_>, Owner<'a>>(B::owner(buffer)) };
+        self.lend(name, owner, |stream| buffer.lend_mut(stream))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn lend(
         self,
         name: &'static str,
-        events: Events,
+        owner: Owner<'a>,
         lend: impl FnOnce(&'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>),
     ) -> Result<Lent<'a>> {
-        if self.waits_for(events) {
+        let events = self.admit(name, owner)?;
+        if let Tracking::Pool(arena) = owner.0 {
+            let is_ready = self.all_ready || arena.is_ready(self.stream);
+            let release = match !is_ready && arena.order(self.stream, true)? {
+                true => Release::Rejoin(arena),
+                false => Release::Pooled(arena),
+            };
+            Ok((take_over(lend(self.stream), events).0, release))
+        } else if self.waits_for(events) {
             self.wait(events, lend)
                 .map_err(|source| self.failed_wait(name, events, source))
         } else {

@@ -1,16 +1,24 @@
 //! After the work: recording a buffer's event.
 
+use std::sync::Arc;
+
 use cudarc::driver::{CudaEvent, CudaStream};
 
-use super::streams;
+use super::{arena::Arena, streams, upload::Chunk};
 use crate::{base::Fault, driver};
 
 /// What to do for a buffer once the work on it is queued.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub(crate) enum Release<'a> {
     Nothing,
     /// Nothing either: a `hold` on this thread keeps the buffer allocated, and orders it when it ends.
     Held,
+    /// Nothing either: it is on its pool's stream.
+    Pooled(&'a Arena),
+    /// Nothing either, but the chunk must be kept until the work is queued.
+    Uploaded(&'a Arc<Chunk>),
+    /// Its pool's stream must wait for the work.
+    Rejoin(&'a Arena),
     /// Only while cudarc orders the context's streams. That is asked afterwards, since a stream may appear meanwhile.
     Record(&'a CudaEvent),
     /// The same for a buffer that may outlive the stream, because another one allocated it.
@@ -24,9 +32,9 @@ impl<'a> Release<'a> {
     #[inline]
     pub fn is_due(self, is_tracked: bool) -> bool {
         match self {
-            Self::Nothing | Self::Held => false,
+            Self::Nothing | Self::Held | Self::Pooled(_) | Self::Uploaded(_) => false,
             Self::Record(_) | Self::RecordAndWatch(_) => is_tracked,
-            Self::RecordAlways(_) | Self::Synchronize => true,
+            Self::Rejoin(_) | Self::RecordAlways(_) | Self::Synchronize => true,
         }
     }
 
@@ -50,9 +58,10 @@ impl<'a> Release<'a> {
     }
 
     fn run(self, stream: &CudaStream, waits: bool) -> Result<(), Fault> {
-        let (Self::Record(event) | Self::RecordAndWatch(event) | Self::RecordAlways(event)) = self
-        else {
-            return driver::synchronize(stream);
+        let event = match self {
+            Self::Record(event) | Self::RecordAndWatch(event) | Self::RecordAlways(event) => event,
+            Self::Rejoin(arena) => return arena.rejoin(stream),
+            _ => return driver::synchronize(stream),
         };
         if waits {
             driver::wait(event, stream)?;

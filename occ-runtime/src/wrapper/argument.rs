@@ -3,12 +3,14 @@
 use std::{marker::PhantomData, mem::MaybeUninit};
 
 use cudarc::driver::{CudaStream, DeviceRepr};
+use occ_image::Declared;
 
 use crate::{
     base::{Error, Result},
+    binding,
     launch::{Access, Arg, BufferArg},
     memory::{Buffer, BufferMut, Lender, Owner, Release},
-    prepare::BufferRule,
+    prepare::{BufferRule, Prepared},
 };
 
 /// One argument, before any buffer in it is lent.
@@ -22,8 +24,35 @@ pub trait Argument {
         Ok(())
     }
 
+    /// The layout and the suffix of its type, if only this call knows that.
+    #[inline]
+    fn erased(&self) -> Option<(Declared, &'static str)> {
+        None
+    }
+
     /// Makes the stream wait for the buffers in it.
     fn lend<'a>(&'a mut self, lender: Lender<'a>) -> Result<Arg<'a>>;
+}
+
+/// Checks each `name: _` against the kernel's parameter.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(crate) fn check_erased<const N: usize>(
+    arguments: &[&mut dyn Argument; N],
+    kernel: &Prepared,
+) -> Result<()> {
+    for (position, argument) in arguments.iter().enumerate() {
+        if let Some((declared, ty)) = argument.erased() {
+            for found in kernel.function.signatures() {
+                binding::check_one(
+                    position,
+                    (&declared, ty),
+                    &found[position],
+                    (&kernel.planner.kernel.name, "its image"),
+                )?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Checks that `stream` may use every buffer, and touches none.
@@ -187,7 +216,7 @@ pub(super) fn lend_to_read<'a, T, B: Buffer<T> + ?Sized>(
         Some(buffer) => (buffer.len(), lender.read(name, buffer)?),
         None => NULL,
     };
-    Ok(describe::<T>(name, Access::Read, lent))
+    Ok(BufferArg::new::<T>(name, Access::Read, lent))
 }
 
 /// The same, and for earlier reads.
@@ -201,27 +230,10 @@ pub(super) fn lend_to_write<'a, T, B: BufferMut<T> + ?Sized>(
         Some(buffer) => (B::len(buffer), lender.write(name, buffer)?),
         None => NULL,
     };
-    Ok(describe::<T>(name, Access::Write, lent))
+    Ok(BufferArg::new::<T>(name, Access::Write, lent))
 }
 
 const NULL: (usize, (u64, Release)) = (0, (0, Release::Nothing));
-
-#[inline]
-fn describe<'a, T>(
-    name: &'static str,
-    access: Access,
-    (len, (address, release)): (usize, (u64, Release<'a>)),
-) -> BufferArg<'a> {
-    BufferArg {
-        name,
-        address,
-        bytes: len.saturating_mul(size_of::<T>()),
-        element_size: size_of::<T>(),
-        offset: 0,
-        access,
-        release,
-    }
-}
 
 impl<T, B: Buffer<T> + ?Sized> Argument for Read<'_, T, B> {
     #[inline]

@@ -175,6 +175,7 @@ impl<V: PlanValues> Planned<'_, V> {
             Next::Stream(stream, kernel, mode) => (stream, kernel, mode),
             Next::Preview(plan) => return Ok(*plan),
         };
+        argument::check_erased(&arguments, &kernel)?;
         if mode == Mode::DryRun {
             argument::admit(&arguments, stream, kernel.binding.name)?;
             return Ok(*kernel.plan());

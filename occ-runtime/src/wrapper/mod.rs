@@ -5,14 +5,16 @@ mod argument;
 mod dispatch;
 mod packed;
 mod placeholder;
+mod pool;
 #[doc(hidden)]
 pub mod private;
 mod steer;
 #[cfg(feature = "tune")]
 mod tune;
+mod upload;
 
-pub use any::{AnyBuffer, AnyBufferMut, AnyView, AnyViewMut};
-pub use packed::KernelArg;
+pub use any::{AnyBuffer, AnyBufferMut, AnyScalar, AnyView, AnyViewMut};
+pub use packed::{KernelArg, TensorMap, TensorMapMut};
 pub use placeholder::PreviewBuffer;
 #[cfg(feature = "tune")]
 pub use tune::set_tune_file;

@@ -15,6 +15,7 @@ pub use super::{
     argument::{FromPlan, read, read_or_null, value, write, write_or_null},
     dispatch::ask,
     packed::{Each, Marker, Member, Packer, Visit, field, member, packed, pointer},
+    upload::upload,
 };
 pub use crate::{
     binding::{

@@ -158,6 +158,11 @@ entry_points! {
     cuGraphCreate(out: Out<Handle>, _flags: u32): Other => graph::create(out);
     cuGraphAddKernelNode_v2(out: Out<Handle>, handle: Handle, parents: *const Handle, count: usize, kernel: Option<&KernelParams>): AddNode
         => graph::add_kernel(out, handle, parents, count, kernel);
+    cuGraphAddChildGraphNode(out: Out<Handle>, handle: Handle, parents: *const Handle, count: usize, child: Handle): AddNode
+        => graph::add_child(out, handle, parents, count, child);
+    cuGraphExecChildGraphNodeSetParams(handle: Handle, node: Handle, child: Handle): UpdateNode => graph::update_child(handle, node, child);
+    cuGraphGetNodes(handle: Handle, _nodes: usize, count: Out<usize>): Other => graph::count_nodes(handle, count);
+    cuGraphNodeGetType(_node: Handle, kind: Out<u32>): Other => kind.set(0);
     cuGraphAddDependencies_v2(handle: Handle, from: Option<&Handle>, to: Option<&Handle>, data: Option<&[u8; 8]>, count: usize): Other
         => graph::add_edge(handle, from.zip(to), data, count);
     cuGraphKernelNodeSetAttribute(node: Handle, id: u32, value: Option<&LaunchAttributeValue>): Other => graph::set_attribute(node, id, value);
@@ -168,6 +173,9 @@ entry_points! {
     cuGraphLaunch(handle: Handle, on: Handle): GraphLaunch => graph::launch(handle, on);
     cuGraphDestroy(handle: Handle): Other => graph::destroy(handle, graph::Stage::Captured);
     cuGraphExecDestroy(handle: Handle): Other => graph::destroy(handle, graph::Stage::Executable);
+
+    cuTensorMapEncodeTiled(out: Out<[u64; 16]>, element: u32, rank: u32, address: u64, dims: *const u64, strides: *const u64, tile: *const u32, _steps: usize, _interleave: u32, swizzle: u32, _promotion: u32, fill: u32): Other
+        => memory::encode_map(out, address, [element, rank, swizzle, fill], dims, strides, tile);
 
     cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>): Other => memory::info(free, total);
     cuMemAlloc_v2(out: Out<u64>, len: usize): Alloc => memory::alloc(out, len);

@@ -15,7 +15,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed.
 ///
-/// Unless it is [`Error::Driver`], the context is still usable. Unless it is that or [`Error::Stray`], nothing was
+/// Unless it is [`Error::Driver`], the context is still usable. Unless it is that, [`Error::Library`] or [`Error::Stray`], nothing was
 /// launched and no buffer changed.
 /// A `kernel` field holds the binding's name, followed by the entry's where they differ.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -206,6 +206,26 @@ pub enum Error {
     /// A [checked](crate::LaunchOptions::checked) launch skipped an access. The kernel ran to its end.
     #[error("{0}")]
     Stray(Box<Stray>),
+    /// A [`Pool`](crate::Pool) has no room for the `requested` bytes, even with its cache freed. `live` and `reserved` are
+    /// its [usage](crate::PoolUsage).
+    #[non_exhaustive]
+    #[error(
+        "the pool cannot allocate {requested} B, because {cause}; its buffers have {live} B of the {reserved} B that it holds"
+    )]
+    OutOfMemory {
+        requested: usize,
+        live: usize,
+        reserved: usize,
+        cause: &'static str,
+    },
+    /// A [`TensorMap`](crate::TensorMap) breaks this `rule`.
+    #[non_exhaustive]
+    #[error("in a tensor map, {rule}")]
+    TensorMap { rule: String },
+    /// The closure of [`library_call`](crate::library_call) failed, and may have queued some of its work.
+    #[non_exhaustive]
+    #[error("a library call failed: {reason}")]
+    Library { reason: String },
     /// The tuning file at `path` is unreadable, damaged or of a newer format. It was left untouched.
     #[non_exhaustive]
     #[error("cannot use the tuning file {}: {reason}", path.display())]

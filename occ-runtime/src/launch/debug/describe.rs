@@ -33,11 +33,13 @@ pub(super) fn name<'a>(call: Call<'a>) -> &'a str {
 
 /// `a: 2.0, x: &[1000], y: &mut [1000]`
 fn arguments(call: Call) -> String {
-    let params = call.kernel.binding.params.iter().zip(call.args);
+    let binding = call.kernel.binding;
+    let params = binding.params.iter().chain(binding.reached).zip(call.args);
     let described = params.flat_map(|(param, arg)| {
         let name = param.name();
         match (Scalar::of(param, arg), arg.buffers()) {
             (Some(scalar), _) => vec![format!("{name}: {scalar}")],
+            (None, []) if param.is_erased() => vec![format!("{name}: _")],
             (None, []) => vec![format!("{name}: {} bytes", arg.bytes().len())],
             (None, buffers) => buffers.iter().map(buffer).collect(),
         }

@@ -13,7 +13,11 @@ use super::{
 use crate::{
     base::Result,
     driver,
-    launch::{call::Call, pending::directly, queue},
+    launch::{
+        call::Call,
+        pending::{Why, call_directly},
+        queue,
+    },
 };
 
 /// Whether a call that is not checked may need more than [`queue::launch`]. The answer never changes.
@@ -41,7 +45,7 @@ pub(crate) unsafe fn launch(
     if !checked && !words().sync {
         return plain();
     }
-    directly(stream, || {
+    call_directly(stream, (call.kernel.binding.name, Why::Debugged), || {
         if !make_idle(call, stream)? {
             if checked {
                 checked::say_unchecked(call, "its stream is being captured");

@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// What [`hold`](crate::hold) takes: `&buffer`, `&mut buffer`, an [`AnyView`](crate::AnyView) or
-/// [`AnyViewMut`](crate::AnyViewMut), and tuples, arrays and `Vec`s of these.
+/// [`AnyViewMut`](crate::AnyViewMut), and tuples, arrays and `Vec`s of these. `()` holds nothing.
 ///
 /// `Elements` is inferred. The trait cannot be implemented outside occ.
 pub trait Holdable<'s, Elements> {
@@ -93,6 +93,20 @@ impl<'h, L: Lend<'h>, const N: usize> Lend<'h> for [L; N] {
     fn lend(&'h mut self) -> Self::Lent {
         self.each_mut().map(L::lend)
     }
+}
+
+impl Holdable<'_, ()> for () {
+    type Taken = ();
+
+    fn take(self, _: &mut Scope<'_>) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl<'h> Lend<'h> for () {
+    type Lent = ();
+
+    fn lend(&'h mut self) {}
 }
 
 macro_rules! tuples {

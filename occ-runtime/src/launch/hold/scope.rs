@@ -6,11 +6,15 @@ use super::held::Held;
 use crate::{
     base::{Error, Result},
     driver::{self, CUdeviceptr},
-    launch::pending::directly,
+    launch::{
+        call::{Access, BufferArg},
+        pending::directly,
+    },
     memory::{Buffer, BufferMut, Lender, Release},
 };
 
 const NAME: &str = "hold";
+const BUFFERS: &str = "buffers";
 
 /// One `hold`, with the events that it records at its end.
 pub struct Scope<'s> {
@@ -21,18 +25,31 @@ pub struct Scope<'s> {
     /// Whether it has a buffer that no outer `hold` keeps.
     is_last_holder: bool,
     was_capturing: bool,
+    /// Every buffer, if that was asked for.
+    list: Option<Vec<BufferArg<'s>>>,
 }
 
 impl<'s> Scope<'s> {
-    pub(super) fn begin(stream: &'s CudaStream) -> Result<Self> {
+    pub(crate) fn begin(stream: &'s CudaStream) -> Result<Self> {
         let lender = Lender::new(stream, NAME);
         lender.check_context()?;
         Ok(Self {
             lender: Some(lender),
             releases: Some(Vec::new()),
             is_last_holder: false,
+            list: None,
             was_capturing: driver::is_capturing(stream).map_err(|fault| fault.of(NAME))?,
         })
+    }
+
+    /// Makes it keep the list of its buffers.
+    pub(crate) fn listing(mut self) -> Self {
+        self.list = Some(Vec::new());
+        self
+    }
+
+    pub(crate) fn listed(&self) -> &[BufferArg<'s>] {
+        self.list.as_deref().unwrap_or_default()
     }
 
     pub(crate) const PREVIEW: Self = Self {
@@ -40,6 +57,7 @@ impl<'s> Scope<'s> {
         releases: None,
         is_last_holder: false,
         was_capturing: false,
+        list: None,
     };
 
     pub(super) fn read<T, B: Buffer<T> + ?Sized>(&mut self, buffer: &'s B) -> Result<Held<'s, T>> {
@@ -47,7 +65,11 @@ impl<'s> Scope<'s> {
         let Some(lender) = self.lender else {
             return Ok(Held::placeholder(len, ..));
         };
-        let address = self.add(lender.read("buffers", buffer)?, false);
+        let address = self.add(BufferArg::new::<T>(
+            BUFFERS,
+            Access::Read,
+            (len, lender.read(BUFFERS, buffer)?),
+        ));
         Ok(Held::new(address, len, Some(lender.stream), untracked))
     }
 
@@ -59,31 +81,38 @@ impl<'s> Scope<'s> {
         let Some(lender) = self.lender else {
             return Ok(Held::placeholder(len, ..));
         };
-        let address = self.add(lender.write("buffers", buffer)?, true);
+        let address = self.add(BufferArg::new::<T>(
+            BUFFERS,
+            Access::Write,
+            (len, lender.write(BUFFERS, buffer)?),
+        ));
         Ok(Held::new(address, len, Some(lender.stream), untracked))
     }
 
-    fn add(
-        &mut self,
-        (address, release): (CUdeviceptr, Release<'s>),
-        writable: bool,
-    ) -> CUdeviceptr {
+    fn add(&mut self, buffer: BufferArg<'s>) -> CUdeviceptr {
+        let BufferArg {
+            address,
+            release,
+            access,
+            ..
+        } = buffer;
+        self.list.iter_mut().for_each(|list| list.push(buffer));
         self.is_last_holder |= !matches!(release, Release::Held);
-        if !matches!(release, Release::Nothing | Release::Held) {
+        if release.is_due(true) {
             // Views of one slice share its events, so another stream may record one meanwhile. Readers of device memory
             // do not wait for each other, here or in cudarc.
-            let waits = writable || matches!(release, Release::RecordAlways(_));
+            let waits = access == Access::Write || matches!(release, Release::RecordAlways(_));
             self.releases.get_or_insert_default().push((release, waits));
         }
         address
     }
 
     /// Recording after a failed wait would erase the event of the buffer's last user.
-    pub(super) fn cancel(&mut self) {
+    pub(crate) fn cancel(&mut self) {
         self.releases = None;
     }
 
-    pub(super) fn end(&mut self) -> Result<()> {
+    pub(crate) fn end(&mut self) -> Result<()> {
         let (Some(releases), Some(Lender { stream, .. })) = (self.releases.take(), self.lender)
         else {
             return Ok(());

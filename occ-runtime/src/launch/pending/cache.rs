@@ -6,6 +6,7 @@ use cudarc::driver::CudaStream;
 
 use super::{
     edges::Edges,
+    report::Why,
     sequence::{Pointers, Sequence},
 };
 use crate::{
@@ -36,6 +37,8 @@ struct Built {
     placement: Placement,
     edges: Edges,
     rebuilds: u32,
+    /// The last run that launched it.
+    run: u64,
 }
 
 impl Cache {
@@ -43,30 +46,50 @@ impl Cache {
         self.graphs.len()
     }
 
-    /// A graph whose nodes are now exactly `calls` on `stream`. `None` if they are new, or if the driver fails, since
-    /// they can as well be launched one by one.
+    pub fn nodes(&self) -> usize {
+        self.graphs.iter().map(|built| built.calls.nodes()).sum()
+    }
+
+    /// A graph whose nodes are now exactly `calls` on `stream`, for the run of this number. All graphs here may have
+    /// `max_nodes`. If there is none, the calls can as well be launched one by one.
     pub fn graph_for(
         &mut self,
         calls: &Sequence,
         stream: &CudaStream,
         pointers: &mut Pointers,
-    ) -> Option<&mut KernelGraph> {
-        let placement = Placement::of(stream).ok()?;
-        let _current = placement.enter().ok()?;
+        (run, max_nodes): (u64, usize),
+    ) -> Result<&mut KernelGraph, Why> {
+        let placement = Placement::of(stream).or(Err(Why::Refused))?;
+        let _current = placement.enter().or(Err(Why::Refused))?;
         let known = (self.graphs.iter())
             .rposition(|built| built.placement == placement && built.calls.has_kernels_of(calls));
-        let built = match known.map(|at| self.graphs.remove(at)) {
-            Some(built) if built.orders(calls) => built.update(calls, pointers),
-            Some(built) => Built::new(calls, placement, Some(&built), pointers),
-            None if self.comes_again(calls) => Built::new(calls, placement, None, pointers),
-            None => return None,
+        let known = known.map(|at| self.graphs.remove(at));
+        if known.is_none() && !self.comes_again(calls) {
+            return Err(Why::New);
         }
-        .ok()?;
         if self.graphs.len() == CAPACITY {
             self.graphs.remove(0);
         }
-        self.graphs.push(built);
-        self.graphs.last_mut().map(|built| &mut built.graph)
+        if self.nodes() + calls.nodes() > max_nodes {
+            return Err(Why::Full);
+        }
+        let built = match known {
+            // A library may choose other kernels for another key, which no update can follow.
+            Some(built) if built.orders(calls) => {
+                (built.update(calls, pointers)).or_else(|fault| match calls.has_library() {
+                    true => Built::new(calls, placement, None, pointers),
+                    false => Err(fault),
+                })
+            }
+            old => Built::new(calls, placement, old.as_ref(), pointers),
+        };
+        let (built, last) = (built.or(Err(Why::Refused))?, self.graphs.len());
+        self.graphs.push(Built { run, ..built });
+        Ok(&mut self.graphs[last].graph)
+    }
+
+    pub fn drop_unused_since(&mut self, run: u64) {
+        self.graphs.retain(|built| built.run > run);
     }
 
     fn comes_again(&mut self, calls: &Sequence) -> bool {
@@ -112,10 +135,11 @@ impl Built {
         graph.instantiate()?;
         Ok(Self {
             graph,
-            calls: calls.clone(),
+            calls: calls.outline(),
             placement,
             edges,
             rebuilds,
+            run: 0,
         })
     }
 

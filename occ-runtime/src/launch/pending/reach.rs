@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use occ_image::body::{Answer, Facts, Usage};
 
+use super::report::Why;
 use crate::loading::LoadedFunction;
 
 /// The memory that a body may touch.
@@ -29,6 +30,15 @@ impl Reach {
     pub fn of(function: &LoadedFunction) -> &Self {
         let known = function.attachments.get::<OnceLock<Self>>();
         known.get_or_init(|| Self::read(function).unwrap_or(Self::Unknown))
+    }
+
+    /// Fails unless all that it may reach is among a call's buffers, given that the call has `#[reaches]` or a tensor map.
+    #[inline]
+    pub fn is_declared(&self, has_reached: bool, has_map: bool) -> Result<(), Why> {
+        match self {
+            Self::Further if !has_reached && !has_map => Err(Why::LoadsAddress),
+            _ => Ok(()),
+        }
     }
 
     fn read(function: &LoadedFunction) -> Option<Self> {

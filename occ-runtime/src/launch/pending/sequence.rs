@@ -1,26 +1,36 @@
 //! Calls that are kept for later, with copies of their arguments.
 
 use std::{
+    any::TypeId,
     ffi::c_void,
-    hash::{Hash, Hasher},
-    mem::MaybeUninit,
+    hash::{BuildHasher, Hash, Hasher},
     ptr,
     sync::Arc,
 };
 
-use rustc_hash::FxHasher;
+use rustc_hash::{FxBuildHasher, FxHasher};
 
-use super::reach::{Pointer, Reach};
+use super::{
+    libraries::Capture,
+    reach::{Pointer, Reach},
+    report::Why,
+};
 use crate::{
     base::Dim3,
-    driver::{KernelNode, LaunchFlags, RawFunction},
-    launch::call::{Access, Call},
+    driver::{HAS_WORDS, KernelNode, LaunchFlags, Node, RawFunction, push_words},
+    launch::call::{Access, BufferArg, Call},
     loading::{DriverModule, LoadedFunction},
-    memory::Release,
+    memory::{Chunk, Release},
 };
 
+/// What a report calls a library's work.
+pub(super) const LIBRARY: &str = "library_call";
+
+/// The driver keeps about as much for a node as for this many words of arguments.
+const WORDS_PER_NODE: usize = 512;
+
 /// Calls in the order that they were made. Adding one allocates nothing once the vectors have grown.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Sequence {
     calls: Vec<Kept>,
     /// The arguments, each padded with zeros to whole words.
@@ -30,14 +40,19 @@ pub(super) struct Sequence {
     spans: Vec<Span>,
     /// Keeps every call's function loaded.
     modules: Vec<Arc<DriverModule>>,
+    /// What the calls need until they are launched.
+    captures: Vec<Arc<Capture>>,
+    chunks: Vec<Arc<Chunk>>,
+    /// The nodes of the captures.
+    child_nodes: usize,
 }
 
 #[derive(Clone, Copy)]
 struct Kept {
     name: &'static str,
-    /// The function's identity, which unlike its handle is never reused.
+    /// The function's identity, which unlike its handle is never reused; or a hash of a library call's place.
     id: u64,
-    function: RawFunction,
+    work: Work,
     flags: LaunchFlags,
     shape: (Dim3, Dim3, usize),
     /// It is known to touch nothing but its spans.
@@ -47,6 +62,13 @@ struct Kept {
     words: Part,
     params: Part,
     spans: Part,
+}
+
+#[derive(Clone, Copy)]
+enum Work {
+    Kernel(RawFunction),
+    /// The capture at this position. Its identity is the call's one word.
+    Library(usize),
 }
 
 /// The start and the end of a call's part of a vector.
@@ -80,6 +102,28 @@ impl Sequence {
         self.params.clear();
         self.spans.clear();
         self.modules.clear();
+        self.captures.clear();
+        self.chunks.clear();
+        self.child_nodes = 0;
+    }
+
+    /// About how many nodes its graph is worth in memory.
+    pub fn nodes(&self) -> usize {
+        self.len() + self.child_nodes + self.words.len() / WORDS_PER_NODE
+    }
+
+    pub fn has_library(&self) -> bool {
+        !self.captures.is_empty()
+    }
+
+    /// What a graph keeps of it, to compare later calls with.
+    pub fn outline(&self) -> Self {
+        let mut outline = Self {
+            modules: self.modules.clone(),
+            ..Self::default()
+        };
+        outline.copy_from(self);
+        outline
     }
 
     /// Takes the arguments and shapes of `other`, which has the same kernels.
@@ -88,44 +132,51 @@ impl Sequence {
         self.words.clone_from(&other.words);
         self.params.clone_from(&other.params);
         self.spans.clone_from(&other.spans);
+        self.child_nodes = other.child_nodes;
     }
 
-    /// Adds `call` and says so, unless there is a sign that it touches memory that is not held.
-    pub fn push(&mut self, call: Call) -> bool {
-        let (function, flags) = (&*call.kernel.function, call.kernel.flags);
+    /// Adds `call`, unless there is a sign that it touches memory that is not held.
+    pub fn push(&mut self, call: Call) -> Result<(), Why> {
+        let (binding, function, flags) = (
+            call.kernel.binding,
+            &*call.kernel.function,
+            call.kernel.flags,
+        );
+        are_held(call.buffers())?;
         let reach = Reach::of(function);
+        let (has_reached, has_map) = (
+            !binding.reached.is_empty(),
+            call.buffers().any(|it| it.is_mapped),
+        );
         // Waiting for a grid, a cluster or the previous kernel is itself seen as reaching further.
-        let reaches_further = matches!(reach, Reach::Further) && flags == LaunchFlags::default();
+        if flags == LaunchFlags::default() && !binding.is_built_in {
+            reach.is_declared(has_reached, has_map)?;
+        }
         // cudarc lets anyone write the variables of a module that it loaded.
-        if reaches_further || function.image.is_none() || !CAN_FREEZE || !self.keep_loaded(function)
-        {
-            return false;
+        if function.image.is_none() || !HAS_WORDS || !self.keep_loaded(function) {
+            return Err(Why::CudarcModule);
         }
 
         let (words, params, spans) = (self.words.len(), self.params.len(), self.spans.len());
-        let is_held = self.copy_arguments(call);
+        self.copy_arguments(call);
         let (own_words, own_spans) = (&self.words[words..], &mut self.spans[spans..]);
-        let confined = match reach {
-            Reach::Arguments(pointers) => {
-                follow(pointers, call, own_words, &self.params[params..], own_spans)
-            }
-            Reach::Unknown | Reach::Further => false,
-        };
-        let is_stray =
-            |&word: &u64| may_be_address(word) && own_spans.iter().all(|span| span.start != word);
-        if !is_held || (!confined && own_words.iter().any(is_stray)) {
+        let own_params = &self.params[params..];
+        let confined = binding.is_built_in
+            || matches!(reach, Reach::Arguments(pointers) if follow(pointers, call, own_words, own_params, own_spans));
+        if !confined && !has_reached && has_loose_address(call, own_words, own_params, own_spans) {
             self.words.truncate(words);
             self.params.truncate(params);
             self.spans.truncate(spans);
-            return false;
+            return Err(Why::AddressAsNumber);
         }
         // The blocks of a `persistent` grid, or of any that just fills the GPU, may wait for each other.
-        let fills_gpu = call.kernel.is_persistent
-            || call.plan.grid.count() == u64::from(call.plan.resident_blocks);
+        let fills_gpu = !binding.is_built_in
+            && (call.kernel.is_persistent
+                || call.plan.grid.count() == u64::from(call.plan.resident_blocks));
         self.calls.push(Kept {
-            name: call.kernel.binding.name,
+            name: binding.name,
             id: function.id,
-            function: function.raw,
+            work: Work::Kernel(function.raw),
             flags,
             shape: call.plan.shape(),
             confined,
@@ -134,7 +185,26 @@ impl Sequence {
             params: Part(params, self.params.len()),
             spans: Part(spans, self.spans.len()),
         });
-        true
+        Ok(())
+    }
+
+    /// Adds a library's work. It runs beside no other call, since libraries share their workspaces.
+    pub fn push_library(&mut self, site: TypeId, capture: Arc<Capture>) {
+        self.calls.push(Kept {
+            name: LIBRARY,
+            id: FxBuildHasher.hash_one(site),
+            work: Work::Library(self.captures.len()),
+            flags: LaunchFlags::default(),
+            shape: (Dim3::ONE, Dim3::ONE, 0),
+            confined: true,
+            exclusive: true,
+            words: Part(self.words.len(), self.words.len() + 1),
+            params: Part(0, 0),
+            spans: Part(0, 0),
+        });
+        self.words.push(capture.id);
+        self.child_nodes += capture.work.nodes;
+        self.captures.push(capture);
     }
 
     /// Says whether the function's module now stays loaded.
@@ -146,25 +216,17 @@ impl Sequence {
                 .is_some()
     }
 
-    /// Says whether all their buffers are held.
-    fn copy_arguments(&mut self, call: Call) -> bool {
-        let (first, mut is_held) = (self.words.len(), true);
+    fn copy_arguments(&mut self, call: Call) {
+        let first = self.words.len();
         for arg in call.args {
             self.params.push(self.words.len() - first);
-            // Copies of a size that the compiler knows are much the quickest.
-            match arg.bytes() {
-                bytes @ [_, _, _, _] => self.words.push(word_of(bytes)),
-                bytes @ [_, _, _, _, _, _, _, _] => self.words.push(word_of(bytes)),
-                bytes => self
-                    .words
-                    .extend(bytes.chunks(size_of::<u64>()).map(word_of)),
-            }
+            push_words(&mut self.words, arg.bytes());
             for buffer in arg.buffers() {
-                is_held &= match buffer.release {
-                    Release::Held => true,
-                    Release::Nothing => buffer.address == 0,
-                    _ => false,
-                };
+                if let Release::Uploaded(chunk) = buffer.release
+                    && !self.chunks.iter().any(|kept| Arc::ptr_eq(kept, chunk))
+                {
+                    self.chunks.push(Arc::clone(chunk));
+                }
                 self.spans.push(Span {
                     start: buffer.address,
                     end: buffer.address.saturating_add(buffer.bytes as u64),
@@ -172,7 +234,6 @@ impl Sequence {
                 });
             }
         }
-        is_held
     }
 
     /// The binding of a call.
@@ -187,18 +248,22 @@ impl Sequence {
     }
 
     /// A call as the driver takes it. `pointers` is room for the addresses of its arguments.
-    pub fn node<'a>(&'a self, at: usize, pointers: &'a mut Pointers) -> KernelNode<'a> {
+    pub fn node<'a>(&'a self, at: usize, pointers: &'a mut Pointers) -> Node<'a> {
         let call = &self.calls[at];
+        let function = match call.work {
+            Work::Kernel(function) => function,
+            Work::Library(capture) => return Node::Child(&self.captures[capture].work),
+        };
         let words = call.words.of(&self.words);
         let address = |&first: &usize| words[first..].as_ptr().cast_mut().cast();
         pointers.0.clear();
         (pointers.0).extend(call.params.of(&self.params).iter().map(address));
-        KernelNode {
-            function: call.function,
+        Node::Kernel(KernelNode {
+            function,
             shape: call.shape,
             flags: call.flags,
             params: &mut pointers.0,
-        }
+        })
     }
 
     /// Whether the order of two calls may matter.
@@ -214,7 +279,7 @@ impl Sequence {
 
     /// Whether both launch the same functions in the same order and with the same flags, which no update can change.
     pub fn has_kernels_of(&self, other: &Self) -> bool {
-        let kernel = |call: &Kept| (call.id, call.flags);
+        let kernel = |call: &Kept| (call.id, call.flags, matches!(call.work, Work::Kernel(_)));
         self.len() == other.len()
             && (self.calls.iter().map(kernel)).eq(other.calls.iter().map(kernel))
     }
@@ -275,28 +340,33 @@ fn follow(
     })
 }
 
-/// Counts are smaller than any address, and the bits of floats and of negative numbers are larger.
-fn may_be_address(word: u64) -> bool {
-    (1 << 32..1 << 57).contains(&word)
+/// Fails unless the buffers stay allocated, and all other use of them goes through occ.
+#[inline]
+pub(super) fn are_held<'a>(
+    mut buffers: impl Iterator<Item = &'a BufferArg<'a>>,
+) -> Result<(), Why> {
+    buffers.try_for_each(|buffer| match buffer.release {
+        Release::Held | Release::Pooled(_) | Release::Uploaded(_) => Ok(()),
+        Release::Nothing if buffer.address == 0 => Ok(()),
+        _ => Err(Why::NotHeld(buffer.name)),
+    })
 }
 
-/// These are all the processors that CUDA runs on.
-const CAN_FREEZE: bool = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
-
-/// Up to eight bytes, followed by zeros. A struct's padding gets some value, so that it may be compared. If that
-/// differs between runs, a node is updated in vain.
-#[inline]
-fn word_of(bytes: &[MaybeUninit<u8>]) -> u64 {
-    let mut padded = [MaybeUninit::new(0); size_of::<u64>()];
-    padded[..bytes.len()].copy_from_slice(bytes);
-    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-    // SAFETY: any bytes are a `MaybeUninit`. The block is empty, so its output is whatever bits the register held.
-    unsafe {
-        let word: u64;
-        let loose = std::mem::transmute::<[MaybeUninit<u8>; 8], MaybeUninit<u64>>(padded);
-        std::arch::asm!("/* {0} */", inlateout(reg) loose => word, options(pure, nomem, nostack, preserves_flags));
-        word
-    }
-    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-    unreachable!("no call is kept on this processor")
+/// Whether a word of the arguments may be the address of memory that is none of the call's buffers.
+fn has_loose_address(call: Call, words: &[u64], params: &[usize], spans: &[Span]) -> bool {
+    const MAP_WORDS: usize = 16;
+    let is_in_map = |at: usize| {
+        call.args.iter().zip(params).any(|(arg, first)| {
+            let mut maps = arg.buffers().iter().filter(|buffer| buffer.is_mapped);
+            maps.any(|map| {
+                at.wrapping_sub(first + map.offset as usize / size_of::<u64>()) < MAP_WORDS
+            })
+        })
+    };
+    // Counts are smaller than any address, and the bits of floats and of negative numbers are larger.
+    words.iter().enumerate().any(|(at, word)| {
+        (1 << 32..1 << 57).contains(word)
+            && spans.iter().all(|span| span.start != *word)
+            && !is_in_map(at)
+    })
 }

@@ -10,7 +10,7 @@ use super::view::{AnyView, AnyViewMut};
 use crate::{
     binding::KernelType,
     launch::{Held, HeldView},
-    memory::RawBuffer,
+    memory::{Pooled, PooledView, PooledViewMut, RawBuffer},
     wrapper::placeholder::PreviewBuffer,
 };
 
@@ -70,9 +70,9 @@ macro_rules! typed {
     };
 }
 typed!(
-    CudaView<'_, T>, UnifiedView<'_, T>, HeldView<'_, T>;
+    CudaView<'_, T>, UnifiedView<'_, T>, HeldView<'_, T>, PooledView<'_, T>;
     CudaSlice<T>, CudaViewMut<'_, T>, UnifiedSlice<T>, UnifiedViewMut<'_, T>, PinnedHostSlice<T>, RawBuffer<T>,
-    Held<'_, T>, PreviewBuffer<T>
+    Held<'_, T>, PreviewBuffer<T>, Pooled<T>, PooledViewMut<'_, T>
 );
 
 macro_rules! pointers {

@@ -2,8 +2,11 @@
 
 mod argument;
 mod buffer;
+mod scalar;
 mod view;
 
 pub use argument::{read_any, write_any};
 pub use buffer::{AnyBuffer, AnyBufferMut};
+pub use scalar::AnyScalar;
+pub(super) use view::Bytes;
 pub use view::{AnyView, AnyViewMut};

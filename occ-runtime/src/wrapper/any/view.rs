@@ -56,7 +56,19 @@ impl Elements {
 
 /// A buffer of `T`, measured in bytes.
 #[repr(transparent)]
-struct Bytes<T, B>(B, PhantomData<T>);
+pub(crate) struct Bytes<T, B>(B, PhantomData<T>);
+
+impl<T, B> Bytes<T, B> {
+    pub fn of(buffer: &B) -> &Self {
+        // SAFETY: it is transparent.
+        unsafe { &*ptr::from_ref(buffer).cast() }
+    }
+
+    pub fn of_mut(buffer: &mut B) -> &mut Self {
+        // SAFETY: it is transparent.
+        unsafe { &mut *ptr::from_mut(buffer).cast() }
+    }
+}
 
 // SAFETY: it is the same memory, and every method is forwarded.
 unsafe impl<T, B: Buffer<T>> Buffer<u8> for Bytes<T, B> {
@@ -85,8 +97,7 @@ impl<'a> AnyView<'a> {
     pub fn new<T: KernelType + 'a, B: Buffer<T>>(buffer: &'a B) -> Self {
         Self {
             elements: Elements::of::<T>(B::len(buffer)),
-            // SAFETY: `Bytes` is transparent.
-            bytes: unsafe { &*ptr::from_ref(buffer).cast::<Bytes<T, B>>() },
+            bytes: Bytes::<T, B>::of(buffer),
         }
     }
 }
@@ -96,8 +107,7 @@ impl<'a> AnyViewMut<'a> {
     pub fn new<T: KernelType + 'a, B: BufferMut<T>>(buffer: &'a mut B) -> Self {
         Self {
             elements: Elements::of::<T>(B::len(buffer)),
-            // SAFETY: `Bytes` is transparent.
-            bytes: unsafe { &mut *ptr::from_mut(buffer).cast::<Bytes<T, B>>() },
+            bytes: Bytes::<T, B>::of_mut(buffer),
         }
     }
 }

@@ -3,7 +3,9 @@
 mod argument;
 mod member;
 mod packer;
+mod tensor_map;
 
 pub use argument::packed;
 pub use member::{Each, KernelArg, Marker, Member, Visit, field, member, pointer};
 pub use packer::Packer;
+pub use tensor_map::{TensorMap, TensorMapMut};

@@ -9,8 +9,9 @@ use std::{
 use cudarc::driver::DeviceRepr;
 
 use crate::{
-    base::Result,
+    base::{Error, Result},
     binding::Param,
+    driver::{self, Tiling},
     launch::{Arg, BufferArg},
     memory::Lender,
 };
@@ -85,11 +86,53 @@ impl<'a> Packer<'a> {
         at: usize,
         lend: impl FnOnce(&'static str, Lender<'a>) -> Result<BufferArg<'a>>,
     ) -> Result<()> {
-        let mut buffer = lend(self.nested[self.buffers.len()].name(), self.lender)?;
-        buffer.offset = at as u32;
-        self.value(&buffer.address, at);
-        self.buffers.push(buffer);
+        let address = self.add(at, lend)?.address;
+        self.value(&address, at);
         Ok(())
+    }
+
+    /// The same, but it writes a tensor map of the buffer.
+    pub(super) fn tensor_map(
+        &mut self,
+        tiling: &Tiling,
+        at: usize,
+        lend: impl FnOnce(&'static str, Lender<'a>) -> Result<BufferArg<'a>>,
+    ) -> Result<()> {
+        const ALIGN: u64 = 16;
+        let kernel = self.lender.kernel;
+        let buffer = self.add(at, lend)?;
+        buffer.is_mapped = true;
+        let (parameter, address) = (buffer.name, buffer.address);
+        if !address.is_multiple_of(ALIGN) {
+            return Err(Error::Misaligned {
+                kernel: kernel.to_owned(),
+                parameter,
+                address,
+                align: ALIGN,
+            });
+        }
+        // The driver asks the current context whether the GPU has tensor maps.
+        driver::enter(self.lender.stream.context())?;
+        let map = tiling.encode(address).map_err(|fault| {
+            let detail = format!("a map needs sm_90 and a box that fits in shared memory, and that of `{parameter}` is {tiling:?}");
+            fault.of(kernel).with_detail(detail)
+        })?;
+        self.value(&map, at);
+        Ok(())
+    }
+
+    fn add(
+        &mut self,
+        at: usize,
+        lend: impl FnOnce(&'static str, Lender<'a>) -> Result<BufferArg<'a>>,
+    ) -> Result<&mut BufferArg<'a>> {
+        let next = self.buffers.len();
+        let buffer = lend(self.nested[next].name(), self.lender)?;
+        self.buffers.push(BufferArg {
+            offset: at as u32,
+            ..buffer
+        });
+        Ok(&mut self.buffers[next])
     }
 
     pub(super) fn finish(self) -> Arg<'a> {

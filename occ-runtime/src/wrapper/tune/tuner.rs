@@ -10,7 +10,7 @@ use crate::{
     base::{Error, Result},
     binding::quietly,
     driver,
-    launch::{Call, debug, directly, release},
+    launch::{Call, Why, call_directly, debug, release},
     memory::Lender,
     planner::{Candidate, Origin, Plan, Work},
     prepare::{self, LaunchOptions, Prepared, Request},
@@ -191,7 +191,7 @@ impl<V: PlanValues> Trials<V> {
         };
         let (plan, checked) = (planned.next.plan(), *mode == Mode::Checked);
         // SAFETY: the caller vouches for it.
-        directly(stream, || unsafe {
+        call_directly(stream, (kernel.binding.name, Why::Measured), || unsafe {
             self.run((&plan, &planned.values), kernel, stream, arguments, checked)
         })
     }
@@ -207,6 +207,7 @@ impl<V: PlanValues> Trials<V> {
         checked: bool,
     ) -> Result<Plan> {
         let Self { work, others } = self;
+        argument::check_erased(&arguments, kernel)?;
         let lender = Lender::new(stream, kernel.binding.name);
         lender.check_context()?;
         let mut usual = argument::lend(&mut arguments, values, lender)?;

@@ -13,8 +13,18 @@ use crate::world::{Owner, World, world};
 #[derive(Clone)]
 pub(crate) enum Work {
     Launch(Launch),
-    Fill { to: u64, byte: u8, len: usize },
-    Copy { to: u64, from: u64, len: usize },
+    Fill {
+        to: u64,
+        byte: u8,
+        len: usize,
+    },
+    Copy {
+        to: u64,
+        from: u64,
+        len: usize,
+    },
+    /// The work of a captured graph, in its order.
+    Child(Vec<Work>),
 }
 
 #[derive(Clone)]
@@ -73,6 +83,7 @@ impl World {
     pub(crate) fn run(&mut self, work: Work) -> Result {
         match work {
             Work::Launch(launch) => self.run_kernel(launch)?,
+            Work::Child(all) => all.into_iter().try_for_each(|work| self.run(work))?,
             Work::Fill { to, byte, len } => self.memory.bytes(to, len)?.fill(byte),
             Work::Copy { to, from, len } => {
                 let bytes = self.memory.bytes(from, len)?.to_vec();
@@ -111,17 +122,78 @@ pub(crate) unsafe fn add_kernel(
     let mut world = world();
     // SAFETY: the caller's promise.
     let launch = unsafe { launch::of_node(&mut world, kernel) }?;
+    // SAFETY: the caller's promise.
+    unsafe {
+        add(
+            &mut world,
+            out,
+            graph,
+            (parents, count),
+            Work::Launch(launch),
+        )
+    }
+}
+
+/// # Safety
+/// `parents` points at `count` nodes.
+unsafe fn add(
+    world: &mut World,
+    out: Out<Handle>,
+    graph: Handle,
+    (parents, count): (*const Handle, usize),
+    work: Work,
+) -> Result {
     let handle = world.fresh_handle();
     let graph = world.graph(graph, Stage::Captured)?;
     // SAFETY: the caller's promise.
     let parents = (0..count).map(|at| graph.position(unsafe { *parents.add(at) }));
     let node = Node {
         handle,
-        work: Work::Launch(launch),
+        work,
         parents: parents.collect::<Result<_>>()?,
     };
     graph.nodes.push(node);
     out.set(handle)
+}
+
+impl World {
+    fn child(&mut self, graph: Handle) -> Result<Vec<Work>> {
+        let nodes = &self.graph(graph, Stage::Captured)?.nodes;
+        Ok(nodes.iter().map(|node| node.work.clone()).collect())
+    }
+}
+
+/// # Safety
+/// `parents` points at `count` nodes.
+pub(crate) unsafe fn add_child(
+    out: Out<Handle>,
+    graph: Handle,
+    parents: *const Handle,
+    count: usize,
+    child: Handle,
+) -> Result {
+    let mut world = world();
+    let work = Work::Child(world.child(child)?);
+    // SAFETY: the caller's promise.
+    unsafe { add(&mut world, out, graph, (parents, count), work) }
+}
+
+/// The new graph must have as many nodes as the old.
+pub(crate) fn update_child(graph: Handle, node: Handle, child: Handle) -> Result {
+    let mut world = world();
+    let new = world.child(child)?;
+    let graph = world.graph(graph, Stage::Executable)?;
+    let at = graph.position(node)?;
+    match &mut graph.nodes[at].work {
+        Work::Child(old) if old.len() == new.len() => *old = new,
+        _ => return Err(Error::InvalidValue),
+    }
+    Ok(())
+}
+
+/// Only the count is simulated. Each captured node is a kernel, a copy or a memset, so none is asked about in earnest.
+pub(crate) fn count_nodes(graph: Handle, count: Out<usize>) -> Result {
+    count.set(world().child(graph)?.len())
 }
 
 /// Only a programmatic edge to a later node is simulated.

@@ -170,3 +170,35 @@ pub(crate) unsafe fn download(to: *mut u8, from: u64, len: usize, stream: Handle
     unsafe { to.copy_from(world.memory.bytes(from, len)?.as_ptr(), len) };
     Ok(())
 }
+
+/// The simulator's own form of a tensor map, of at most three dimensions: the address and the four `options`, and then
+/// each dimension's size, stride and side of the box.
+///
+/// # Safety
+/// The lists are as long as the rank in `options` says.
+pub(crate) unsafe fn encode_map(
+    out: Out<[u64; 16]>,
+    address: u64,
+    options: [u32; 4],
+    dims: *const u64,
+    strides: *const u64,
+    tile: *const u32,
+) -> Result {
+    let rank = options[1] as usize;
+    require(rank <= 3 && address.is_multiple_of(16), Error::InvalidValue)?;
+    let mut words = vec![address];
+    words.extend(options.map(u64::from));
+    for axis in 0..rank {
+        // SAFETY: the caller's promise. The first dimension has no stride.
+        words.extend(unsafe {
+            [
+                *dims.add(axis),
+                axis.checked_sub(1).map_or(0, |at| *strides.add(at)),
+                (*tile.add(axis)).into(),
+            ]
+        });
+    }
+    // A real map has words that look like addresses.
+    words.resize(16, 1 << 40);
+    out.set(words.try_into().or(Err(Error::InvalidValue))?)
+}

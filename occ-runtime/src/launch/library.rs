@@ -1,0 +1,81 @@
+//! A library's work as a part of a graph.
+
+use std::{fmt::Display, hash::Hash};
+
+use cudarc::driver::CudaStream;
+
+use super::{
+    hold::{Holdable, Lend, Scope},
+    pending::{LibraryCall, defer_library, directly, is_recording},
+};
+use crate::{
+    base::{Error, Result},
+    driver::HeldStream,
+};
+
+/// Makes a call of cuBLAS, cuDNN or a C++ launcher a part of a [`Graph`](crate::Graph).
+///
+/// `work` gets `buffers` as the closure of [`hold`](crate::hold) does, and queues its work on `stream`. Inside
+/// `Graph::run`, that work is captured when the key or an address is new. Otherwise `work` does not run, and the earlier
+/// capture takes its place. Outside a `Graph`, it simply runs.
+///
+/// `key` holds all else that the work depends on: sizes, flags, the bits of a factor, and which handle it uses if there are
+/// several. Each place in the program has keys of its own.
+///
+/// ```no_run
+/// # use occ_runtime::{Pool, Pooled, Result, library_call};
+/// # struct Blas; impl Blas { fn gemm<A, C>(&self, _: (usize, usize, usize), _: A, _: A, _: C) -> Result<()> { Ok(()) } }
+/// fn matmul(pool: &Pool, blas: &Blas, sizes: (usize, usize, usize), a: &Pooled<f32>, b: &Pooled<f32>) -> Result<Pooled<f32>> {
+///     let mut c = pool.zeros(sizes.0 * sizes.1)?;
+///     // SAFETY: the sizes are all that the product depends on, and it touches only these buffers.
+///     unsafe { library_call(pool.stream(), sizes, (a, b, &mut c), |(a, b, c)| blas.gemm(sizes, a, b, c)) }?;
+///     Ok(c)
+/// }
+/// ```
+///
+/// The work runs directly if a buffer is neither held nor pooled, or on the default stream, which cannot be captured. It
+/// also does if it cannot be captured, as when it waits or allocates; `work` then runs a second time, after the capture
+/// that failed. [`Graph::report`](crate::Graph::report) says so.
+///
+/// # Safety
+/// With the same key and buffers, `work` queues the same work, all of it on `stream`. That touches only these buffers and
+/// the library's own workspace, which stays allocated for as long as the key is used. While `work` runs, no other thread
+/// uses `stream`, nor the default stream if this is a per-thread one.
+///
+/// # Errors
+/// Those of `hold`, and [`Error::Library`] with the text of the closure's own error.
+pub unsafe fn library_call<'s, Elements, H, E, F>(
+    stream: &'s CudaStream,
+    key: impl Hash + Eq + Send + Sync + 'static,
+    buffers: H,
+    mut work: F,
+) -> Result<()>
+where
+    H: Holdable<'s, Elements>,
+    E: Display,
+    F: for<'h> FnMut(<H::Taken as Lend<'h>>::Lent) -> Result<(), E>,
+{
+    let _held = HeldStream::enter(stream)?;
+    let mut scope = Scope::begin(stream)?.listing();
+    let mut taken = buffers.take(&mut scope).inspect_err(|_| scope.cancel())?;
+    let mut run = || {
+        work(taken.lend()).map_err(|error| Error::Library {
+            reason: error.to_string(),
+        })
+    };
+    if is_recording() {
+        let call = LibraryCall {
+            site: typeid::of::<F>(),
+            key,
+            buffers: scope.listed(),
+        };
+        // SAFETY: the buffers are lent to the stream, and the caller vouches for the work.
+        if unsafe { defer_library(call, stream, || run().is_ok()) }? {
+            // All of them are held or pooled, so there is nothing to record.
+            scope.cancel();
+            return Ok(());
+        }
+    }
+    let result = directly(stream, run);
+    result.and(scope.end())
+}

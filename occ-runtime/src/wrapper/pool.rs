@@ -1,0 +1,185 @@
+//! Filling a pool's buffers. Inside `Graph::run` that is done by kernels of occ's own, which a graph runs faster than it
+//! does the driver's copies.
+
+use std::mem::MaybeUninit;
+
+use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
+
+use super::{
+    any::Bytes,
+    argument::{Argument, read, value, write},
+};
+use crate::{
+    base::{Error, Result},
+    binding::{Binding, Param},
+    driver::bytes_of,
+    launch::is_recording,
+    loading::Source,
+    memory::{Buffer, BufferMut, Pool, Pooled},
+    planner::IndexType,
+    prepare::Request,
+};
+
+/// The bytes that a thread moves at a time, where the addresses allow it.
+const UNIT: usize = 16;
+/// An upload rides in the arguments of up to this many launches. A larger one is the driver's.
+const MAX_CARRIERS: usize = 16;
+const SHORT: usize = 256;
+const LONG: usize = 4000;
+
+const TO: Param = Param::write::<u8>("to", "");
+const BYTES: Param = Param::value::<u64>("bytes", "");
+const BUILT_IN: Binding = Binding {
+    index: IndexType::U64,
+    grid_stride: true,
+    limits_block: true,
+    is_built_in: true,
+    ..Binding::PLAIN
+};
+const CLEAR: Binding = Binding {
+    name: "Pool::zeros",
+    entry: &["occ_clear"],
+    params: &[TO, BYTES],
+    ..BUILT_IN
+};
+const COPY: Binding = Binding {
+    name: "Pool::copy",
+    entry: &["occ_copy"],
+    params: &[TO, Param::read::<u8>("from", ""), BYTES],
+    ..BUILT_IN
+};
+
+/// Up to `N` bytes as a kernel's argument.
+#[repr(C, align(16))]
+struct Carried<const N: usize>([MaybeUninit<u8>; N]);
+
+// SAFETY: it is plain data.
+unsafe impl<const N: usize> DeviceRepr for Carried<N> {}
+
+impl<const N: usize> Carried<N> {
+    const PUT: Binding = Binding {
+        name: "Pool::upload",
+        entry: if N == SHORT {
+            &["occ_put_short"]
+        } else {
+            &["occ_put_long"]
+        },
+        params: &[TO, BYTES, Param::value::<Self>("values", "")],
+        ..BUILT_IN
+    };
+}
+
+impl Pool {
+    /// A buffer of `len` zeros.
+    pub fn zeros<T: DeviceRepr + ValidAsZeroBits>(&self, len: usize) -> Result<Pooled<T>> {
+        // SAFETY: it is cleared before it is returned.
+        let mut new = unsafe { self.alloc(len) }?;
+        let bytes = len * size_of::<T>();
+        if is_recording() {
+            // SAFETY: the kernel writes that many bytes.
+            unsafe {
+                self.launch(
+                    &CLEAR,
+                    bytes,
+                    [
+                        &mut write("to", &mut new.bytes_mut(0..bytes)),
+                        &mut value(&bytes),
+                    ],
+                )
+            }?;
+        } else if bytes > 0 {
+            self.stream().memset_zeros(&mut new)?;
+        }
+        Ok(new)
+    }
+
+    /// A buffer with a copy of `values`, which has been read when this returns.
+    ///
+    /// In a [`Graph`](crate::Graph), up to 64,000 bytes become part of the graph. More end a piece of the run.
+    pub fn upload<T: DeviceRepr>(&self, values: &[T]) -> Result<Pooled<T>> {
+        // SAFETY: it is filled before it is returned.
+        let mut new = unsafe { self.alloc(values.len()) }?;
+        match bytes_of(values) {
+            [] => {}
+            bytes if is_recording() && bytes.len() <= SHORT => {
+                self.carry::<SHORT>(&mut new, bytes)?
+            }
+            bytes if is_recording() && bytes.len() <= LONG * MAX_CARRIERS => {
+                self.carry::<LONG>(&mut new, bytes)?
+            }
+            _ => self.stream().memcpy_htod(values, &mut new)?,
+        }
+        Ok(new)
+    }
+
+    fn carry<const N: usize>(
+        &self,
+        to: &mut Pooled<impl Sized>,
+        bytes: &[MaybeUninit<u8>],
+    ) -> Result<()> {
+        for (at, part) in (0..).step_by(N).zip(bytes.chunks(N)) {
+            let (mut carried, len) = (Carried([MaybeUninit::new(0); N]), part.len());
+            carried.0[..len].copy_from_slice(part);
+            let mut to = to.bytes_mut(at..at + len);
+            // SAFETY: the kernel writes `len` bytes.
+            unsafe {
+                self.launch(
+                    const { &Carried::<N>::PUT },
+                    len,
+                    [
+                        &mut write("to", &mut to),
+                        &mut value(&len),
+                        &mut value(&carried),
+                    ],
+                )
+            }?;
+        }
+        Ok(())
+    }
+
+    /// Copies `from` to `to` on the pool's stream. In a [`Graph`](crate::Graph), the copy becomes part of the graph if both
+    /// are pooled or held.
+    ///
+    /// # Errors
+    /// [`Error::Value`] if their lengths differ.
+    pub fn copy<T>(&self, to: &mut impl BufferMut<T>, from: &impl Buffer<T>) -> Result<()> {
+        let (room, len) = (Buffer::len(to), Buffer::len(from));
+        if room != len {
+            let value = format_args!("{room} elements long, beside {len} in `from`");
+            return Err(Error::value(COPY.name, "to", value, "as long"));
+        }
+        let bytes = len * size_of::<T>();
+        let (to, from) = (Bytes::<T, _>::of_mut(to), Bytes::<T, _>::of(from));
+        // SAFETY: the kernel reads and writes that many bytes.
+        unsafe {
+            self.launch(
+                &COPY,
+                bytes,
+                [
+                    &mut write("to", to),
+                    &mut read("from", from),
+                    &mut value(&bytes),
+                ],
+            )
+        }
+    }
+
+    /// # Safety
+    /// `arguments` are those of `binding`, and their buffers have `bytes`.
+    unsafe fn launch<const N: usize>(
+        &self,
+        binding: &'static Binding,
+        bytes: usize,
+        arguments: [&mut dyn Argument; N],
+    ) -> Result<()> {
+        let mut request = Request::new(
+            binding,
+            Source::File("occ's own kernels", || include_bytes!("pool.ptx")),
+            &[],
+        );
+        request.over(bytes.div_ceil(UNIT))?;
+        request.block(256)?;
+        // SAFETY: the caller vouches for it.
+        unsafe { request.plan(self.stream().into())?.submit(arguments) }.map(drop)
+    }
+}
