@@ -1,0 +1,116 @@
+//! Runs kernels in an interpreter of PTX, and compares what they do with what occ reads from them.
+//!
+//! `OCC_SEEDS=0..5000` replaces each test's few seeds, and `OCC_SAMPLES` names a folder of PTX files that replace the
+//! samples. The tests that need `nvcc` or `clang` on the `PATH` are listed as ignored without it, or fail if
+//! `OCC_REQUIRE_NVCC=1` or `OCC_REQUIRE_CLANG=1`. `CLANG` names another clang, which must be 19 or later.
+
+mod compiler;
+mod facts;
+mod generate;
+mod judge;
+mod machine;
+mod samples;
+mod shrink;
+
+use std::env;
+use std::ops::Range;
+use std::process::ExitCode;
+
+use fastrand::Rng;
+use libtest_mimic::{Arguments, Trial};
+
+use compiler::Compiler;
+use generate::program::Program;
+use judge::{Judge, Kernel, Parsed};
+use machine::{End, Module, Thread, run};
+
+fn seeds(default: u64) -> Range<u64> {
+    let Ok(range) = env::var("OCC_SEEDS") else {
+        return 0..default;
+    };
+    let ends = range.split_once("..");
+    let ends = ends.and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
+    ends.expect("OCC_SEEDS is a range such as 0..1000")
+}
+
+fn threads(seed: u64) -> [Thread; 4] {
+    let rng = &mut Rng::with_seed(seed);
+    [(); 4].map(|()| generate::thread(rng))
+}
+
+fn examine(judge: &mut Judge, module: &Parsed<'_>, seed: u64) {
+    let kernel = Kernel {
+        module,
+        entry: &format!("k{seed}"),
+        is_generated: true,
+    };
+    judge.examine(&kernel, &threads(seed));
+}
+
+fn generated_ptx(source: fn(u64) -> String, count: u64) {
+    let mut judge = Judge::default();
+    for seed in seeds(count) {
+        examine(&mut judge, &Parsed::new(&source(seed)), seed);
+    }
+    let tally = judge.conclude();
+    assert!(tally.finished * 2 > tally.threads, "{tally:?}");
+}
+
+fn compiled(compiler: Compiler, level: &str) {
+    let (mut judge, seeds) = (Judge::default(), seeds(12));
+    let text = compiler.compile(level, seeds.clone());
+    let module = Parsed::new(&text);
+    for seed in seeds {
+        check_interpreter(&module.interpreted, seed);
+        examine(&mut judge, &module, seed);
+    }
+    let tally = judge.conclude();
+    assert!(tally.finished * 2 > tally.threads, "{tally:?}");
+}
+
+/// The interpreter is itself tested here: a compiler's PTX and the generator's own must compute the same.
+fn check_interpreter(compiled: &Module<'_>, seed: u64) {
+    let (program, entry) = (Program::new(seed), format!("k{seed}"));
+    let own = generate::ptx::source(&program);
+    let own = Module::parse(&own);
+    for thread in threads(seed).iter().filter(|_| program.is_portable) {
+        let expected = run(&own, &entry, thread, 1000);
+        if expected.end == End::Exited {
+            let found = run(compiled, &entry, thread, 100_000);
+            assert_eq!(
+                (found.end, found.output),
+                (End::Exited, expected.output),
+                "{entry}, {thread:?}"
+            );
+        }
+    }
+}
+
+fn trial(name: &str, test: impl FnOnce() + Send + 'static) -> Trial {
+    Trial::test(name, || {
+        test();
+        Ok(())
+    })
+}
+
+fn main() -> ExitCode {
+    let structured = |seed| generate::ptx::source(&Program::new(seed));
+    let mut trials = vec![
+        trial("structured_ptx", move || generated_ptx(structured, 60)),
+        trial("tangled_ptx", || {
+            generated_ptx(generate::tangle::source, 150)
+        }),
+        trial("samples", samples::test),
+    ];
+    for (name, compiler, level) in [
+        ("nvcc_optimized", Compiler::Nvcc, "-O3"),
+        ("nvcc_debug", Compiler::Nvcc, "-G"),
+        ("clang_optimized", Compiler::Clang, "-O3"),
+        ("clang_debug", Compiler::Clang, "-O0"),
+    ] {
+        trials.push(
+            trial(name, move || compiled(compiler, level)).with_ignored_flag(compiler.is_missing()),
+        );
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
