@@ -34,10 +34,13 @@ mod format;
 pub mod holes;
 mod identify;
 mod image;
+#[doc(hidden)]
+pub mod ir;
 mod loadable;
 mod names;
 mod parts;
-mod ptx;
+#[doc(hidden)]
+pub mod ptx;
 mod signature;
 mod target;
 #[doc(hidden)]

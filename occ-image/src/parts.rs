@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use memchr::memmem;
 
-use crate::body::{Item, ItemKind, Linkage, Module, Space};
 use crate::loadable::Loadable;
+use crate::ptx::{Item, ItemKind, Linkage, Module, Space};
 
 /// Smaller PTX is compiled whole.
 const MIN_IMAGE_BYTES: usize = 256 << 10;

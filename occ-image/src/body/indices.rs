@@ -6,9 +6,9 @@ use super::flow::program::{Comparison, Site};
 use super::flow::value::{
     ALL_AXES, CTAID, DATA, Form, Inputs, NCTAID, NTID, PARAM, SMEM_SIZE, Set, TID,
 };
-use super::syntax::declaration::Space;
 use super::trace::Traced;
 use super::usage::declaration;
+use crate::ptx::declaration::Space;
 
 const MAX_THREADS: u32 = 1024;
 const WARP: u32 = 32;

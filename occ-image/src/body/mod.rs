@@ -17,7 +17,6 @@ mod indices;
 mod order;
 mod read;
 mod symbol;
-mod syntax;
 mod trace;
 mod types;
 mod usage;
@@ -31,11 +30,10 @@ pub use findings::{Finding, FindingKind, Remedies, Review, review, shape};
 pub use flow::origins::Origin;
 pub use order::{SourceStruct, first_reordered, is_same as is_same_name};
 pub use symbol::{CppType, cpp_element, parameter_types, split_declaration};
-pub use syntax::declaration::{Class, Space, Type, Variable};
-pub use syntax::function::{Function, Label};
-pub use syntax::instruction::{Address, Guard, Instruction, Loc, Operand};
-pub use syntax::module::Module;
-pub use syntax::operands::Register;
-pub use syntax::outline::{Item, ItemKind, Linkage};
 pub use trace::{Access, accesses};
 pub use types::{expected, source_element, type_message};
+
+pub use crate::ptx::{
+    Class, Function, Guard, Item, ItemKind, Label, Linkage, Loc, MemoryOperand, Module, Operand,
+    Register, Space, Statement, Type, Variable,
+};

@@ -3,9 +3,9 @@
 use super::facts::Facts;
 use super::flow::value::LANE;
 use super::indices;
-use super::syntax::module::Module;
 use super::trace::Traced;
 use super::usage::Summary;
+use crate::ptx::module::Module;
 
 impl Facts {
     /// Reads the entry with this symbol, in time linear in its size and that of the functions that

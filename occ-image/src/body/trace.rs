@@ -11,10 +11,10 @@ use super::flow::origins::Origin;
 use super::flow::program::{Program, Site};
 use super::flow::value::{FROM_POINTER, STACK, Set, UNTRACED};
 use super::symbol::{CppType, parameter_types};
-use super::syntax::declaration::Space;
-use super::syntax::instruction::Loc;
-use super::syntax::module::Module;
-use super::syntax::outline::ItemKind;
+use crate::ptx::declaration::Space;
+use crate::ptx::module::Module;
+use crate::ptx::outline::ItemKind;
+use crate::ptx::statement::Loc;
 
 /// One memory operand of an instruction, over all the calls that lead to it.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -9,10 +9,10 @@ use super::flow::graph::{Op, WHOLE_STACK};
 use super::flow::origins::Origin;
 use super::flow::program::Program;
 use super::flow::value::{ANY_OBJECT, Form, NO_OBJECT, STACK, Set, UNTRACED, Value};
-use super::syntax::declaration::{Class, Space, Variable};
-use super::syntax::instruction::Operand;
-use super::syntax::outline::ItemKind;
 use super::trace::Traced;
+use crate::ptx::declaration::{Class, Space, Variable};
+use crate::ptx::outline::ItemKind;
+use crate::ptx::statement::Operand;
 
 /// What holds for all origins at once.
 pub(super) struct Summary<'t, 'a> {

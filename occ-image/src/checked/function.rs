@@ -8,7 +8,7 @@ use super::copy::REPORT;
 use super::report::RECORD;
 use super::stretch::{Search, TURNS};
 use super::values::{name, width};
-use crate::body::{Function, Instruction, Operand, Space};
+use crate::body::{Function, Operand, Space, Statement};
 use crate::ptx::lexer::Lexer;
 
 pub(super) struct Body<'f, 'a> {
@@ -40,7 +40,7 @@ pub(super) fn shared_declarations(text: &str, function: &Function<'_>) -> Vec<Ra
 impl<'f, 'a> Body<'f, 'a> {
     pub fn new(text: &'a str, item: usize, function: &'f Function<'a>) -> Self {
         let mut is_target = vec![false; function.labels.len()];
-        for instruction in &function.instructions {
+        for instruction in &function.statements {
             match (instruction.opcode, &instruction.operands[..]) {
                 ("bra", &[Operand::Label(label)]) => is_target[label] = true,
                 ("brx", _) => is_target.fill(true),
@@ -60,7 +60,7 @@ impl<'f, 'a> Body<'f, 'a> {
             text,
             item,
             function,
-            targets: targets.iter().map(|(label, _)| label.instruction).collect(),
+            targets: targets.iter().map(|(label, _)| label.statement).collect(),
             omitted,
         }
     }
@@ -74,7 +74,7 @@ impl<'f, 'a> Body<'f, 'a> {
             function: self.function,
             depth_at: &|at, depth| self.depth_at(at, depth),
         };
-        let (mut done, len) = (0, self.function.instructions.len());
+        let (mut done, len) = (0, self.function.statements.len());
         for &first in self.targets.range(..len) {
             let is_kept_rolled = self.text[self.gap(first)].contains("nounroll");
             let Some(turns) = search.turns(first, code).filter(|_| !is_kept_rolled) else {
@@ -129,7 +129,9 @@ impl<'f, 'a> Body<'f, 'a> {
     /// The text before an instruction, or after the last.
     fn gap(&self, at: usize) -> Range<usize> {
         let Function {
-            instructions, body, ..
+            statements: instructions,
+            body,
+            ..
         } = self.function;
         let start = at
             .checked_sub(1)
@@ -170,7 +172,7 @@ impl<'f, 'a> Body<'f, 'a> {
     /// The first stray one of a basic block is kept in registers and recorded after its last, since a branch after each
     /// would keep loads from overlapping.
     fn write_within(&self, code: &mut Code<'_>, range: Range<usize>, tested: &[usize]) {
-        let (instructions, sites) = (&self.function.instructions, code.sites);
+        let (instructions, sites) = (&self.function.statements, code.sites);
         let operands = |at: usize| {
             let operands = sites.by_instruction.get(&(self.item, at));
             operands.filter(|_| tested.binary_search(&at).is_err())
@@ -207,7 +209,7 @@ impl<'f, 'a> Body<'f, 'a> {
     fn guard(
         &self,
         code: &mut Code<'_>,
-        instruction: &Instruction<'_>,
+        instruction: &Statement<'_>,
         operands: &[(usize, usize)],
         is_first: bool,
     ) {
@@ -286,13 +288,7 @@ impl<'f, 'a> Body<'f, 'a> {
     }
 
     /// Sets `%occ_ok` for one operand.
-    fn test(
-        &self,
-        code: &mut Code<'_>,
-        instruction: &Instruction<'_>,
-        operand: usize,
-        site: usize,
-    ) {
+    fn test(&self, code: &mut Code<'_>, instruction: &Statement<'_>, operand: usize, site: usize) {
         let Operand::Address(address) = &instruction.operands[operand] else {
             unreachable!("a site is a memory operand");
         };

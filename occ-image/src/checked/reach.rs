@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::copy::Unsupported;
-use crate::body::{Function, Instruction, ItemKind, Module, Operand, Space};
+use crate::body::{Function, ItemKind, Module, Operand, Space, Statement};
 
 /// The driver supplies these, and they work the same from any module.
 const SUPPLIED: [&str; 4] = ["vprintf", "__assertfail", "malloc", "free"];
@@ -54,7 +54,7 @@ impl<'a> Reach<'a> {
             if function.variables.iter().any(|it| keeps_state(it.space)) {
                 return refuse("it declares a `.global` or `.const` variable inside a function");
             }
-            for instruction in &function.instructions {
+            for instruction in &function.statements {
                 pending.extend(reach.follow(module, instruction)?);
             }
             reach.functions.insert(item, function);
@@ -66,7 +66,7 @@ impl<'a> Reach<'a> {
     fn follow(
         &mut self,
         module: &Module,
-        instruction: &Instruction<'_>,
+        instruction: &Statement<'_>,
     ) -> Result<Option<usize>, Unsupported> {
         let unreadable = || {
             let text = &module.text()[instruction.range.clone()];
@@ -105,7 +105,7 @@ impl<'a> Reach<'a> {
         Ok(None)
     }
 
-    pub fn instructions(&self) -> impl Iterator<Item = &Instruction<'a>> {
-        self.functions.values().flat_map(|it| &it.instructions)
+    pub fn instructions(&self) -> impl Iterator<Item = &Statement<'a>> {
+        self.functions.values().flat_map(|it| &it.statements)
     }
 }

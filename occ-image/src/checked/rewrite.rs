@@ -6,7 +6,7 @@ use super::function::{Body, shared_declarations};
 use super::reach::Reach;
 use super::report;
 use super::sites::Sites;
-use crate::body::{Function, Instruction, ItemKind, Module, Space};
+use crate::body::{Function, ItemKind, Module, Space, Statement};
 
 /// The checked copy of the entry `symbol`, in time that depends on what the entry needs and hardly on the rest.
 ///
@@ -98,7 +98,7 @@ pub fn rewrite(
     })
 }
 
-fn may_wait(instruction: &Instruction<'_>) -> bool {
+fn may_wait(instruction: &Statement<'_>) -> bool {
     let is_fresh = || {
         ["volatile", "relaxed", "acquire", "cv", "cg"]
             .iter()

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::copy::{Place, Region, Setting, Site, Unsupported};
 use super::reach::{Reach, refuse};
 use crate::body::{
-    Access, Instruction, ItemKind, Line, Linkage, Module, Operand, Origin, Space, accesses,
+    Access, ItemKind, Line, Linkage, Module, Operand, Origin, Space, Statement, accesses,
 };
 
 /// The regions and sites of an entry.
@@ -36,7 +36,7 @@ impl Sites {
         setting: &Setting,
         variable_size: &dyn Fn(&str) -> Option<usize>,
     ) -> Result<Self, Unsupported> {
-        let any = |test: &dyn Fn(&Instruction<'_>) -> bool| reach.instructions().any(test);
+        let any = |test: &dyn Fn(&Statement<'_>) -> bool| reach.instructions().any(test);
         let reads = |register: &str| {
             let is_it = |operand: &Operand<'_>| matches!(operand, Operand::Special(name) if name.starts_with(register));
             any(&|it| it.operands.iter().any(is_it))
@@ -59,7 +59,7 @@ impl Sites {
 
         let mut changed_by_words = BTreeSet::new();
         for access in &accesses {
-            let instruction = &reach.functions[&access.function].instructions[access.instruction];
+            let instruction = &reach.functions[&access.function].statements[access.instruction];
             let Some(site) = sites.site(module, setting, access, instruction) else {
                 continue;
             };
@@ -157,7 +157,7 @@ impl Sites {
         module: &Module,
         setting: &Setting,
         access: &Access,
-        instruction: &Instruction<'_>,
+        instruction: &Statement<'_>,
     ) -> Option<Site> {
         let bytes = access.bytes.filter(|_| is_testable(instruction))?;
         let (mut regions, mut is_open, mut may_be_local) = (Vec::new(), !access.complete, false);
@@ -226,7 +226,7 @@ impl Sites {
 }
 
 /// Whether each thread makes the access alone and nothing waits for it, so that it can be skipped.
-fn is_testable(instruction: &Instruction<'_>) -> bool {
+fn is_testable(instruction: &Statement<'_>) -> bool {
     let is_plain = match (instruction.opcode, &instruction.operands[..]) {
         ("ld" | "ldu" | "st" | "atom" | "red", _) => {
             !instruction.has("async") && instruction.bytes().is_some_and(|bytes| bytes > 0)
@@ -239,7 +239,7 @@ fn is_testable(instruction: &Instruction<'_>) -> bool {
         && (instruction.addresses()).all(|(_, address)| !matches!(address.base, Operand::Other(_)))
 }
 
-fn is_untested(instruction: &Instruction<'_>) -> bool {
+fn is_untested(instruction: &Statement<'_>) -> bool {
     let is_hint = matches!(
         instruction.opcode,
         "prefetch" | "prefetchu" | "applypriority" | "createpolicy" | "fence"
@@ -252,14 +252,14 @@ fn is_untested(instruction: &Instruction<'_>) -> bool {
 }
 
 /// The name under which the PTX manual lists an instruction, nearly.
-fn family(instruction: &Instruction<'_>) -> String {
+fn family(instruction: &Statement<'_>) -> String {
     let parts = instruction.modifiers.iter().copied();
     let parts = parts.take_while(|it| matches!(*it, "async" | "bulk" | "tensor" | "reduce"));
     let parts: Vec<_> = [instruction.opcode].into_iter().chain(parts).collect();
     parts.join(".")
 }
 
-fn changes_part_of_word(instruction: &Instruction<'_>) -> bool {
+fn changes_part_of_word(instruction: &Statement<'_>) -> bool {
     matches!(instruction.opcode, "atom" | "red")
         && instruction.bytes() == Some(4)
         && (["cas", "and", "or", "xor"].iter()).any(|operation| instruction.has(operation))

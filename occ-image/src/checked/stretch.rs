@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::code::{Code, emit};
 use super::groups::{Early, Groups};
 use super::values::{Known, REPEATABLE, Values, width};
-use crate::body::{Function, Instruction, Operand, Space};
+use crate::body::{Function, Operand, Space, Statement};
 
 /// Bounds the work of looking ahead.
 const MAX_INSTRUCTIONS: usize = 512;
@@ -48,7 +48,7 @@ pub(super) struct Search<'f, 'a> {
     pub depth_at: &'f dyn Fn(usize, usize) -> Option<usize>,
 }
 
-fn is_private(instruction: &Instruction<'_>) -> bool {
+fn is_private(instruction: &Statement<'_>) -> bool {
     let passes_argument = instruction.opcode == "st" && instruction.space == Some(Space::Param);
     (REPEATABLE.contains(&instruction.opcode) || PRIVATE.contains(&instruction.opcode))
         && !passes_argument
@@ -57,7 +57,7 @@ fn is_private(instruction: &Instruction<'_>) -> bool {
 impl<'f, 'a> Search<'f, 'a> {
     /// The straight code from `first`: each position with its depth of braces. It ends with what stops it, if anything.
     fn straight(&self, first: usize) -> impl Iterator<Item = (usize, usize)> {
-        let instructions = &self.function.instructions;
+        let instructions = &self.function.statements;
         std::iter::successors(Some((first, 0)), move |&(at, depth)| {
             (at + 1 < instructions.len() && is_private(&instructions[at])).then_some(())?;
             Some((at + 1, (self.depth_at)(at + 1, depth)?))
@@ -65,7 +65,7 @@ impl<'f, 'a> Search<'f, 'a> {
     }
 
     fn early(&self, at: usize, values: &Values<'_, '_>, code: &Code<'_>) -> Option<Early> {
-        let instruction = &self.function.instructions[at];
+        let instruction = &self.function.statements[at];
         let &[(operand, site)] = &code.sites.by_instruction.get(&(self.item, at))?[..] else {
             return None;
         };
@@ -91,7 +91,7 @@ impl<'f, 'a> Search<'f, 'a> {
                 accesses.push(early);
                 places.push((at, depth));
             }
-            values.run(&self.function.instructions[at]);
+            values.run(&self.function.statements[at]);
         }
         let mut most = places.len().min(MAX_ACCESSES);
         loop {
@@ -119,7 +119,7 @@ impl<'f, 'a> Search<'f, 'a> {
         let (end, 0) = self.straight(first).take(MAX_LOOP_INSTRUCTIONS).last()? else {
             return None;
         };
-        let branch = &self.function.instructions[end];
+        let branch = &self.function.statements[end];
         let ("bra", &[Operand::Label(label)], Some(guard)) =
             (branch.opcode, &branch.operands[..], branch.guard)
         else {
@@ -127,7 +127,7 @@ impl<'f, 'a> Search<'f, 'a> {
         };
         let is_access = |at: &usize| code.sites.by_instruction.contains_key(&(self.item, *at));
         let tested: Vec<_> = (first..end).filter(is_access).collect();
-        if self.function.labels[label].instruction != first
+        if self.function.labels[label].statement != first
             || !(1..=MAX_LOOP_ACCESSES).contains(&tested.len())
         {
             return None;
@@ -145,7 +145,7 @@ impl<'f, 'a> Search<'f, 'a> {
                 if tested.contains(&at) {
                     accesses.push(self.early(at, &values, code)?);
                 }
-                values.run(&self.function.instructions[at]);
+                values.run(&self.function.statements[at]);
             }
         }
         let groups = Groups::of(&accesses, &code.sites.all);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::code::{Code, emit};
-use crate::body::{Class, Function, Instruction, Operand, Space};
+use crate::body::{Class, Function, Operand, Space, Statement};
 
 /// Arithmetic that gives the same result when it is done twice.
 pub(super) const REPEATABLE: [&str; 20] = [
@@ -128,7 +128,7 @@ impl<'f, 'a> Values<'f, 'a> {
     }
 
     /// Goes past an instruction.
-    pub fn run(&mut self, instruction: &Instruction<'_>) {
+    pub fn run(&mut self, instruction: &Statement<'_>) {
         let result = self.repeat(instruction);
         if let Some(destination) = instruction.destination() {
             destination.each(&mut |part| {
@@ -139,7 +139,7 @@ impl<'f, 'a> Values<'f, 'a> {
         }
     }
 
-    fn repeat(&mut self, instruction: &Instruction<'_>) -> Option<Value> {
+    fn repeat(&mut self, instruction: &Statement<'_>) -> Option<Value> {
         let ty = match width(self.function, instruction.destination()?)? {
             0 => "pred".to_owned(),
             bits => format!("b{bits}"),
@@ -219,7 +219,7 @@ impl<'f, 'a> Values<'f, 'a> {
 }
 
 /// The result as a sum and a constant, where the instruction is linear.
-fn linear(instruction: &Instruction<'_>, sources: &[Value]) -> Option<(Sum, i64)> {
+fn linear(instruction: &Statement<'_>, sources: &[Value]) -> Option<(Sum, i64)> {
     let plus = |a: &Value, factor: i64, b: &Value| {
         Some((
             add(&a.sum, factor, &b.sum),

@@ -1,24 +1,24 @@
 //! Finds loops in the order of the text.
 
-use crate::body::{Function, Instruction, Operand};
+use crate::body::{Function, Operand, Statement};
 
 /// The position that a branch goes to.
-pub(super) fn target(function: &Function, instruction: &Instruction) -> Option<usize> {
+pub(super) fn target(function: &Function, instruction: &Statement) -> Option<usize> {
     match instruction.operands.last() {
-        Some(&Operand::Label(label)) => Some(function.labels[label].instruction),
+        Some(&Operand::Label(label)) => Some(function.labels[label].statement),
         _ => None,
     }
 }
 
 /// Whether the next instruction cannot follow it.
-pub(super) fn never_falls_through(instruction: &Instruction) -> bool {
+pub(super) fn never_falls_through(instruction: &Statement) -> bool {
     instruction.guard.is_none() && matches!(instruction.opcode, "bra" | "ret" | "exit" | "trap")
 }
 
 /// For each position at which a loop starts, the position of its last branch back.
 pub(super) fn loop_ends(function: &Function) -> Vec<Option<usize>> {
-    let instructions = || function.instructions.iter().enumerate();
-    let mut is_head = vec![false; function.instructions.len()];
+    let instructions = || function.statements.iter().enumerate();
+    let mut is_head = vec![false; function.statements.len()];
     for (at, instruction) in instructions() {
         if let Some(head) = target(function, instruction).filter(|&head| head <= at) {
             is_head[head] = true;

@@ -1,7 +1,7 @@
 //! What is estimated about a register, and how arithmetic changes that.
 
 use super::section::Actors;
-use crate::body::{Class, Instruction};
+use crate::body::{Class, Statement};
 
 /// Stands for an argument, or a number from memory. As a row's length, it puts neighbouring rows in
 /// different cache lines.
@@ -94,7 +94,7 @@ impl Value {
     }
 
     /// The result of an instruction that touches no memory.
-    pub fn computed(instruction: &Instruction, [a, b, c]: [Self; 3]) -> Self {
+    pub fn computed(instruction: &Statement, [a, b, c]: [Self; 3]) -> Self {
         let is_float = instruction.ty.is_some_and(|ty| ty.class == Class::Float);
         let is_predicate = instruction.ty.is_some_and(|ty| ty.size == 0);
         let mixed = a.mixed(b).mixed(c);
@@ -233,7 +233,7 @@ impl Value {
         }
     }
 
-    fn compared(self, other: Self, instruction: &Instruction) -> Self {
+    fn compared(self, other: Self, instruction: &Statement) -> Self {
         let mixed = self.mixed(other);
         let varies = mixed.steepness() > 0.0;
         let (one_lane, one_warp) = match mixed.inputs & !THREADS_PER_BLOCK {

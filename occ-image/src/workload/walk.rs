@@ -6,7 +6,7 @@ use super::flow::{loop_ends, never_falls_through, target};
 use super::loops::Loop;
 use super::section::{Access, AccessKind, Actors, Deal, Section};
 use super::value::{ARGUMENT, BLOCK, Counter, LANE, MEMORY, THREAD, UNKNOWN, Value};
-use crate::body::{Class, Function, Instruction, Module, Operand, Space};
+use crate::body::{Class, Function, Module, Operand, Space, Statement};
 
 /// The trips of a short loop, which is often unrolled fourfold.
 const SHORT_TRIPS: f32 = 2.0;
@@ -129,7 +129,7 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     fn over(function: &'a Function<'a>, most_trips: f32) -> Loop {
         let mut last_writes = vec![0; function.registers.len()];
-        for (at, instruction) in function.instructions.iter().enumerate() {
+        for (at, instruction) in function.statements.iter().enumerate() {
             each_written(instruction, |register| last_writes[register] = at);
         }
         let mut walk = Self {
@@ -142,7 +142,7 @@ impl<'a> Walk<'a> {
             current: Loop::default(),
             outer: Vec::new(),
             actors: Some(Actors::ALL),
-            arriving: vec![None; function.instructions.len() + 1],
+            arriving: vec![None; function.statements.len() + 1],
             loads: 0,
             settled_loads: 0,
         };
@@ -159,7 +159,7 @@ impl<'a> Walk<'a> {
                     .push(std::mem::replace(&mut walk.current, entered));
                 walk.settled_loads = walk.loads;
             }
-            walk.step(&function.instructions[at]);
+            walk.step(&function.statements[at]);
             walk.leave_loops();
         }
         walk.current
@@ -206,7 +206,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn step(&mut self, instruction: &Instruction) {
+    fn step(&mut self, instruction: &Statement) {
         self.current.own.instructions += issue_slots(instruction);
         let source = |index| {
             instruction
@@ -258,7 +258,7 @@ impl<'a> Walk<'a> {
     }
 
     /// The threads that skip an instruction, and those that run it.
-    fn split(&self, instruction: &Instruction) -> [Option<Actors>; 2] {
+    fn split(&self, instruction: &Statement) -> [Option<Actors>; 2] {
         let Some(guard) = instruction.guard else {
             return [None, self.actors];
         };
@@ -267,7 +267,7 @@ impl<'a> Walk<'a> {
             .map(|holds| self.actors.map(|here| here.and(actors[usize::from(holds)])))
     }
 
-    fn branch(&mut self, instruction: &Instruction) {
+    fn branch(&mut self, instruction: &Statement) {
         let [staying, leaving] = self.split(instruction);
         let to = target(self.function, instruction);
         if let Some(to) = to {
@@ -279,7 +279,7 @@ impl<'a> Walk<'a> {
         let ends_trip = |to: Option<usize>| to.is_none_or(|to| to <= head || to > end);
         let next = self
             .function
-            .instructions
+            .statements
             .get(self.at + 1)
             .filter(|next| never_falls_through(next));
         if let Some(guard) = instruction.guard
@@ -295,7 +295,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn access(&mut self, instruction: &Instruction, kind: AccessKind, address: Value) -> Value {
+    fn access(&mut self, instruction: &Statement, kind: AccessKind, address: Value) -> Value {
         let mut actors = self.split(instruction)[1].unwrap_or_default();
         if kind == AccessKind::Atomic
             && is_combined(instruction)
@@ -328,13 +328,13 @@ impl<'a> Walk<'a> {
 }
 
 /// Whether the compiler makes one of a warp's atomics, if they are on one address.
-fn is_combined(atomic: &Instruction) -> bool {
+fn is_combined(atomic: &Statement) -> bool {
     atomic.ty.is_some_and(|ty| ty.class != Class::Float)
         && !atomic.has("cas")
         && !atomic.has("exch")
 }
 
-fn each_written(instruction: &Instruction, mut visit: impl FnMut(usize)) {
+fn each_written(instruction: &Statement, mut visit: impl FnMut(usize)) {
     if let Some(destination) = instruction.destination() {
         destination.each(&mut |leaf| {
             if let Operand::Register(register) = *leaf {
@@ -344,7 +344,7 @@ fn each_written(instruction: &Instruction, mut visit: impl FnMut(usize)) {
     }
 }
 
-fn argument(load: &Instruction) -> Value {
+fn argument(load: &Statement) -> Value {
     let buffer = load
         .addresses()
         .next()
@@ -362,7 +362,7 @@ fn argument(load: &Instruction) -> Value {
 }
 
 /// About how long the machine code of an instruction keeps a scheduler busy.
-fn issue_slots(instruction: &Instruction) -> f32 {
+fn issue_slots(instruction: &Statement) -> f32 {
     let is_wide = instruction.ty.is_some_and(|ty| ty.size == 8);
     let is_float = instruction.ty.is_some_and(|ty| ty.class == Class::Float);
     let slots = match instruction.opcode {

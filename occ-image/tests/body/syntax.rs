@@ -103,7 +103,7 @@ fn scopes_hide_registers_and_labels() {
     );
     let function = module.function(module.find("k").unwrap()).unwrap();
     let operands: Vec<_> = function
-        .instructions
+        .statements
         .iter()
         .map(|i| &i.operands[..])
         .collect();
@@ -136,7 +136,7 @@ fn an_instruction_has_its_parts_and_its_outermost_line() {
         &module.text()[function.param_list.clone()],
         "(.param .u64 x)"
     );
-    let [load] = &function.instructions[..] else {
+    let [load] = &function.statements[..] else {
         panic!()
     };
     assert!(load.guard.unwrap().negated);
@@ -169,5 +169,5 @@ fn embedded_source_hides_no_entry_and_adds_none() {
     );
     assert_eq!(module.find("a"), None);
     let function = module.function(module.find("k").unwrap()).unwrap();
-    assert_eq!(function.instructions[0].opcode, "ret");
+    assert_eq!(function.statements[0].opcode, "ret");
 }

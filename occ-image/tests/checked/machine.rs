@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use occ_image::body::{Function, Instruction, Operand, Space};
+use occ_image::body::{Function, Operand, Space, Statement};
 
 /// What a thread did.
 #[derive(Debug, Default, PartialEq)]
@@ -16,7 +16,7 @@ pub struct Machine<'a> {
     pub params: &'a [u64],
     pub table: &'a [u64],
     /// Whether to perform an access of this address and width.
-    pub allows: &'a dyn Fn(&Instruction<'_>, u64, u64) -> bool,
+    pub allows: &'a dyn Fn(&Statement<'_>, u64, u64) -> bool,
 }
 
 impl Machine<'_> {
@@ -27,7 +27,7 @@ impl Machine<'_> {
         };
         let mut registers = vec![0xdead_u64; function.registers.len()];
         let mut next = 0;
-        while let Some(instruction) = function.instructions.get(next) {
+        while let Some(instruction) = function.statements.get(next) {
             next += 1;
             if instruction
                 .guard
@@ -43,7 +43,7 @@ impl Machine<'_> {
             let result = match (instruction.opcode, &instruction.operands[..]) {
                 ("ret", _) => break,
                 ("bra", &[Operand::Label(label)]) => {
-                    next = function.labels[label].instruction;
+                    next = function.labels[label].statement;
                     continue;
                 }
                 ("call", [_, Operand::List(arguments)]) => {
@@ -94,7 +94,7 @@ impl Machine<'_> {
     }
 }
 
-fn compute(instruction: &Instruction<'_>, sources: &[u64]) -> u64 {
+fn compute(instruction: &Statement<'_>, sources: &[u64]) -> u64 {
     let widen = |value: u64| match instruction.modifiers.last() {
         Some(&"s32") => value as i32 as u64,
         Some(&"u32") => value as u32 as u64,

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 use occ_image::Image;
-use occ_image::body::{Instruction, Module};
+use occ_image::body::{Module, Statement};
 use occ_image::checked::{Cell, Place, Setting};
 
 use crate::machine::Machine;
@@ -103,7 +103,7 @@ fn a_copy_skips_exactly_the_stray_accesses_of_a_random_program() {
         };
         let table: Vec<_> = copy.table.iter().map(value).collect();
         let memory: BTreeMap<_, _> = (0..126).map(|at| (BUFFERS[0].0 + at, rng.u8(..))).collect();
-        let run = |module: &Module, allows: &dyn Fn(&Instruction<'_>, u64, u64) -> bool| {
+        let run = |module: &Module, allows: &dyn Fn(&Statement<'_>, u64, u64) -> bool| {
             let machine = Machine {
                 params: &BUFFERS.map(|(address, _)| address),
                 table: &table,

@@ -4,14 +4,14 @@ use super::builder::{Builder, Frame};
 use super::graph::{NOTHING, Node, Op};
 use super::program::Comparison;
 use super::value::Value;
-use crate::body::syntax::declaration::{Class, Type};
-use crate::body::syntax::instruction::{Instruction, Operand};
+use crate::ptx::declaration::{Class, Type};
+use crate::ptx::statement::{Operand, Statement};
 
 /// An offset from an aligned address is smaller than this, and an address is not.
 const SMALL: i64 = 1 << 16;
 
 pub fn lower(builder: &mut Builder<'_, '_>, frame: &Frame<'_, '_>, at: usize) {
-    let instruction = &frame.parsed.function.instructions[at];
+    let instruction = &frame.parsed.function.statements[at];
     let [destination, sources @ ..] = &instruction.operands[..] else {
         return;
     };
@@ -111,7 +111,7 @@ pub fn give(
 }
 
 /// Every source goes into every destination.
-fn mix(builder: &mut Builder<'_, '_>, frame: &Frame<'_, '_>, instruction: &Instruction<'_>) {
+fn mix(builder: &mut Builder<'_, '_>, frame: &Frame<'_, '_>, instruction: &Statement<'_>) {
     let all: Node = builder.program.graph.node(Value::number(0));
     for source in &instruction.operands[1..] {
         for part in builder.parts(frame, source) {

@@ -8,10 +8,10 @@ use super::value::{
     ALL_AXES, CTAID, DATA, Form, Inputs, LANE, NCTAID, NTID, PARAM, SMEM_SIZE, STACK, Set, TID,
     UNTRACED, Value,
 };
-use crate::body::syntax::declaration::{Space, Variable};
-use crate::body::syntax::instruction::{Loc, Operand};
-use crate::body::syntax::module::Module;
-use crate::body::syntax::outline::ItemKind;
+use crate::ptx::declaration::{Space, Variable};
+use crate::ptx::module::Module;
+use crate::ptx::outline::ItemKind;
+use crate::ptx::statement::{Loc, Operand};
 
 /// One copy of a function.
 #[derive(Clone)]

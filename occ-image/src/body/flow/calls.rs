@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use super::computed::{self, Computed};
-use crate::body::syntax::function::Function;
-use crate::body::syntax::instruction::{Instruction, Operand};
-use crate::body::syntax::module::Module;
-use crate::body::syntax::outline::ItemKind;
+use crate::ptx::function::Function;
+use crate::ptx::module::Module;
+use crate::ptx::outline::ItemKind;
+use crate::ptx::statement::{Operand, Statement};
 
 /// A function, and what holds for it wherever it is called.
 pub struct Parsed<'a> {
@@ -30,7 +30,7 @@ impl<'a> Reachable<'a> {
         let (mut by_symbol, mut by_item) = (HashMap::new(), HashMap::new());
         let mut next = 0;
         while let Some(caller) = functions.get(next) {
-            let calls = caller.function.instructions.iter().filter_map(Call::of);
+            let calls = caller.function.statements.iter().filter_map(Call::of);
             let symbols: Vec<_> = calls.filter_map(|call| call.symbol).collect();
             for symbol in symbols {
                 let Some(item) = definition(module, symbol) else {
@@ -61,15 +61,15 @@ fn definition(module: &Module, symbol: &str) -> Option<usize> {
 
 fn parse(module: &Module, item: usize) -> Option<Parsed<'_>> {
     let function = module.function(item)?;
-    let mut in_loop = vec![false; function.instructions.len()];
+    let mut in_loop = vec![false; function.statements.len()];
     let mut earliest = usize::MAX;
-    for (at, instruction) in function.instructions.iter().enumerate().rev() {
+    for (at, instruction) in function.statements.iter().enumerate().rev() {
         if let (b"bra" | b"brx", [.., target]) =
             (instruction.opcode.as_bytes(), &instruction.operands[..])
         {
             target.each(&mut |target| {
                 earliest = earliest.min(match *target {
-                    Operand::Label(label) => function.labels[label].instruction,
+                    Operand::Label(label) => function.labels[label].statement,
                     _ => 0,
                 });
             });
@@ -93,7 +93,7 @@ pub struct Call<'i, 'a> {
 }
 
 impl<'i, 'a> Call<'i, 'a> {
-    pub fn of(instruction: &'i Instruction<'a>) -> Option<Self> {
+    pub fn of(instruction: &'i Statement<'a>) -> Option<Self> {
         if !matches!(instruction.opcode.as_bytes(), b"call") {
             return None;
         }

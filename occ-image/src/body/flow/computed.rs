@@ -3,9 +3,9 @@
 //! The type of a load says little: compilers copy floats as integers and halves as floats.
 
 use crate::body::element::{Element, ElementClass};
-use crate::body::syntax::declaration::Class;
-use crate::body::syntax::function::Function;
-use crate::body::syntax::instruction::{Instruction, Operand};
+use crate::ptx::declaration::Class;
+use crate::ptx::function::Function;
+use crate::ptx::statement::{Operand, Statement};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Computed {
@@ -28,7 +28,7 @@ impl Computed {
 /// How each register of a function is computed with.
 pub fn registers(function: &Function<'_>) -> Vec<Computed> {
     let mut all = vec![Computed::Never; function.registers.len()];
-    for instruction in &function.instructions {
+    for instruction in &function.statements {
         let (result, operand) = kinds(instruction);
         if matches!((result, operand), (Computed::Never, Computed::Never)) {
             continue;
@@ -45,7 +45,7 @@ pub fn registers(function: &Function<'_>) -> Vec<Computed> {
 }
 
 /// What an atomic operation takes the memory for. Floats are often swapped or compared as integers.
-pub fn atomic(instruction: &Instruction<'_>) -> Computed {
+pub fn atomic(instruction: &Statement<'_>) -> Computed {
     match instruction.has("add") {
         true => float(instruction.modifiers.last()).and(integer(instruction)),
         false => Computed::Never,
@@ -53,7 +53,7 @@ pub fn atomic(instruction: &Instruction<'_>) -> Computed {
 }
 
 /// The kinds of an instruction's result and of its other operands.
-fn kinds(instruction: &Instruction<'_>) -> (Computed, Computed) {
+fn kinds(instruction: &Statement<'_>) -> (Computed, Computed) {
     let last = || float(instruction.modifiers.last());
     let class = match instruction.ty {
         Some(ty) => ty.class,
@@ -97,7 +97,7 @@ fn float(modifier: Option<&&str>) -> Computed {
 }
 
 /// Compilers choose the sign of an operation freely, so every integer counts as signed.
-fn integer(instruction: &Instruction<'_>) -> Computed {
+fn integer(instruction: &Statement<'_>) -> Computed {
     match instruction.ty {
         Some(ty) if matches!(ty.class, Class::Signed | Class::Unsigned) => Computed::As(Element {
             class: ElementClass::Signed,

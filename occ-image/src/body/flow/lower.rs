@@ -11,9 +11,9 @@ use super::memory;
 use super::opcodes::{Effect, effect};
 use super::program::Program;
 use super::value::{ANY_OBJECT, STACK, Set, Value};
-use crate::body::syntax::declaration::Space;
-use crate::body::syntax::instruction::Operand;
-use crate::body::syntax::module::Module;
+use crate::ptx::declaration::Space;
+use crate::ptx::module::Module;
+use crate::ptx::statement::Operand;
 
 const MAX_DEPTH: usize = 24;
 /// Copies may hold this many times the instructions of the functions themselves, and some more.
@@ -48,7 +48,7 @@ pub fn solve<'a>(module: &'a Module, reachable: &Reachable<'a>, pointers: Set) -
 /// The size of a copy of a function.
 fn cost(reachable: &Reachable<'_>, function: usize) -> usize {
     let function = &reachable.functions[function].function;
-    function.instructions.len() + function.variables.len() + function.body.len() / 256 + 1
+    function.statements.len() + function.variables.len() + function.body.len() / 256 + 1
 }
 
 struct Lowering<'r, 'a> {
@@ -70,7 +70,7 @@ enum Passed {
 
 impl<'r, 'a> Lowering<'r, 'a> {
     fn body(&mut self, frame: &Frame<'r, 'a>) {
-        for (at, instruction) in frame.parsed.function.instructions.iter().enumerate() {
+        for (at, instruction) in frame.parsed.function.statements.iter().enumerate() {
             let builder = &mut self.builder;
             let result = match effect(instruction) {
                 Effect::Computes => {
@@ -110,7 +110,7 @@ impl<'r, 'a> Lowering<'r, 'a> {
     }
 
     fn other(&mut self, frame: &Frame<'r, 'a>, at: usize) {
-        let instruction = &frame.parsed.function.instructions[at];
+        let instruction = &frame.parsed.function.statements[at];
         if let Some(call) = Call::of(instruction) {
             return self.call(frame, at, &call);
         }
@@ -148,7 +148,7 @@ impl<'r, 'a> Lowering<'r, 'a> {
             Frame {
                 depth: caller.depth + 1,
                 in_loop: caller.in_loop || caller.parsed.in_loop[at],
-                loc: caller.loc.or(caller.parsed.function.instructions[at].loc),
+                loc: caller.loc.or(caller.parsed.function.statements[at].loc),
                 ..self.builder.frame(function)
             }
         } else {

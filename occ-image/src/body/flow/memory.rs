@@ -7,11 +7,11 @@ use super::graph::{NOTHING, Op, Transfer, WORD};
 use super::opcodes::direction;
 use super::program::Site;
 use super::value::Value;
-use crate::body::syntax::declaration::Space;
-use crate::body::syntax::instruction::{Instruction, Operand};
+use crate::ptx::declaration::Space;
+use crate::ptx::statement::{Operand, Statement};
 
 pub fn lower(builder: &mut Builder<'_, '_>, frame: &Frame<'_, '_>, at: usize) {
-    let instruction = &frame.parsed.function.instructions[at];
+    let instruction = &frame.parsed.function.statements[at];
     let opcode = instruction.opcode.as_bytes();
     let is_atomic = matches!(opcode, b"atom" | b"red");
     let is_plain =
@@ -109,7 +109,7 @@ pub fn lower(builder: &mut Builder<'_, '_>, frame: &Frame<'_, '_>, at: usize) {
 }
 
 /// A copy names the space of its destination, and then that of its source. A barrier is shared.
-fn space(instruction: &Instruction<'_>, nth: usize) -> Option<Space> {
+fn space(instruction: &Statement<'_>, nth: usize) -> Option<Space> {
     match (instruction.opcode.as_bytes(), nth) {
         (_, 0) => instruction.space,
         (b"cp", 1) => {
@@ -123,7 +123,7 @@ fn space(instruction: &Instruction<'_>, nth: usize) -> Option<Space> {
 }
 
 /// What a `cp.async` copies. A bulk copy's size is no measure of its alignment.
-fn copied_bytes(instruction: &Instruction<'_>) -> Option<u32> {
+fn copied_bytes(instruction: &Statement<'_>) -> Option<u32> {
     match instruction.operands[..] {
         [_, _, Operand::Integer(bytes @ (4 | 8 | 16)), ..]
             if instruction.opcode == "cp" && !instruction.has("bulk") =>

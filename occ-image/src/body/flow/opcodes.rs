@@ -1,6 +1,6 @@
 //! What each instruction does, as far as addresses and memory go.
 
-use crate::body::syntax::instruction::Instruction;
+use crate::ptx::statement::Statement;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effect {
@@ -21,7 +21,7 @@ pub enum Effect {
     Unknown,
 }
 
-pub fn effect(instruction: &Instruction<'_>) -> Effect {
+pub fn effect(instruction: &Statement<'_>) -> Effect {
     match instruction.opcode.as_bytes() {
         b"ld" | b"ldu" | b"st" | b"atom" | b"red" | b"cp" | b"ldmatrix" | b"stmatrix"
         | b"mbarrier" | b"wmma" | b"discard" => Effect::Accesses,
@@ -55,7 +55,7 @@ pub fn effect(instruction: &Instruction<'_>) -> Effect {
 }
 
 /// Whether an instruction reads and whether it writes at its `nth` memory operand.
-pub fn direction(instruction: &Instruction<'_>, nth: usize) -> (bool, bool) {
+pub fn direction(instruction: &Statement<'_>, nth: usize) -> (bool, bool) {
     match (instruction.opcode.as_bytes(), nth) {
         (b"ld" | b"ldu" | b"ldmatrix", _) => (true, false),
         (b"st" | b"stmatrix" | b"discard", 0) => (false, true),

@@ -1,7 +1,7 @@
 //! Numbers the things that an address can be traced to.
 
 use super::value::{STACK, Set, UNTRACED};
-use crate::body::syntax::declaration::Space;
+use crate::ptx::declaration::Space;
 
 /// What an address is an offset from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -4,8 +4,8 @@ use super::computed::Computed;
 use super::graph::{Graph, Node};
 use super::origins::Origins;
 use super::value::{Inputs, Set};
-use crate::body::syntax::declaration::{Space, Type};
-use crate::body::syntax::instruction::Loc;
+use crate::ptx::declaration::{Space, Type};
+use crate::ptx::statement::Loc;
 
 pub struct Program {
     pub graph: Graph,

@@ -1,9 +1,9 @@
 //! Parses operands, and resolves their names.
 
 use super::declaration::{Space, Type, Variable};
-use super::instruction::{Address, Operand};
+use super::lexer::{Lexer, is_word};
 use super::scopes::Scopes;
-use crate::ptx::lexer::{Lexer, is_word};
+use super::statement::{MemoryOperand, Operand};
 
 /// Brackets nest no deeper in PTX.
 const MAX_DEPTH: usize = 4;
@@ -229,11 +229,15 @@ impl<'a> Names<'a> {
             Vec::new()
         };
         lexer.eat_mark(b']');
-        Operand::Address(Box::new(Address {
+        let range = start..lexer.previous_end();
+        if lexer.first() == b'.' {
+            lexer.eat(".unified");
+        }
+        Operand::Address(Box::new(MemoryOperand {
             base,
             offset,
             rest,
-            range: start..lexer.previous_end(),
+            range,
         }))
     }
 }

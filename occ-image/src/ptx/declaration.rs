@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::ptx::lexer::{Lexer, is_word};
+use super::lexer::{Lexer, is_word};
 
 /// How the bits of a value are meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

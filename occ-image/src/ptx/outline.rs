@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::declaration::{Variable, attribute};
-use crate::ptx::lexer::{Lexer, is_word, skip_inert};
+use super::lexer::{Lexer, is_word, skip_inert};
 
 /// One top-level item. Ranges are bytes of [`Module::text`](super::module::Module::text).
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use super::declaration::{Space, Variable};
 use super::function::Function;
+use super::lexer::{Lexer, is_word};
 use super::outline::{self, Item, ItemKind};
 use crate::built::Declarations;
 use crate::identify::{Identified, identify};
-use crate::ptx::lexer::{Lexer, is_word};
 
 /// The text of a PTX file and its top-level items. An item is known by its position among them.
 pub struct Module {

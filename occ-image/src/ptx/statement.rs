@@ -1,12 +1,12 @@
-//! An instruction and its operands.
+//! An instruction as it is written, and its operands.
 
 use std::ops::Range;
 
 use super::declaration::{Space, Type};
 
-/// One instruction, known or not.
+/// The text of one instruction, known or not.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Instruction<'a> {
+pub struct Statement<'a> {
     /// Its `@p` or `@!p`.
     pub guard: Option<Guard>,
     /// `ld` of `ld.global.f32`. Empty for a statement that could not be read.
@@ -65,7 +65,7 @@ pub enum Operand<'a> {
     /// The target of a branch.
     Label(usize),
     /// `[base + offset]`.
-    Address(Box<Address<'a>>),
+    Address(Box<MemoryOperand<'a>>),
     /// `{a, b}`.
     Vector(Vec<Operand<'a>>),
     /// `(a, b)` of a call, or the targets of `brx.idx`.
@@ -82,7 +82,7 @@ pub enum Operand<'a> {
 
 /// A memory operand.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Address<'a> {
+pub struct MemoryOperand<'a> {
     /// A register, a variable, a symbol or an integer; or else `Other`.
     pub base: Operand<'a>,
     /// Bytes past the base. It includes any offset of a variable or symbol.
@@ -93,7 +93,7 @@ pub struct Address<'a> {
     pub range: Range<usize>,
 }
 
-impl<'a> Instruction<'a> {
+impl<'a> Statement<'a> {
     /// Whether it has a modifier, given without its dot.
     pub fn has(&self, modifier: &str) -> bool {
         self.modifiers.contains(&modifier)
@@ -105,7 +105,7 @@ impl<'a> Instruction<'a> {
     }
 
     /// Its memory operands, each with its position.
-    pub fn addresses(&self) -> impl Iterator<Item = (usize, &Address<'a>)> {
+    pub fn addresses(&self) -> impl Iterator<Item = (usize, &MemoryOperand<'a>)> {
         let operands = self.operands.iter().enumerate();
         operands.filter_map(|(position, operand)| match operand {
             Operand::Address(address) => Some((position, &**address)),

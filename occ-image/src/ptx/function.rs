@@ -1,13 +1,13 @@
-//! Parses an entry or a function into instructions.
+//! Parses an entry or a function into statements.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
 use super::declaration::{Space, Type, Variable, attribute};
-use super::instruction::{Guard, Instruction, Loc, Operand};
+use super::lexer::{Lexer, is_word};
 use super::operands::{Names, Register};
 use super::outline::Item;
-use crate::ptx::lexer::{Lexer, is_word};
+use super::statement::{Guard, Loc, Operand, Statement};
 
 /// A branch finds no label that is declared more scopes out than this.
 const MAX_SCOPES_OUT: usize = 64;
@@ -31,8 +31,8 @@ pub struct Function<'a> {
     pub variables: Vec<Variable>,
     /// Its labels, in the order of the text.
     pub labels: Vec<Label<'a>>,
-    /// Its instructions, in the order of the text.
-    pub instructions: Vec<Instruction<'a>>,
+    /// Its statements, in the order of the text.
+    pub statements: Vec<Statement<'a>>,
 }
 
 /// A place that a branch may go to.
@@ -41,7 +41,7 @@ pub struct Label<'a> {
     /// Its name, which other scopes may use too.
     pub name: &'a str,
     /// The position of the instruction after it, or the number of instructions if there is none.
-    pub instruction: usize,
+    pub statement: usize,
     /// Its text, with the colon.
     pub range: Range<usize>,
 }
@@ -54,7 +54,7 @@ impl<'a> Function<'a> {
             lexer: Lexer::new(&text.as_bytes()[..item.name.start], item.range.start),
             names: Names::new(text, item.range.len()),
             labels: Vec::new(),
-            instructions: Vec::new(),
+            statements: Vec::new(),
             loc: None,
             outermost: HashMap::new(),
             scope: 0,
@@ -87,7 +87,7 @@ impl<'a> Function<'a> {
             registers: parser.names.registers,
             variables: parser.names.variables,
             labels: parser.labels,
-            instructions: parser.instructions,
+            statements: parser.statements,
         }
     }
 }
@@ -97,7 +97,7 @@ struct Parser<'a> {
     lexer: Lexer<'a>,
     names: Names<'a>,
     labels: Vec<Label<'a>>,
-    instructions: Vec<Instruction<'a>>,
+    statements: Vec<Statement<'a>>,
     loc: Option<Loc>,
     /// For each file, line and column of inlined code, the line of its latest outermost call.
     outermost: HashMap<[u64; 3], Loc>,
@@ -229,7 +229,7 @@ impl<'a> Parser<'a> {
                 .insert((self.scope, opcode), self.labels.len());
             return self.labels.push(Label {
                 name: opcode,
-                instruction: self.instructions.len(),
+                statement: self.statements.len(),
                 range: start..self.lexer.previous_end(),
             });
         }
@@ -254,9 +254,9 @@ impl<'a> Parser<'a> {
             return self.unreadable(start);
         }
         if matches!(opcode.as_bytes(), b"bra" | b"brx") {
-            self.branches.push((self.instructions.len(), self.scope));
+            self.branches.push((self.statements.len(), self.scope));
         }
-        self.instructions.push(Instruction {
+        self.statements.push(Statement {
             guard,
             opcode,
             modifiers,
@@ -289,7 +289,7 @@ impl<'a> Parser<'a> {
 
     fn unreadable(&mut self, start: usize) {
         let end = self.rest_of_statement();
-        self.instructions.push(Instruction {
+        self.statements.push(Statement {
             guard: None,
             opcode: "",
             modifiers: Vec::new(),
@@ -313,7 +313,7 @@ impl<'a> Parser<'a> {
                 .find_map(|scope| self.label_names.get(&(scope, name)).copied())
         };
         for &(at, scope) in &self.branches {
-            let instruction = &mut self.instructions[at];
+            let instruction = &mut self.statements[at];
             let Some(target) = instruction.operands.last_mut() else {
                 continue;
             };

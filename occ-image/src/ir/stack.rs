@@ -1,0 +1,222 @@
+//! Finds where on the stack each register points, without regard to the order of instructions.
+
+use std::collections::HashMap;
+
+use super::draft::Draft;
+use super::kernel::{Instruction, Object, ObjectId, Value};
+use super::op::{Access, AccessKind, BinaryOp, Callee, Op};
+
+/// If the answer has not settled by then, every object is taken to escape.
+const MAX_PASSES: usize = 16;
+const WORD: i64 = 8;
+
+/// All that is ever put into a register, or into a word of the stack.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Held {
+    Nothing,
+    Constant(i64),
+    /// No address of an object that can be followed.
+    Other,
+    At(ObjectId, i64),
+    /// It may be any address in this object, or something else.
+    Within(ObjectId),
+}
+
+/// How an object is used, beyond loads and stores at fixed places.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Use {
+    Fixed,
+    ReadAnywhere,
+    WrittenAnywhere,
+    Escapes,
+}
+
+pub(super) struct Places {
+    registers: Vec<Held>,
+    pub uses: Vec<Use>,
+    words: HashMap<(ObjectId, i64), Held>,
+    /// The place that each load reads, by the register that stands for the load.
+    loads: HashMap<Value, (ObjectId, i64)>,
+    has_changed: bool,
+}
+
+pub(super) fn locate(draft: &mut Draft) -> Places {
+    let mut places = Places {
+        registers: vec![Held::Nothing; draft.sizes.len()],
+        uses: vec![Use::Fixed; draft.objects.len()],
+        words: HashMap::new(),
+        loads: HashMap::new(),
+        has_changed: false,
+    };
+    let code = || draft.blocks.iter().flat_map(|block| &block.code);
+    let objects = &draft.objects;
+    places.has_changed = code().any(
+        |(_, it)| matches!(it.op, Op::Address(object) if objects[object.index()].is_on_stack()),
+    );
+    for _ in 0..MAX_PASSES {
+        if !std::mem::take(&mut places.has_changed) {
+            break;
+        }
+        for (to, instruction) in code() {
+            let held = places.step(*to, instruction, objects);
+            places.registers[to.index()] = places.grow(places.registers[to.index()], held);
+        }
+    }
+    if places.has_changed {
+        places.uses.fill(Use::Escapes);
+        places.registers.fill(Held::Other);
+    }
+    for (object, &used) in draft.objects.iter_mut().zip(&places.uses) {
+        object.escapes |= used == Use::Escapes && object.is_on_stack();
+    }
+    places
+}
+
+impl Places {
+    /// The object and the offset of a load or a store that lies at a fixed place within one.
+    pub fn fixed(
+        &self,
+        access: &Access,
+        address: Value,
+        objects: &[Object],
+    ) -> Option<(ObjectId, i64)> {
+        let Held::At(object, offset) = self.registers[address.index()] else {
+            return None;
+        };
+        let start = offset.checked_add(access.offset)?;
+        let end = start.checked_add(access.bytes?.into())?;
+        let is_inside =
+            start >= 0 && end <= i64::from(u32::try_from(objects[object.index()].size?).ok()?);
+        let is_plain = matches!(access.kind, AccessKind::Load | AccessKind::Store);
+        (is_inside && is_plain).then_some((object, start))
+    }
+
+    fn mark(&mut self, held: Held, used: Use) {
+        if let Held::At(object, _) | Held::Within(object) = held
+            && self.uses[object.index()] < used
+        {
+            self.uses[object.index()] = used;
+            self.has_changed = true;
+        }
+    }
+
+    fn join(&mut self, a: Held, b: Held) -> Held {
+        use Held::{At, Nothing, Other, Within};
+        match (a, b) {
+            (Nothing, one) | (one, Nothing) => one,
+            _ if a == b => a,
+            (At(first, _) | Within(first), At(second, _) | Within(second)) if first != second => {
+                self.mark(a, Use::Escapes);
+                self.mark(b, Use::Escapes);
+                Within(first)
+            }
+            (At(object, _) | Within(object), _) | (_, At(object, _) | Within(object)) => {
+                Within(object)
+            }
+            _ => Other,
+        }
+    }
+
+    fn grow(&mut self, old: Held, more: Held) -> Held {
+        let grown = self.join(old, more);
+        self.has_changed |= grown != old;
+        grown
+    }
+
+    fn step(&mut self, to: Value, instruction: &Instruction, objects: &[Object]) -> Held {
+        let args = &instruction.args;
+        let arg = |position: usize| self.registers[args[position].index()];
+        match instruction.op {
+            Op::Constant(number) => return Held::Constant(number),
+            Op::Address(object) if objects[object.index()].is_on_stack() => {
+                return Held::At(object, 0);
+            }
+            Op::Convert(from) if from.size == instruction.ty.size => return arg(0),
+            Op::ToGeneric(_) | Op::FromGeneric(_) if !matches!(arg(0), Held::Constant(_)) => {
+                return arg(0);
+            }
+            Op::Select => return self.join(arg(1), arg(2)),
+            Op::Compare(..) | Op::Hint => return Held::Other,
+            Op::Binary(op @ (BinaryOp::Add | BinaryOp::Or)) => match (arg(0), arg(1)) {
+                (Held::At(object, offset), Held::Constant(number))
+                | (Held::Constant(number), Held::At(object, offset)) => {
+                    // Compilers add to an aligned address by setting its low bits.
+                    let align = objects[object.index()].align as i64;
+                    if op == BinaryOp::Add || (0..align).contains(&number) && offset & number == 0 {
+                        return Held::At(object, offset.wrapping_add(number));
+                    }
+                }
+                _ => {}
+            },
+            Op::Result(lane) => return self.loaded(args[0], lane, instruction.ty.size.into()),
+            Op::Access(access) => {
+                self.access(to, &access, args, objects);
+                return Held::Other;
+            }
+            _ => {}
+        }
+        let mut held = Held::Other;
+        for arg in args {
+            let arg = self.registers[arg.index()];
+            match instruction.op {
+                op if op.is_pure() => held = self.join(held, arg),
+                Op::Call(Callee::Printf) => self.mark(arg, Use::ReadAnywhere),
+                _ => self.mark(arg, Use::Escapes),
+            }
+        }
+        held
+    }
+
+    fn access(&mut self, to: Value, access: &Access, args: &[Value], objects: &[Object]) {
+        let fixed = self.fixed(access, args[0], objects);
+        let Some((object, start)) = fixed else {
+            let used = match access.writes {
+                true => Use::WrittenAnywhere,
+                false => Use::ReadAnywhere,
+            };
+            self.mark(self.registers[args[0].index()], used);
+            for stored in &args[1..] {
+                self.mark(self.registers[stored.index()], Use::Escapes);
+            }
+            self.loads.remove(&to);
+            return;
+        };
+        if access.reads {
+            self.loads.insert(to, (object, start));
+        }
+        let size = access.ty.map_or(1, |ty| i64::from(ty.size));
+        for (lane, stored) in args[1..].iter().enumerate() {
+            let (start, mut held) = (start + lane as i64 * size, self.registers[stored.index()]);
+            if size != WORD || start % WORD != 0 || self.uses[object.index()] != Use::Fixed {
+                self.mark(held, Use::Escapes);
+                held = Held::Other;
+            }
+            for word in start / WORD..=(start + size - 1) / WORD {
+                let grown = self.grow(self.word(object, word), held);
+                self.words.insert((object, word), grown);
+            }
+        }
+    }
+
+    fn word(&self, object: ObjectId, word: i64) -> Held {
+        *self.words.get(&(object, word)).unwrap_or(&Held::Nothing)
+    }
+
+    fn loaded(&mut self, load: Value, lane: u16, size: i64) -> Held {
+        let Some(&(object, start)) = self.loads.get(&load) else {
+            return Held::Other;
+        };
+        let start = start + i64::from(lane) * size;
+        if size == WORD && start % WORD == 0 && self.uses[object.index()] == Use::Fixed {
+            // Nothing is ever stored in a parameter of the entry.
+            return *self
+                .words
+                .get(&(object, start / WORD))
+                .unwrap_or(&Held::Other);
+        }
+        for word in start / WORD..=(start + size - 1) / WORD {
+            self.mark(self.word(object, word), Use::Escapes);
+        }
+        Held::Other
+    }
+}
