@@ -44,6 +44,8 @@ pub mod ptx;
 mod signature;
 mod target;
 #[doc(hidden)]
+pub mod values;
+#[doc(hidden)]
 pub mod workload;
 
 pub use entry::{Entry, ResourceUsage as Resources};

@@ -12,7 +12,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for (index, item) in module.items().iter().enumerate().take(64) {
         assert!(text.get(item.range.clone()).is_some());
         module.references(index);
-        for instruction in module.function(index).iter().flat_map(|f| &f.instructions) {
+        for instruction in module.function(index).iter().flat_map(|f| &f.statements) {
             assert!(text.get(instruction.range.clone()).is_some());
         }
         if item.kind != ItemKind::Entry {

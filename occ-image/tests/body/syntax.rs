@@ -15,7 +15,7 @@ fn every_sample_is_understood() {
             if item.kind == ItemKind::Entry {
                 entries.push(module.name(index));
             }
-            for instruction in module.function(index).iter().flat_map(|f| &f.instructions) {
+            for instruction in module.function(index).iter().flat_map(|f| &f.statements) {
                 let text = &module.text()[instruction.range.clone()];
                 assert!(
                     !instruction.opcode.is_empty() && text.ends_with(';'),
@@ -117,7 +117,7 @@ fn scopes_hide_registers_and_labels() {
         &[Label(2)],
     ];
     assert_eq!(operands, expected);
-    assert_eq!(function.labels[2].instruction, 6);
+    assert_eq!(function.labels[2].statement, 6);
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn no_range_ends_within_a_character() {
             .unwrap();
     for (index, item) in module.items().iter().enumerate() {
         assert!(module.text().get(item.range.clone()).is_some());
-        for instruction in module.function(index).iter().flat_map(|f| &f.instructions) {
+        for instruction in module.function(index).iter().flat_map(|f| &f.statements) {
             assert!(module.text().get(instruction.range.clone()).is_some());
         }
     }
