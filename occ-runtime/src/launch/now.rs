@@ -4,12 +4,13 @@ use std::{ffi::c_void, ptr};
 
 use cudarc::driver::{CudaStream, sys::CUresult};
 
+use super::call::{Arg, BufferArg, Call};
 use crate::{
-    call::{Arg, BufferArg, Call},
+    base::{Error, Fault, Result},
     driver,
-    error::{Error, Fault, Result},
-    memo::Prepared,
-    plan::Plan,
+    memory::Release,
+    planner::Plan,
+    prepare::Prepared,
 };
 
 /// Launches `call` and records its buffers' events. `params` has room for a pointer to each argument.
@@ -123,9 +124,7 @@ pub(crate) fn release(call: Call, stream: &CudaStream) -> Result<()> {
     if driver::is_held(stream) {
         driver::enter(stream.context())?;
     }
-    call.buffers()
-        .map(|buffer| buffer.release.now(stream))
-        .fold(Ok(()), Result::and)
+    Release::all(call.buffers().map(|buffer| (buffer.release, false)), stream)
         .map_err(|fault| fault.of(call.kernel.binding.name))
 }
 

@@ -5,12 +5,8 @@ use std::{
     hash::{Hash, Hasher},
 };
 
-use super::{device::Device, kernel::Compiled};
-use crate::{
-    dim::{AXIS_NAMES, Dim3, MAX_THREADS, WARP},
-    error::{Error, Result},
-    occupancy::register_bound,
-};
+use super::{device::Device, kernel::Compiled, occupancy::register_bound};
+use crate::base::{AXIS_NAMES, Dim3, Error, MAX_THREADS, Result, WARP};
 
 pub(crate) const MAX_CLUSTER: u32 = 16;
 
@@ -24,6 +20,8 @@ pub(crate) struct BlockKeys {
     pub max_block: u32,
     pub pow2_block: bool,
     pub cluster: Option<Dim3>,
+    /// The call asks for more than one thread on an axis where the kernel does not tell threads apart.
+    pub overrides_flat: bool,
 }
 
 /// A `block` key with `_` in it: the threads on each axis, and 0 where they are the planner's to choose.

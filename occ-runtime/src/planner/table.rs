@@ -7,15 +7,13 @@ use super::{
     device::Device,
     kernel::Compiled,
     limits::{BlockKeys, Blocks, refuse_block},
+    plan::Footprint,
+    reason::Reason,
     shortlists::Shortlists,
     size::{BlockSize, OccupancyQueries},
     smem::SmemRule,
 };
-use crate::{
-    dim::{Dim3, WARP},
-    error::{Error, Result},
-    plan::Footprint,
-};
+use crate::base::{Dim3, Error, Result, WARP};
 
 /// Plans the calls of one kernel with one set of keys.
 #[derive(Debug)]
@@ -32,6 +30,8 @@ pub(crate) struct Planner {
     pub sizes: Vec<BlockSize>,
     pub shortlists: Shortlists,
     pub(super) choices: Choices,
+    /// The reason for all of the model's choices, where the extent has no part in it.
+    pub(super) body_reason: Option<Reason>,
     /// Allowed sizes that need more shared memory than there is, and how much.
     pub oversized: Vec<(u32, usize)>,
 }
@@ -105,6 +105,10 @@ impl Planner {
         };
         let footprint = Footprint::of(&kernel.resources);
         Ok(Self {
+            body_reason: kernel
+                .workload
+                .as_deref()
+                .map_or(Some(Reason::Occupancy), Reason::of_body),
             device,
             kernel,
             footprint,

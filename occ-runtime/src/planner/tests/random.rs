@@ -5,12 +5,12 @@ use std::sync::{Arc, LazyLock};
 use fastrand::Rng;
 use occ_image::{body::Module, workload::Workload};
 
-use crate::planner::*;
 use crate::{
-    dim::Dim3,
-    error::Result,
-    occupancy::{Profile, register_bound},
-    resources::Resources,
+    base::{Dim3, Resources, Result},
+    planner::{
+        occupancy::{Profile, register_bound},
+        *,
+    },
 };
 
 const KERNELS: u64 = 1500;
@@ -100,6 +100,7 @@ fn case(rng: &mut Rng) -> Result<Case> {
     let max_block = sometimes(rng, 3, |rng| number(rng, 15)).filter(|_| block.is_none());
     let keys = BlockKeys {
         exactly: block,
+        overrides_flat: false,
         partial: sometimes(rng, 5, |rng| {
             PartialBlock(
                 rng.choice([

@@ -1,0 +1,80 @@
+//! Launches a call, and does what `OCC_DEBUG` and its options ask for.
+
+use std::ffi::c_void;
+
+use cudarc::driver::CudaStream;
+
+use super::{
+    checked,
+    describe::{self, name},
+    wait::run_to_end,
+    words::words,
+};
+use crate::{
+    base::Result,
+    driver,
+    launch::{call::Call, pending::directly, queue},
+};
+
+/// Whether a call that is not checked may need more than [`queue::launch`]. The answer never changes.
+pub(crate) fn may_watch() -> bool {
+    let words = words();
+    cfg!(feature = "tracing") || words.log || words.sync || words.check
+}
+
+/// [`queue::launch`], with the log, the wait and the check where they are asked for.
+///
+/// # Safety
+/// As for that function.
+pub(crate) unsafe fn launch(
+    call: Call,
+    stream: &CudaStream,
+    params: &mut [*mut c_void],
+    checked: bool,
+) -> Result<()> {
+    let checked = checked || words().check;
+    if describe::is_wanted() {
+        describe::log(call);
+    }
+    // SAFETY: the caller vouches for it.
+    let mut plain = || unsafe { queue::launch(call, stream, params) };
+    if !checked && !words().sync {
+        return plain();
+    }
+    directly(stream, || {
+        if !make_idle(call, stream)? {
+            if checked {
+                checked::say_unchecked(call, "its stream is being captured");
+            }
+            return plain();
+        }
+        // SAFETY: the caller vouches for it.
+        if checked && unsafe { checked::run(call, stream) }? {
+            return Ok(());
+        }
+        run_to_end(call, stream, checked, plain)
+    })
+}
+
+/// Waits for earlier work, whose faults are not this call's. False if the stream is being captured, and cannot wait.
+fn make_idle(call: Call, stream: &CudaStream) -> Result<bool> {
+    driver::enter(stream.context())?;
+    let idle = driver::is_capturing(stream).and_then(|is_capturing| match is_capturing {
+        true => Ok(false),
+        false => driver::synchronize(stream).map(|()| true),
+    });
+    idle.map_err(|fault| fault.of(name(call)))
+}
+
+/// If the call is a checked one, runs it and says so. The tuner's trials are not checked, so a kernel that strays must
+/// not get that far.
+///
+/// # Safety
+/// As for [`queue::launch`], and nothing is pending.
+#[cfg(feature = "tune")]
+pub(crate) unsafe fn rehearse(call: Call, stream: &CudaStream, checked: bool) -> Result<bool> {
+    // SAFETY: the caller vouches for it.
+    Ok((checked || words().check)
+        && make_idle(call, stream)?
+        && unsafe { checked::run(call, stream) }?)
+}
