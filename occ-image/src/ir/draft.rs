@@ -36,6 +36,7 @@ pub(super) struct DraftBlock {
     /// Each instruction, after the register that it writes.
     pub code: Vec<(Value, Instruction)>,
     pub terminator: Terminator,
+    pub start: Source,
     pub source: Source,
 }
 
@@ -49,6 +50,7 @@ impl Draft {
         self.blocks.push(DraftBlock {
             code: Vec::new(),
             terminator: Terminator::Exit,
+            start: source,
             source,
         });
         BlockId(self.blocks.len() as u32 - 1)

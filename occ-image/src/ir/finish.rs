@@ -74,6 +74,7 @@ pub(super) fn finish(mut draft: Draft, graph: Graph, mut all: Vec<Instruction>) 
         .map(|(position, ((block, range), predecessors))| Block {
             range,
             terminator: block.terminator,
+            start: block.start,
             source: block.source,
             predecessors,
             dominator: graph.dominators.parents[position],

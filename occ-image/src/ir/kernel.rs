@@ -102,7 +102,7 @@ pub struct Instruction {
     pub guard: Option<Value>,
     /// Its block.
     pub block: BlockId,
-    /// Its statement. For a phi, that is a statement near the start of its block.
+    /// Its statement. For a phi, that is the start of its block.
     pub source: Source,
 }
 
@@ -174,6 +174,8 @@ pub struct Block {
     pub range: Range<u32>,
     /// Where a thread goes next.
     pub terminator: Terminator,
+    /// The statement at which it starts. An empty block may share that with the next.
+    pub start: Source,
     /// The statement that ends it.
     pub source: Source,
     /// The blocks that lead to it, each once and in order.

@@ -186,7 +186,7 @@ impl Renamer<'_> {
                 args: Vec::new(),
                 guard: None,
                 block,
-                source: draft.blocks[block.index()].source,
+                source: draft.blocks[block.index()].start,
             });
             if block.0 != 0 {
                 self.unfilled.push((value, register));
