@@ -1,6 +1,6 @@
 //! Sets of the things that a value is computed from.
 
-use std::ops::{BitOr, BitOrAssign};
+use std::ops::{BitAnd, BitOr, BitOrAssign};
 
 use crate::ir::Special;
 
@@ -106,5 +106,16 @@ impl BitOrAssign for Inputs {
     #[inline(always)]
     fn bitor_assign(&mut self, other: Self) {
         *self = *self | other;
+    }
+}
+
+impl BitAnd for Inputs {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self {
+            registers: self.registers & other.registers,
+            params: self.params & other.params,
+        }
     }
 }

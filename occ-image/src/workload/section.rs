@@ -1,5 +1,7 @@
 //! Parts of a kernel that repeat alike, and what each does.
 
+use crate::values::Origin;
+
 /// Further patterns of one section are left out, so that a huge kernel costs no more to plan.
 const MAX_ACCESSES: usize = 12;
 const MAX_SECTIONS: usize = 8;
@@ -23,7 +25,7 @@ pub struct Section {
     /// Barriers of the whole block.
     pub barriers: f32,
     /// Accesses to global memory.
-    pub accesses: Vec<Access>,
+    pub accesses: Vec<Traffic>,
 }
 
 /// How the threads of a block share a section.
@@ -40,9 +42,9 @@ pub enum Deal {
 
 /// Accesses to one buffer that move alike from thread to thread.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Access {
+pub struct Traffic {
     /// What they do.
-    pub kind: AccessKind,
+    pub kind: TrafficKind,
     /// The size of one.
     pub bytes: u32,
     /// Bytes between neighbouring threads on each axis.
@@ -57,12 +59,12 @@ pub struct Access {
     pub advances: bool,
     /// How many a thread makes.
     pub count: f32,
-    pub(super) buffer: Option<usize>,
+    pub(super) buffer: Option<Origin>,
 }
 
 /// What an access does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AccessKind {
+pub enum TrafficKind {
     /// `ld`.
     Load,
     /// `st`.
@@ -93,19 +95,18 @@ impl Actors {
         }
     }
 
-    /// The threads of two paths that meet. `None` is a path that no thread takes.
-    pub(super) fn join(a: Option<Self>, b: Option<Self>) -> Option<Self> {
-        let both = a.zip(b).map(|(a, b)| Self {
-            one_lane: a.one_lane && b.one_lane,
-            one_warp: a.one_warp && b.one_warp,
-        });
-        both.or(a).or(b)
+    /// The threads of two paths that meet.
+    pub(super) fn or(self, other: Self) -> Self {
+        Self {
+            one_lane: self.one_lane && other.one_lane,
+            one_warp: self.one_warp && other.one_warp,
+        }
     }
 }
 
 impl Section {
-    pub(super) fn record(&mut self, access: Access) {
-        let pattern = |access: &Access| Access {
+    pub(super) fn record(&mut self, access: Traffic) {
+        let pattern = |access: &Traffic| Traffic {
             count: 0.0,
             ..*access
         };
@@ -138,7 +139,7 @@ impl Section {
         sum.collisions += self.collisions * times;
         sum.barriers += self.barriers * times;
         for access in self.accesses {
-            sum.record(Access {
+            sum.record(Traffic {
                 count: access.count * times,
                 ..access
             });

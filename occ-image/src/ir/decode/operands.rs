@@ -136,6 +136,7 @@ impl Decoder<'_, '_> {
             Operand::Register(register) => self.draft.sizes[self.names.register(register).index()],
             Operand::Not(_) => 0,
             Operand::Special(_) => 4,
+            Operand::Float(text) if text.starts_with("0f") || text.starts_with("0F") => 4,
             _ => self.draft.address_size,
         }
     }

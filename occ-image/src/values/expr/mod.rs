@@ -30,6 +30,14 @@ const MAX_TERMS: usize = 24;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Expr(u32);
 
+impl Expr {
+    /// Its position among the expressions of its analysis.
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 /// How bits are read as a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sign {
@@ -180,6 +188,10 @@ impl Exprs {
             all: kernel.values().map(opaque).collect(),
             known: HashMap::default(),
         }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.all.len()
     }
 
     /// The top of an expression.
