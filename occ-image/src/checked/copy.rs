@@ -19,8 +19,10 @@ pub struct Place {
 /// All that a copy depends on, apart from the image. Calls that agree in it share a copy.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Setting {
-    /// The call's buffers.
-    pub buffers: Vec<Place>,
+    /// The call's buffers. `None` is one that the kernel reaches only through a table of pointers or a tensor map.
+    pub buffers: Vec<Option<Place>>,
+    /// Whether the buffers are all that the call may reach. An access that lies in no region is then stray.
+    pub is_closed: bool,
     /// The positions of the parameters whose values are too small to be addresses.
     pub numbers: Vec<usize>,
     /// The most registers that a thread may have.

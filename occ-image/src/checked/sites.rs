@@ -169,7 +169,7 @@ impl Sites {
                         param: index,
                         offset,
                     };
-                    setting.buffers.iter().position(|it| *it == place)
+                    setting.buffers.iter().position(|it| *it == Some(place))
                 }),
                 Origin::Variable { item, local, .. } => self.variables.get(&(item, local)).copied(),
                 Origin::Stack => {
@@ -188,7 +188,7 @@ impl Sites {
         if is_open || regions.is_empty() || may_be_local && self.exposes_params {
             (regions, may_be_local) = (reachable, true);
             is_open = match access.space {
-                None | Some(Space::Global) => true,
+                None | Some(Space::Global) => !setting.is_closed,
                 Some(Space::Shared) => self.has_hidden_smem,
                 _ => return None,
             };

@@ -81,7 +81,9 @@ fn random_program(rng: &mut Rng) -> String {
 }
 
 fn a_copy_skips_exactly_the_stray_accesses_of_a_random_program() {
-    let buffers = (0..2).map(|param| Place { param, offset: 0 }).collect();
+    let buffers = (0..2)
+        .map(|param| Some(Place { param, offset: 0 }))
+        .collect();
     let setting = Setting {
         buffers,
         ..Setting::default()
@@ -182,10 +184,10 @@ fn line_ends_and_comments_change_nothing() {
 
 fn damaged_text_never_panics() {
     let (text, mut copies) = (include_bytes!("awkward.ptx"), 0);
-    let buffers = vec![Place {
+    let buffers = vec![Some(Place {
         param: 0,
         offset: 0,
-    }];
+    })];
     let setting = Setting {
         buffers,
         ..Setting::default()

@@ -47,10 +47,10 @@ pub fn setting(module: &Module, entry: &str) -> Setting {
     Setting {
         buffers: buffers
             .into_iter()
-            .map(|param| Place { param, offset: 0 })
+            .map(|param| Some(Place { param, offset: 0 }))
             .collect(),
         numbers,
-        max_registers: None,
+        ..Setting::default()
     }
 }
 

@@ -80,12 +80,8 @@ fn setting(call: Call, max_registers: Option<u32>) -> Setting {
         ..Setting::default()
     };
     for (param, (declared, arg)) in call.kernel.binding.params.iter().zip(call.args).enumerate() {
-        setting
-            .buffers
-            .extend(arg.buffers().iter().map(|buffer| Place {
-                param,
-                offset: buffer.offset as _,
-            }));
+        let offsets = arg.buffers().iter().map(|buffer| buffer.offset as _);
+        (setting.buffers).extend(offsets.map(|offset| Some(Place { param, offset })));
         if Scalar::of(declared, arg).is_some_and(|scalar| !scalar.may_be_address()) {
             setting.numbers.push(param);
         }
