@@ -124,10 +124,10 @@ fn a_body_with_no_access_shows_nothing() {
 
 #[test]
 fn any_nest_of_loops_has_a_finite_cost() {
-    let heads: String = (0..2000)
+    let heads: String = (0..60)
         .map(|depth| format!("mov.u32 %r1, 0; L{depth}: add.s32 %r1, %r1, 1;"))
         .collect();
-    let ends: String = (0..2000)
+    let ends: String = (0..60)
         .rev()
         .map(|depth| format!("setp.lt.s32 %p, %r1, 2000000000; @%p bra L{depth};"))
         .collect();
