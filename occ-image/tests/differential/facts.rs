@@ -4,14 +4,8 @@ use std::collections::BTreeSet;
 
 use occ_image::body::{Answer, ElementClass, Facts, Usage};
 
-use crate::judge::{Kernel, Verdict, ensure};
+use crate::judge::{Subject, Verdict, ensure};
 use crate::machine::{Access, End, Object, Run, TABLE, Thread, buffer};
-
-/// The parameter and the word of it that point to a buffer.
-fn place(thread: &Thread, address: u64) -> Option<(usize, usize)> {
-    let mut params = thread.arguments.iter().enumerate();
-    params.find_map(|(param, words)| Some((param, words.iter().position(|&it| it == address)?)))
-}
 
 /// What the facts say of a parameter as a whole, and of one word of it.
 fn usages(facts: &Facts, (param, word): (usize, usize)) -> impl Iterator<Item = &Usage> {
@@ -23,19 +17,19 @@ fn allows(read: Answer, written: Answer, access: &Access<'_>) -> bool {
     (!access.reads || read != Answer::No) && (!access.writes || written != Answer::No)
 }
 
-pub fn check(kernel: &Kernel<'_>, facts: &Facts, thread: &Thread, run: &Run<'_>) -> Verdict {
+pub fn check(subject: &Subject<'_>, facts: &Facts, thread: &Thread, run: &Run<'_>) -> Verdict {
     for access in run.accesses() {
         check_access(facts, thread, access)?;
     }
-    check_unread_registers(kernel, facts, thread, run)?;
-    check_alignment(kernel, facts, thread)?;
-    check_strides(kernel, facts, thread)
+    check_unread_registers(subject, facts, thread, run)?;
+    check_alignment(subject, facts, thread)?;
+    check_strides(subject, facts, thread)
 }
 
 fn check_access(facts: &Facts, thread: &Thread, access: &Access<'_>) -> Verdict {
     match access.object {
         Object::Buffer(number) => {
-            let place = place(thread, buffer(number));
+            let place = thread.place(buffer(number));
             ensure!(
                 place.is_some() || facts.reaches_further != Answer::No,
                 "reaches_further",
@@ -51,7 +45,7 @@ fn check_access(facts: &Facts, thread: &Thread, access: &Access<'_>) -> Verdict 
             }
             let stored = access
                 .stored
-                .and_then(|it| self::place(thread, it).filter(|_| it >> 48 != 0));
+                .and_then(|it| thread.place(it).filter(|_| it >> 48 != 0));
             for usage in stored
                 .filter(|_| number == TABLE)
                 .into_iter()
@@ -80,7 +74,7 @@ fn check_access(facts: &Facts, thread: &Thread, access: &Access<'_>) -> Verdict 
 
 /// A register that is said not to be read makes no difference to what a thread leaves behind.
 fn check_unread_registers(
-    kernel: &Kernel<'_>,
+    subject: &Subject<'_>,
     facts: &Facts,
     thread: &Thread,
     run: &Run<'_>,
@@ -96,7 +90,7 @@ fn check_unread_registers(
         other.nctaid[axis] += u32::from(reads.nctaid == Answer::No);
     }
     ensure!(
-        kernel.run(&other).output == run.output,
+        subject.run(&other).output == run.output,
         "axes",
         "{other:?} differs, against {:?}",
         facts.axes
@@ -105,16 +99,16 @@ fn check_unread_registers(
 }
 
 /// No access succeeds through a pointer that lacks the alignment that it is said to need.
-fn check_alignment(kernel: &Kernel<'_>, facts: &Facts, thread: &Thread) -> Verdict {
+fn check_alignment(subject: &Subject<'_>, facts: &Facts, thread: &Thread) -> Verdict {
     for number in 0..=TABLE {
-        let Some((param, word)) = place(thread, buffer(number)) else {
+        let Some((param, word)) = thread.place(buffer(number)) else {
             continue;
         };
         let align = usages(facts, (param, word)).last().unwrap().align;
         if align > 1 {
             let mut other = thread.clone();
             other.arguments[param][word] += align as u64 / 2;
-            let run = kernel.run(&other);
+            let run = subject.run(&other);
             let access = run
                 .accesses()
                 .find(|it| it.object == Object::Buffer(number));
@@ -129,7 +123,7 @@ fn check_alignment(kernel: &Kernel<'_>, facts: &Facts, thread: &Thread) -> Verdi
 }
 
 /// A kernel is not said to need a full grid if one block of it does what three do between them.
-fn check_strides(kernel: &Kernel<'_>, facts: &Facts, thread: &Thread) -> Verdict {
+fn check_strides(subject: &Subject<'_>, facts: &Facts, thread: &Thread) -> Verdict {
     if facts.strides != Answer::No && facts.axes[0].needed != Answer::Yes {
         return Ok(());
     }
@@ -141,7 +135,7 @@ fn check_strides(kernel: &Kernel<'_>, facts: &Facts, thread: &Thread) -> Verdict
             thread.ctaid[0],
             thread.nctaid[0],
         ) = (0, 1, block, blocks);
-        let run = kernel.run(&thread);
+        let run = subject.run(&thread);
         (run.end == End::Exited).then(|| BTreeSet::from_iter(run.output.into_keys()))
     };
     let (Some(alone), Some(first)) = (written(0, 1), written(0, 3)) else {

@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 
 use occ_image::body::{self, Facts};
+use occ_image::ir::Kernel;
+use occ_image::values::{Given, Values};
 
 use crate::machine::{End, Module, Run, Thread, run};
+use crate::values::{self, Known};
 use crate::{facts, shrink};
 
 const MAX_STEPS: usize = 2000;
@@ -43,13 +46,13 @@ impl<'a> Parsed<'a> {
     }
 }
 
-pub struct Kernel<'a> {
+pub struct Subject<'a> {
     pub module: &'a Parsed<'a>,
     pub entry: &'a str,
     pub is_generated: bool,
 }
 
-impl<'a> Kernel<'a> {
+impl<'a> Subject<'a> {
     pub fn run(&self, thread: &Thread) -> Run<'a> {
         run(&self.module.interpreted, self.entry, thread, MAX_STEPS)
     }
@@ -58,15 +61,40 @@ impl<'a> Kernel<'a> {
         Facts::read(&self.module.read, self.entry).expect("the entry exists")
     }
 
-    fn check(&self, facts: &Facts, thread: &Thread, tally: &mut Tally) -> Verdict {
-        let run = self.run(thread);
+    fn read(&self) -> Reading {
+        let kernel = Kernel::read(&self.module.read, self.entry).expect("the entry can be read");
+        Reading {
+            facts: self.facts(),
+            values: Values::analyse(&kernel, &Given::default()),
+            kernel,
+        }
+    }
+
+    fn check(&self, reading: &Reading, thread: &Thread, tally: &mut Tally) -> Verdict {
+        let (
+            Reading {
+                facts,
+                kernel,
+                values,
+            },
+            run,
+        ) = (reading, self.run(thread));
         tally.threads += 1;
         tally.finished += usize::from(run.end == End::Exited);
+        values::check(kernel, values, thread, &run, &mut tally.symbolic)?;
+        let values = Values::analyse(kernel, &values::given(kernel, thread));
+        values::check(kernel, &values, thread, &run, &mut tally.given)?;
         if self.is_generated {
             facts::check_signature(facts)?;
         }
         facts::check(self, facts, thread, &run)
     }
+}
+
+struct Reading {
+    facts: Facts,
+    kernel: Kernel,
+    values: Values,
 }
 
 #[derive(Debug, Default)]
@@ -75,6 +103,10 @@ pub struct Tally {
     pub threads: usize,
     /// The threads that ran to their end.
     pub finished: usize,
+    /// What was known without any of a call's numbers.
+    pub symbolic: Known,
+    /// What was known with some or all of them.
+    pub given: Known,
 }
 
 #[derive(Default)]
@@ -85,42 +117,66 @@ pub struct Judge {
 }
 
 impl Judge {
-    pub fn examine(&mut self, kernel: &Kernel<'_>, threads: &[Thread]) {
+    pub fn examine(&mut self, subject: &Subject<'_>, threads: &[Thread]) {
         self.tally.kernels += 1;
-        let facts = kernel.facts();
+        let reading = subject.read();
         for thread in threads {
-            let Err(Disagreement { claim, .. }) = kernel.check(&facts, thread, &mut self.tally)
+            let Err(Disagreement { claim, .. }) = subject.check(&reading, thread, &mut self.tally)
             else {
                 continue;
             };
+            // A kernel that has lost an instruction that it needs would show nothing.
+            let is_defined = |subject: &Subject<'_>| subject.run(thread).end != End::Undefined;
+            let was_defined = is_defined(subject);
             let again = |text: &str| {
                 let module = &Parsed::new(text);
-                let kernel = Kernel { module, ..*kernel };
-                let verdict = kernel.check(&kernel.facts(), thread, &mut Tally::default());
+                let subject = Subject { module, ..*subject };
+                let verdict = subject.check(&subject.read(), thread, &mut Tally::default());
                 verdict
                     .err()
-                    .filter(|it| it.claim == claim)
+                    .filter(|it| it.claim == claim && (is_defined(&subject) || !was_defined))
                     .map(|it| it.detail)
             };
             let (entries, _) = self.failures.entry(claim).or_insert_with(|| {
                 let small =
-                    shrink::shrink(kernel.module.text, kernel.entry, |it| again(it).is_some());
+                    shrink::shrink(subject.module.text, subject.entry, |it| again(it).is_some());
                 let detail = again(&small).unwrap_or_default();
                 (Vec::new(), format!("{detail}\n{thread:?}\n{small}"))
             });
-            entries.push(kernel.entry.to_owned());
+            entries.push(subject.entry.to_owned());
             break;
         }
     }
 
-    /// Fails if anything disagreed.
-    pub fn conclude(self) -> Tally {
+    /// Fails if anything disagreed, or if fewer than these percentages of addresses and of trips were known.
+    pub fn conclude(self, addresses: usize, trips: usize) {
         println!("{:?}", self.tally);
         let failures = self.failures.iter();
         let report = failures.map(|(claim, (entries, first))| {
             format!("`{claim}` is wrong in {entries:?}: {first}\n")
         });
         assert!(self.failures.is_empty(), "{}", report.collect::<String>());
-        self.tally
+        let Tally {
+            threads,
+            finished,
+            symbolic,
+            given,
+            ..
+        } = self.tally;
+        assert!(2 * finished > threads, "too few threads ran to their end");
+        for known in [symbolic, given] {
+            assert!(
+                100 * known.bases > 75 * known.sites,
+                "too few bases are known"
+            );
+            assert!(
+                100 * known.addresses > addresses * known.sites,
+                "too few addresses are known"
+            );
+            assert!(
+                100 * known.trips > trips * known.loops,
+                "too few trips are known"
+            );
+        }
     }
 }

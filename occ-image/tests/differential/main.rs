@@ -9,8 +9,10 @@ mod facts;
 mod generate;
 mod judge;
 mod machine;
+mod replay;
 mod samples;
 mod shrink;
+mod values;
 
 use std::env;
 use std::ops::Range;
@@ -21,7 +23,7 @@ use libtest_mimic::{Arguments, Trial};
 
 use compiler::Compiler;
 use generate::program::Program;
-use judge::{Judge, Kernel, Parsed};
+use judge::{Judge, Parsed, Subject};
 use machine::{End, Module, Thread, run};
 
 fn seeds(default: u64) -> Range<u64> {
@@ -39,12 +41,12 @@ fn threads(seed: u64) -> [Thread; 4] {
 }
 
 fn examine(judge: &mut Judge, module: &Parsed<'_>, seed: u64) {
-    let kernel = Kernel {
+    let subject = Subject {
         module,
         entry: &format!("k{seed}"),
         is_generated: true,
     };
-    judge.examine(&kernel, &threads(seed));
+    judge.examine(&subject, &threads(seed));
 }
 
 fn generated_ptx(source: fn(u64) -> String, count: u64) {
@@ -52,8 +54,7 @@ fn generated_ptx(source: fn(u64) -> String, count: u64) {
     for seed in seeds(count) {
         examine(&mut judge, &Parsed::new(&source(seed)), seed);
     }
-    let tally = judge.conclude();
-    assert!(tally.finished * 2 > tally.threads, "{tally:?}");
+    judge.conclude(60, 20);
 }
 
 fn compiled(compiler: Compiler, level: &str) {
@@ -64,8 +65,7 @@ fn compiled(compiler: Compiler, level: &str) {
         check_interpreter(&module.interpreted, seed);
         examine(&mut judge, &module, seed);
     }
-    let tally = judge.conclude();
-    assert!(tally.finished * 2 > tally.threads, "{tally:?}");
+    judge.conclude(60, 20);
 }
 
 /// The interpreter is itself tested here: a compiler's PTX and the generator's own must compute the same.

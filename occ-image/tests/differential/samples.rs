@@ -7,7 +7,7 @@ use fastrand::Rng;
 use occ_image::body::{Answer, Facts};
 
 use crate::generate::place;
-use crate::judge::{Judge, Kernel, Parsed};
+use crate::judge::{Judge, Parsed, Subject};
 use crate::machine::{Function, Thread, buffer};
 
 fn files() -> Vec<PathBuf> {
@@ -45,17 +45,16 @@ pub fn test() {
         let text = fs::read_to_string(path).unwrap();
         let module = &Parsed::new(&text);
         for function in module.interpreted.functions.iter().filter(|it| it.is_entry) {
-            let kernel = Kernel {
+            let subject = Subject {
                 module,
                 entry: function.name,
                 is_generated: false,
             };
-            let facts = kernel.facts();
+            let facts = subject.facts();
             let threads =
                 crate::seeds(2).map(|seed| thread(&mut Rng::with_seed(seed), function, &facts));
-            judge.examine(&kernel, &Vec::from_iter(threads));
+            judge.examine(&subject, &Vec::from_iter(threads));
         }
     }
-    let tally = judge.conclude();
-    assert!(tally.finished * 2 > tally.threads, "{tally:?}");
+    judge.conclude(80, 70);
 }

@@ -29,6 +29,14 @@ fn is_instruction(line: &str) -> bool {
     starts_well && line.ends_with(';') && line != "ret;" && !line.contains(".branchtargets")
 }
 
+/// The label or the array that a line declares.
+fn declared(line: &str) -> Option<&str> {
+    match line.strip_suffix("];") {
+        Some(array) if line.starts_with('.') => array.split('[').next()?.split_whitespace().last(),
+        _ => line.strip_suffix(':'),
+    }
+}
+
 pub fn shrink(text: &str, entry: &str, still_fails: impl Fn(&str) -> bool) -> String {
     let alone = without_other_functions(text, entry);
     let lines = alone
@@ -55,11 +63,6 @@ pub fn shrink(text: &str, entry: &str, still_fails: impl Fn(&str) -> bool) -> St
         }
     }
     let text = lines.join("\n");
-    lines.retain(|line| match line.strip_suffix(':') {
-        Some(label) => [';', ',']
-            .iter()
-            .any(|end| text.contains(&format!("{label}{end}"))),
-        None => true,
-    });
+    lines.retain(|line| declared(line).is_none_or(|name| text.matches(name).count() > 1));
     without_other_functions(&lines.join("\n"), entry)
 }

@@ -13,8 +13,8 @@ pub const HEAD: &str = "\
 .version 8.0
 .target sm_90
 .address_size 64
-.global .align 4 .b8 global_array[256];
-.extern .shared .align 4 .b8 dynamic_array[];
+.global .align 8 .b8 global_array[256];
+.extern .shared .align 8 .b8 dynamic_array[];
 ";
 
 pub const PARAMS: &str = ".param .u64 a, .param .u64 b, .param .u64 c, .param .u64 f, .param .u64 t, \

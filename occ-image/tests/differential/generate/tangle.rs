@@ -8,8 +8,10 @@ const START: &str = "\
 .reg .pred %p<3>;
 .reg .b16 %rs<2>;
 .reg .b32 %r<4>;
-.reg .b64 %rd<3>, %a<2>, %at;
+.reg .b64 %rd<3>, %a<2>, %at, %by;
 .local .align 8 .b8 stack[16];
+.local .align 16 .b8 slots[16];
+.reg .b32 %low, %high;
 ld.param.u32 %r0, [n];
 ld.param.u32 %r1, [u];
 mov.u32 %r2, %tid.x;
@@ -26,6 +28,7 @@ setp.eq.u32 %p1, %r1, 0;
 mov.pred %p2, 1;
 st.local.u64 [stack], %rd0;
 st.local.v2.u32 [stack+8], {%r0, %r2};
+st.local.v2.u64 [slots], {%a1, %a0};
 ";
 
 /// Instructions with holes. `R`, `D`, `H`, `P` and `A` are registers of 32, 64 and 16 bits, predicates and pointers.
@@ -51,6 +54,29 @@ const FORMS: &[&str] = &[
     "ld.global.S8 R, [A]", "st.local.u32 [stack+4], R", "st.local.u8 [stack+9], R", "st.local.u64 [stack+8], D",
     "ld.local.S32 R, [stack+8]", "ld.local.S16 R, [stack+2]", "ld.local.u64 D, [stack]", "ld.local.S32 D, [stack+4]",
     "ld.local.v2.u32 {%r0, %r1}, [stack]", "cvt.rn.f32.S32 T, R;\ncvt.rzi.S32.f32 T, T",
+    "st.local.u64 [slots+8], A", "ld.local.u64 A, [slots]", "ld.local.v2.u64 {%a0, %a1}, [slots]",
+];
+
+/// Ways for a pointer or a number to get somewhere unseen.
+#[rustfmt::skip]
+const DETOURS: &[&str] = &[
+    "and.b64 %at, D, 8;\nmov.u64 %by, slots;\nadd.s64 %at, %by, %at;\nst.local.u64 [%at], A;\nld.local.u64 A, [slots]",
+    "and.b64 %at, D, 8;\ncvta.local.u64 %by, slots;\nadd.s64 %at, %by, %at;\nld.u64 A, [%at]",
+    "and.b64 %at, D, 12;\ncvta.local.u64 %by, stack;\nadd.s64 %at, %at, %by;\nst.u32 [%at], R;\nld.local.u32 R, [stack+8]",
+    "cvta.local.u64 %by, stack;\nselp.b64 %at, %by, A, P;\nst.u8 [%at+4], R;\nld.local.u32 R, [stack+4]",
+    "cvta.local.u64 %by, stack;\nld.param.u64 %at, [t];\nst.u64 [%at], %by;\nld.u64 %at, [%at];\nst.u8 [%at], R;\n\
+     ld.local.u32 R, [stack]",
+    "ld.param.u64 %at, [t];\n@P st.u64 [%at+8], A;\nld.u64 A, [%at+8]",
+    "mov.u64 %at, global_array;\nst.global.u64 [%at], A;\nld.global.u64 A, [global_array]",
+    "mov.u64 %at, dynamic_array;\nst.shared.u64 [%at], A;\nld.shared.u64 A, [%at]",
+    "mov.b64 {%low, %high}, A;\nmov.b64 A, {%low, %high}",
+    "mov.b64 {%low, %high}, A;\nst.local.u32 [slots], %low;\nst.local.u32 [slots+4], %high;\nld.local.u64 A, [slots]",
+    "sub.s64 %at, %a1, %a0;\nselp.b64 %at, %at, 0, P;\nadd.s64 A, %a0, %at",
+    "xor.b64 %a0, %a0, %a1;\nxor.b64 %a1, %a0, %a1;\nxor.b64 %a0, %a0, %a1",
+    "add.s64 %at, A, 15;\nshr.u64 %at, %at, 4;\nshl.b64 A, %at, 4",
+    "add.s64 %at, A, 11;\ndiv.u64 %at, %at, 12;\nmul.lo.u64 A, %at, 12",
+    "min.u64 A, A, A",
+    "mov.u64 %by, v;\nld.param.u64 A, [%by]",
 ];
 
 #[rustfmt::skip]
@@ -108,6 +134,7 @@ pub fn source(seed: u64) -> String {
         for _ in 0..rng.u8(1..7) {
             match rng.u8(..8) {
                 0 | 1 => body += &fill(rng, ACCESSES, blocks),
+                3 if rng.u8(..3) == 0 => body += &fill(rng, DETOURS, blocks),
                 2 => body += &format!("@%p{} {}", rng.u8(..3), fill(rng, FORMS, blocks)),
                 _ => body += &fill(rng, FORMS, blocks),
             }

@@ -46,7 +46,7 @@ impl Object<'_> {
 pub struct Allocation<'a> {
     pub object: Object<'a>,
     /// Its generic address.
-    pub start: u64,
+    start: u64,
     bounds: Range<i64>,
     starts_as_zero: bool,
     /// What was written, by offset. `None` is a byte of no defined value.
@@ -91,7 +91,9 @@ impl<'a> Memory<'a> {
         Self(buffers.collect())
     }
 
-    pub fn allocate(&mut self, variable: &Variable<'a>) {
+    /// Gives its address in its own space.
+    pub fn allocate(&mut self, variable: &Variable<'a>) -> u64 {
+        let address = self.0.len() as u64 * 0x0013_5700;
         let &Variable { space, name, .. } = variable;
         let object = match variable.bytes {
             None if space == "shared" => Object::DynamicShared,
@@ -99,11 +101,12 @@ impl<'a> Memory<'a> {
         };
         self.0.push(Allocation {
             object,
-            start: window(space) + self.0.len() as u64 * 0x0013_5700,
+            start: window(space) + address,
             bounds: 0..variable.bytes.unwrap_or(1 << 16) as i64,
-            starts_as_zero: !variable.has_initializer && !["local", "param"].contains(&space),
+            starts_as_zero: !variable.has_initializer && !variable.is_on_stack(),
             written: BTreeMap::new(),
         });
+        address
     }
 
     /// The allocation that holds all these bytes, and their offset in it.

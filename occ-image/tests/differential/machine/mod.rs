@@ -6,14 +6,17 @@
 mod compute;
 mod memory;
 mod parse;
+mod registers;
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use compute::{Type, compare, compute};
-use memory::{Memory, window};
-pub use memory::{Object, TABLE, buffer};
+use compute::compute;
+use memory::Memory;
+pub use memory::{Object, TABLE, buffer, window};
 pub use parse::{Function, Module};
-use parse::{Operand, Statement, Variable};
+use parse::{Operand, Statement};
+use registers::{Registers, first_type, lanes, space_window};
 
 const MAX_DEPTH: usize = 16;
 
@@ -29,7 +32,13 @@ pub struct Thread {
 }
 
 impl Thread {
-    fn special(&self, register: &str) -> Option<u64> {
+    /// The parameter, and the word of it, that has a value.
+    pub fn place(&self, value: u64) -> Option<(usize, usize)> {
+        let mut params = self.arguments.iter().enumerate();
+        params.find_map(|(param, words)| Some((param, words.iter().position(|&it| it == value)?)))
+    }
+
+    pub fn special(&self, register: &str) -> Option<u64> {
         let (name, axis) = register.split_once('.').unwrap_or((register, "x"));
         let ([x, y, z], [width, height, _]) = (self.tid, self.ntid);
         let values = match name {
@@ -47,6 +56,8 @@ impl Thread {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Access<'a> {
+    /// In the state space that the statement names.
+    pub address: u64,
     pub object: Object<'a>,
     pub offset: i64,
     pub bytes: i64,
@@ -54,19 +65,30 @@ pub struct Access<'a> {
     pub writes: bool,
     /// The first lane of what is written.
     pub stored: Option<u64>,
+    /// What each lane held before.
+    pub loaded: Vec<Option<u64>>,
 }
 
 /// A statement that a thread came to.
 #[derive(Clone, Debug)]
-#[expect(dead_code)]
 pub struct Step<'a> {
     /// Its offset in the text.
     pub at: usize,
-    /// How many calls are under way.
-    pub depth: usize,
+    /// A position in [`Run::calls`].
+    pub call: usize,
     /// Whether its predicate let it run.
     pub ran: bool,
+    /// The index that a `brx` took.
+    pub case: Option<usize>,
     pub access: Option<Access<'a>>,
+}
+
+/// One run of a function.
+pub struct Call<'a> {
+    /// The step that made it. The entry has none.
+    pub caller: Option<usize>,
+    /// The address of each variable that it sees, in that variable's own space.
+    pub addresses: BTreeMap<&'a str, u64>,
 }
 
 /// Why a thread went no further.
@@ -82,6 +104,7 @@ pub enum End {
 
 pub struct Run<'a> {
     pub steps: Vec<Step<'a>>,
+    pub calls: Vec<Call<'a>>,
     pub end: End,
     /// The bytes that it left in buffers, by buffer and offset.
     pub output: BTreeMap<(usize, i64), Option<u64>>,
@@ -100,9 +123,19 @@ pub fn run<'a>(module: &Module<'a>, entry: &str, thread: &Thread, max_steps: usi
         max_steps,
         memory: Memory::new(),
         steps: Vec::new(),
+        calls: Vec::new(),
+        statics: BTreeMap::new(),
     };
-    for variable in &module.variables {
-        machine.memory.allocate(variable);
+    let functions = module.functions.iter().map(|it| (it.name, &it.variables));
+    for (scope, variables) in functions.chain([("", &module.variables)]) {
+        for variable in variables.iter().filter(|it| !it.is_on_stack()) {
+            let address = machine.memory.allocate(variable);
+            machine
+                .statics
+                .entry(scope)
+                .or_default()
+                .insert(variable.name, address);
+        }
     }
     let arguments = thread.arguments.iter().map(|words| {
         let bytes = words.iter().flat_map(|word| word.to_le_bytes());
@@ -119,6 +152,7 @@ pub fn run<'a>(module: &Module<'a>, entry: &str, thread: &Thread, max_steps: usi
     }
     Run {
         steps: machine.steps,
+        calls: machine.calls,
         end: end.unwrap_or(End::Exited),
         output,
     }
@@ -127,80 +161,15 @@ pub fn run<'a>(module: &Module<'a>, entry: &str, thread: &Thread, max_steps: usi
 /// The contents of a parameter.
 type Bytes = BTreeMap<i64, Option<u8>>;
 
-/// The value of each name of a function. That of a variable is its address in its own space.
-struct Frame(Vec<Option<u64>>);
-
-impl Frame {
-    fn get(&self, operand: &Operand) -> Option<u64> {
-        match operand {
-            Operand::Name(name) => self.0[*name],
-            Operand::Not(name) => Some(self.0[*name]? ^ 1),
-            Operand::Number(number) => Some(*number),
-            Operand::Sum(terms) => terms
-                .iter()
-                .try_fold(0, |sum, term| Some(self.get(term)?.wrapping_add(sum))),
-            Operand::List(_) => None,
-        }
-    }
-
-    fn set(&mut self, operand: &Operand, value: Option<u64>) {
-        if let Operand::Name(name) = operand {
-            self.0[*name] = value;
-        }
-    }
-
-    /// Runs a statement that touches only registers.
-    fn assign(&mut self, statement: &Statement<'_>) {
-        let Some((destination, sources)) = statement.operands.split_first() else {
-            return;
-        };
-        let (targets, ty) = (lanes(destination), first_type(statement));
-        let values: Option<Vec<u64>> = sources.iter().map(|it| self.get(it)).collect();
-        let result = |lane: usize| match (statement.opcode, sources) {
-            ("mov", [source]) => {
-                let (parts, bits) = (lanes(source), ty?.bits as usize);
-                let width = bits / parts.len();
-                let whole = parts.iter().rev().try_fold(0, |high: u128, part| {
-                    Some(high << width | u128::from(self.get(part)?) & ((1 << width) - 1))
-                })?;
-                Some(ty?.wrap((whole >> (lane * bits / targets.len())) as i128))
-            }
-            ("selp", [a, b, choice]) => self.get(if self.get(choice)? == 1 { a } else { b }),
-            ("cvta", [source]) if statement.has("to") => {
-                Some(self.get(source)?.wrapping_sub(space_window(statement)))
-            }
-            ("cvta", [source]) => Some(self.get(source)?.wrapping_add(space_window(statement))),
-            ("setp", _) if lane == 1 => compare(statement, ty?, values.as_ref()?, true),
-            (opcode, _) => compute(statement, opcode, values.as_ref()?),
-        };
-        let results: Vec<_> = (0..targets.len()).map(result).collect();
-        for (target, result) in targets.iter().zip(results) {
-            self.set(target, result);
-        }
-    }
-}
-
-fn lanes(operand: &Operand) -> &[Operand] {
-    match operand {
-        Operand::List(lanes) => lanes,
-        single => std::slice::from_ref(single),
-    }
-}
-
-fn first_type(statement: &Statement<'_>) -> Option<Type> {
-    Type::all(statement)?.first().copied()
-}
-
-fn space_window(statement: &Statement<'_>) -> u64 {
-    statement.modifiers.iter().map(|it| window(it)).sum()
-}
-
 struct Machine<'a, 'm> {
     module: &'m Module<'a>,
     thread: &'m Thread,
     max_steps: usize,
     memory: Memory<'a>,
     steps: Vec<Step<'a>>,
+    calls: Vec<Call<'a>>,
+    /// The addresses of the variables that outlive a call, by their function. The module's have no function.
+    statics: BTreeMap<&'a str, BTreeMap<&'a str, u64>>,
 }
 
 impl<'a> Machine<'a, '_> {
@@ -214,28 +183,30 @@ impl<'a> Machine<'a, '_> {
             return Err(End::Faulted);
         }
         let bottom = self.memory.0.len();
-        let own = [&function.params, &function.results, &function.variables];
-        let mut variables: BTreeMap<&str, (usize, &Variable<'_>)> = BTreeMap::new();
-        for (position, variable) in (TABLE + 1..).zip(&self.module.variables) {
-            variables.insert(variable.name, (position, variable));
-        }
-        // The sites of calls declare the same names again and again, so each name takes its largest size.
-        for variable in own.into_iter().flatten() {
-            let earlier = variables.get(variable.name);
-            if earlier.is_none_or(|&(at, it)| at < bottom || it.bytes < variable.bytes) {
-                variables.insert(variable.name, (self.memory.0.len(), variable));
-                self.memory.allocate(variable);
-            }
+        let statics = ["", function.name]
+            .into_iter()
+            .filter_map(|it| self.statics.get(it));
+        let mut addresses: BTreeMap<_, _> = statics.flat_map(BTreeMap::clone).collect();
+        // Each site of a call declares the same names again, and the largest declaration serves them all.
+        let mut stack = Vec::from_iter(function.variables.iter().filter(|it| it.is_on_stack()));
+        stack.sort_by_key(|it| (it.name, Reverse(it.bytes)));
+        stack.dedup_by_key(|it| it.name);
+        for variable in function.params.iter().chain(&function.results).chain(stack) {
+            addresses.insert(variable.name, self.memory.allocate(variable));
         }
         for (allocation, bytes) in self.memory.0[bottom..].iter_mut().zip(arguments) {
             allocation.written = bytes;
         }
-        let initial = function.names.iter().map(|name| match variables.get(name) {
-            Some(&(at, variable)) => Some(self.memory.0[at].start - window(variable.space)),
-            None => self.thread.special(name),
-        });
-        let mut frame = Frame(initial.collect());
-        self.execute(function, &mut frame, depth)?;
+        let initial = |name| {
+            addresses
+                .get(name)
+                .copied()
+                .or_else(|| self.thread.special(name))
+        };
+        let mut registers = Registers(function.names.iter().copied().map(initial).collect());
+        let caller = self.steps.len().checked_sub(1);
+        self.calls.push(Call { caller, addresses });
+        self.execute(function, &mut registers, depth)?;
         let result = self.memory.0.drain(bottom..).nth(function.params.len());
         Ok(result.map(|it| it.written).unwrap_or_default())
     }
@@ -243,7 +214,7 @@ impl<'a> Machine<'a, '_> {
     fn execute(
         &mut self,
         function: &Function<'a>,
-        frame: &mut Frame,
+        registers: &mut Registers,
         depth: usize,
     ) -> Result<(), End> {
         let name = |operand: &Operand| match *operand {
@@ -251,18 +222,22 @@ impl<'a> Machine<'a, '_> {
             _ => "",
         };
         let label = |operand| function.labels[name(operand)];
-        let mut next = 0;
+        let (call, mut next) = (self.calls.len() - 1, 0);
         while let Some(statement) = function.statements.get(next) {
             next += 1;
             if self.steps.len() == self.max_steps {
                 return Err(End::OutOfSteps);
             }
-            let guard = statement.guard.as_ref().map_or(Some(1), |it| frame.get(it));
+            let guard = statement
+                .guard
+                .as_ref()
+                .map_or(Some(1), |it| registers.get(it));
             let ran = guard.ok_or(End::Undefined)? == 1;
             self.steps.push(Step {
                 at: statement.at,
-                depth,
+                call,
                 ran,
+                case: None,
                 access: None,
             });
             match (statement.opcode, &statement.operands[..]) {
@@ -272,7 +247,8 @@ impl<'a> Machine<'a, '_> {
                 ("trap", _) => return Err(End::Faulted),
                 ("bra", [target]) => next = label(target),
                 ("brx", [index, list]) => {
-                    let index = frame.get(index).ok_or(End::Undefined)? as usize;
+                    let index = registers.get(index).ok_or(End::Undefined)? as usize;
+                    self.steps.last_mut().expect("this step").case = Some(index);
                     let targets = &function.statements[label(list)].operands;
                     next = label(targets.get(index).ok_or(End::Faulted)?);
                 }
@@ -281,35 +257,35 @@ impl<'a> Machine<'a, '_> {
                     let (result, rest) = operands.split_at(callee.expect("a callee"));
                     let callee = self.module.function(name(&rest[0]));
                     let arguments = rest.get(1).map_or(&[][..], lanes).iter();
-                    let arguments = arguments.map(|it| Ok(self.param(frame, it)?.clone()));
+                    let arguments = arguments.map(|it| Ok(self.param(registers, it)?.clone()));
                     let arguments = arguments.collect::<Result<_, _>>()?;
                     let returned =
                         self.call(callee.ok_or(End::Undefined)?, arguments, depth + 1)?;
                     if let Some(result) = result.first() {
-                        *self.param(frame, &lanes(result)[0])? = returned;
+                        *self.param(registers, &lanes(result)[0])? = returned;
                     }
                 }
                 ("ld" | "ldu", [to, address, ..]) => {
-                    self.access(statement, frame, address, Some(to), None)?
+                    self.access(statement, registers, address, Some(to), None)?
                 }
                 ("st" | "red", [address, from, ..]) => {
-                    self.access(statement, frame, address, None, Some(from))?
+                    self.access(statement, registers, address, None, Some(from))?
                 }
                 ("atom", [to, address, from, ..]) => {
-                    self.access(statement, frame, address, Some(to), Some(from))?
+                    self.access(statement, registers, address, Some(to), Some(from))?
                 }
                 ("bar" | "barrier", _) if !statement.has("red") => {}
                 ("branchtargets" | "nanosleep", _) => {}
                 // Memory that such an instruction writes would be read back wrongly.
                 (_, [Operand::Sum(_), ..]) => return Err(End::Undefined),
-                _ => frame.assign(statement),
+                _ => registers.assign(statement),
             }
         }
         Ok(())
     }
 
-    fn param(&mut self, frame: &Frame, operand: &Operand) -> Result<&mut Bytes, End> {
-        let address = frame.get(operand).ok_or(End::Undefined)?;
+    fn param(&mut self, registers: &Registers, operand: &Operand) -> Result<&mut Bytes, End> {
+        let address = registers.get(operand).ok_or(End::Undefined)?;
         let found = self.memory.find(address.wrapping_add(window("param")), 1);
         Ok(&mut found.ok_or(End::Undefined)?.0.written)
     }
@@ -317,13 +293,13 @@ impl<'a> Machine<'a, '_> {
     fn access(
         &mut self,
         statement: &Statement<'a>,
-        frame: &mut Frame,
+        registers: &mut Registers,
         address: &Operand,
         to: Option<&Operand>,
         from: Option<&Operand>,
     ) -> Result<(), End> {
         let (ty, address) = first_type(statement)
-            .zip(frame.get(address))
+            .zip(registers.get(address))
             .ok_or(End::Undefined)?;
         let (to, from) = (to.map_or(&[][..], lanes), from.map_or(&[][..], lanes));
         let size = i64::from(ty.bits / 8);
@@ -341,19 +317,22 @@ impl<'a> Machine<'a, '_> {
             return Err(End::Misaligned);
         }
         let is_atomic = matches!(statement.opcode, "atom" | "red");
-        let access = Access {
+        let mut access = Access {
+            address,
             object: allocation.object,
             offset,
             bytes,
             reads: from.is_empty() || is_atomic,
             writes: !from.is_empty(),
-            stored: from.first().and_then(|it| frame.get(it)),
+            stored: from.first().and_then(|it| registers.get(it)),
+            loaded: Vec::new(),
         };
         for lane in 0..to.len().max(from.len()) {
             let at = offset + lane as i64 * size;
             let old = allocation.load(at, size).map(|it| ty.wrap(it.into()));
+            access.loaded.push(old);
             if let Some(source) = from.get(lane) {
-                let mut new = frame.get(source);
+                let mut new = registers.get(source);
                 if is_atomic && !statement.has("exch") {
                     let mut operations = statement.modifiers.iter();
                     new = operations.find_map(|it| compute(statement, it, &[old?, new?]));
@@ -361,7 +340,7 @@ impl<'a> Machine<'a, '_> {
                 allocation.store(at, size, new);
             }
             if let Some(target) = to.get(lane) {
-                frame.set(target, old);
+                registers.set(target, old);
             }
         }
         self.steps.last_mut().expect("this step").access = Some(access);

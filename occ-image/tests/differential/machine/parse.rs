@@ -18,6 +18,12 @@ pub struct Variable<'a> {
     pub has_initializer: bool,
 }
 
+impl Variable<'_> {
+    pub fn is_on_stack(&self) -> bool {
+        matches!(self.space, "local" | "param")
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Function<'a> {
     pub name: &'a str,
