@@ -30,6 +30,7 @@ mod entry;
 mod error;
 mod fatbin;
 mod format;
+mod hash;
 #[doc(hidden)]
 pub mod holes;
 mod identify;

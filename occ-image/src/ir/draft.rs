@@ -24,6 +24,8 @@ pub(super) const fn bits(size: u8) -> Type {
 pub(super) struct Draft {
     pub params: Vec<Param>,
     pub address_size: u8,
+    /// Whether it takes the address of anything on the stack.
+    pub uses_stack: bool,
     /// The size of each register.
     pub sizes: Vec<u8>,
     pub blocks: Vec<DraftBlock>,

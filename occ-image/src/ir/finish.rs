@@ -9,56 +9,48 @@ use super::op::Op;
 const MAX_ROUNDS: usize = 4;
 
 pub(super) fn finish(mut draft: Draft, graph: Graph, mut all: Vec<Instruction>) -> Kernel {
-    let mut in_block = vec![Vec::new(); draft.blocks.len()];
-    let made = all.partition_point(|it| !matches!(it.op, Op::Phi | Op::Undefined));
-    for position in (made..all.len()).chain(0..made) {
-        in_block[all[position].block.index()].push(Value(position as u32));
-    }
-
+    let all = &mut all[..];
     let mut same = Same((0..all.len() as u32).map(Value).collect());
-    for round in 0..MAX_ROUNDS {
-        let mut lost_phi = false;
-        for &value in in_block.iter().flatten() {
-            if same.0[value.index()] == value
-                && let Some(other) = simplify(&mut all, value, &mut same)
-            {
-                same.0[value.index()] = other;
-                lost_phi |= value.index() >= made;
-            }
-        }
-        if !lost_phi && (round > 0 || graph.loops.is_empty()) {
+    let mut used = in_use(&draft, all, &mut same);
+    let passes_on = |value: &Value| {
+        matches!(
+            all[value.index()].op,
+            Op::Phi | Op::Convert(_) | Op::Extract(_) | Op::Concat
+        )
+    };
+    let mut candidates: Vec<_> = used.iter().copied().filter(passes_on).collect();
+    let count = candidates.len();
+    for _ in 0..MAX_ROUNDS {
+        let before = candidates.len();
+        candidates.retain(|&value| {
+            let other = simplify(all, value, &mut same);
+            same.0[value.index()] = other.unwrap_or(value);
+            other.is_none()
+        });
+        if candidates.len() == before {
             break;
         }
     }
-
-    let selectors = (draft.blocks.iter()).filter_map(|block| block.terminator.selector());
-    let effects = (0..made).filter(|&position| !all[position].op.is_pure());
-    let mut pending: Vec<_> = selectors
-        .chain(effects.map(|it| Value(it as u32)))
-        .collect();
-    let mut is_used = vec![false; all.len()];
-    while let Some(value) = pending.pop() {
-        let value = same.find(value).index();
-        if !std::mem::replace(&mut is_used[value], true) {
-            pending.extend_from_slice(&all[value].args);
-            pending.extend(all[value].guard);
-        }
+    if count > 0 {
+        used = in_use(&draft, all, &mut same);
     }
 
     let mut numbers = vec![Value(0); all.len()];
-    let (mut instructions, mut ranges) = (Vec::new(), Vec::new());
-    for values in &in_block {
-        let start = instructions.len() as u32;
-        for value in values.iter().filter(|value| is_used[value.index()]) {
-            numbers[value.index()] = Value(instructions.len() as u32);
-            let instruction = &mut all[value.index()];
-            instructions.push(Instruction {
-                args: std::mem::take(&mut instruction.args),
-                ..*instruction
-            });
-        }
-        ranges.push(start..instructions.len() as u32);
+    let mut instructions = Vec::with_capacity(used.len());
+    let mut ends = vec![0; draft.blocks.len() + 1];
+    for value in used {
+        numbers[value.index()] = Value(instructions.len() as u32);
+        let instruction = &mut all[value.index()];
+        ends[instruction.block.index() + 1] += 1;
+        instructions.push(Instruction {
+            args: std::mem::take(&mut instruction.args),
+            ..*instruction
+        });
     }
+    for block in 1..ends.len() {
+        ends[block] += ends[block - 1];
+    }
+    let ranges = ends.windows(2).map(|pair| pair[0]..pair[1]);
     let mut renumber = |value: &mut Value| *value = numbers[same.find(*value).index()];
     for instruction in &mut instructions {
         instruction.args.iter_mut().for_each(&mut renumber);
@@ -92,6 +84,37 @@ pub(super) fn finish(mut draft: Draft, graph: Graph, mut all: Vec<Instruction>) 
         functions: draft.functions,
         dominators: graph.dominators,
     }
+}
+
+/// The instructions that have an effect or lead to one, in the order that they have in a kernel.
+fn in_use(draft: &Draft, all: &[Instruction], same: &mut Same) -> Vec<Value> {
+    let mut pending: Vec<_> = (draft.blocks.iter())
+        .filter_map(|block| block.terminator.selector())
+        .collect();
+    for (position, instruction) in all.iter().enumerate() {
+        if !instruction.op.is_pure() {
+            pending.push(Value(position as u32));
+        }
+    }
+    let is_used = &mut vec![false; all.len()][..];
+    while let Some(value) = pending.pop() {
+        let value = same.find(value).index();
+        if !is_used[value] {
+            is_used[value] = true;
+            pending.extend_from_slice(&all[value].args);
+            if let Some(guard) = all[value].guard {
+                pending.push(guard);
+            }
+        }
+    }
+    let mut used: Vec<_> = (0..all.len() as u32).map(Value).collect();
+    used.retain(|value| is_used[value.index()]);
+    // They are in order already, but for the phis and the undefined values at the end.
+    used.sort_by_key(|value| {
+        let Instruction { block, op, .. } = &all[value.index()];
+        2 * u64::from(block.0) + u64::from(!matches!(op, Op::Phi | Op::Undefined))
+    });
+    used
 }
 
 /// A union-find forest of values that are equal.

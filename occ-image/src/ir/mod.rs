@@ -55,8 +55,10 @@ impl Kernel {
     pub fn lower(reachable: &Reachable<'_>) -> Result<Self, Unreadable> {
         let mut draft = inline::draft(reachable)?;
         let graph = graph::arrange(&mut draft)?;
-        let places = stack::locate(&mut draft);
-        promote::promote(&mut draft, &places);
+        if draft.uses_stack {
+            let places = stack::locate(&mut draft);
+            promote::promote(&mut draft, &places);
+        }
         let renamed = ssa::rename(&mut draft, &graph)?;
         Ok(finish::finish(draft, graph, renamed))
     }

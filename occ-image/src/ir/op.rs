@@ -91,6 +91,7 @@ pub enum Op {
 
 impl Op {
     /// Whether it only computes a value.
+    #[inline(always)]
     pub fn is_pure(&self) -> bool {
         !matches!(
             self,

@@ -2,12 +2,13 @@
 //!
 //! An object is cut wherever a load or a store starts or ends, and each piece becomes a register.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use super::draft::{Cursor, Draft, bits};
 use super::kernel::{BlockId, Instruction, ObjectId, Value};
 use super::op::Op;
 use super::stack::{Places, Use};
+use crate::hash::QuickMap;
 
 /// A load or a store of a fixed place that can be followed.
 #[derive(Clone, Copy)]
@@ -25,20 +26,17 @@ type Cuts = BTreeMap<(ObjectId, i64), Option<Value>>;
 
 pub(super) fn promote(draft: &mut Draft, places: &Places) {
     let mut cuts = Cuts::new();
-    let mut has_any = false;
+
     for (_, instruction) in draft.blocks.iter().flat_map(|block| &block.code) {
         if let Some(slots) = slots(draft, places, instruction) {
-            has_any = true;
             for lane in 0..=slots.lanes {
                 cuts.insert((slots.object, slots.start + lane * slots.size), None);
             }
         }
     }
-    if !has_any {
-        return;
-    }
+
     for block in 0..draft.blocks.len() {
-        let mut loads = HashMap::new();
+        let mut loads = QuickMap::default();
         for (to, instruction) in std::mem::take(&mut draft.blocks[block].code) {
             let at = Cursor {
                 block: BlockId(block as u32),

@@ -3,13 +3,12 @@
 //! Phis lie on iterated dominance frontiers, as Cytron and others place them. But a register is
 //! looked at only when a use needs it, and a phi is made only when a use reaches it.
 
-use std::collections::HashMap;
-
 use super::Unreadable;
 use super::draft::{Draft, bits};
 use super::graph::Graph;
 use super::kernel::{BlockId, Instruction, Value};
 use super::op::Op;
+use crate::hash::QuickMap;
 
 /// The steps that may be taken for each instruction, and besides.
 const STEPS_EACH: usize = 32;
@@ -20,12 +19,13 @@ const SPARE_STEPS: usize = 200_000;
 pub(super) fn rename(draft: &mut Draft, graph: &Graph) -> Result<Vec<Instruction>, Unreadable> {
     let count: usize = draft.blocks.iter().map(|block| block.code.len() + 1).sum();
     let mut instructions = Vec::with_capacity(count);
-    let mut latest = vec![None; draft.sizes.len()];
+    let mut latest = vec![None::<Value>; draft.sizes.len()];
     let mut earlier = Vec::with_capacity(count);
     // The uses whose register is not written earlier in their block.
     let mut open = Vec::new();
     for (position, block) in draft.blocks.iter_mut().enumerate() {
         let (id, first) = (BlockId(position as u32), instructions.len() as u32);
+        let latest = &mut latest[..];
         let mut resolve =
             |used: &mut Value, user: User, latest: &[Option<Value>]| match latest[used.index()] {
                 Some(value) if value.0 >= first => *used = value,
@@ -33,22 +33,21 @@ pub(super) fn rename(draft: &mut Draft, graph: &Graph) -> Result<Vec<Instruction
             };
         for (to, mut instruction) in std::mem::take(&mut block.code) {
             let value = Value(instructions.len() as u32);
-            for position in 0..instruction.args.len() {
-                resolve(
-                    &mut instruction.args[position],
-                    User::Argument(value, position),
-                    &latest,
-                );
+            let (mut rest, mut position) = (&mut *instruction.args, 0);
+            while let [arg, others @ ..] = rest {
+                resolve(arg, User::Argument(value, position), latest);
+                (rest, position) = (others, position + 1);
             }
             if let Some(guard) = &mut instruction.guard {
-                resolve(guard, User::Guard(value), &latest);
+                resolve(guard, User::Guard(value), latest);
             }
             instruction.block = id;
             instructions.push(instruction);
-            earlier.push(latest[to.index()].replace(value));
+            earlier.push(latest[to.index()]);
+            latest[to.index()] = Some(value);
         }
         if let Some(selector) = block.terminator.selector_mut() {
-            resolve(selector, User::Terminator, &latest);
+            resolve(selector, User::Terminator, latest);
         }
     }
 
@@ -59,8 +58,9 @@ pub(super) fn rename(draft: &mut Draft, graph: &Graph) -> Result<Vec<Instruction
         earlier,
         steps: STEPS_EACH * count + SPARE_STEPS,
         frontiers: Vec::new(),
-        tables: HashMap::new(),
-        made: HashMap::new(),
+        tables: QuickMap::default(),
+        undefined: vec![None; draft.sizes.len()],
+        phis: QuickMap::default(),
         unfilled: Vec::new(),
         marks: vec![None; draft.blocks.len()],
     };
@@ -127,9 +127,9 @@ struct Renamer<'g> {
     earlier: Vec<Option<Value>>,
     steps: usize,
     frontiers: Vec<Vec<BlockId>>,
-    tables: HashMap<Value, Table>,
-    /// The phi of a register in a block; in the first block, its undefined value.
-    made: HashMap<(Value, BlockId), Value>,
+    tables: QuickMap<Value, Table>,
+    undefined: Vec<Option<Value>>,
+    phis: QuickMap<(Value, BlockId), Option<Value>>,
     unfilled: Vec<(Value, Value)>,
     /// The register for which each block was last found to need a phi.
     marks: Vec<Option<Value>>,
@@ -177,11 +177,16 @@ impl Renamer<'_> {
         }
     }
 
+    /// The phi of a register in a block; in the first block, its undefined value.
     fn make(&mut self, draft: &Draft, register: Value, block: BlockId) -> Value {
-        *self.made.entry((register, block)).or_insert_with(|| {
+        let (slot, op) = match block.0 {
+            0 => (&mut self.undefined[register.index()], Op::Undefined),
+            _ => (self.phis.entry((register, block)).or_default(), Op::Phi),
+        };
+        *slot.get_or_insert_with(|| {
             let value = Value(self.instructions.len() as u32);
             self.instructions.push(Instruction {
-                op: if block.0 == 0 { Op::Undefined } else { Op::Phi },
+                op,
                 ty: bits(draft.sizes[register.index()]),
                 args: Vec::new(),
                 guard: None,

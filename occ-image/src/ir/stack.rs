@@ -1,10 +1,9 @@
 //! Finds where on the stack each register points, without regard to the order of instructions.
 
-use std::collections::HashMap;
-
 use super::draft::Draft;
 use super::kernel::{Instruction, Object, ObjectId, Value};
 use super::op::{Access, AccessKind, BinaryOp, Callee, Op};
+use crate::hash::QuickMap;
 
 /// If the answer has not settled by then, every object is taken to escape.
 const MAX_PASSES: usize = 16;
@@ -34,9 +33,9 @@ pub(super) enum Use {
 pub(super) struct Places {
     registers: Vec<Held>,
     pub uses: Vec<Use>,
-    words: HashMap<(ObjectId, i64), Held>,
+    words: QuickMap<(ObjectId, i64), Held>,
     /// The place that each load reads, by the register that stands for the load.
-    loads: HashMap<Value, (ObjectId, i64)>,
+    loads: QuickMap<Value, (ObjectId, i64)>,
     has_changed: bool,
 }
 
@@ -44,15 +43,12 @@ pub(super) fn locate(draft: &mut Draft) -> Places {
     let mut places = Places {
         registers: vec![Held::Nothing; draft.sizes.len()],
         uses: vec![Use::Fixed; draft.objects.len()],
-        words: HashMap::new(),
-        loads: HashMap::new(),
-        has_changed: false,
+        words: QuickMap::default(),
+        loads: QuickMap::default(),
+        has_changed: true,
     };
     let code = || draft.blocks.iter().flat_map(|block| &block.code);
     let objects = &draft.objects;
-    places.has_changed = code().any(
-        |(_, it)| matches!(it.op, Op::Address(object) if objects[object.index()].is_on_stack()),
-    );
     for _ in 0..MAX_PASSES {
         if !std::mem::take(&mut places.has_changed) {
             break;

@@ -35,11 +35,13 @@ impl<'a> Lexer<'a> {
         &self.text[self.start..self.end]
     }
 
+    #[inline(always)]
     pub fn offset(&self) -> usize {
         self.start
     }
 
     /// The first byte of the token; 0 at the end of the text.
+    #[inline(always)]
     pub fn first(&self) -> u8 {
         if self.start < self.end {
             self.text[self.start]
@@ -49,11 +51,13 @@ impl<'a> Lexer<'a> {
     }
 
     /// The end of the token.
+    #[inline(always)]
     pub fn end(&self) -> usize {
         self.end
     }
 
     /// The end of the token before this one.
+    #[inline(always)]
     pub fn previous_end(&self) -> usize {
         self.previous_end
     }
@@ -123,6 +127,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Steps over the current token if it is the punctuation mark `mark`.
+    #[inline(always)]
     pub fn eat_mark(&mut self, mark: u8) -> bool {
         let found = self.start < self.end && self.text[self.start] == mark;
         if found {
@@ -204,6 +209,7 @@ static WORD: [bool; 256] = {
     table
 };
 
+#[inline(always)]
 pub(crate) const fn is_word(byte: u8) -> bool {
     matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | b'%')
 }

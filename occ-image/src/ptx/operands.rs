@@ -242,6 +242,7 @@ impl<'a> Names<'a> {
     }
 }
 
+#[inline(always)]
 fn ends_operand(first: u8) -> bool {
     matches!(first, 0 | b',' | b';' | b']' | b'}' | b')')
 }

@@ -77,7 +77,7 @@ impl<'a, T: Copy> Scopes<'a, T> {
     /// Hashes a name without its last digits, so that `%r7` lands in the chain of `%r<9>`.
     fn chain(&self, name: &[u8]) -> usize {
         let (mut at, mut hash) = (name.len(), 0_usize);
-        while at > 0 && name[at - 1].is_ascii_digit() {
+        while at > 0 && matches!(name[at - 1], b'0'..=b'9') {
             at -= 1;
         }
         while at > 0 {

@@ -3,12 +3,13 @@
 //! PTX does not tell a pointer from a number of 64 bits. So each such parameter or loaded value is an
 //! origin, until it is scaled, or added to what is surely a pointer.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use super::expr::Node;
 use super::inputs::Inputs;
 use super::origins::{Origin, OriginSet, OriginSets};
 use super::solver::Solver;
+use crate::hash::QuickMap;
 use crate::ir::{
     Access, AccessKind, BinaryOp, Callee, Kernel, ObjectId, Op, Special, Value, WarpOp,
 };
@@ -64,7 +65,7 @@ pub(super) enum Cell {
 pub(super) struct Flows {
     pub of: Vec<Flow>,
     pub sets: OriginSets,
-    pub cells: HashMap<(ObjectId, Cell), Flow>,
+    pub cells: QuickMap<(ObjectId, Cell), Flow>,
     /// The origins in parameters that are surely pointers.
     pub pointers: BTreeSet<Origin>,
     pub escaped: BTreeSet<Origin>,
@@ -79,7 +80,7 @@ impl Flows {
         let mut flows = Self {
             of: Vec::new(),
             sets: OriginSets::new(),
-            cells: HashMap::new(),
+            cells: QuickMap::default(),
             pointers: declared
                 .map(|(index, _)| Origin::Param {
                     index,

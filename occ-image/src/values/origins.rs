@@ -1,7 +1,6 @@
 //! Sets of the things that a pointer may point into.
 
-use std::collections::HashMap;
-
+use crate::hash::QuickMap;
 use crate::ir::ObjectId;
 
 /// A larger set becomes [`Origin::Unknown`].
@@ -41,14 +40,14 @@ impl OriginSet {
 #[derive(Clone, Debug)]
 pub(super) struct OriginSets {
     lists: Vec<Vec<Origin>>,
-    known: HashMap<Vec<Origin>, OriginSet>,
+    known: QuickMap<Vec<Origin>, OriginSet>,
 }
 
 impl OriginSets {
     pub fn new() -> Self {
         let mut sets = Self {
             lists: Vec::new(),
-            known: HashMap::new(),
+            known: QuickMap::default(),
         };
         for list in [vec![], vec![Origin::Loaded], vec![Origin::Unknown]] {
             sets.of(list);

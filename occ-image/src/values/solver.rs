@@ -3,12 +3,11 @@
 //! A loop's phis are opaque at first. Where the walk then shows how one changes, the nest of loops
 //! is walked again with that phi in closed form. Whatever any walk finds is true, so it may stop early.
 
-use std::collections::HashMap;
-
 use super::counters::{Recurrence, Trips};
 use super::expr::{Expr, Exprs, Node, Operator, Range, Sign, bits_of};
 use super::given::Given;
 use super::paths::{Arrival, Way};
+use crate::hash::QuickMap;
 use crate::ir::{BinaryOp, BlockId, Instruction, Kernel, LoopId, ObjectId, Op, Special, Value};
 use crate::ptx::{Class, Space, Type};
 
@@ -23,7 +22,7 @@ pub(super) struct Solver<'k> {
     pub of: Vec<Expr>,
     /// `None` for a block that no thread reaches.
     pub arrivals: Vec<Option<Arrival>>,
-    pub recurrences: HashMap<Value, Recurrence>,
+    pub recurrences: QuickMap<Value, Recurrence>,
     pub trips: Vec<Trips>,
 }
 
@@ -35,7 +34,7 @@ impl<'k> Solver<'k> {
             exprs: Exprs::new(kernel),
             of: kernel.values().map(Exprs::opaque).collect(),
             arrivals: vec![None; kernel.blocks.len()],
-            recurrences: HashMap::new(),
+            recurrences: QuickMap::default(),
             trips: vec![Trips::default(); kernel.loops.len()],
         };
         let (mut block, mut walks, mut known) = (BlockId(0), 1, 0);

@@ -19,13 +19,13 @@ impl Decoder<'_, '_> {
         let opcode = statement.opcode.as_bytes();
         let takes_carry = matches!(opcode, b"addc" | b"subc" | b"madc");
         let gives_carry =
-            matches!(statement.modifiers[..], [.., last, _] if last.as_bytes() == b"cc");
+            matches!(statement.modifiers[..], [.., last, _] if matches!(last.as_bytes(), b"cc"));
         if takes_carry || gives_carry {
             let (carry, mut args) = (self.names.carry, self.leaves(sources));
             args.extend(takes_carry.then_some(carry));
             let carried = self.emit(Op::Compute, PREDICATE, args.clone());
             if takes_carry || self.exact(statement, to, sources).is_none() {
-                self.define(to, Op::Compute, statement.ty.unwrap_or(U32), &args);
+                self.define(to, Op::Compute, statement.ty.unwrap_or(U32), args);
             }
             if gives_carry {
                 self.draft.copy(self.at, carry, carried);
@@ -35,9 +35,13 @@ impl Decoder<'_, '_> {
                 b"mapa" => Op::MapToBlock,
                 _ => float(statement).unwrap_or(Op::Compute),
             };
-            let first_type = (statement.modifiers.iter()).find_map(|it| Type::named(it.as_bytes()));
+            // Of two types, the first is the result's.
+            let ty = match (opcode, &statement.modifiers[..]) {
+                (b"cvt" | b"set" | b"slct", [.., first, _]) => Type::named(first.as_bytes()),
+                _ => statement.ty,
+            };
             let args = self.leaves(sources);
-            self.define(to, op, first_type.unwrap_or(U32), &args);
+            self.define(to, op, ty.unwrap_or(U32), args);
         }
     }
 
@@ -51,10 +55,12 @@ impl Decoder<'_, '_> {
         let (opcode, ty) = (statement.opcode.as_bytes(), statement.ty?);
         let (last, modifiers) = statement.modifiers.split_last()?;
         let modifiers = match modifiers {
-            [rest @ .., carry] if carry.as_bytes() == b"cc" => rest,
+            [rest @ .., carry] if matches!(carry.as_bytes(), b"cc") => rest,
             _ => modifiers,
         };
-        let is_integer = ty.class != Class::Float && ty.size <= 8 && !last.ends_with("x2");
+        let is_integer = !matches!(ty.class, Class::Float)
+            && ty.size <= 8
+            && !matches!(last.as_bytes(), [.., b'x', _]);
         let (value, ty) = match (opcode, modifiers, sources) {
             (b"mov", [], [from]) => return self.mov(to, from, ty),
             (b"selp", [], [a, b, predicate]) => {
@@ -280,7 +286,10 @@ fn float(statement: &Statement<'_>) -> Option<Op> {
     let (takes, gives) = match (op, &statement.modifiers[..]) {
         (FloatOp::Convert, [.., to, from]) => (format(from), format(to)),
         (FloatOp::Compare, [.., ty]) => (format(ty), None),
-        (_, [.., ty]) => (format(ty), format(ty)),
+        (_, [.., ty]) => {
+            let format = format(ty);
+            (format, format)
+        }
         _ => return None,
     };
     takes.or(gives).map(|_| Op::Float { op, takes, gives })

@@ -39,24 +39,25 @@ impl<'s, 'm> Control<'s, 'm> {
             (b"exit", _) => Some(Self::Exit),
             (b"trap", _) => Some(Self::Trap),
             (b"" | b"bra" | b"brx", _) => None,
-            _ => (!may_be_branch(statement, function)).then_some(Self::Next),
+            _ => match family(statement) {
+                Family::Plain(Op::Unknown) if may_be_branch(statement, function) => None,
+                _ => return Self::Next,
+            },
         };
         known.unwrap_or(Self::Unreadable)
     }
 }
 
-/// Whether it is unknown, and names what may be a label.
+/// Whether an instruction that is not known names what may be a label.
 fn may_be_branch(statement: &Statement<'_>, function: &Function<'_>) -> bool {
     const MAX_SEARCHED: usize = 256;
     let labels = &function.labels;
-    let is_label = |operand: &Operand<'_>| match *operand {
+    statement.operands.iter().any(|operand| match *operand {
         Operand::Symbol(name, _) => {
-            matches!(family(statement), Family::Plain(Op::Unknown))
-                && (labels.len() > MAX_SEARCHED || labels.iter().any(|label| label.name == name))
+            labels.len() > MAX_SEARCHED || labels.iter().any(|label| label.name == name)
         }
         _ => false,
-    };
-    statement.operands.iter().any(is_label)
+    })
 }
 
 /// The parts of a `call`.
@@ -181,7 +182,7 @@ impl Decoder<'_, '_> {
         if self.passed_size(operand).is_none() {
             return match (pieces, &sizes[..]) {
                 (&[value], &[size]) => self.assign(operand, value, bits(size)),
-                _ => self.define(operand, Op::Compute, bits(8), pieces),
+                _ => self.define(operand, Op::Compute, bits(8), pieces.to_vec()),
             };
         }
         let address = self.natural(operand);

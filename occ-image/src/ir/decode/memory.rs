@@ -59,7 +59,7 @@ impl Decoder<'_, '_> {
             let all: Vec<_> = (0..access.lanes.into())
                 .map(|lane| self.emit(Op::Result(lane), ty, vec![made]))
                 .collect();
-            self.define(to, Op::Compute, ty, &all);
+            self.define(to, Op::Compute, ty, all);
         }
     }
 
@@ -100,7 +100,7 @@ impl Decoder<'_, '_> {
         let ty = statement.ty.unwrap_or(bits(8));
         let start = self.emit(Op::Address(object), ty, Vec::new());
         if let Some(to) = statement.destination() {
-            self.define(to, Op::Compute, ty, &[start]);
+            self.define(to, Op::Compute, ty, vec![start]);
         }
     }
 }

@@ -119,7 +119,9 @@ impl Decoder<'_, '_> {
         let args = self.leaves(read);
         let ty = statement.ty.unwrap_or(bits(4));
         if op.is_pure() {
-            return written.iter().for_each(|to| self.define(to, op, ty, &args));
+            return written
+                .iter()
+                .for_each(|to| self.define(to, op, ty, args.clone()));
         }
         let made = self.emit(op, ty, args);
         let mut position = 0;

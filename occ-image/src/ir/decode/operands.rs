@@ -78,6 +78,7 @@ impl<'r, 'm> Names<'r, 'm> {
         is_param
     }
 
+    #[inline(always)]
     fn register(&self, position: usize) -> Value {
         Value(self.first_register + position as u32)
     }
@@ -150,6 +151,7 @@ impl Decoder<'_, '_> {
         let mut values = Vec::with_capacity(operands.len());
         for operand in operands {
             match operand {
+                &Operand::Register(register) => values.push(self.names.register(register)),
                 Operand::Not(_) => values.push(self.natural(operand)),
                 _ => operand.each(&mut |leaf| values.push(self.natural(leaf))),
             }
@@ -222,6 +224,7 @@ impl Decoder<'_, '_> {
     }
 
     fn address(&mut self, object: ObjectId, offset: i64, ty: Type) -> Value {
+        self.draft.uses_stack |= self.draft.objects[object.index()].is_on_stack();
         let address = self.emit(Op::Address(object), ty, Vec::new());
         match offset {
             0 => address,
@@ -241,18 +244,37 @@ impl Decoder<'_, '_> {
     /// Writes a value of this type to an operand. A wider register gets it extended.
     pub(super) fn assign(&mut self, operand: &Operand<'_>, value: Value, ty: Type) {
         let Operand::Register(register) = *operand else {
-            return self.define(operand, Op::Compute, ty, &[value]);
+            return self.define(operand, Op::Compute, ty, vec![value]);
         };
         let register = self.names.register(register);
         let value = self.resize(value, ty, bits(self.draft.sizes[register.index()]));
-        self.draft.copy(self.at, register, value);
+        self.give(register, value);
+    }
+
+    /// Moves a value that has no other use into a register.
+    fn give(&mut self, register: Value, value: Value) {
+        let is_newest = value.0 as usize + 1 == self.draft.sizes.len();
+        match self.draft.blocks[self.at.block.index()].code.last_mut() {
+            // Most statements then need no move, which would double the draft.
+            Some((to, _)) if is_newest && to.0 == value.0 && self.at.guard.is_none() => {
+                *to = register;
+                self.draft.sizes.pop();
+            }
+            _ => self.draft.copy(self.at, register, value),
+        }
     }
 
     /// Gives each register of an operand its own result of a pure operation.
-    pub(super) fn define(&mut self, operand: &Operand<'_>, op: Op, ty: Type, args: &[Value]) {
+    pub(super) fn define(&mut self, operand: &Operand<'_>, op: Op, ty: Type, mut args: Vec<Value>) {
         const MAX_REGISTERS: usize = 8;
+        if let Operand::Register(register) = *operand {
+            let register = self.names.register(register);
+            let size = self.draft.sizes[register.index()];
+            let value = self.emit(op, if size == ty.size { ty } else { bits(size) }, args);
+            return self.give(register, value);
+        }
         let registers = self.registers(operand);
-        let mut args = args.to_vec();
+
         if matches!(operand, Operand::Other(_)) {
             // It is a part of a register, and the rest stays.
             args.extend(registers.iter().flatten());
@@ -297,7 +319,7 @@ impl Decoder<'_, '_> {
                 Operand::Other(_) => self.emit(Op::Compute, own, vec![value, register]),
                 _ => self.resize(value, ty, own),
             };
-            self.draft.copy(self.at, register, value);
+            self.give(register, value);
         }
     }
 

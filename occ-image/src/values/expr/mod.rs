@@ -12,12 +12,10 @@ mod range;
 mod rewrite;
 mod sum;
 
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
-
 pub use plain::Polynomial;
 pub use range::Range;
 
+use crate::hash::QuickMap;
 use crate::ir::{BlockId, Comparison, Kernel, LoopId, ObjectId, Special, Value};
 use crate::ptx::Space;
 
@@ -168,7 +166,7 @@ struct Stored {
 pub struct Exprs {
     /// It starts with the opaque expression of each value.
     all: Vec<Stored>,
-    known: HashMap<(Node, u8), Expr, BuildHasherDefault<Mixer>>,
+    known: QuickMap<(Node, u8), Expr>,
 }
 
 impl Exprs {
@@ -186,7 +184,7 @@ impl Exprs {
         };
         Self {
             all: kernel.values().map(opaque).collect(),
-            known: HashMap::default(),
+            known: QuickMap::default(),
         }
     }
 
@@ -353,32 +351,5 @@ impl Sign {
             Self::Signed => wrap(number, bits).into(),
             Self::Unsigned => (number.cast_unsigned() & u64::MAX >> (64 - bits)).into(),
         }
-    }
-}
-
-/// The macro runs unoptimised, where the standard hasher would take most of the analysis's time.
-#[derive(Clone, Copy, Default)]
-struct Mixer(u64);
-
-impl Hasher for Mixer {
-    fn finish(&self) -> u64 {
-        self.0.rotate_left(26)
-    }
-
-    fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
-    }
-
-    fn write_u32(&mut self, number: u32) {
-        self.write_u64(number as u64);
-    }
-
-    fn write_usize(&mut self, number: usize) {
-        self.write_u64(number as u64);
-    }
-
-    #[inline(always)]
-    fn write_u64(&mut self, number: u64) {
-        self.0 = (self.0.rotate_left(5) ^ number).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     }
 }

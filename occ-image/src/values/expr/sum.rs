@@ -65,6 +65,9 @@ impl Exprs {
     }
 
     pub(in crate::values) fn offset(&mut self, a: Expr, constant: i64) -> Expr {
+        if constant == 0 {
+            return a;
+        }
         self.sum(constant, &[(a, 1)], self.bits(a))
     }
 
