@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::lexer::{Lexer, is_word};
+use super::lexer::{Expected, Lexer};
+use crate::signature::Kind;
 
 /// How the bits of a value are meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -91,10 +92,14 @@ impl Space {
 pub struct Variable {
     /// Where its name stands in the text.
     pub name: Range<usize>,
+    /// Where the directives after its state space start.
+    pub type_start: usize,
     /// Its state space.
     pub space: Space,
     /// The type of one element; `None` for a texture, a surface or an unknown type.
     pub element: Option<Type>,
+    /// How a kernel takes it as a parameter; `None` if its type is not known to be one that can be passed.
+    pub kind: Option<Kind>,
     /// Its size in bytes. `None` for an array with no length, such as dynamic shared memory.
     pub size: Option<usize>,
     /// Its own alignment in bytes.
@@ -112,30 +117,46 @@ pub struct Variable {
 }
 
 impl Variable {
-    /// Reads a state space and a type, which `declare` names. `None` if that is not what stands there.
-    pub(super) fn read(lexer: &mut Lexer<'_>) -> Option<Self> {
-        let (mut space, mut element, mut lanes, mut align) = (None, None::<Type>, 1, 1);
-        let (mut is_pointer, mut is_managed) = (false, false);
+    /// Reads a state space and a type, which `declare` names.
+    pub(super) fn read<'a>(lexer: &mut Lexer<'a>) -> Result<Self, Expected<'a>> {
+        let start = *lexer;
+        let (mut space, mut element, mut kind, mut lanes, mut align) = (None, None, None, 1, 1);
+        let (mut is_pointer, mut is_managed, mut type_start) = (false, false, 0);
         while let [b'.', word @ ..] = lexer.token() {
             lexer.advance();
             match word {
-                // After `.ptr`, it describes the pointee.
-                b"align" if is_pointer => _ = lexer.eat_integer()?,
-                b"align" => align = usize::try_from(lexer.eat_integer()?).ok()?,
+                b"align" => {
+                    let stated = alignment(lexer)?;
+                    // After a parameter's type, with `.ptr` or without, it describes the pointee.
+                    if element.is_none() || space != Some(Space::Param) {
+                        align = stated.max(align);
+                    }
+                }
                 b"ptr" => is_pointer = true,
                 b"v2" => lanes = 2,
                 b"v4" => lanes = 4,
                 b"v8" => lanes = 8,
                 b"attribute" => is_managed |= attribute(lexer),
-                _ if space.is_none() => space = Space::named(word),
-                _ => element = element.or(Type::named(word)),
+                _ if space.is_none() => (space, type_start) = (Space::named(word), lexer.offset()),
+                // Anything that is not a type is the pointee's space, or an attribute of a later ISA.
+                _ if element.is_none() && kind.is_none() => {
+                    element = Type::named(word);
+                    kind = kind_of(word, element);
+                }
+                _ => {}
             }
         }
         let size = element.map(|element| usize::from(element.size) * lanes);
-        let unnamed = Self {
+        Ok(Self {
             name: 0..0,
-            space: space?,
+            type_start,
+            space: space.ok_or(start.expected("a state space"))?,
             element,
+            kind: kind.map(|kind| match (lanes, is_pointer) {
+                (1, true) => Kind::Pointer,
+                (1, false) => kind,
+                _ => Kind::Aggregate,
+            }),
             size,
             align: align.max(size.unwrap_or(1)),
             is_array: lanes > 1,
@@ -143,48 +164,73 @@ impl Variable {
             is_managed,
             count: None,
             initializer: None,
-        };
-        Some(unnamed)
+        })
     }
 
     /// Reads one name of this type, with its lengths and its initializer.
-    pub(super) fn declare(&self, lexer: &mut Lexer<'_>) -> Option<Self> {
-        if !is_word(lexer.first()) {
-            return None;
-        }
+    pub(super) fn declare<'a>(&self, lexer: &mut Lexer<'a>) -> Result<Self, Expected<'a>> {
+        let is_param = matches!(self.space, Space::Param);
         let mut variable = self.clone();
-        variable.name = lexer.offset()..lexer.end();
-        lexer.advance();
+        variable.name = lexer.name(if is_param {
+            "a parameter name"
+        } else {
+            "a name"
+        })?;
         if lexer.eat_mark(b'<') {
-            variable.count = Some(usize::try_from(lexer.eat_integer()?).ok()?);
-            lexer.eat_mark(b'>').then_some(())?;
+            variable.count = Some(lexer.integer()? as usize);
+            lexer.expect(b'>', "`>`")?;
         }
         while lexer.eat_mark(b'[') {
             let length = lexer.eat_integer().and_then(|n| usize::try_from(n).ok());
-            variable.size = variable
-                .size
-                .zip(length)
-                .and_then(|(a, b)| a.checked_mul(b));
-            variable.is_array = true;
-            lexer.eat_mark(b']').then_some(())?;
+            variable.size = (variable.size.zip(length)).and_then(|(a, b)| a.checked_mul(b));
+            (variable.is_array, variable.kind) = (true, self.kind.and(Some(Kind::Aggregate)));
+            lexer.expect(
+                b']',
+                if length.is_some() {
+                    "`]`"
+                } else {
+                    "a 32-bit integer"
+                },
+            )?;
         }
-        if lexer.eat_mark(b'=') {
+        if !is_param && lexer.eat_mark(b'=') {
             let start = lexer.offset();
             skip_value(lexer);
             variable.initializer = Some(start..lexer.previous_end().max(start));
         }
-        Some(variable)
+        Ok(variable)
     }
 
-    /// Reads a whole declaration with its `;`. `None` if it is malformed.
-    pub(super) fn read_all(lexer: &mut Lexer<'_>) -> Option<Vec<Self>> {
+    /// Reads a whole declaration with its `;`.
+    pub(super) fn read_all<'a>(lexer: &mut Lexer<'a>) -> Result<Vec<Self>, Expected<'a>> {
         let unnamed = Self::read(lexer)?;
         let mut all = vec![unnamed.declare(lexer)?];
         while lexer.eat_mark(b',') {
             all.push(unnamed.declare(lexer)?);
         }
-        lexer.eat_mark(b';').then_some(all)
+        lexer.expect(b';', "`;`")?;
+        Ok(all)
     }
+}
+
+fn alignment<'a>(lexer: &mut Lexer<'a>) -> Result<usize, Expected<'a>> {
+    let start = *lexer;
+    match lexer.integer()? {
+        align if align.is_power_of_two() => Ok(align as usize),
+        _ => Err(start.expected("a power of two")),
+    }
+}
+
+/// How a parameter is passed whose type has this name.
+fn kind_of(name: &[u8], ty: Option<Type>) -> Option<Kind> {
+    Some(match (name, ty.map(|ty| ty.class)) {
+        // These are bound apart from the parameter block, and a cubin gives them no size either.
+        (b"texref" | b"samplerref" | b"surfref", _) | (_, Some(Class::Bits)) => Kind::Untyped,
+        (_, None | Some(Class::Predicate)) => return None,
+        ([.., b'x', _], _) => Kind::Aggregate,
+        (_, Some(Class::Float)) => Kind::Float,
+        (_, Some(Class::Signed | Class::Unsigned)) => Kind::Integer,
+    })
 }
 
 /// Steps over the parentheses of an `.attribute`, and says whether they hold `.managed`.

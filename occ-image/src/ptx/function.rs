@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::declaration::{Space, Type, Variable, attribute};
+use super::declaration::{Space, Type, Variable};
+use super::header::Header;
 use super::lexer::{Lexer, is_word};
 use super::operands::{Names, Register};
-use super::outline::Item;
+use super::outline::{Item, ItemKind, Linkage};
 use super::statement::{Guard, Loc, Operand, Statement};
 
 /// A branch finds no label that is declared more scopes out than this.
@@ -51,7 +52,7 @@ impl<'a> Function<'a> {
         let body = item.body.clone().unwrap_or(item.range.end..item.range.end);
         let mut parser = Parser {
             text,
-            lexer: Lexer::new(&text.as_bytes()[..item.name.start], item.range.start),
+            lexer: Lexer::new(&text.as_bytes()[..body.end], body.start),
             names: Names::new(text, item.range.len()),
             labels: Vec::new(),
             statements: Vec::new(),
@@ -63,26 +64,25 @@ impl<'a> Function<'a> {
             target_lists: HashMap::new(),
             branches: Vec::new(),
         };
-        while parser.lexer.first() == b'.' {
-            parser.lexer.advance();
-            if parser.lexer.eat(".attribute") {
-                attribute(&mut parser.lexer);
-            }
+        let (mut lexer, mut header) = (
+            Lexer::new(text.as_bytes(), item.range.start),
+            Header::default(),
+        );
+        if item.linkage != Linkage::Internal {
+            lexer.advance();
         }
-        let returns = parser.parameters();
-        parser.lexer = Lexer::new(&text.as_bytes()[..body.start], item.name.end);
-        let open = parser.lexer.offset();
-        let params = parser.parameters();
-        let close = parser.lexer.previous_end();
-
-        parser.lexer = Lexer::new(&text.as_bytes()[..body.end], body.start);
+        lexer.advance();
+        // The outline has read it once, so it has no mistake.
+        _ = header.read(&mut lexer, item.kind == ItemKind::Entry);
+        let returns = parser.parameters(header.returns);
+        let params = parser.parameters(header.params);
         parser.statements();
         parser.resolve_branches();
         Self {
             name: &text[item.name.clone()],
             params,
             returns,
-            param_list: open.min(close)..close,
+            param_list: header.param_list,
             body,
             registers: parser.names.registers,
             variables: parser.names.variables,
@@ -112,25 +112,13 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn parameters(&mut self) -> Vec<Operand<'a>> {
-        let mut params = Vec::new();
-        if !self.lexer.eat_mark(b'(') {
-            return params;
-        }
-        while !matches!(self.lexer.first(), b')' | 0) {
-            let lexer = &mut self.lexer;
-            let declared = Variable::read(lexer).and_then(|unnamed| unnamed.declare(lexer));
-            params.push(declared.map_or(Operand::Other(Vec::new()), |variable| {
-                let name = &self.text[variable.name.clone()];
-                self.names.declare(variable);
-                self.names.resolve(name)
-            }));
-            while !matches!(self.lexer.first(), b')' | 0) && !self.lexer.eat_mark(b',') {
-                self.lexer.advance();
-            }
-        }
-        self.lexer.eat_mark(b')');
-        params
+    fn parameters(&mut self, declared: Vec<Variable>) -> Vec<Operand<'a>> {
+        let declare = |variable: Variable| {
+            let name = &self.text[variable.name.clone()];
+            self.names.declare(variable);
+            self.names.resolve(name)
+        };
+        declared.into_iter().map(declare).collect()
     }
 
     fn statements(&mut self) {
@@ -172,8 +160,8 @@ impl<'a> Parser<'a> {
                     .insert(self.labels.len().wrapping_sub(1), targets);
             }
             _ => match Variable::read_all(&mut self.lexer) {
-                Some(all) => all.into_iter().for_each(|one| self.names.declare(one)),
-                None => self.unreadable(start),
+                Ok(all) => all.into_iter().for_each(|one| self.names.declare(one)),
+                Err(_) => self.unreadable(start),
             },
         }
     }

@@ -3,6 +3,8 @@
 //! The loops here index bytes by hand. A procedural macro runs them unoptimised, where iterators
 //! and vectorised searches cost several calls for each step.
 
+use std::ops::Range;
+
 use crate::error::Error;
 use crate::format::Format;
 
@@ -15,6 +17,25 @@ pub(crate) struct Lexer<'a> {
     /// The end of the current token.
     end: usize,
     previous_end: usize,
+}
+
+/// A place where something else should stand. Unlike an [`Error`], it costs nothing to make.
+pub(crate) struct Expected<'a> {
+    at: Lexer<'a>,
+    what: &'static str,
+}
+
+impl From<Expected<'_>> for Error {
+    fn from(Expected { at, what }: Expected<'_>) -> Self {
+        const SHOWN: usize = 40;
+        // A token that touches the end of the text may have lost its tail.
+        if at.end == at.text.len() {
+            return Self::CutOff(Format::Ptx);
+        }
+        let token = at.token();
+        let found = token[..token.len().min(SHOWN)].escape_ascii();
+        at.error(format!("expected {what}, found `{found}`"))
+    }
 }
 
 impl<'a> Lexer<'a> {
@@ -136,19 +157,18 @@ impl<'a> Lexer<'a> {
         found
     }
 
-    /// Takes an identifier.
-    pub fn name(&mut self, what: &str) -> Result<&'a str, Error> {
-        match (self.token(), str::from_utf8(self.token())) {
-            (&[first, ..], Ok(name)) if is_word(first) && !first.is_ascii_digit() => {
-                self.advance();
-                Ok(name)
-            }
-            _ => Err(self.expected(what)),
+    /// Takes an identifier, and gives its place.
+    pub fn name(&mut self, what: &'static str) -> Result<Range<usize>, Expected<'a>> {
+        if !is_word(self.first()) || self.first().is_ascii_digit() {
+            return Err(self.expected(what));
         }
+        let name = self.start..self.end;
+        self.advance();
+        Ok(name)
     }
 
     /// Takes an integer literal, in any base, or the one predefined constant.
-    pub fn integer(&mut self) -> Result<u32, Error> {
+    pub fn integer(&mut self) -> Result<u32, Expected<'a>> {
         let value = literal(self.token()).and_then(|value| u32::try_from(value).ok());
         let value = value.ok_or_else(|| self.expected("a 32-bit integer"))?;
         self.advance();
@@ -162,16 +182,23 @@ impl<'a> Lexer<'a> {
         Some(value)
     }
 
-    /// The error for a token that is not `what`.
-    pub fn expected(&self, what: &str) -> Error {
-        const SHOWN: usize = 40;
-        // A token that touches the end of the text may have lost its tail.
-        if self.end == self.text.len() {
-            return Error::CutOff(Format::Ptx);
+    /// Says that the current token is not `what`.
+    pub fn expected(&self, what: &'static str) -> Expected<'a> {
+        Expected { at: *self, what }
+    }
+
+    /// Steps over the punctuation mark `mark`, which must stand here and is described as `what`.
+    pub fn expect(&mut self, mark: u8, what: &'static str) -> Result<(), Expected<'a>> {
+        if self.eat_mark(mark) {
+            Ok(())
+        } else {
+            Err(self.expected(what))
         }
-        let token = self.token();
-        let found = token[..token.len().min(SHOWN)].escape_ascii();
-        self.error(format!("expected {what}, found `{found}`"))
+    }
+
+    /// Stands on the first token at or after `offset` of the same text.
+    pub fn at(&self, offset: usize) -> Self {
+        Self::new(self.text, offset)
     }
 
     /// An error on the line of the current token.

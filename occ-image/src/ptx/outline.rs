@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::declaration::{Variable, attribute};
+use super::declaration::Variable;
+use super::header::{After, Header};
 use super::lexer::{Lexer, is_word, skip_inert};
 
 /// One top-level item. Ranges are bytes of [`Module::text`](super::module::Module::text).
@@ -86,7 +87,9 @@ pub(super) fn read(text: &[u8]) -> Vec<Item> {
         let mut variables = Vec::new();
         let known = match lexer.token() {
             b".global" | b".const" | b".shared" | b".local" | b".tex" | b".attribute" => {
-                Variable::read_all(&mut lexer).map(|all| variables = all)
+                Variable::read_all(&mut lexer)
+                    .ok()
+                    .map(|all| variables = all)
             }
             _ => read_item(text, &mut lexer, &mut item),
         };
@@ -151,9 +154,9 @@ fn read_item<'a>(text: &'a [u8], lexer: &mut Lexer<'a>, item: &mut Item) -> Opti
             ItemKind::Directive
         }
         b".alias" => {
-            item.name = name(lexer)?;
+            item.name = lexer.name("a name").ok()?;
             lexer.eat_mark(b',').then_some(())?;
-            let target = name(lexer)?;
+            let target = lexer.name("a name").ok()?;
             lexer.eat_mark(b';').then_some(ItemKind::Alias { target })?
         }
         b".file" => {
@@ -190,42 +193,19 @@ fn function<'a>(
     item: &mut Item,
     kind: ItemKind,
 ) -> Option<()> {
-    if lexer.eat(".attribute") {
-        attribute(lexer);
-    }
-    if lexer.first() == b'(' {
-        while !matches!(lexer.first(), b')' | b';' | b'{' | 0) {
-            lexer.advance();
-        }
-        lexer.eat_mark(b')').then_some(())?;
-    }
-    item.name = name(lexer)?;
-    let mut in_pragma = false;
-    loop {
-        match lexer.token() {
-            b"{" => {
-                item.body = Some(braces(text, lexer)?);
-                item.kind = kind;
-                return Some(());
-            }
-            b".pragma" => in_pragma = true,
-            b";" if in_pragma => in_pragma = false,
-            b";" => {
-                lexer.advance();
-                item.kind = ItemKind::Prototype;
-                return Some(());
-            }
-            b"" | b".entry" | b".func" => return None,
-            _ => {}
-        }
-        lexer.advance();
-    }
-}
-
-fn name(lexer: &mut Lexer<'_>) -> Option<Range<usize>> {
-    let name = is_word(lexer.first()).then(|| lexer.offset()..lexer.end())?;
-    lexer.advance();
-    Some(name)
+    let mut header = Header::default();
+    let after = header.read(lexer, kind == ItemKind::Entry);
+    item.name = if header.name.is_empty() {
+        item.name.clone()
+    } else {
+        header.name
+    };
+    (item.kind, item.body) = match after.ok()? {
+        After::Body => (kind, Some(braces(text, lexer)?)),
+        After::Semicolon => (ItemKind::Prototype, None),
+        After::Function => return None,
+    };
+    Some(())
 }
 
 /// Steps over a pair of braces. If they never close, it goes to the end of the text.
