@@ -4,7 +4,8 @@ use super::expr::{Expr, Node, Sign};
 use super::flow::Flows;
 use super::origins::Origin;
 use super::solver::Solver;
-use crate::ir::{Access, ObjectId, Special, Value};
+use crate::ir::{Access, Object, ObjectId, Special, Value};
+use crate::ptx::Space;
 
 /// The address of one access.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -99,7 +100,21 @@ impl Address {
                     .param(index, offset, solver.kernel.address_size);
                 parts.push((solver.exprs.resize(Sign::Unsigned, param, bits.max(8)), 1));
             }
-            Base::Object(object) => parts.push((solver.address(object, bits.max(8)), 1)),
+            Base::Object(object) => {
+                let space = match solver.kernel[object] {
+                    // A function's parameter whose address is taken lies in local memory.
+                    Object {
+                        space: Space::Param,
+                        param: None,
+                        ..
+                    } => Space::Local,
+                    Object { space, .. } => space,
+                };
+                if access.space.is_none() && space != Space::Global {
+                    parts = vec![(solver.window(space, bits.max(8)), 1)];
+                }
+                parts.push((solver.address(object, bits.max(8)), 1));
+            }
             _ => {
                 let is_pointer = |&&(term, times): &&(Expr, i64)| {
                     times == 1

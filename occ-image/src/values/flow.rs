@@ -233,22 +233,7 @@ impl Walk<'_, '_> {
                 Flow::of(Inputs::special(special), OriginSet::LOADED)
             }
             Op::Special(special) => Flow::of(Inputs::special(special), OriginSet::EMPTY),
-            Op::Param { index, offset } => {
-                let origin = Origin::Param {
-                    index,
-                    offset: Some(offset),
-                };
-                let words = (0..u32::from(size / kernel.address_size)).map(|word| Origin::Param {
-                    index,
-                    offset: Some(offset + word * u32::from(kernel.address_size)),
-                });
-                let origins = self.flows.sets.of(words.collect());
-                let is_pointer = self.flows.pointers.contains(&origin);
-                Flow {
-                    is_pointer,
-                    ..Flow::of(Inputs::param(index), origins)
-                }
-            }
+            Op::Param { index, offset } => self.param(index, offset, size),
             Op::Address(object) => {
                 let origins = self.flows.sets.of(vec![Origin::Object(object)]);
                 Flow {
@@ -304,6 +289,50 @@ impl Walk<'_, '_> {
             }
             _ => self.join_all(args),
         }
+    }
+
+    /// Bytes of a parameter may be a pointer, or a piece of one.
+    fn param(&mut self, index: u32, offset: u32, size: u8) -> Flow {
+        let kernel = self.solver.kernel;
+        let (param, word) = (
+            kernel.params[index as usize],
+            u32::from(kernel.address_size),
+        );
+        let is_piece = size < kernel.address_size;
+        let first = if is_piece {
+            offset / word * word
+        } else {
+            offset
+        };
+        let starts = (first..offset.saturating_add(size.into())).step_by(word as usize);
+        let origins: Vec<_> = (starts
+            .filter(|&start| start as usize + word as usize <= param.size))
+        .map(|start| Origin::Param {
+            index,
+            offset: Some(start),
+        })
+        .collect();
+        Flow {
+            is_pointer: !is_piece
+                && origins
+                    .first()
+                    .is_some_and(|it| self.flows.pointers.contains(it)),
+            // In a struct, it is more likely a field of its own.
+            is_divided: is_piece && !origins.is_empty() && !param.is_array,
+            ..Flow::of(Inputs::param(index), self.flows.sets.of(origins))
+        }
+    }
+
+    /// What a value held before it was widened and masked, which made a number of it.
+    fn before_widening(&self, mut value: Value) -> Flow {
+        let kernel = self.solver.kernel;
+        if kernel[value].op == Op::Binary(BinaryOp::And) {
+            value = kernel[value].args[0];
+        }
+        if let Op::Convert(_) = kernel[value].op {
+            value = kernel[value].args[0];
+        }
+        self.flows.of[value.index()]
     }
 
     fn phi(&mut self, phi: Value) -> Flow {
@@ -362,11 +391,14 @@ impl Walk<'_, '_> {
             self.flows.of[args[1].index()],
         );
         let number = Flow::of(a.inputs | b.inputs, OriginSet::EMPTY);
-        if a.origins == OriginSet::EMPTY && b.origins == OriginSet::EMPTY {
-            return number;
-        }
         let constant = self.constant(args[1]).or(self.constant(args[0]));
         match op {
+            // It may become the upper part of a pointer.
+            BinaryOp::Shl if self.constant(args[1]).is_some_and(|amount| amount >= 32) => Flow {
+                is_divided: true,
+                ..self.join(a, self.before_widening(args[0]))
+            },
+            _ if a.origins == OriginSet::EMPTY && b.origins == OriginSet::EMPTY => number,
             BinaryOp::Add | BinaryOp::Or if a.is_pointer != b.is_pointer => {
                 let (pointer, offset) = if a.is_pointer { (a, b) } else { (b, a) };
                 let offset = Flow {

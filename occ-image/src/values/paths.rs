@@ -17,7 +17,7 @@ pub struct Arrival {
     /// The predicate under which it goes on from there to this block; `None` if that is not known.
     ///
     /// It is necessary. It is also sufficient, if the loops between them end, and code that is not
-    /// known comes back.
+    /// known comes back. Of a loop that does not hold this block, only the last trip counts.
     pub condition: Option<Expr>,
 }
 
@@ -119,11 +119,26 @@ impl Solver<'_> {
             .last()
         {
             Some(left) => (kernel[left].header, Some(self.exprs.truth(true))),
+            None if self.ends_trip(from, to) => (from, Some(self.exprs.truth(true))),
             None => (
                 from,
                 self.edge(from, to).map(|it| self.after_loops(it, from, to)),
             ),
         }
+    }
+
+    /// Whether an edge leaves a loop from a block that otherwise goes back to the header. A thread
+    /// that gets there on its last trip takes it.
+    fn ends_trip(&self, from: BlockId, to: BlockId) -> bool {
+        let kernel = self.kernel;
+        let left = kernel[from]
+            .in_loop
+            .map(|it| &kernel[it])
+            .filter(|it| !it.contains(to));
+        left.is_some_and(|left| {
+            let goes_back = |other: BlockId| other == left.header || kernel[other].terminator == Terminator::Jump(left.header) && left.contains(other);
+            matches!(kernel[from].terminator, Terminator::Branch(_, [a, b]) if goes_back(a) || goes_back(b))
+        })
     }
 
     /// Follows all ways back to the block where they part, and gathers their conditions.

@@ -12,6 +12,8 @@ use crate::ir::{BinaryOp, BlockId, Instruction, Kernel, LoopId, ObjectId, Op, Sp
 use crate::ptx::{Class, Space, Type};
 
 const MAX_WALKS: usize = 5;
+/// A window starts on a page. No variable is taken to be aligned to more.
+const PAGE_BITS: u8 = 12;
 /// No address of shared memory, even of a cluster's, is larger.
 const MAX_SHARED_ADDRESS: i64 = 1 << 30;
 
@@ -185,9 +187,7 @@ impl<'k> Solver<'k> {
             }
             Op::ToGeneric(Space::Global) | Op::FromGeneric(Space::Global) => arg(self, 0)?,
             Op::ToGeneric(space) | Op::FromGeneric(space) if bits > 1 => {
-                let window =
-                    (self.exprs).leaf(Node::Window(space), 64, Range::full(64), 0, BlockId(0));
-                let window = self.exprs.resize(Sign::Unsigned, window, bits);
+                let window = self.window(space, bits);
                 let direction = if matches!(op, Op::ToGeneric(_)) {
                     1
                 } else {
@@ -260,6 +260,17 @@ impl<'k> Solver<'k> {
         }
     }
 
+    pub fn window(&mut self, space: Space, bits: u8) -> Expr {
+        let window = (self.exprs).leaf(
+            Node::Window(space),
+            64,
+            Range::full(64),
+            PAGE_BITS,
+            BlockId(0),
+        );
+        self.exprs.resize(Sign::Unsigned, window, bits)
+    }
+
     pub fn address(&mut self, object: ObjectId, bits: u8) -> Expr {
         let range = match self.kernel[object].space {
             Space::Shared => Range {
@@ -268,7 +279,11 @@ impl<'k> Solver<'k> {
             },
             _ => Range::full(64),
         };
-        let zeros = self.kernel[object].align.max(1).trailing_zeros().min(12) as u8;
+        let zeros = self.kernel[object]
+            .align
+            .max(1)
+            .trailing_zeros()
+            .min(PAGE_BITS.into()) as u8;
         let address = (self.exprs).leaf(Node::Address(object), 64, range, zeros, BlockId(0));
         self.exprs.resize(Sign::Unsigned, address, bits)
     }

@@ -3,11 +3,16 @@
 //! A folder holds the cases of one pass. `NAME.ptx` is the input, and `NAME.out` is what the pass
 //! prints for each of its entries. `OCC_BLESS=1` rewrites the latter.
 
+mod limits;
+mod numbers;
+
 use std::fs;
 use std::path::Path;
 
 use occ_image::ir::{Kernel, Op, Value};
 use occ_image::ptx::{ItemKind, Module};
+use occ_image::values::{Given, Values};
+use occ_image::workload::Workload;
 
 fn entries(module: &Module) -> impl Iterator<Item = &str> {
     let items = module.items().iter().enumerate();
@@ -58,6 +63,32 @@ fn ir() {
         Ok(kernel) => kernel.to_string(),
         Err(why) => format!("{why}\n"),
     });
+}
+
+#[test]
+fn values() {
+    compare("values", |module, entry| {
+        let kernel = Kernel::read(module, entry).unwrap();
+        Values::analyse(&kernel, &Given::default()).print(&kernel)
+    });
+}
+
+#[test]
+fn workload() {
+    compare("workload", |module, entry| {
+        Workload::of(module, entry).unwrap().to_string()
+    });
+}
+
+/// A module of some functions and the entry `k`, which has its parameters in `%rd0` and `%r0`.
+fn module_of(functions: &str, body: &str) -> Module {
+    let text = format!(
+        ".version 8.0\n.target sm_90\n.address_size 64\n{functions}
+         .entry k(.param .u64 out, .param .u32 n) {{
+         .reg .pred %p; .reg .b32 %r<9>; .reg .b64 %rd<9>;
+         ld.param.u64 %rd0, [out]; ld.param.u32 %r0, [n]; {body} }}"
+    );
+    Module::parse(text.as_bytes()).unwrap()
 }
 
 #[test]

@@ -193,6 +193,7 @@ fn describe(
             _ => None,
         },
         is_strong: is_strong || matches!(kind, AccessKind::Atomic(_) | AccessKind::Mbarrier),
+        is_uncached: kind == AccessKind::Load && (statement.has("cv") || statement.has("cg")),
         operand: position as u8,
     }
 }

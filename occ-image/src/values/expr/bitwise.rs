@@ -133,6 +133,7 @@ impl Exprs {
         };
         match operator {
             Operator::And | Operator::Or | Operator::Min(_) | Operator::Max(_) if a == b => Some(a),
+            Operator::Xor if a == b => Some(self.constant(0, self.bits(a))),
             Operator::Or | Operator::Xor if lies_below(a, b) || lies_below(b, a) => {
                 Some(self.add(a, b))
             }
