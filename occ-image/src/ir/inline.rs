@@ -14,9 +14,10 @@ use super::reachable::Reachable;
 use crate::ptx::{Function, Operand, Statement};
 
 const MAX_DEPTH: usize = 48;
-/// Copies may hold this many times the statements of the functions themselves, and some more.
+/// Copies may hold this many times the statements of the functions themselves, within these bounds.
 const GROWTH: usize = 4;
-const SPARE_STATEMENTS: usize = 20_000;
+const MIN_BUDGET: usize = 20_000;
+const MAX_BUDGET: usize = 400_000;
 
 pub(super) fn draft(reachable: &Reachable<'_>) -> Result<Draft, Unreadable> {
     let functions = &reachable.functions;
@@ -40,7 +41,8 @@ pub(super) fn draft(reachable: &Reachable<'_>) -> Result<Draft, Unreadable> {
             ..Draft::default()
         },
         statics: HashMap::new(),
-        budget: GROWTH * functions.iter().map(|it| cost(&it.1)).sum::<usize>() + SPARE_STATEMENTS,
+        budget: (MIN_BUDGET + GROWTH * functions.iter().map(|it| cost(&it.1)).sum::<usize>())
+            .min(MAX_BUDGET),
         active: Vec::new(),
         shared: vec![None; functions.len()],
         pending: Vec::new(),

@@ -121,7 +121,7 @@ impl Address {
                         && !matches!(solver.exprs.node(term), Node::Extend(..))
                         && origins
                             .iter()
-                            .any(|it| *it != Origin::Unknown && holds(solver, term, it))
+                            .all(|it| *it != Origin::Unknown && holds(solver, term, it))
                 };
                 if let [only] = Vec::from_iter(terms.iter().filter(is_pointer))[..] {
                     parts.push(*only);

@@ -1,6 +1,6 @@
-//! Recognises the multiplications and shifts by which compilers divide by a constant.
+//! Recognises the ways in which compilers divide.
 //!
-//! Each is accepted only if it is exact for every dividend, by the bounds in Granlund and
+//! A multiplication by a reciprocal is accepted only if it is exact for every dividend, by the bounds in Granlund and
 //! Montgomery's "Division by invariant integers using multiplication".
 
 use super::{Expr, Exprs, Node, Operator, Sign};
@@ -129,5 +129,70 @@ impl Exprs {
             }
         }
         None
+    }
+
+    /// Whether `wide` is a 64-bit quotient or remainder, and `narrow` the same in 32 bits for a
+    /// `predicate` which says that both operands fit.
+    pub(super) fn is_narrowed_division(
+        &mut self,
+        predicate: Expr,
+        narrow: Expr,
+        wide: Expr,
+    ) -> bool {
+        let Some(tested) = self.tested_to_fit(predicate) else {
+            return false;
+        };
+        let mut candidates = Vec::new();
+        for (term, _) in self.terms(wide).1 {
+            match self.node(term) {
+                Node::Product(factors) => candidates.extend_from_slice(factors),
+                _ => candidates.push(term),
+            }
+        }
+        candidates.into_iter().any(|division| {
+            let Node::Binary(Operator::Div(sign) | Operator::Rem(sign), a, b) =
+                *self.node(division)
+            else {
+                return false;
+            };
+            let fits = |it| tested.contains(&it) || self.read_as(Sign::Unsigned, it).1 >> 32 == 0;
+            if self.bits(a) != 64 || !fits(a) || !fits(b) {
+                return false;
+            }
+            let [x, y] = [a, b].map(|it| self.resize(Sign::Unsigned, it, 32));
+            let narrows = self
+                .results(Sign::Unsigned, x, y)
+                .map(|it| self.resize(Sign::Unsigned, it, 64));
+            let wides = self.results(sign, a, b);
+            (narrow, wide) == (narrows[0], wides[0])
+                || narrows[1..].contains(&narrow) && wides[1..].contains(&wide)
+        })
+    }
+
+    /// The values whose upper halves a predicate says are 0.
+    fn tested_to_fit(&self, predicate: Expr) -> Option<[Expr; 2]> {
+        let Node::Equal(upper, zero) = *self.node(predicate) else {
+            return None;
+        };
+        let upper = match self.node(upper) {
+            Node::Sum(0, terms) if matches!(terms[..], [(_, 0x1_0000_0000)]) => terms[0].0,
+            _ => upper,
+        };
+        let (tested, _) = self.applied(UNSIGNED, upper).filter(|it| it.1 == 1 << 32)?;
+        (self.as_constant(zero) == Some(0)).then(|| match *self.node(tested) {
+            Node::Binary(Operator::Or, a, b) => [a, b],
+            _ => [tested; 2],
+        })
+    }
+
+    /// A quotient, and both ways of writing its remainder.
+    fn results(&mut self, sign: Sign, a: Expr, b: Expr) -> [Expr; 3] {
+        let quotient = self.binary(Operator::Div(sign), a, b);
+        let whole = self.mul(quotient, b);
+        [
+            quotient,
+            self.binary(Operator::Rem(sign), a, b),
+            self.sub(a, whole),
+        ]
     }
 }

@@ -145,6 +145,9 @@ impl Exprs {
             }
             _ => {}
         }
+        if self.is_narrowed_division(predicate, a, b) {
+            return b;
+        }
         // What both sides have stays outside, so that a base or a counter shows.
         let (mut common, others) = (self.terms(a).1, self.terms(b).1);
         common.retain(|term| others.contains(term));

@@ -139,6 +139,7 @@ impl Exprs {
             Node::Product(ref factors) => factors.iter().map(|&factor| of(factor)).sum(),
             Node::Extend(_, a) | Node::Truncate(a) | Node::Binary(Operator::Shl, a, _) => of(a),
             Node::Binary(Operator::And, a, b) => of(a).max(of(b)),
+Node::Binary(Operator::Rem(_), a, b) if self.range(b).min > 0 => of(a).min(of(b)),
             Node::Select(_, a, b)
             | Node::Binary(
                 Operator::Or | Operator::Xor | Operator::Min(_) | Operator::Max(_),
