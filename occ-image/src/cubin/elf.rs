@@ -10,8 +10,8 @@ use crate::format::Format;
 
 pub(crate) const MAGIC: &[u8] = &elf::ELFMAG;
 
-type Header = FileHeader64<LE>;
-pub(super) type Section = SectionHeader64<LE>;
+type ElfHeader = FileHeader64<LE>;
+pub(super) type ElfSection = SectionHeader64<LE>;
 
 /// The section types that relocatable code gives to global, local, shared and reserved shared
 /// memory. Like `SHT_NOBITS`, they have a size and no contents.
@@ -20,14 +20,14 @@ const MEMORY_TYPES: [u32; 4] = [0x7000_0007, 0x7000_0009, 0x7000_000a, 0x7000_00
 /// A cubin whose headers, sections and segments all lie within its bytes.
 pub(crate) struct Elf<'a> {
     bytes: &'a [u8],
-    pub(super) header: &'a Header,
-    pub(super) sections: &'a [Section],
+    pub(super) header: &'a ElfHeader,
+    pub(super) sections: &'a [ElfSection],
     section_names: &'a [u8],
 }
 
 impl<'a> Elf<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
-        let (header, _) = object::pod::from_bytes::<Header>(bytes).map_err(cut_off)?;
+        let (header, _) = object::pod::from_bytes::<ElfHeader>(bytes).map_err(cut_off)?;
         if header.e_machine.get(LE) != elf::EM_CUDA {
             return Err(Error::HostObject);
         }
@@ -52,7 +52,7 @@ impl<'a> Elf<'a> {
         let Some(names @ [.., 0]) = names else {
             return Err(Error::in_cubin("a string table is damaged"));
         };
-        let is_named = |section: &Section| (section.sh_name.get(LE) as usize) < names.len();
+        let is_named = |section: &ElfSection| (section.sh_name.get(LE) as usize) < names.len();
         if !elf.sections.iter().all(is_named) {
             return Err(Error::in_cubin("the name of a section is missing"));
         }
@@ -64,7 +64,7 @@ impl<'a> Elf<'a> {
         self.bytes.len()
     }
 
-    pub(super) fn data(&self, section: &Section) -> Result<&'a [u8], Error> {
+    pub(super) fn data(&self, section: &ElfSection) -> Result<&'a [u8], Error> {
         let kind = section.sh_type.get(LE);
         if kind == elf::SHT_NULL || MEMORY_TYPES.contains(&kind.0) {
             return Ok(&[]);
@@ -73,11 +73,11 @@ impl<'a> Elf<'a> {
     }
 
     /// It reads no more than the prefix, since all sections could share one very long name.
-    pub(super) fn name_starts_with(&self, section: &Section, prefix: &str) -> bool {
+    pub(super) fn name_starts_with(&self, section: &ElfSection, prefix: &str) -> bool {
         self.section_names[section.sh_name.get(LE) as usize..].starts_with(prefix.as_bytes())
     }
 
-    pub(super) fn symbols(&self) -> Result<SymbolTable<'a, Header>, Error> {
+    pub(super) fn symbols(&self) -> Result<SymbolTable<'a, ElfHeader>, Error> {
         SectionTable::new(self.sections, StringTable::default())
             .symbols(LE, self.bytes, elf::SHT_SYMTAB)
             .ok()

@@ -23,12 +23,12 @@ pub(super) const ACCELERATOR_TARGET: u8 = 0x09;
 /// The format of a record whose value is a length and that many bytes.
 const SIZED: u8 = 4;
 
-pub(super) struct Record<'a> {
+pub(super) struct InfoRecord<'a> {
     pub attribute: u8,
     value: &'a [u8],
 }
 
-impl Record<'_> {
+impl InfoRecord<'_> {
     /// The first byte of the value.
     pub fn byte(&self) -> Result<u8, Error> {
         self.value.first().copied().ok_or_else(damaged)
@@ -42,7 +42,7 @@ impl Record<'_> {
 }
 
 /// Takes the next record from the rest of a section.
-pub(super) fn next<'a>(rest: &mut &'a [u8]) -> Result<Option<Record<'a>>, Error> {
+pub(super) fn next<'a>(rest: &mut &'a [u8]) -> Result<Option<InfoRecord<'a>>, Error> {
     if rest.is_empty() {
         return Ok(None);
     }
@@ -54,7 +54,7 @@ pub(super) fn next<'a>(rest: &mut &'a [u8]) -> Result<Option<Record<'a>>, Error>
         }
         _ => &head[2..],
     };
-    Ok(Some(Record {
+    Ok(Some(InfoRecord {
         attribute: head[1],
         value,
     }))

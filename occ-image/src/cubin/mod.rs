@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use object::LittleEndian as LE;
 use object::elf::{ET_REL, STT_FUNC};
 
-use self::elf::Section;
+use self::elf::ElfSection;
 pub(crate) use self::elf::{Elf, MAGIC};
 use crate::contents::Contents;
 use crate::entry::{Entry, ResourceUsage};
@@ -108,7 +108,7 @@ impl Budget {
 
 #[derive(Default)]
 struct Kernels {
-    all: Vec<Kernel>,
+    all: Vec<KernelSections>,
     /// Positions in `all`, by the index of the symbol.
     by_symbol: HashMap<usize, usize>,
     /// Positions in `all`, by the index of the code section.
@@ -136,7 +136,7 @@ impl Kernels {
             budget.spend(name.len())?;
             kernels.by_symbol.insert(index.0, kernels.all.len());
             kernels.by_code.insert(code_index.0, kernels.all.len());
-            kernels.all.push(Kernel::new(name, code));
+            kernels.all.push(KernelSections::new(name, code));
         }
         Ok(kernels)
     }
@@ -166,7 +166,7 @@ impl Kernels {
     }
 }
 
-struct Kernel {
+struct KernelSections {
     entry: Entry,
     resources: ResourceUsage,
     /// Parameters with their ordinals, in the order of the file.
@@ -175,8 +175,8 @@ struct Kernel {
     error: Option<Error>,
 }
 
-impl Kernel {
-    fn new(name: &str, code: &Section) -> Self {
+impl KernelSections {
+    fn new(name: &str, code: &ElfSection) -> Self {
         Self {
             entry: Entry::named(name.to_owned()),
             // Older toolkits keep these in the section header; attributes override them.

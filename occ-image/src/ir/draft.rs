@@ -1,7 +1,7 @@
 //! The IR before it is in SSA form. Here a [`Value`] names a register, which may be written often.
 
 use super::kernel::{
-    BlockId, Frame, Instruction, Object, Param, Source, SourceFunction, Terminator, Value,
+    BlockId, EntryParam, Frame, Instruction, Object, Source, SourceFunction, Terminator, Value,
 };
 use super::op::Op;
 use crate::ptx::{Class, Type};
@@ -22,7 +22,7 @@ pub(super) const fn bits(size: u8) -> Type {
 
 #[derive(Default)]
 pub(super) struct Draft {
-    pub params: Vec<Param>,
+    pub params: Vec<EntryParam>,
     pub address_size: u8,
     /// Whether it takes the address of anything on the stack.
     pub uses_stack: bool,

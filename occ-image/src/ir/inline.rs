@@ -6,9 +6,9 @@
 use std::collections::HashMap;
 
 use super::Unreadable;
-use super::decode::{Call, Control, Decoder, Names};
+use super::decode::{Call, Control, Decoder, FrameNames};
 use super::draft::{Cursor, Draft, PREDICATE};
-use super::kernel::{BlockId, Frame, ObjectId, Param, Source, SourceFunction, Terminator};
+use super::kernel::{BlockId, EntryParam, Frame, ObjectId, Source, SourceFunction, Terminator};
 use super::op::{Callee, Op};
 use super::reachable::Reachable;
 use crate::ptx::{Function, Operand, Statement};
@@ -55,12 +55,12 @@ pub(super) fn draft(reachable: &Reachable<'_>) -> Result<Draft, Unreadable> {
     Ok(inliner.draft)
 }
 
-fn param(entry: &Function<'_>, param: &Operand<'_>) -> Param {
+fn param(entry: &Function<'_>, param: &Operand<'_>) -> EntryParam {
     let variable = match *param {
         Operand::Variable(position, _) => Some(&entry.variables[position]),
         _ => None,
     };
-    Param {
+    EntryParam {
         element: variable.and_then(|it| it.element),
         size: variable.and_then(|it| it.size).unwrap_or(0),
         is_array: variable.is_some_and(|it| it.is_array),
@@ -83,13 +83,13 @@ struct Inliner<'r, 'm> {
     /// The functions that are being copied, so that a call of one is recursive.
     active: Vec<usize>,
     /// The shared copy of each function, once it has one.
-    shared: Vec<Option<(Names<'r, 'm>, BlockId)>>,
-    pending: Vec<(Names<'r, 'm>, BlockId)>,
+    shared: Vec<Option<(FrameNames<'r, 'm>, BlockId)>>,
+    pending: Vec<(FrameNames<'r, 'm>, BlockId)>,
 }
 
 impl<'r, 'm> Inliner<'r, 'm> {
     /// Makes the registers, the variables and the first block of a copy.
-    fn frame(&mut self, function: usize, call: Option<Source>) -> (Names<'r, 'm>, BlockId) {
+    fn frame(&mut self, function: usize, call: Option<Source>) -> (FrameNames<'r, 'm>, BlockId) {
         let draft = &mut self.draft;
         let caller = call.map(|call| (draft.frames[call.frame as usize], call.statement as usize));
         draft.frames.push(Frame {
@@ -100,12 +100,12 @@ impl<'r, 'm> Inliner<'r, 'm> {
                 (frame.loc).or(draft.functions[frame.function].statements[statement].1)
             }),
         });
-        let names = Names::new(self.reachable, draft, &mut self.statics);
+        let names = FrameNames::new(self.reachable, draft, &mut self.statics);
         let start = draft.block(names.source(0));
         (names, start)
     }
 
-    fn decoder<'d>(&'d mut self, names: &'d Names<'r, 'm>, at: Cursor) -> Decoder<'d, 'm> {
+    fn decoder<'d>(&'d mut self, names: &'d FrameNames<'r, 'm>, at: Cursor) -> Decoder<'d, 'm> {
         Decoder {
             draft: &mut self.draft,
             statics: &mut self.statics,
@@ -122,7 +122,7 @@ impl<'r, 'm> Inliner<'r, 'm> {
     /// `after` is where a `ret` goes.
     fn body(
         &mut self,
-        names: &Names<'r, 'm>,
+        names: &FrameNames<'r, 'm>,
         start: BlockId,
         after: Option<BlockId>,
     ) -> Result<(), Unreadable> {
@@ -207,7 +207,7 @@ impl<'r, 'm> Inliner<'r, 'm> {
     /// Gives the block in which the caller goes on.
     fn call(
         &mut self,
-        caller: &Names<'r, 'm>,
+        caller: &FrameNames<'r, 'm>,
         at: Cursor,
         statement: &Statement<'m>,
         call: &Call<'_, 'm>,
@@ -251,7 +251,7 @@ impl<'r, 'm> Inliner<'r, 'm> {
     /// Whatever really happens in the call or after it then happens on some path.
     fn call_shared(
         &mut self,
-        caller: &Names<'r, 'm>,
+        caller: &FrameNames<'r, 'm>,
         at: Cursor,
         call: &Call<'_, 'm>,
         function: usize,

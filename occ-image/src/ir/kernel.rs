@@ -55,7 +55,7 @@ id!(
 #[derive(Clone, Debug)]
 pub struct Kernel {
     /// The entry's parameters.
-    pub params: Vec<Param>,
+    pub params: Vec<EntryParam>,
     /// The size of a generic address in bytes.
     pub address_size: u8,
     /// Block by block. Only a [`Phi`](Op::Phi) can come before one of its arguments.
@@ -78,7 +78,7 @@ pub struct Kernel {
 
 /// A parameter of the entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Param {
+pub struct EntryParam {
     /// Its type, or that of one element.
     pub element: Option<Type>,
     /// Its size in bytes.

@@ -19,7 +19,7 @@ mod ssa;
 mod stack;
 
 pub use kernel::{
-    Block, BlockId, Frame, Instruction, Kernel, Loop, LoopId, Object, ObjectId, Param, Source,
+    Block, BlockId, EntryParam, Frame, Instruction, Kernel, Loop, LoopId, Object, ObjectId, Source,
     SourceFunction, Terminator, Value,
 };
 pub use op::{

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::draft::{Cursor, Draft, bits};
 use super::kernel::{BlockId, Instruction, ObjectId, Value};
 use super::op::Op;
-use super::stack::{Places, Use};
+use super::stack::{Exposure, Places};
 use crate::hash::QuickMap;
 
 /// A load or a store of a fixed place that can be followed.
@@ -53,7 +53,7 @@ pub(super) fn promote(draft: &mut Draft, places: &Places) {
             match slots(draft, places, &instruction) {
                 Some(slots) if slots.is_store => {
                     store(draft, &mut cuts, at, &slots, &instruction.args[1..]);
-                    if places.uses[slots.object.index()] == Use::ReadAnywhere {
+                    if places.uses[slots.object.index()] == Exposure::ReadAnywhere {
                         draft.blocks[block].code.push((to, instruction));
                     }
                 }
@@ -72,7 +72,7 @@ fn slots(draft: &Draft, places: &Places, instruction: &Instruction) -> Option<Sl
     // The entry's parameters cannot be written.
     let is_followed = match draft.objects[object.index()].param {
         Some(_) => access.reads,
-        None => places.uses[object.index()] <= Use::ReadAnywhere,
+        None => places.uses[object.index()] <= Exposure::ReadAnywhere,
     };
     is_followed.then_some(Slots {
         object,

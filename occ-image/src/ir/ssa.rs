@@ -112,7 +112,7 @@ enum Reaching {
 }
 
 /// Where one register is written.
-struct Table {
+struct Writes {
     /// The blocks that need a phi, in order.
     joins: Vec<BlockId>,
     /// What it holds from each position on, in the preorder of the dominator tree.
@@ -127,7 +127,7 @@ struct Renamer<'g> {
     earlier: Vec<Option<Value>>,
     steps: usize,
     frontiers: Vec<Vec<BlockId>>,
-    tables: QuickMap<Value, Table>,
+    tables: QuickMap<Value, Writes>,
     undefined: Vec<Option<Value>>,
     phis: QuickMap<(Value, BlockId), Option<Value>>,
     unfilled: Vec<(Value, Value)>,
@@ -200,7 +200,7 @@ impl Renamer<'_> {
         })
     }
 
-    fn table(&mut self, register: Value) -> Result<Table, Unreadable> {
+    fn table(&mut self, register: Value) -> Result<Writes, Unreadable> {
         if self.frontiers.is_empty() {
             self.find_frontiers()?;
         }
@@ -248,7 +248,7 @@ impl Renamer<'_> {
             changes.push((start, held));
             open.push((end, held));
         }
-        Ok(Table { joins, changes })
+        Ok(Writes { joins, changes })
     }
 
     fn find_frontiers(&mut self) -> Result<(), Unreadable> {

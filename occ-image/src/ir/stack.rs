@@ -23,7 +23,7 @@ pub(super) enum Held {
 
 /// How an object is used, beyond loads and stores at fixed places.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Use {
+pub(super) enum Exposure {
     Fixed,
     ReadAnywhere,
     WrittenAnywhere,
@@ -32,7 +32,7 @@ pub(super) enum Use {
 
 pub(super) struct Places {
     registers: Vec<Held>,
-    pub uses: Vec<Use>,
+    pub uses: Vec<Exposure>,
     words: QuickMap<(ObjectId, i64), Held>,
     /// The place that each load reads, by the register that stands for the load.
     loads: QuickMap<Value, (ObjectId, i64)>,
@@ -42,7 +42,7 @@ pub(super) struct Places {
 pub(super) fn locate(draft: &mut Draft) -> Places {
     let mut places = Places {
         registers: vec![Held::Nothing; draft.sizes.len()],
-        uses: vec![Use::Fixed; draft.objects.len()],
+        uses: vec![Exposure::Fixed; draft.objects.len()],
         words: QuickMap::default(),
         loads: QuickMap::default(),
         has_changed: true,
@@ -59,11 +59,11 @@ pub(super) fn locate(draft: &mut Draft) -> Places {
         }
     }
     if places.has_changed {
-        places.uses.fill(Use::Escapes);
+        places.uses.fill(Exposure::Escapes);
         places.registers.fill(Held::Other);
     }
     for (object, &used) in draft.objects.iter_mut().zip(&places.uses) {
-        object.escapes |= used == Use::Escapes && object.is_on_stack();
+        object.escapes |= used == Exposure::Escapes && object.is_on_stack();
     }
     places
 }
@@ -87,7 +87,7 @@ impl Places {
         (is_inside && is_plain).then_some((object, start))
     }
 
-    fn mark(&mut self, held: Held, used: Use) {
+    fn mark(&mut self, held: Held, used: Exposure) {
         if let Held::At(object, _) | Held::Within(object) = held
             && self.uses[object.index()] < used
         {
@@ -102,8 +102,8 @@ impl Places {
             (Nothing, one) | (one, Nothing) => one,
             _ if a == b => a,
             (At(first, _) | Within(first), At(second, _) | Within(second)) if first != second => {
-                self.mark(a, Use::Escapes);
-                self.mark(b, Use::Escapes);
+                self.mark(a, Exposure::Escapes);
+                self.mark(b, Exposure::Escapes);
                 Within(first)
             }
             (At(object, _) | Within(object), _) | (_, At(object, _) | Within(object)) => {
@@ -156,8 +156,8 @@ impl Places {
             let arg = self.registers[arg.index()];
             match instruction.op {
                 op if op.is_pure() => held = self.join(held, arg),
-                Op::Call(Callee::Printf) => self.mark(arg, Use::ReadAnywhere),
-                _ => self.mark(arg, Use::Escapes),
+                Op::Call(Callee::Printf) => self.mark(arg, Exposure::ReadAnywhere),
+                _ => self.mark(arg, Exposure::Escapes),
             }
         }
         held
@@ -167,12 +167,12 @@ impl Places {
         let fixed = self.fixed(access, args[0], objects);
         let Some((object, start)) = fixed else {
             let used = match access.writes {
-                true => Use::WrittenAnywhere,
-                false => Use::ReadAnywhere,
+                true => Exposure::WrittenAnywhere,
+                false => Exposure::ReadAnywhere,
             };
             self.mark(self.registers[args[0].index()], used);
             for stored in &args[1..] {
-                self.mark(self.registers[stored.index()], Use::Escapes);
+                self.mark(self.registers[stored.index()], Exposure::Escapes);
             }
             self.loads.remove(&to);
             return;
@@ -183,8 +183,8 @@ impl Places {
         let size = access.ty.map_or(1, |ty| i64::from(ty.size));
         for (lane, stored) in args[1..].iter().enumerate() {
             let (start, mut held) = (start + lane as i64 * size, self.registers[stored.index()]);
-            if size != WORD || start % WORD != 0 || self.uses[object.index()] != Use::Fixed {
-                self.mark(held, Use::Escapes);
+            if size != WORD || start % WORD != 0 || self.uses[object.index()] != Exposure::Fixed {
+                self.mark(held, Exposure::Escapes);
                 held = Held::Other;
             }
             for word in start / WORD..=(start + size - 1) / WORD {
@@ -203,7 +203,7 @@ impl Places {
             return Held::Other;
         };
         let start = start + i64::from(lane) * size;
-        if size == WORD && start % WORD == 0 && self.uses[object.index()] == Use::Fixed {
+        if size == WORD && start % WORD == 0 && self.uses[object.index()] == Exposure::Fixed {
             // Nothing is ever stored in a parameter of the entry.
             return *self
                 .words
@@ -211,7 +211,7 @@ impl Places {
                 .unwrap_or(&Held::Other);
         }
         for word in start / WORD..=(start + size - 1) / WORD {
-            self.mark(self.word(object, word), Use::Escapes);
+            self.mark(self.word(object, word), Exposure::Escapes);
         }
         Held::Other
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::lexer::{Expected, Lexer};
+use super::lexer::{Lexer, Mistake};
 use crate::signature::Kind;
 
 /// How the bits of a value are meant.
@@ -118,7 +118,7 @@ pub struct Variable {
 
 impl Variable {
     /// Reads a state space and a type, which `declare` names.
-    pub(super) fn read<'a>(lexer: &mut Lexer<'a>) -> Result<Self, Expected<'a>> {
+    pub(super) fn read<'a>(lexer: &mut Lexer<'a>) -> Result<Self, Mistake<'a>> {
         let start = *lexer;
         let (mut space, mut element, mut kind, mut lanes, mut align) = (None, None, None, 1, 1);
         let (mut is_pointer, mut is_managed, mut type_start) = (false, false, 0);
@@ -168,7 +168,7 @@ impl Variable {
     }
 
     /// Reads one name of this type, with its lengths and its initializer.
-    pub(super) fn declare<'a>(&self, lexer: &mut Lexer<'a>) -> Result<Self, Expected<'a>> {
+    pub(super) fn declare<'a>(&self, lexer: &mut Lexer<'a>) -> Result<Self, Mistake<'a>> {
         let is_param = matches!(self.space, Space::Param);
         let mut variable = self.clone();
         variable.name = lexer.name(if is_param {
@@ -202,7 +202,7 @@ impl Variable {
     }
 
     /// Reads a whole declaration with its `;`.
-    pub(super) fn read_all<'a>(lexer: &mut Lexer<'a>) -> Result<Vec<Self>, Expected<'a>> {
+    pub(super) fn read_all<'a>(lexer: &mut Lexer<'a>) -> Result<Vec<Self>, Mistake<'a>> {
         let unnamed = Self::read(lexer)?;
         let mut all = vec![unnamed.declare(lexer)?];
         while lexer.eat_mark(b',') {
@@ -213,7 +213,7 @@ impl Variable {
     }
 }
 
-fn alignment<'a>(lexer: &mut Lexer<'a>) -> Result<usize, Expected<'a>> {
+fn alignment<'a>(lexer: &mut Lexer<'a>) -> Result<usize, Mistake<'a>> {
     let start = *lexer;
     match lexer.integer()? {
         align if align.is_power_of_two() => Ok(align as usize),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::declaration::Variable;
 use super::header::{After, Header};
-use super::lexer::{Expected, Lexer, number};
+use super::lexer::{Lexer, Mistake, number};
 use super::scan;
 use crate::contents::Contents;
 use crate::entry::Entry;
@@ -70,7 +70,7 @@ pub(crate) fn read(text: &[u8]) -> Result<Contents, Error> {
 }
 
 /// Reads `.version` and its number.
-fn version<'a>(lexer: &mut Lexer<'a>) -> Result<(u32, u32), Expected<'a>> {
+fn version<'a>(lexer: &mut Lexer<'a>) -> Result<(u32, u32), Mistake<'a>> {
     if !lexer.eat(".version") {
         return Err(lexer.expected("`.version`"));
     }
@@ -87,7 +87,7 @@ fn version<'a>(lexer: &mut Lexer<'a>) -> Result<(u32, u32), Expected<'a>> {
 }
 
 /// Reads `.target`, and picks the architecture from among its options.
-fn target<'a>(lexer: &mut Lexer<'a>) -> Result<Option<&'a [u8]>, Expected<'a>> {
+fn target<'a>(lexer: &mut Lexer<'a>) -> Result<Option<&'a [u8]>, Mistake<'a>> {
     while !lexer.eat(".target") {
         if matches!(lexer.token(), b"" | b".entry" | b".func") {
             return Err(lexer.expected("`.target`"));
@@ -132,7 +132,7 @@ fn entry(
 }
 
 /// Reads the parameters that a body declares, which is where they were before ISA 1.4.
-fn body_params(mut lexer: Lexer<'_>) -> Result<Vec<Variable>, Expected<'_>> {
+fn body_params(mut lexer: Lexer<'_>) -> Result<Vec<Variable>, Mistake<'_>> {
     let mut params = Vec::new();
     let mut starts_statement = false;
     loop {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::declaration::{Variable, attribute};
-use super::lexer::{Expected, Lexer};
+use super::lexer::{Lexer, Mistake};
 
 /// A header. Ranges are bytes of the text.
 #[derive(Default)]
@@ -39,7 +39,7 @@ impl Header {
         &mut self,
         lexer: &mut Lexer<'a>,
         is_entry: bool,
-    ) -> Result<After, Expected<'a>> {
+    ) -> Result<After, Mistake<'a>> {
         if !is_entry {
             if lexer.eat(".attribute") {
                 attribute(lexer);
@@ -57,7 +57,7 @@ impl Header {
         self.directives(lexer)
     }
 
-    fn directives<'a>(&mut self, lexer: &mut Lexer<'a>) -> Result<After, Expected<'a>> {
+    fn directives<'a>(&mut self, lexer: &mut Lexer<'a>) -> Result<After, Mistake<'a>> {
         loop {
             let token = lexer.token();
             match token {
@@ -87,7 +87,7 @@ impl Header {
     }
 }
 
-fn param_list<'a>(lexer: &mut Lexer<'a>, is_entry: bool) -> Result<Vec<Variable>, Expected<'a>> {
+fn param_list<'a>(lexer: &mut Lexer<'a>, is_entry: bool) -> Result<Vec<Variable>, Mistake<'a>> {
     let mut params = Vec::new();
     if !lexer.eat_mark(b'(') {
         return Ok(params);
@@ -104,7 +104,7 @@ fn param_list<'a>(lexer: &mut Lexer<'a>, is_entry: bool) -> Result<Vec<Variable>
     Ok(params)
 }
 
-fn shape<'a>(lexer: &mut Lexer<'a>) -> Result<[u32; 3], Expected<'a>> {
+fn shape<'a>(lexer: &mut Lexer<'a>) -> Result<[u32; 3], Mistake<'a>> {
     let mut shape = [lexer.integer()?, 1, 1];
     for axis in &mut shape[1..] {
         if lexer.eat_mark(b',') {

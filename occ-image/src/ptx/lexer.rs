@@ -20,13 +20,13 @@ pub(crate) struct Lexer<'a> {
 }
 
 /// A place where something else should stand. Unlike an [`Error`], it costs nothing to make.
-pub(crate) struct Expected<'a> {
+pub(crate) struct Mistake<'a> {
     at: Lexer<'a>,
     what: &'static str,
 }
 
-impl From<Expected<'_>> for Error {
-    fn from(Expected { at, what }: Expected<'_>) -> Self {
+impl From<Mistake<'_>> for Error {
+    fn from(Mistake { at, what }: Mistake<'_>) -> Self {
         const SHOWN: usize = 40;
         // A token that touches the end of the text may have lost its tail.
         if at.end == at.text.len() {
@@ -158,7 +158,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Takes an identifier, and gives its place.
-    pub fn name(&mut self, what: &'static str) -> Result<Range<usize>, Expected<'a>> {
+    pub fn name(&mut self, what: &'static str) -> Result<Range<usize>, Mistake<'a>> {
         if !is_word(self.first()) || self.first().is_ascii_digit() {
             return Err(self.expected(what));
         }
@@ -168,7 +168,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Takes an integer literal, in any base, or the one predefined constant.
-    pub fn integer(&mut self) -> Result<u32, Expected<'a>> {
+    pub fn integer(&mut self) -> Result<u32, Mistake<'a>> {
         let value = literal(self.token()).and_then(|value| u32::try_from(value).ok());
         let value = value.ok_or_else(|| self.expected("a 32-bit integer"))?;
         self.advance();
@@ -183,12 +183,12 @@ impl<'a> Lexer<'a> {
     }
 
     /// Says that the current token is not `what`.
-    pub fn expected(&self, what: &'static str) -> Expected<'a> {
-        Expected { at: *self, what }
+    pub fn expected(&self, what: &'static str) -> Mistake<'a> {
+        Mistake { at: *self, what }
     }
 
     /// Steps over the punctuation mark `mark`, which must stand here and is described as `what`.
-    pub fn expect(&mut self, mark: u8, what: &'static str) -> Result<(), Expected<'a>> {
+    pub fn expect(&mut self, mark: u8, what: &'static str) -> Result<(), Mistake<'a>> {
         if self.eat_mark(mark) {
             Ok(())
         } else {

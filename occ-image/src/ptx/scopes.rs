@@ -10,12 +10,12 @@ const NONE: usize = usize::MAX;
 pub(super) struct Scopes<'a, T> {
     /// The newest entry of each chain. Its length is a power of two.
     heads: Vec<usize>,
-    entries: Vec<Entry<'a, T>>,
+    entries: Vec<Link<'a, T>>,
     /// How many entries there were when each open scope began.
     open: Vec<usize>,
 }
 
-struct Entry<'a, T> {
+struct Link<'a, T> {
     name: &'a [u8],
     /// The `n` of `name<n>`.
     count: Option<usize>,
@@ -47,7 +47,7 @@ impl<'a, T: Copy> Scopes<'a, T> {
     pub fn declare(&mut self, name: &'a [u8], count: Option<usize>, value: T) {
         let chain = self.chain(name);
         let older = std::mem::replace(&mut self.heads[chain], self.entries.len());
-        self.entries.push(Entry {
+        self.entries.push(Link {
             name,
             count,
             value,
@@ -77,7 +77,7 @@ impl<'a, T: Copy> Scopes<'a, T> {
     /// Hashes a name without its last digits, so that `%r7` lands in the chain of `%r<9>`.
     fn chain(&self, name: &[u8]) -> usize {
         let (mut at, mut hash) = (name.len(), 0_usize);
-        while at > 0 && matches!(name[at - 1], b'0'..=b'9') {
+        while at > 0 && name[at - 1].is_ascii_digit() {
             at -= 1;
         }
         while at > 0 {

@@ -26,7 +26,7 @@ pub use inputs::Inputs;
 pub use origins::Origin;
 pub use paths::Arrival;
 
-use self::flow::{Cell, Flows};
+use self::flow::{Flows, StackPart};
 use self::solver::Solver;
 use crate::ir::{BlockId, Kernel, LoopId, ObjectId, Value};
 
@@ -160,7 +160,7 @@ impl Values {
 
     /// The origins of all that is stored in an object on the stack, such as the arguments of `printf`.
     pub fn held_in(&self, object: ObjectId) -> &[Origin] {
-        let held = self.flows.cells.get(&(object, Cell::Whole));
+        let held = self.flows.cells.get(&(object, StackPart::Whole));
         held.map_or(&[], |it| self.flows.sets.list(it.origins))
     }
 

@@ -20,7 +20,7 @@ const MAX_INSTRUCTIONS: f32 = 1e9;
 
 /// What a loop does on one trip, or the kernel in all.
 #[derive(Default)]
-pub(super) struct Body {
+pub(super) struct Totals {
     /// What it does itself.
     pub own: Section,
     /// What the loops in it do.
@@ -52,7 +52,7 @@ enum Pace {
     },
 }
 
-impl Body {
+impl Totals {
     /// Adds the loop `of` to what is around it. A guessed loop makes at most `most_trips`.
     pub fn close(mut self, guesses: &Guesses<'_>, of: LoopId, outer: &mut Self, most_trips: f32) {
         let (mut grid_stride, mut deal) = (false, Deal::Each);
@@ -117,7 +117,7 @@ impl Body {
 }
 
 /// A comparison of a counter that ends a loop.
-struct Test {
+struct Ending {
     /// The counter when the loop starts.
     start: Guess,
     /// What a trip adds to it; `None` if it changes in another way.
@@ -166,7 +166,7 @@ fn pace(guesses: &Guesses<'_>, of: LoopId) -> (Pace, bool) {
     (pace, leaves_on_data)
 }
 
-fn test(guesses: &Guesses<'_>, of: LoopId, predicate: Expr, ends_trip: bool) -> Option<Test> {
+fn test(guesses: &Guesses<'_>, of: LoopId, predicate: Expr, ends_trip: bool) -> Option<Ending> {
     let (kernel, exprs) = (guesses.kernel, guesses.values.exprs());
     let (_, _, a, b) = exprs.as_comparison(predicate)?;
     let is_carried = |expr: Expr| matches!(*exprs.node(expr), Node::Opaque(value) if kernel[value].op == Op::Phi && kernel[value].block == kernel[of].header);
@@ -200,7 +200,7 @@ fn test(guesses: &Guesses<'_>, of: LoopId, predicate: Expr, ends_trip: bool) -> 
     if let Some(step) = step.filter(|_| ends_trip) {
         start.number = start.number.wrapping_sub(step.number);
     }
-    Some(Test {
+    Some(Ending {
         start,
         step: step.filter(|it| it.number != 0),
         bound: guesses.of(bound),
@@ -208,7 +208,7 @@ fn test(guesses: &Guesses<'_>, of: LoopId, predicate: Expr, ends_trip: bool) -> 
     })
 }
 
-impl Test {
+impl Ending {
     fn pace(&self) -> Pace {
         let Self { start, bound, .. } = self;
         let Some(by) = self.step else {

@@ -1,7 +1,7 @@
 //! Adds up what the instructions of a kernel cost, loop by loop.
 
 use super::guess::{Guesses, LANE};
-use super::loops::Body;
+use super::loops::Totals;
 use super::section::{Actors, Traffic, TrafficKind};
 use crate::ir::{
     Access, AccessKind, AtomicOp, BinaryOp, BlockId, FloatFormat, FloatOp, Instruction, Op,
@@ -10,10 +10,10 @@ use crate::ir::{
 use crate::ptx::{Class, Space};
 use crate::values::{Address, Base, Inputs, Origin};
 
-struct Tally<'a> {
+struct Tallier<'a> {
     guesses: &'a Guesses<'a>,
     /// The innermost loop, or else the whole kernel.
-    current: Body,
+    current: Totals,
     /// The threads that get to each block.
     actors: Vec<Actors>,
     /// How many loads, one after the other, each value has waited for.
@@ -24,11 +24,11 @@ struct Tally<'a> {
 }
 
 /// What the whole kernel does, if a guessed loop makes at most `most_trips`.
-pub(super) fn tally(guesses: &Guesses<'_>, most_trips: f32) -> Body {
+pub(super) fn tally(guesses: &Guesses<'_>, most_trips: f32) -> Totals {
     let kernel = guesses.kernel;
-    let mut tally = Tally {
+    let mut tally = Tallier {
         guesses,
-        current: Body::default(),
+        current: Totals::default(),
         actors: vec![Actors::ALL; kernel.blocks.len()],
         chains: vec![0; kernel.instructions.len()],
         longest: 0,
@@ -52,7 +52,7 @@ pub(super) fn tally(guesses: &Guesses<'_>, most_trips: f32) -> Body {
     tally.current
 }
 
-impl Tally<'_> {
+impl Tallier<'_> {
     fn block(&mut self, block: BlockId) {
         let Guesses { kernel, values, .. } = *self.guesses;
         let Some(arrival) = values.arrival(block) else {

@@ -6,7 +6,7 @@ mod memory;
 mod operands;
 
 pub(super) use control::{Call, Control};
-pub(super) use operands::{Decoder, Names};
+pub(super) use operands::{Decoder, FrameNames};
 
 use super::draft::bits;
 use super::op::{Barrier, Op, WarpOp};

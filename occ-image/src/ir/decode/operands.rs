@@ -13,7 +13,7 @@ type Statics = HashMap<(usize, Option<usize>), ObjectId>;
 
 /// What the names of a function stand for in one copy of it.
 #[derive(Clone)]
-pub struct Names<'r, 'm> {
+pub struct FrameNames<'r, 'm> {
     pub module: &'m Module,
     pub function: &'r Function<'m>,
     /// The function's position among those that are reachable.
@@ -25,7 +25,7 @@ pub struct Names<'r, 'm> {
     objects: Vec<ObjectId>,
 }
 
-impl<'r, 'm> Names<'r, 'm> {
+impl<'r, 'm> FrameNames<'r, 'm> {
     /// The names of the draft's last frame.
     pub fn new(reachable: &'r Reachable<'m>, draft: &mut Draft, statics: &mut Statics) -> Self {
         let (module, frame) = (reachable.module, draft.frames.len() - 1);
@@ -109,7 +109,7 @@ fn add_object(
 pub struct Decoder<'d, 'm> {
     pub draft: &'d mut Draft,
     pub statics: &'d mut Statics,
-    pub names: &'d Names<'d, 'm>,
+    pub names: &'d FrameNames<'d, 'm>,
     pub at: Cursor,
 }
 

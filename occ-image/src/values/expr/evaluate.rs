@@ -4,7 +4,7 @@ use super::{Count, Expr, Exprs, Node, Operator, Sign, wrap};
 use crate::ir::Comparison;
 
 /// A number, and its width.
-type Sized = (i64, u8);
+type Number = (i64, u8);
 
 impl Exprs {
     /// The bits of an expression. `leaves` gives those of a leaf, of which it may give too many.
@@ -63,7 +63,7 @@ impl Exprs {
     }
 }
 
-pub(super) fn apply(operator: Operator, (a, bits): Sized, (b, b_bits): Sized) -> Option<i64> {
+pub(super) fn apply(operator: Operator, (a, bits): Number, (b, b_bits): Number) -> Option<i64> {
     let read = |sign: Sign| (sign.read(a, bits), sign.read(b, b_bits));
     let amount = Sign::Unsigned.read(b, b_bits).min(64);
     Some(match operator {
@@ -82,9 +82,9 @@ pub(super) fn apply(operator: Operator, (a, bits): Sized, (b, b_bits): Sized) ->
 
 fn passes(
     count: &Count,
-    (start, bits): Sized,
+    (start, bits): Number,
     step: i128,
-    (bound, bound_bits): Sized,
+    (bound, bound_bits): Number,
 ) -> Option<i128> {
     let own = count.extension.unwrap_or(count.sign);
     let (start, bound) = (own.read(start, bits), count.sign.read(bound, bound_bits));

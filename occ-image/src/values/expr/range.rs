@@ -29,22 +29,22 @@ impl Range {
         wrap(self.min, bits) == self.min && wrap(self.max, bits) == self.max
     }
 
-    fn wide(self) -> Bounds {
+    fn wide(self) -> Interval {
         (self.min.into(), self.max.into())
     }
 }
 
 /// Bounds on a number that does not wrap.
-type Bounds = (i128, i128);
+type Interval = (i128, i128);
 
-fn product((a, b): Bounds, (c, d): Bounds) -> Bounds {
+fn product((a, b): Interval, (c, d): Interval) -> Interval {
     let (p, q) = (a.saturating_mul(c), a.saturating_mul(d));
     let (r, s) = (b.saturating_mul(c), b.saturating_mul(d));
     (p.min(q).min(r.min(s)), p.max(q).max(r.max(s)))
 }
 
 /// The bounds as a range, if they fit a width.
-fn narrow((min, max): Bounds, bits: u8) -> Option<Range> {
+fn narrow((min, max): Interval, bits: u8) -> Option<Range> {
     let (min, max) = (min.try_into().ok()?, max.try_into().ok()?);
     Some(Range { min, max }).filter(|range| range.fits(bits))
 }
@@ -57,7 +57,7 @@ impl Exprs {
     }
 
     /// Bounds on an expression that is read with this sign.
-    pub(super) fn read_as(&self, sign: Sign, expr: super::Expr) -> Bounds {
+    pub(super) fn read_as(&self, sign: Sign, expr: super::Expr) -> Interval {
         let (range, bits) = (self.range(expr), self.bits(expr));
         match sign {
             Sign::Unsigned if range.min < 0 && range.max >= 0 => (0, sign.read(-1, bits)),
@@ -65,7 +65,7 @@ impl Exprs {
         }
     }
 
-    fn bounds(&self, node: &Node, bits: u8) -> Option<Bounds> {
+    fn bounds(&self, node: &Node, bits: u8) -> Option<Interval> {
         let of = |expr| self.range(expr).wide();
         Some(match *node {
             Node::Sum(constant, ref terms) => {
@@ -139,7 +139,7 @@ impl Exprs {
             Node::Product(ref factors) => factors.iter().map(|&factor| of(factor)).sum(),
             Node::Extend(_, a) | Node::Truncate(a) | Node::Binary(Operator::Shl, a, _) => of(a),
             Node::Binary(Operator::And, a, b) => of(a).max(of(b)),
-Node::Binary(Operator::Rem(_), a, b) if self.range(b).min > 0 => of(a).min(of(b)),
+            Node::Binary(Operator::Rem(_), a, b) if self.range(b).min > 0 => of(a).min(of(b)),
             Node::Select(_, a, b)
             | Node::Binary(
                 Operator::Or | Operator::Xor | Operator::Min(_) | Operator::Max(_),

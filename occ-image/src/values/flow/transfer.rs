@@ -1,194 +1,17 @@
-//! What may flow into each value, even an opaque one: its inputs, and the pointers that it may hold.
-//!
-//! PTX does not tell a pointer from a number of 64 bits. So each such parameter or loaded value is an
-//! origin, until it is scaled, or added to what is surely a pointer.
+//! What each operation passes on from its arguments.
 
-use std::collections::BTreeSet;
-
-use super::expr::Node;
-use super::inputs::Inputs;
-use super::origins::{Origin, OriginSet, OriginSets};
-use super::solver::Solver;
-use crate::hash::QuickMap;
-use crate::ir::{
-    Access, AccessKind, BinaryOp, Callee, Kernel, ObjectId, Op, Special, Value, WarpOp,
-};
+use super::{Flow, Flows, Propagation};
+use crate::ir::{BinaryOp, Callee, Op, Special, Value, WarpOp};
 use crate::ptx::Class;
+use crate::values::inputs::Inputs;
+use crate::values::origins::{Origin, OriginSet};
 
-/// If the answer has not settled by then, whatever goes round a cycle may be anything.
-const MAX_PASSES: usize = 12;
 /// A mask below this leaves a number. A shift to the left by fewer bits scales one; a longer one may
 /// make room for a tag beside a pointer.
 const NUMBER_BITS: i64 = 16;
-const WORD: i64 = 8;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Flow {
-    pub inputs: Inputs,
-    pub origins: OriginSet,
-    is_pointer: bool,
-    /// It may be a pointer that is divided or cut up, and that is put together again later.
-    is_divided: bool,
-    /// It may be the distance from a pointer to something else, which leads there if it is added.
-    is_distance: bool,
-}
-
-impl Flow {
-    const ANYTHING: Self = Self {
-        inputs: Inputs::ALL,
-        origins: OriginSet::OVERFLOW,
-        is_pointer: false,
-        is_divided: true,
-        is_distance: true,
-    };
-
-    fn of(inputs: Inputs, origins: OriginSet) -> Self {
-        Self {
-            inputs,
-            origins,
-            ..Self::default()
-        }
-    }
-}
-
-/// A part of an object on the stack that did not become values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Cell {
-    Word(i64),
-    /// What is stored at computed places.
-    Anywhere,
-    /// All that is stored.
-    Whole,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Flows {
-    pub of: Vec<Flow>,
-    pub sets: OriginSets,
-    pub cells: QuickMap<(ObjectId, Cell), Flow>,
-    /// The origins in parameters that are surely pointers.
-    pub pointers: BTreeSet<Origin>,
-    pub escaped: BTreeSet<Origin>,
-}
-
-impl Flows {
-    pub fn solve(solver: &mut Solver<'_>) -> Self {
-        let kernel = solver.kernel;
-        let declared = (0..)
-            .zip(&kernel.params)
-            .filter(|(_, param)| param.is_pointer);
-        let mut flows = Self {
-            of: Vec::new(),
-            sets: OriginSets::new(),
-            cells: QuickMap::default(),
-            pointers: declared
-                .map(|(index, _)| Origin::Param {
-                    index,
-                    offset: Some(0),
-                })
-                .collect(),
-            escaped: BTreeSet::new(),
-        };
-        for value in kernel.values() {
-            if let Op::FromGeneric(_) = kernel[value].op
-                && let Op::Param { index, offset } = kernel[kernel[value].args[0]].op
-            {
-                flows.pointers.insert(Origin::Param {
-                    index,
-                    offset: Some(offset),
-                });
-            }
-        }
-        flows.settle(solver);
-        if flows.find_pointers(kernel) {
-            flows.settle(solver);
-        }
-        flows.find_escaped(solver);
-        flows
-    }
-
-    fn settle(&mut self, solver: &mut Solver<'_>) {
-        let kernel = solver.kernel;
-        self.of = vec![Flow::default(); kernel.instructions.len()];
-        self.cells.clear();
-        let has_cycles = !kernel.loops.is_empty() || kernel.is_irreducible;
-        for pass in 0..=MAX_PASSES {
-            let mut walk = Walk {
-                flows: self,
-                solver,
-                gives_up: pass == MAX_PASSES,
-                has_changed: false,
-            };
-            for block in kernel.block_ids() {
-                if walk.solver.arrivals[block.index()].is_some() {
-                    kernel[block].values().for_each(|value| walk.value(value));
-                }
-            }
-            if !walk.has_changed || !has_cycles && self.cells.is_empty() {
-                return;
-            }
-        }
-    }
-
-    /// A parameter is a pointer if it alone can be behind an address. Says whether it found another.
-    fn find_pointers(&mut self, kernel: &Kernel) -> bool {
-        let known = self.pointers.len();
-        for instruction in &kernel.instructions {
-            if let Op::Access(_) | Op::FromGeneric(_) = instruction.op
-                && let address = self.of[instruction.args[0].index()]
-                && let [
-                    origin @ Origin::Param {
-                        offset: Some(_), ..
-                    },
-                ] = *self.sets.list(address.origins)
-                && kernel[instruction.args[0]].ty.size == kernel.address_size
-            {
-                self.pointers.insert(origin);
-            }
-        }
-        self.pointers.len() > known
-    }
-
-    fn find_escaped(&mut self, solver: &Solver<'_>) {
-        let kernel = solver.kernel;
-        let is_private = |origin: &Origin| matches!(*origin, Origin::Object(it) if kernel[it].is_on_stack() && !kernel[it].escapes);
-        for instruction in &kernel.instructions {
-            let origins = |value: &Value| self.sets.list(self.of[value.index()].origins);
-            let given = match (instruction.op, &instruction.args[..]) {
-                _ if solver.arrivals[instruction.block.index()].is_none() => continue,
-                (Op::Access(access), [address, data @ ..]) if access.writes => {
-                    let stays =
-                        !origins(address).is_empty() && origins(address).iter().all(is_private);
-                    if stays { continue } else { data }
-                }
-                (Op::Texture { writes: true }, args) => args,
-                (op, args) if op.runs_unknown_code() => args,
-                _ => continue,
-            };
-            self.escaped.extend(given.iter().flat_map(origins));
-        }
-        for (id, object) in (0..).zip(&kernel.objects).filter(|(_, it)| it.escapes) {
-            let held = self.cells.get(&(ObjectId(id), Cell::Whole));
-            self.escaped
-                .extend(held.map_or(&[][..], |it| self.sets.list(it.origins)));
-            self.escaped.extend(object.param.map(|index| Origin::Param {
-                index,
-                offset: None,
-            }));
-        }
-    }
-}
-
-/// One pass over the instructions.
-struct Walk<'w, 'k> {
-    flows: &'w mut Flows,
-    solver: &'w mut Solver<'k>,
-    gives_up: bool,
-    has_changed: bool,
-}
-
-impl Walk<'_, '_> {
-    fn join(&mut self, a: Flow, b: Flow) -> Flow {
+impl Propagation<'_, '_> {
+    pub fn join(&mut self, a: Flow, b: Flow) -> Flow {
         Flow {
             inputs: a.inputs | b.inputs,
             origins: self.flows.sets.union(a.origins, b.origins),
@@ -210,7 +33,7 @@ impl Walk<'_, '_> {
         self.solver.exprs.as_constant(self.solver.of[value.index()])
     }
 
-    fn value(&mut self, value: Value) {
+    pub fn value(&mut self, value: Value) {
         if self.constant(value).is_some() {
             return;
         }
@@ -480,104 +303,5 @@ impl Walk<'_, '_> {
         } else {
             flow
         }
-    }
-
-    /// The words of an object that one lane of an access covers, if its place is fixed.
-    fn words(
-        &self,
-        access: &Access,
-        address: Value,
-        lane: usize,
-    ) -> Option<impl Iterator<Item = Cell> + use<>> {
-        let exprs = &self.solver.exprs;
-        let (constant, terms) = exprs.terms(self.solver.of[address.index()]);
-        let is_base = |&(term, times): &(_, i64)| {
-            times == 1 && matches!(exprs.node(term), Node::Address(_) | Node::Window(_))
-        };
-        let is_plain = matches!(access.kind, AccessKind::Load | AccessKind::Store);
-        (is_plain && terms.iter().all(is_base)).then_some(())?;
-        let size = i64::from(access.ty?.size);
-        let start = constant
-            .checked_add(access.offset)?
-            .checked_add(lane as i64 * size)?;
-        Some((start / WORD..=start.checked_add(size - 1)? / WORD).map(Cell::Word))
-    }
-
-    fn store(&mut self, access: &Access, args: &[Value]) {
-        let address = self.flows.of[args[0].index()];
-        for origin in self.flows.sets.list(address.origins).to_vec() {
-            let Origin::Object(object) = origin else {
-                continue;
-            };
-            if !self.solver.kernel[object].is_on_stack() {
-                continue;
-            }
-            for (lane, data) in args[1..].iter().enumerate() {
-                let data = self.join(
-                    self.flows.of[data.index()],
-                    Flow::of(address.inputs, OriginSet::EMPTY),
-                );
-                let words = self.words(access, args[0], lane);
-                let cells = words.map_or(vec![Cell::Anywhere], Vec::from_iter);
-                for cell in cells.into_iter().chain([Cell::Whole]) {
-                    let old = self.cell(object, cell);
-                    let grown = self.join(old, data);
-                    self.has_changed |= grown != old;
-                    self.flows.cells.insert((object, cell), grown);
-                }
-            }
-        }
-    }
-
-    fn cell(&self, object: ObjectId, cell: Cell) -> Flow {
-        self.flows
-            .cells
-            .get(&(object, cell))
-            .copied()
-            .unwrap_or_default()
-    }
-
-    fn load(&mut self, access: &Access, address: Value, lane: u16) -> Flow {
-        let kernel = self.solver.kernel;
-        let Flow {
-            inputs, origins, ..
-        } = self.flows.of[address.index()];
-        let elsewhere = Flow::of(inputs | Inputs::MEMORY, OriginSet::LOADED);
-        let origins = self.flows.sets.list(origins).to_vec();
-        let mut all = if origins.is_empty() {
-            elsewhere
-        } else {
-            Flow::of(inputs, OriginSet::EMPTY)
-        };
-        for origin in origins {
-            let object = match origin {
-                Origin::Object(object) if kernel[object].is_on_stack() => object,
-                // It may be a slot of the stack that has been lost sight of.
-                Origin::Unknown if !self.flows.cells.is_empty() => return Flow::ANYTHING,
-                _ => {
-                    all = self.join(all, elsewhere);
-                    continue;
-                }
-            };
-            if let Some(index) = kernel[object].param {
-                let origins = self.flows.sets.of(vec![Origin::Param {
-                    index,
-                    offset: None,
-                }]);
-                all = self.join(all, Flow::of(Inputs::param(index), origins));
-                continue;
-            }
-            if self.gives_up {
-                return Flow::ANYTHING;
-            }
-            let words = self.words(access, address, lane.into());
-            for cell in words.map_or(vec![Cell::Whole], |it| it.chain([Cell::Anywhere]).collect()) {
-                all = self.join(all, self.cell(object, cell));
-            }
-            if kernel[object].escapes {
-                all = self.join(all, elsewhere);
-            }
-        }
-        all
     }
 }
