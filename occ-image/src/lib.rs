@@ -15,6 +15,21 @@
 //! assert_eq!(check(&entry.params, &[int]), Err(mismatch));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # Reading a body
+//!
+//! occ's own crates also read what an entry does. Those modules are hidden, and form one pipeline:
+//!
+//! ```text
+//! ptx        the outline of a module, and the statements of a function
+//! ir         typed operations in SSA form, with calls inlined, dominators and loops
+//! values     each address as a base plus an expression, with the conditions that guard it
+//!   -> body                facts and findings
+//!   -> workload            what the planner ranks shapes by
+//!   -> rewrite, checked    copies of the entry
+//! ```
+//!
+//! `reading` keeps one entry's IR and values for all three.
 
 #![forbid(unsafe_code)]
 
@@ -42,6 +57,8 @@ mod names;
 mod parts;
 #[doc(hidden)]
 pub mod ptx;
+#[doc(hidden)]
+pub mod reading;
 mod signature;
 mod target;
 #[doc(hidden)]

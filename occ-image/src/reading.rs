@@ -1,0 +1,61 @@
+//! One reading of an entry, from which all answers about it come. For occ's own crates; no part of
+//! the stable interface.
+
+use std::sync::Arc;
+
+use crate::body::Facts;
+use crate::ir::{Kernel, Unreadable};
+use crate::ptx::Module;
+use crate::values::{Given, Values};
+use crate::workload::Workload;
+
+/// An entry's IR and its values. Whoever needs more than one answer about an entry keeps this.
+#[derive(Clone, Debug)]
+pub struct Reading {
+    module: Arc<Module>,
+    symbol: String,
+    analysed: Result<(Arc<Kernel>, Values), Unreadable>,
+}
+
+impl Reading {
+    /// Reads the entry with this symbol, for any launch.
+    pub fn new(module: Arc<Module>, symbol: &str) -> Self {
+        let kernel = Kernel::read(&module, symbol).map(Arc::new);
+        Self {
+            analysed: kernel.map(|kernel| analyse(kernel, &Given::default())),
+            symbol: symbol.to_owned(),
+            module,
+        }
+    }
+
+    /// The same entry, for the launches that agree with `given`. Only its values are worked out again.
+    pub fn given(&self, given: &Given) -> Self {
+        let analysed = self.analysed.as_ref().map_err(Unreadable::clone);
+        Self {
+            module: self.module.clone(),
+            symbol: self.symbol.clone(),
+            analysed: analysed.map(|(kernel, _)| analyse(kernel.clone(), given)),
+        }
+    }
+
+    /// Its IR, or why it has none.
+    pub fn kernel(&self) -> Result<&Kernel, &Unreadable> {
+        self.analysed.as_ref().map(|(kernel, _)| &**kernel)
+    }
+
+    /// What it does. `None` if the module defines no such entry.
+    pub fn facts(&self) -> Option<Facts> {
+        Facts::read(&self.module, &self.symbol)
+    }
+
+    /// What it asks of a GPU, if its body shows that.
+    pub fn workload(&self) -> Option<Workload> {
+        let (kernel, values) = self.analysed.as_ref().ok()?;
+        Workload::estimate(kernel, values)
+    }
+}
+
+fn analyse(kernel: Arc<Kernel>, given: &Given) -> (Arc<Kernel>, Values) {
+    let values = Values::analyse(&kernel, given);
+    (kernel, values)
+}
