@@ -1,30 +1,128 @@
-//! Outlines PTX, parses its functions and reads what its entries do.
+//! Outlines PTX, and takes its entries through the whole reader.
 
 #![no_main]
 
-use occ_image::body::{Answer, Facts, ItemKind, Module, accesses};
+use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
+use occ_image::body::{Answer, Facts};
+use occ_image::checked::{self, Place, Setting};
+use occ_image::ir::{Kernel, Op};
+use occ_image::ptx::{ItemKind, Module};
+use occ_image::values::{Given, Values};
+use occ_image::workload::Workload;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+/// Numbers at which arithmetic overflows.
+const EXTREMES: [i64; 10] = [
+    0,
+    1,
+    -1,
+    64,
+    255,
+    1 << 31,
+    (1 << 31) - 1,
+    (1 << 32) - 1,
+    i64::MAX,
+    i64::MIN,
+];
+
+fuzz_target!(|bytes: &[u8]| {
     let Some(module) = Module::parse(bytes) else {
         return;
     };
-    let text = module.text();
     for (index, item) in module.items().iter().enumerate().take(64) {
-        assert!(text.get(item.range.clone()).is_some());
+        assert!(module.text().get(item.range.clone()).is_some());
         module.references(index);
-        for instruction in module.function(index).iter().flat_map(|f| &f.statements) {
-            assert!(text.get(instruction.range.clone()).is_some());
+        for statement in module.function(index).iter().flat_map(|it| &it.statements) {
+            assert!(module.text().get(statement.range.clone()).is_some());
         }
-        if item.kind != ItemKind::Entry {
-            continue;
-        }
-        let Some(facts) = Facts::read(&module, module.name(index)) else {
-            continue;
-        };
-        assert!(accesses(&module, module.name(index)).is_some());
-        for usage in facts.params.iter().map(|param| &param.usage) {
-            let is_used = usage.read != Answer::No || usage.written != Answer::No;
-            assert!(!is_used || usage.pointer != Answer::No);
+        if item.kind == ItemKind::Entry {
+            read(
+                &module,
+                module.name(index),
+                EXTREMES[bytes.len() % EXTREMES.len()],
+            );
         }
     }
+});
+
+fn read(module: &Module, entry: &str, number: i64) {
+    for param in Facts::read(module, entry).iter().flat_map(|it| &it.params) {
+        let is_used = param.usage.read != Answer::No || param.usage.written != Answer::No;
+        assert!(!is_used || param.usage.pointer != Answer::No);
+    }
+    let setting = Setting {
+        buffers: vec![Some(Place {
+            param: 0,
+            offset: 0,
+        })],
+        ..Setting::default()
+    };
+    if let Ok(copy) = checked::rewrite(module, entry, &setting, &|_| Some(64)) {
+        assert!(Module::parse(copy.ptx.as_bytes()).is_some());
+    }
+    let Ok(kernel) = Kernel::read(module, entry) else {
+        return;
+    };
+    assert!(!kernel.to_string().is_empty());
+    for instruction in kernel.instructions.iter().filter(|it| it.op != Op::Phi) {
+        for &arg in instruction.args.iter().chain(&instruction.guard) {
+            assert!(kernel.dominates(kernel[arg].block, instruction.block));
+        }
+    }
+
+    let mut numbers = Given::default();
+    (numbers.block, numbers.grid) = (Some([32, 2, 1]), Some([3, 1, 1]));
+    for (index, _) in (0..).zip(&kernel.params).filter(|(_, it)| it.size < 8) {
+        numbers.set_param(index, 0, &number.to_le_bytes());
+    }
+    for given in [Given::default(), numbers] {
+        let values = Values::analyse(&kernel, &given);
+        values.print(&kernel);
+        Workload::estimate(&kernel, &values);
+        let evaluate = |expr| values.exprs().evaluate(expr, &mut |_| Some(number as u64));
+        for (value, address) in values.addresses() {
+            assert!(!address.origins.is_empty());
+
+            for expr in values
+                .guards(&kernel, *value)
+                .take(4)
+                .chain([address.offset])
+            {
+                evaluate(expr);
+            }
+        }
+    }
+}
+
+// Most changes to single bytes make a statement unknown. Moving words and lines makes other valid code.
+fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    let mut rng = fastrand::Rng::with_seed(seed.into());
+    if size == 0 || rng.u8(..4) == 0 {
+        return fuzzer_mutate(data, size, max_size);
+    }
+    let (text, moves_line) = (&data[..size], rng.u8(..3) == 0);
+    let is_edge = |byte: &u8| match moves_line {
+        true => *byte == b'\n',
+        false => !byte.is_ascii_alphanumeric() && !b"%$_".contains(byte),
+    };
+    let mut piece = || {
+        let at = rng.usize(..size);
+        let start = text[..at].iter().rposition(is_edge).map_or(0, |it| it + 1);
+        start
+            ..text[at..]
+                .iter()
+                .position(is_edge)
+                .map_or(size, |it| at + it)
+    };
+    let (to, from) = (piece(), piece());
+    let new = match rng.u8(..3) {
+        0 if moves_line => [&text[from], b"\n", &text[to.clone()]].concat(),
+        0 => EXTREMES[rng.usize(..EXTREMES.len())]
+            .to_string()
+            .into_bytes(),
+        _ => text[from].to_vec(),
+    };
+    let changed = [&text[..to.start], &new, &text[to.end..]].concat();
+    let size = changed.len().min(max_size);
+    data[..size].copy_from_slice(&changed[..size]);
+    size
 });
