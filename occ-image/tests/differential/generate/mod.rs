@@ -28,12 +28,13 @@ pub fn place(rng: &mut Rng) -> Thread {
     }
 }
 
-/// A thread of a generated kernel. Its numbers are mostly small, and else near the ends of their types.
+/// A thread of a generated kernel. Its numbers are mostly small, and else often near the ends of their types.
 pub fn thread(rng: &mut Rng) -> Thread {
     let rarity = if rng.bool() { 2 } else { 30 };
     let mut number = |mask: u64| {
         let end = [0, 0, 1 << 15, 1 << 16, 1 << 30, 1 << 31, 1 << 31, 1 << 32][rng.usize(..8)];
         mask & match rng.u8(..rarity) {
+            0 if rng.u8(..4) == 0 => rng.i64(..) >> rng.u8(..40),
             0 => end + rng.i64(-6..3),
             _ => rng.i64(0..14),
         } as u64

@@ -54,6 +54,7 @@ const FORMS: &[&str] = &[
     "ld.global.S8 R, [A]", "st.local.u32 [stack+4], R", "st.local.u8 [stack+9], R", "st.local.u64 [stack+8], D",
     "ld.local.S32 R, [stack+8]", "ld.local.S16 R, [stack+2]", "ld.local.u64 D, [stack]", "ld.local.S32 D, [stack+4]",
     "ld.local.v2.u32 {%r0, %r1}, [stack]", "cvt.rn.f32.S32 T, R;\ncvt.rzi.S32.f32 T, T",
+    "shl.b64 %by, D, 32;\nshr.S64 D, %by, N", "and.b32 T, R, 31;\nadd.s32 T, T, K", "shl.b32 T, R, N;\nO.b32 R, T, X",
     "st.local.u64 [slots+8], A", "ld.local.u64 A, [slots]", "ld.local.v2.u64 {%a0, %a1}, [slots]",
 ];
 
@@ -125,6 +126,31 @@ fn fill(rng: &mut Rng, forms: &[&str], labels: usize) -> String {
     form.chars().map(hole).collect::<String>() + ";\n"
 }
 
+/// A division as compilers write it, often with a multiplier or a shift that is a little off.
+fn division(rng: &mut Rng) -> String {
+    let divisor = rng.choice([3_u64, 5, 6, 7, 7, 9, 10, 14]).unwrap();
+    let shift = divisor.ilog2() + rng.u32(..3) - 1;
+    let multiplier = ((1 << (32 + shift)) / divisor + rng.choice([0, 1, 1, 1, 2]).unwrap()) as u32;
+    let (less, bias, wide) = (shift.saturating_sub(1), 32 - shift, 32 + shift);
+    let rounded =
+        format!("shr.u32 %high, %low, 31;\nshr.s32 %low, %low, {shift};\nadd.s32 R, %low, %high");
+    match rng.u8(..7) {
+        0 => format!("mul.hi.S32 %low, R, {multiplier};\nshr.S32 R, %low, {shift}"),
+        1 => format!("mul.wide.S32 %by, R, {multiplier};\nshr.S64 %by, %by, {wide};\ncvt.u32.u64 R, %by"),
+        2 => format!(
+            "mul.hi.u32 %high, T, {multiplier};\nsub.s32 %low, T, %high;\nshr.u32 %low, %low, 1;\n\
+             add.s32 %low, %low, %high;\nshr.u32 R, %low, {less}"
+        ),
+        3 => format!("mul.hi.s32 %low, R, {multiplier};\n{rounded}"),
+        4 => format!("mad.hi.s32 %low, T, {multiplier}, T;\n{rounded}"),
+        5 => format!("shr.s32 %low, T, 31;\nshr.u32 %low, %low, {bias};\nadd.s32 %low, %low, T;\nshr.s32 R, %low, {shift}"),
+        _ => "or.b64 %by, %rd0, D;\nand.b64 %by, %by, -4294967296;\nsetp.eq.s64 %p2, %by, 0;\n\
+              cvt.u32.u64 %low, %rd0;\ncvt.u32.u64 %high, %rd1;\ndiv.S32 %low, %low, %high;\ncvt.S64.S32 %by, %low;\n\
+              div.S64 %rd2, %rd0, %rd1;\nselp.b64 %rd2, %by, %rd2, %p2"
+            .into(),
+    }
+}
+
 /// A module with the kernel `k{seed}`.
 pub fn source(seed: u64) -> String {
     let rng = &mut Rng::with_seed(seed);
@@ -135,6 +161,10 @@ pub fn source(seed: u64) -> String {
             match rng.u8(..8) {
                 0 | 1 => body += &fill(rng, ACCESSES, blocks),
                 3 if rng.u8(..3) == 0 => body += &fill(rng, DETOURS, blocks),
+                4 if rng.u8(..3) == 0 => {
+                    let form = division(rng);
+                    body += &fill(rng, &[&form], blocks);
+                }
                 2 => body += &format!("@%p{} {}", rng.u8(..3), fill(rng, FORMS, blocks)),
                 _ => body += &fill(rng, FORMS, blocks),
             }
