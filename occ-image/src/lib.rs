@@ -59,6 +59,7 @@ mod parts;
 pub mod ptx;
 #[doc(hidden)]
 pub mod reading;
+mod rewrite;
 mod signature;
 mod target;
 #[doc(hidden)]

@@ -2,41 +2,62 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::code::{Code, Pointer, bits, emit};
-use super::copy::Site;
-use super::values::{Known, Sum, Value, add};
+use super::bounds::{Bounds, Pointer};
+use super::interface::Site;
+use super::lookahead::Known;
+use super::sites::Sites;
+use crate::rewrite::emit;
+use crate::values::{Expr, Exprs};
 
-/// An access whose address is known at the start of its stretch.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Term {
+    /// An expression, so many trips of a loop later.
+    Value(Expr, u8),
+    /// What each trip adds to an expression.
+    Step(Expr),
+}
+
+/// Terms with their factors.
+pub(super) type Sum = BTreeMap<Term, i64>;
+
+/// A term that is a 32-bit operand, widened as the type `s32` or `u32`.
+pub(super) struct Index {
+    pub term: Term,
+    pub known: Known,
+    pub ty: &'static str,
+}
+
+/// In the order in which they are computed.
+pub(super) type Indices = Vec<Index>;
+
+/// An access whose address, `sum + constant`, is known at the start of its batch.
 #[derive(Clone)]
 pub(super) struct Early {
     pub site: usize,
-    pub base: Value,
-    /// The width of the base's register.
-    pub bits: Option<u32>,
-    pub offset: i64,
+    pub sum: Sum,
+    pub constant: i64,
+    pub base: Known,
+    /// It points to `sum`.
+    pub pointer: Pointer,
 }
 
 /// Accesses of one kind at constant offsets from one sum.
 struct Group {
     first: Early,
-    /// Each offset from the sum, and width.
-    accesses: BTreeSet<(i64, u32)>,
-    bounds: Bounds,
+    /// Each offset from the sum, with the width and the bytes that are used.
+    accesses: BTreeSet<(i64, u32, u32)>,
+    ends: Ends,
     needs_alignment: bool,
 }
 
-enum Bounds {
-    /// They are tested at the group's own address.
+/// Where the bounds of a group are tested.
+enum Ends {
     Own,
     /// Other groups lie on both sides.
     Implied,
-    /// It stands for groups that differ in a 32-bit index, and is tested at the least and the greatest.
-    Indexed {
-        /// Its own comes first.
-        indices: Vec<Known>,
-        ty: &'static str,
-        factor: i64,
-    },
+    /// It stands for groups that differ in an index, and is tested at the least and the greatest. It has the indices,
+    /// its own first, with their type and their factor.
+    Indexed(Vec<Known>, &'static str, i64),
 }
 
 pub(super) struct Groups(Vec<Group>);
@@ -47,37 +68,37 @@ fn are_alike(a: &Site, b: &Site) -> bool {
 }
 
 impl Groups {
-    pub fn of(accesses: &[Early], sites: &[Site]) -> Self {
+    pub fn of(accesses: &[Early], indices: &Indices, sites: &Sites, exprs: &Exprs) -> Self {
         let mut groups: Vec<Group> = Vec::new();
         for early in accesses {
-            let site = &sites[early.site];
-            let access = (early.base.constant.wrapping_add(early.offset), site.bytes);
+            let site = &sites.all[early.site];
+            let access = (early.constant, site.bytes, site.used_bytes);
             let is_same = |it: &&mut Group| {
-                it.first.base.sum == early.base.sum && are_alike(&sites[it.first.site], site)
+                it.first.sum == early.sum && are_alike(&sites.all[it.first.site], site)
             };
             match groups.iter_mut().find(is_same) {
                 Some(group) => _ = group.accesses.insert(access),
                 None => groups.push(Group {
                     first: early.clone(),
                     accesses: BTreeSet::from([access]),
-                    bounds: Bounds::Own,
+                    ends: Ends::Own,
                     needs_alignment: true,
                 }),
             }
         }
         let mut all = Vec::new();
-        while let Some(Group {
-            first, accesses, ..
-        }) = groups.first()
-        {
-            let (site, accesses) = (&sites[first.site], accesses.clone());
+        while let Some(group) = groups.first() {
+            let (site, accesses) = (&sites.all[group.first.site], group.accesses.clone());
             let is_peer =
-                |it: &Group| it.accesses == accesses && are_alike(&sites[it.first.site], site);
+                |it: &Group| it.accesses == accesses && are_alike(&sites.all[it.first.site], site);
             let mut peers;
             (peers, groups) = groups.into_iter().partition(is_peer);
-            find_strides(&mut peers);
-            find_indices(&mut peers);
-            find_phases(&mut peers);
+            // What lies between two regions is in neither.
+            if site.regions.len() == 1 && !site.may_be_local {
+                find_strides(&mut peers);
+                find_indices(&mut peers, indices);
+            }
+            find_phases(&mut peers, exprs);
             all.append(&mut peers);
         }
         Self(all)
@@ -85,46 +106,50 @@ impl Groups {
 
     /// About how many addresses the tests keep in registers.
     pub fn cost(&self) -> usize {
-        let cost = |group: &Group| match &group.bounds {
-            Bounds::Indexed { indices, .. } => indices.len().div_ceil(2),
-            Bounds::Implied => usize::from(group.needs_alignment),
-            Bounds::Own => 1,
+        let cost = |group: &Group| match &group.ends {
+            Ends::Indexed(indices, ..) => indices.len().div_ceil(2),
+            Ends::Implied => usize::from(group.needs_alignment),
+            Ends::Own => 1,
         };
         self.0.iter().map(cost).sum()
     }
 
     /// The operands that [`Self::test`] reads.
     pub fn operands(&self) -> impl Iterator<Item = &Known> {
-        self.0.iter().flat_map(|group| {
-            let base = &group.first.base.known;
-            match &group.bounds {
-                Bounds::Implied if !group.needs_alignment => Vec::new(),
-                Bounds::Indexed { indices, .. } => indices.iter().chain([base]).collect(),
-                _ => vec![base],
-            }
+        self.0.iter().flat_map(|group| match &group.ends {
+            Ends::Implied if !group.needs_alignment => Vec::new(),
+            Ends::Indexed(indices, ..) => indices.iter().chain([&group.first.base]).collect(),
+            _ => vec![&group.first.base],
         })
     }
 
     /// Sets `%occ_ok` if all the accesses are right. It ignores their guards, so the reverse does not hold.
-    pub fn test(&self, code: &mut Code<'_>) {
-        emit!(code, "mov.pred %occ_ok, 1; mov.b32 %occ_site, 0;");
-        for group in &self.0 {
-            group.test(code);
-        }
-        emit!(code, "setp.eq.and.u32 %occ_ok, %occ_site, 0, %occ_ok;");
+    pub fn test(&self, bounds: &mut Bounds<'_>) {
+        emit!(bounds.text, "mov.pred %occ_ok, 1; mov.b32 %occ_site, 0;");
+        self.0.iter().for_each(|group| group.test(bounds));
+        emit!(
+            bounds.text,
+            "setp.eq.and.u32 %occ_ok, %occ_site, 0, %occ_ok;"
+        );
     }
 }
 
 /// Of three addresses at equal steps, the middle is between the others, and the last is aligned if they are.
 fn find_strides(peers: &mut [Group]) {
-    let positions: BTreeMap<Sum, usize> = (peers.iter().enumerate())
-        .map(|(at, it)| (it.first.base.sum.clone(), at))
-        .collect();
+    let sums = peers.iter().map(|it| it.first.sum.clone());
+    let positions: BTreeMap<Sum, usize> = sums.zip(0..).collect();
     for middle in 0..peers.len() {
         for first in 0..middle {
-            let [from, through] = [first, middle].map(|at| &peers[at].first.base.sum);
-            if let Some(&last) = positions.get(&add(through, 1, &add(through, -1, from))) {
-                peers[middle].bounds = Bounds::Implied;
+            let mut next = Sum::new();
+            for (at, factor) in [(middle, 2_i64), (first, -1)] {
+                for (&term, &times) in &peers[at].first.sum {
+                    let total = next.entry(term).or_default();
+                    *total = total.wrapping_add(factor.wrapping_mul(times));
+                }
+            }
+            next.retain(|_, times| *times != 0);
+            if let Some(&last) = positions.get(&next) {
+                peers[middle].ends = Ends::Implied;
                 peers[last].needs_alignment &= last < middle;
             }
         }
@@ -132,120 +157,88 @@ fn find_strides(peers: &mut [Group]) {
 }
 
 /// Addresses that differ by a multiple of their width are aligned alike.
-fn find_phases(peers: &mut [Group]) {
+fn find_phases(peers: &mut [Group], exprs: &Exprs) {
     let mut phases = BTreeSet::new();
     for group in peers {
-        let widest = group
-            .accesses
-            .iter()
-            .map(|&(_, bytes)| i64::from(bytes))
-            .max()
-            .unwrap_or(1);
-        let mut phase = group.first.base.sum.clone();
-        phase.retain(|_, factor| *factor % widest != 0);
-        group.needs_alignment = group.needs_alignment && phases.insert(phase);
+        let widest = group.accesses.iter().map(|it| it.1).max().unwrap_or(1);
+        let mut phase = group.first.sum.clone();
+        phase.retain(|&(Term::Value(term, _) | Term::Step(term)), times| {
+            u32::from(exprs.trailing_zeros(term)) + times.trailing_zeros() < widest.ilog2()
+        });
+        let is_aligned = phase.is_empty()
+            && (group.accesses.iter()).all(|&(offset, bytes, _)| offset % i64::from(bytes) == 0);
+        group.needs_alignment = group.needs_alignment && !is_aligned && phases.insert(phase);
     }
 }
 
-/// Joins groups whose sums differ only in their latest widened index.
-fn find_indices(peers: &mut [Group]) {
+/// Joins groups whose sums differ only in their latest index.
+fn find_indices(peers: &mut [Group], indices: &Indices) {
     let mut families = BTreeMap::<_, Vec<_>>::new();
     for (at, group) in peers.iter().enumerate() {
-        let mut rest = group.first.base.sum.clone();
-        let latest = rest.keys().rfind(|(_, ty)| ty.is_some()).cloned();
-        if let (Bounds::Own, Some(term @ (_, Some(ty)))) = (&group.bounds, latest)
-            && let Some(factor @ 1..=0x7fff_ffff) = rest.remove(&term)
-            && group
-                .accesses
-                .iter()
-                .all(|&(_, bytes)| factor % i64::from(bytes) == 0)
+        let mut rest = group.first.sum.clone();
+        let latest = indices.iter().rfind(|it| rest.contains_key(&it.term));
+        if let (Ends::Own, Some(index)) = (&group.ends, latest)
+            && let Some(factor @ 1..=0x7fff_ffff) = rest.remove(&index.term)
+            && (group.accesses.iter()).all(|it| factor % i64::from(it.1) == 0)
         {
-            families
-                .entry((rest, ty, factor))
-                .or_default()
-                .push((at, term.0));
+            let members = families.entry((rest, index.ty, factor)).or_default();
+            members.push((at, index.known.clone()));
         }
     }
-    for ((_, ty, factor), members) in families
-        .into_iter()
-        .filter(|(_, members)| members.len() > 2)
-    {
+    for ((_, ty, factor), members) in families.into_iter().filter(|it| it.1.len() > 2) {
         let (positions, indices): (Vec<_>, _) = members.into_iter().unzip();
         for &at in &positions[1..] {
-            (peers[at].bounds, peers[at].needs_alignment) = (Bounds::Implied, false);
+            (peers[at].ends, peers[at].needs_alignment) = (Ends::Implied, false);
         }
-        peers[positions[0]].bounds = Bounds::Indexed {
-            indices,
-            ty,
-            factor,
-        };
+        peers[positions[0]].ends = Ends::Indexed(indices, ty, factor);
     }
 }
 
 impl Group {
-    fn test(&self, code: &mut Code<'_>) {
-        let site = &code.sites.all[self.first.site];
-        let bits = bits(site);
+    fn test(&self, bounds: &mut Bounds<'_>) {
+        let (site, pointer) = (&bounds.sites.all[self.first.site], &self.first.pointer);
         let at = |offset: i64| Pointer {
-            base: self.first.base.known.text.clone(),
-            bits: self.first.bits,
-            offset: offset.wrapping_sub(self.first.base.constant),
+            offset: offset.wrapping_add(pointer.offset),
+            ..pointer.clone()
         };
-        let accesses = || {
-            self.accesses
-                .iter()
-                .map(|&(offset, bytes)| (offset, i64::from(bytes)))
-        };
-        let start = accesses().map(|(offset, _)| offset).min().unwrap_or(0);
-        let end = accesses()
-            .map(|(offset, bytes)| offset.saturating_add(bytes))
-            .max()
-            .unwrap_or(0);
-        let bytes = end.abs_diff(start).min(1 << 62);
-        match &self.bounds {
-            Bounds::Implied => {}
-            Bounds::Own => {
-                code.address(&at(start), bits);
-                code.require_inside(site, bytes);
+        let start = self.accesses.first().map_or(0, |it| it.0);
+        let ends = self
+            .accesses
+            .iter()
+            .map(|it| it.0.saturating_add(it.2.into()));
+        let bytes = ends.max().unwrap_or(0).abs_diff(start).clamp(1, 1 << 62);
+        match &self.ends {
+            Ends::Implied => {}
+            Ends::Own => {
+                bounds.address(&at(start), site.bits());
+                bounds.require_inside(site, bytes);
             }
-            Bounds::Indexed {
-                indices,
-                ty,
-                factor,
-            } => {
+            Ends::Indexed(indices, ty, factor) => {
                 let own = &indices[0].text;
                 for extreme in ["min", "max"] {
-                    emit!(code, "mov.b32 %occ_low, {own};");
-                    for index in &indices[1..] {
-                        emit!(code, "{extreme}.{ty} %occ_low, %occ_low, {};", index.text);
+                    emit!(bounds.text, "mov.b32 %occ_low, {own};");
+                    for Known { text, .. } in &indices[1..] {
+                        emit!(bounds.text, "{extreme}.{ty} %occ_low, %occ_low, {text};");
                     }
-                    code.address(&at(start), 64);
+                    bounds.address(&at(start), 64);
                     emit!(
-                        code,
-                        "mad.wide.{ty} %occ_address64, %occ_low, {factor}, %occ_address64;"
+                        bounds.text,
+                        "mad.wide.{ty} %occ_address64, %occ_low, {factor}, %occ_address64;
+mul.wide.{ty} %occ_offset64, {own}, {factor}; sub.s64 %occ_address64, %occ_address64, %occ_offset64;
+cvt.u32.u64 %occ_address32, %occ_address64;"
                     );
-                    emit!(code, "mul.wide.{ty} %occ_offset64, {own}, {factor};");
-                    emit!(
-                        code,
-                        "sub.s64 %occ_address64, %occ_address64, %occ_offset64;"
-                    );
-                    if bits == 32 {
-                        emit!(code, "cvt.u32.u64 %occ_address32, %occ_address64;");
-                    }
-                    code.require_inside(site, bytes);
+                    bounds.require_inside(site, bytes);
                 }
             }
         }
-        let phases: BTreeSet<_> = accesses()
-            .map(|(offset, bytes)| (bytes, offset.rem_euclid(bytes)))
-            .collect();
-        for (bytes, phase) in phases
-            .into_iter()
-            .filter(|&(bytes, _)| bytes > 1 && self.needs_alignment)
-        {
-            code.address(&at(phase), 32);
-            code.low_bits(32, bytes as u32);
-            emit!(code, "or.b32 %occ_site, %occ_site, %occ_low;");
+        let phase =
+            |&(offset, bytes, _): &(i64, u32, u32)| (bytes, offset.rem_euclid(bytes.into()));
+        for (bytes, phase) in BTreeSet::from_iter(self.accesses.iter().map(phase)) {
+            if bytes > 1 && self.needs_alignment {
+                bounds.address(&at(phase), 32);
+                bounds.low_bits(32, bytes);
+                emit!(bounds.text, "or.b32 %occ_site, %occ_site, %occ_low;");
+            }
         }
     }
 }

@@ -1,22 +1,95 @@
-//! Rewrites an entry so that it tests each access. For occ's own crates; no part of the stable interface.
+//! The copy of an entry that tests each access. For occ's own crates; no part of the stable interface.
 //!
-//! `rewrite` gives a module that holds the entry and what it needs. Before a launch the host fills the module's
-//! [`TABLE`] with the bounds of the call's buffers and clears its [`REPORT`], which afterwards names the first stray
-//! access of the first thread that made one.
+//! Before a launch the host fills the copy's [`TABLE`] with the bounds of the call's buffers and clears its
+//! [`REPORT`], which afterwards names the first stray access of the first thread that made one.
 //!
 //! A stray access is skipped by a predicate. No thread leaves early or takes another way to a barrier.
 
-mod code;
-mod copy;
-mod function;
+mod bounds;
 mod groups;
-mod reach;
+mod guard;
+mod interface;
+mod lookahead;
 mod report;
-mod rewrite;
 mod sites;
-mod stretch;
-mod values;
+mod straight;
 
-pub use copy::{Cell, Checked, Place, REPORT, Region, Setting, Site, TABLE, Unsupported};
+pub use interface::{Checked, Place, REPORT, Region, Setting, Site};
 pub use report::{Report, Stray};
-pub use rewrite::rewrite;
+
+use self::bounds::{Bounds, REGISTERS};
+use self::sites::Sites;
+use self::straight::Straight;
+use crate::ir::{AccessKind, Kernel, Op, Reachable};
+use crate::ptx::{Module, Space};
+use crate::rewrite::Rewriter;
+pub use crate::rewrite::{Cell, TABLE, Unsupported, VariableSize};
+use crate::values::{Given, Values};
+
+/// Reads the entry `symbol`, and makes its [`copy`].
+pub fn rewrite(
+    module: &Module,
+    symbol: &str,
+    setting: &Setting,
+    variable_size: VariableSize<'_>,
+) -> Result<Checked, Unsupported> {
+    let unreadable = |why: crate::ir::Unreadable| Unsupported(why.to_string());
+    let reachable = Reachable::parse(module, symbol).map_err(unreadable)?;
+    let kernel = Kernel::lower(&reachable).map_err(unreadable)?;
+    let values = Values::analyse(&kernel, &Given::default());
+    copy(&reachable, &kernel, &values, setting, variable_size)
+}
+
+/// The checked copy of an entry, for the launches of which `values` holds.
+pub fn copy(
+    reachable: &Reachable<'_>,
+    kernel: &Kernel,
+    values: &Values,
+    setting: &Setting,
+    variable_size: VariableSize<'_>,
+) -> Result<Checked, Unsupported> {
+    let mut rewriter = Rewriter::new(reachable, kernel, values, variable_size)?;
+    let module = reachable.module;
+    let sites = Sites::find(
+        module,
+        kernel,
+        values,
+        setting,
+        variable_size,
+        &mut rewriter,
+    );
+
+    let mut bounds = Bounds::new(&sites, &mut rewriter.table);
+    for (position, body) in rewriter.bodies.iter_mut().enumerate() {
+        body.start += REGISTERS;
+        let mut edits = std::mem::take(&mut body.edits);
+        for &block in sites.blocks[position].values() {
+            Straight::new(body, kernel, values, &sites, block).check(&mut bounds, &mut edits);
+        }
+        body.edits = edits;
+    }
+    rewriter.declarations += &(report::declarations() + &bounds.functions);
+    rewriter.max_registers = setting.max_registers;
+
+    let rewritten = rewriter.finish();
+    Ok(Checked {
+        ptx: rewritten.ptx,
+        table: rewritten.table,
+        constants: rewritten.constants,
+        may_wait: kernel.instructions.iter().any(|it| may_wait(it.op)),
+        regions: sites.regions,
+        sites: sites.all,
+        untested: sites.untested.into_iter().collect(),
+    })
+}
+
+fn may_wait(op: Op) -> bool {
+    match op {
+        Op::Access(access) if access.space != Some(Space::Shared) => match access.kind {
+            AccessKind::Atomic(_) => true,
+            AccessKind::Load => access.is_strong,
+            _ => false,
+        },
+        _ => op == Op::Fence,
+    }
+}

@@ -3,7 +3,7 @@
 //! Each word holds a thread's number above a part of its record, and is lowered atomically. So the thread of the
 //! lowest number wins every word with no lock, and the report does not depend on timing.
 
-use super::copy::REPORT;
+use super::interface::REPORT;
 
 /// The bits of a word that hold a part of the record.
 const PART_BITS: u32 = 22;
@@ -19,9 +19,9 @@ pub struct Report(pub [u64; 6]);
 /// An access that was skipped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stray {
-    /// Its position in [`Checked::sites`](super::copy::Checked::sites).
+    /// Its position in [`Checked::sites`](super::interface::Checked::sites).
     pub site: usize,
-    /// Its address, or an offset: see [`Site::only_variable`](super::copy::Site::only_variable).
+    /// Its address, or an offset: see [`Site::only_variable`](super::interface::Site::only_variable).
     pub address: u64,
     /// The block's number in the grid, with `x` running fastest.
     pub block: u64,

@@ -1,21 +1,31 @@
 //! Decides what each access is tested against.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
-use super::copy::{Place, Region, Setting, Site, Unsupported};
-use super::reach::{Reach, refuse};
-use crate::body::{
-    Access, ItemKind, Line, Linkage, Module, Operand, Origin, Space, Statement, accesses,
+use super::interface::{Place, Region, Setting, Site};
+use crate::body::Line;
+use crate::ir::{
+    Access, AccessKind, AtomicOp, BlockId, Callee, Kernel, ObjectId, Op, Special, Value, WarpOp,
 };
+use crate::ptx::{Module, Operand, Space, Statement};
+use crate::rewrite::{Cell, Rewriter, VariableSize};
+use crate::values::{Address, Base, Origin, Values};
+
+/// A memory operand: the positions of its function, its statement and itself.
+type Position = (usize, usize, u8);
 
 /// The regions and sites of an entry.
+#[derive(Default)]
 pub(super) struct Sites {
     pub regions: Vec<Region>,
     pub all: Vec<Site>,
-    /// By the function's item and the instruction's position: each operand's position and its site's.
-    pub by_instruction: BTreeMap<(usize, usize), Vec<(usize, usize)>>,
-    /// The variables that the original module has, and that the copy must share with it, by item.
-    pub borrowed: BTreeMap<usize, usize>,
+    /// The position of each operand's site, and its access in the first copy of its function.
+    pub operands: BTreeMap<Position, (usize, Value)>,
+    /// For each function, the blocks that have sites, by their first statement.
+    pub blocks: Vec<BTreeMap<u32, BlockId>>,
+    /// For each function, how many copies of it the kernel has.
+    pub frames: Vec<usize>,
     pub untested: BTreeSet<String>,
     /// Whether a shared address may lie in another block of the cluster.
     pub reaches_cluster: bool,
@@ -23,244 +33,280 @@ pub(super) struct Sites {
     pub has_hidden_smem: bool,
     /// Whether it uses the memory that the driver provides for a barrier of the whole grid.
     pub has_grid_barrier: bool,
-    /// The region of each variable, by its item and its position in that function.
-    variables: HashMap<(usize, Option<usize>), usize>,
+    /// Whether the regions are all the global memory that it may touch.
+    is_closed: bool,
     /// Whether a generic address may lead to a parameter.
     exposes_params: bool,
+    of_object: HashMap<ObjectId, usize>,
+    /// The regions that an address of each space can reach.
+    in_space: HashMap<Option<Space>, Arc<[usize]>>,
+}
+
+/// What one operand does, in all the copies of its function.
+struct Use {
+    first: (Value, Access),
+    origins: BTreeSet<Origin>,
+    /// The end of the last lane that is used.
+    used_bytes: u32,
+    may_stray: bool,
 }
 
 impl Sites {
     pub fn find(
         module: &Module,
-        reach: &Reach<'_>,
+        kernel: &Kernel,
+        values: &Values,
         setting: &Setting,
-        variable_size: &dyn Fn(&str) -> Option<usize>,
-    ) -> Result<Self, Unsupported> {
-        let any = |test: &dyn Fn(&Statement<'_>) -> bool| reach.instructions().any(test);
-        let reads = |register: &str| {
-            let is_it = |operand: &Operand<'_>| matches!(operand, Operand::Special(name) if name.starts_with(register));
-            any(&|it| it.operands.iter().any(is_it))
-        };
+        variable_size: VariableSize<'_>,
+        rewriter: &mut Rewriter<'_>,
+    ) -> Self {
+        let has = |op| kernel.instructions.iter().any(|it| it.op == op);
         let mut sites = Self {
             regions: (0..setting.buffers.len()).map(Region::Buffer).collect(),
-            all: Vec::new(),
-            by_instruction: BTreeMap::new(),
-            borrowed: BTreeMap::new(),
-            untested: BTreeSet::new(),
-            reaches_cluster: any(&|it| it.opcode == "mapa" || it.has("shared::cluster")),
-            has_hidden_smem: reads("%reserved_smem"),
-            has_grid_barrier: reads("%envreg2"),
-            variables: HashMap::new(),
-            exposes_params: any(&|it| it.opcode == "cvta" && it.space == Some(Space::Param)),
+            blocks: vec![BTreeMap::new(); kernel.functions.len()],
+            frames: vec![0; kernel.functions.len()],
+            reaches_cluster: has(Op::MapToBlock) || kernel.accesses().any(|it| it.1.in_cluster),
+            has_hidden_smem: has(Op::Special(Special::ReservedSmem))
+                || !kernel.objects.iter().any(|it| it.space == Space::Shared),
+            has_grid_barrier: has(Op::Special(Special::Environment(2))),
+            is_closed: setting.is_closed && !has(Op::Call(Callee::Malloc)),
+            exposes_params: has(Op::ToGeneric(Space::Param)),
+            ..Self::default()
         };
-        let accesses = accesses(module, module.name(reach.entry)).unwrap_or_default();
-        sites.add_variables(module, reach, &accesses, variable_size)?;
-        sites.has_hidden_smem |= sites.in_space(Some(Space::Shared)).is_empty();
+        (kernel.frames.iter()).for_each(|frame| sites.frames[frame.function] += 1);
+        sites.add_variables(module, kernel, variable_size, rewriter);
 
-        let mut changed_by_words = BTreeSet::new();
-        for access in &accesses {
-            let instruction = &reach.functions[&access.function].statements[access.instruction];
-            let Some(site) = sites.site(module, setting, access, instruction) else {
+        // The regions in which a bitwise atomic may change part of a word; `None` stands for all.
+        let mut changed = BTreeSet::new();
+        for (position @ (function, at, _), used) in sites.uses(kernel, values, rewriter) {
+            let (body, (value, access)) = (&rewriter.bodies[function], used.first);
+            let Some(mut site) = sites.site(setting, &used) else {
                 continue;
             };
-            if changes_part_of_word(instruction) {
-                changed_by_words.extend(site.regions.iter().copied());
+            if let AccessKind::Atomic(AtomicOp::Bitwise | AtomicOp::CompareAndSwap) = access.kind
+                && site.bytes == 4
+            {
+                match site.is_traced {
+                    true => changed.extend(site.regions.iter().copied().map(Some)),
+                    false => _ = changed.insert(None),
+                }
             }
-            let place = (access.function, access.instruction);
-            let operands = sites.by_instruction.entry(place).or_default();
-            operands.push((access.operand, sites.all.len()));
-            sites.all.push(site);
+            if used.may_stray {
+                if let (AccessKind::Load, Some(mask @ 1..)) =
+                    (access.kind, body.gaps[at].used_bytes)
+                {
+                    site.used_bytes = site.used_bytes.min(mask.ilog2() + 1);
+                }
+                site.copies_part =
+                    access.kind == AccessKind::AsyncCopy && kernel[value].args.len() > 1;
+                site.line = (body.function.statements[at].loc).and_then(|it| Line::at(module, it));
+                let block = kernel[value].block;
+                (sites.blocks[function].entry(kernel[block].start.statement)).or_insert(block);
+                sites.operands.insert(position, (sites.all.len(), value));
+                sites.all.push(site);
+            }
         }
-        for site in &mut sites.all {
-            site.whole_words =
-                site.bytes == 4 && site.regions.iter().any(|it| changed_by_words.contains(it));
+        for site in sites.all.iter_mut().filter(|_| !changed.is_empty()) {
+            let is_changed = |&region: &usize| changed.contains(&Some(region));
+            site.whole_words = site.bytes == 4
+                && (changed.contains(&None)
+                    || !site.is_traced
+                    || site.regions.iter().any(is_changed));
         }
-        let untested = reach.instructions().filter(|it| is_untested(it));
-        sites.untested.extend(untested.map(family));
-        Ok(sites)
+        sites
+    }
+
+    /// The sites of a statement, each with its operand's position and its access.
+    pub fn at(&self, function: usize, at: usize) -> Vec<(usize, usize, Value)> {
+        let operands = self
+            .operands
+            .range((function, at, 0)..(function, at + 1, 0));
+        (operands.map(|(position, &(site, value))| (position.2.into(), site, value))).collect()
     }
 
     fn add_variables(
         &mut self,
         module: &Module,
-        reach: &Reach<'_>,
-        accesses: &[Access],
-        variable_size: &dyn Fn(&str) -> Option<usize>,
-    ) -> Result<(), Unsupported> {
-        let mut found = Vec::new();
-        for &item in &reach.variables {
-            let ItemKind::Variable(variable) = &module.items()[item].kind else {
-                continue;
-            };
-            let (name, space) = (module.name(item), variable.space);
-            let is_written = || {
-                let origin = Origin::Variable {
-                    item,
-                    local: None,
-                    space,
-                };
-                (accesses.iter()).any(|it| it.writes && it.origins.contains(&origin))
-            };
-            let size = match space {
-                Space::Shared if module.items()[item].linkage == Linkage::Extern => None,
-                Space::Shared => variable.size,
-                _ => match variable_size(name) {
-                    Some(size) => Some(*self.borrowed.entry(item).or_insert(size)),
-                    // The driver need not list a string or a table that the compiler made.
-                    None if variable.initializer.is_some()
-                        && variable.size.is_some()
-                        && module.references(item).is_empty()
-                        && !is_written() =>
-                    {
-                        variable.size
-                    }
-                    None => return refuse(format!("the driver hides its variable `{name}`")),
-                },
-            };
-            found.push(((item, None), name, space, size));
-        }
-        // These move to the module's scope, so that a called function can name them.
-        let mut moved = BTreeSet::new();
-        for (&item, function) in &reach.functions {
-            for (position, variable) in function.variables.iter().enumerate() {
-                let name = &module.text()[variable.name.clone()];
-                if variable.space != Space::Shared {
-                    continue;
-                }
-                if !moved.insert(name) || module.find(name).is_some() {
-                    return refuse(format!("it has two variables called `{name}`"));
-                }
-                found.push(((item, Some(position)), name, Space::Shared, variable.size));
-            }
-        }
-        for (key, name, space, size) in found {
-            self.variables.insert(key, self.regions.len());
+        kernel: &Kernel,
+        variable_size: VariableSize<'_>,
+        rewriter: &mut Rewriter<'_>,
+    ) {
+        let mut named = BTreeSet::new();
+        for (id, object) in (0..).zip(&kernel.objects).filter(|it| !it.1.is_on_stack()) {
+            named.insert(&*object.name);
+            self.of_object.insert(ObjectId(id), self.regions.len());
             self.regions.push(Region::Variable {
-                symbol: name.to_owned(),
-                space,
-                size,
+                symbol: object.name.clone(),
+                space: object.space,
+                size: rewriter.borrowed(object.item).or(object.size),
             });
         }
-        Ok(())
+        // A pointer from memory may also lead to a variable that the entry does not name.
+        for (symbol, variable) in module.globals() {
+            if self.is_closed && variable.space == Space::Global && named.insert(symbol) {
+                let (size, symbol) = (variable_size(symbol), symbol.to_owned());
+                self.is_closed = size.is_some();
+                if self.is_closed {
+                    rewriter.table.operand(Cell::Variable(symbol.clone()));
+                    let space = Space::Global;
+                    (self.regions).push(Region::Variable {
+                        symbol,
+                        space,
+                        size,
+                    });
+                }
+            }
+        }
     }
 
-    /// The regions that an address of this space can reach.
-    fn in_space(&self, space: Option<Space>) -> Vec<usize> {
-        (0..self.regions.len())
-            .filter(|&region| space.is_none_or(|space| self.regions[region].space() == space))
-            .collect()
-    }
-
-    /// `None` if the access is not to be tested.
-    fn site(
+    /// The operands that can be tested. It notes the other instructions that touch memory.
+    fn uses(
         &mut self,
-        module: &Module,
-        setting: &Setting,
-        access: &Access,
-        instruction: &Statement<'_>,
-    ) -> Option<Site> {
-        let bytes = access.bytes.filter(|_| is_testable(instruction))?;
-        let (mut regions, mut is_open, mut may_be_local) = (Vec::new(), !access.complete, false);
-        for origin in &access.origins {
-            let region = match *origin {
-                Origin::Param { index, .. } if setting.numbers.contains(&index) => continue,
+        kernel: &Kernel,
+        values: &Values,
+        rewriter: &Rewriter<'_>,
+    ) -> BTreeMap<Position, Use> {
+        let (mut uses, mut last_untested) = (BTreeMap::new(), None);
+        for value in kernel.values().filter(|&it| !kernel[it].op.is_pure()) {
+            let (op, source) = (kernel[value].op, kernel[value].source);
+            let (function, at) = (
+                kernel.frames[source.frame as usize].function,
+                source.statement as usize,
+            );
+            let statement = &rewriter.bodies[function].function.statements[at];
+            let is_untested = match (op, values.address(value)) {
+                (Op::Access(it), _) if matches!(it.space, Some(Space::Param | Space::Local)) => {
+                    false
+                }
+                (Op::Access(access), Some(address)) if is_testable(&access, statement) => {
+                    let used = (uses.entry((function, at, access.operand))).or_insert(Use {
+                        first: (value, access),
+                        origins: BTreeSet::new(),
+                        used_bytes: 0,
+                        may_stray: false,
+                    });
+                    used.origins.extend(&address.origins);
+                    used.used_bytes = used.used_bytes.max(used_bytes(kernel, value, &access));
+                    used.may_stray |= !is_surely_right(kernel, values, &access, address);
+                    false
+                }
+                (Op::Access(_), address) => address.is_some(),
+                (Op::Warp { op, .. }, _) => op == WarpOp::GroupMatrix,
+                (Op::Texture { .. } | Op::Unknown, _) => statement.addresses().next().is_some(),
+                _ => false,
+            };
+            if is_untested && last_untested.replace(source) != Some(source) {
+                self.untested.insert(family(op, statement));
+            }
+        }
+        uses
+    }
+
+    /// `None` if the operand is not to be tested.
+    fn site(&mut self, setting: &Setting, used: &Use) -> Option<Site> {
+        let (access, space) = (used.first.1, used.first.1.space);
+        let (mut regions, mut is_traced, mut may_be_local) = (Vec::new(), true, false);
+        for &origin in &used.origins {
+            let region = match origin {
+                Origin::Param { index, .. } if setting.numbers.contains(&(index as _)) => continue,
                 Origin::Param { index, offset } => offset.and_then(|offset| {
-                    let place = Place {
-                        param: index,
-                        offset,
-                    };
-                    setting.buffers.iter().position(|it| *it == Some(place))
+                    let (param, offset) = (index as usize, offset as usize);
+                    (setting.buffers.iter()).position(|it| *it == Some(Place { param, offset }))
                 }),
-                Origin::Variable { item, local, .. } => self.variables.get(&(item, local)).copied(),
-                Origin::Stack => {
+                Origin::Object(object) if !self.of_object.contains_key(&object) => {
                     may_be_local = true;
                     continue;
                 }
+                Origin::Object(object) => Some(self.of_object[&object]),
+                Origin::Loaded | Origin::Unknown => None,
             };
-            is_open |= region.is_none();
+            is_traced &= region.is_some();
             regions.extend(region);
         }
-        if may_be_local && !is_open && regions.is_empty() {
+        if may_be_local && is_traced && regions.is_empty() {
             return None;
         }
-        let reachable = self.in_space(access.space);
-        regions.retain(|region| reachable.contains(region));
-        if is_open || regions.is_empty() || may_be_local && self.exposes_params {
-            (regions, may_be_local) = (reachable, true);
-            is_open = match access.space {
-                None | Some(Space::Global) => !setting.is_closed,
-                Some(Space::Shared) => self.has_hidden_smem,
-                _ => return None,
-            };
-        }
-        let site = Site {
-            regions,
+        let is_in_space = |&it: &usize| space.is_none_or(|space| self.regions[it].space() == space);
+        regions.retain(is_in_space);
+        is_traced &= !(regions.is_empty() || may_be_local && self.exposes_params);
+        let is_open = match space {
+            _ if is_traced => false,
+            Some(Space::Global) => !self.is_closed,
+            Some(Space::Shared) => self.has_hidden_smem,
+            None => !self.is_closed || self.exposes_params,
+            _ => return None,
+        };
+        let all = || (0..self.regions.len()).filter(is_in_space).collect();
+        Some(Site {
+            regions: match is_traced {
+                true => regions.into(),
+                false => self.in_space.entry(space).or_insert_with(all).clone(),
+            },
+            is_traced,
             is_open,
-            may_be_local: may_be_local && access.space.is_none(),
-            space: access.space,
-            bytes,
-            scalar_bytes: instruction.ty.map_or(4, |ty| ty.size.into()),
+            may_be_local: (may_be_local || !is_traced) && space.is_none(),
+            space,
+            bytes: access.bytes?,
+            used_bytes: used.used_bytes,
+            scalar_bytes: access.ty.map_or(4, |ty| ty.size.into()),
             reads: access.reads,
             writes: access.writes,
             whole_words: false,
-            copies_part: instruction.opcode == "cp"
-                && access.operand == 1
-                && instruction.operands.len() > 3 + usize::from(instruction.has("L2::cache_hint")),
-            line: instruction.loc.and_then(|loc| Line::at(module, loc)),
-        };
-        (!self.is_surely_inside(&site, &instruction.operands[access.operand])).then_some(site)
-    }
-
-    /// Whether the operand is a variable's name with an offset that is within it.
-    fn is_surely_inside(&self, site: &Site, operand: &Operand<'_>) -> bool {
-        let (Operand::Address(address), Some(Region::Variable { size, .. })) =
-            (operand, site.only_variable(&self.regions))
-        else {
-            return false;
-        };
-        let bytes = site.bytes as usize;
-        matches!(address.base, Operand::Symbol(..) | Operand::Variable(..))
-            && usize::try_from(address.offset)
-                .is_ok_and(|offset| offset % bytes == 0 && Some(offset + bytes) <= *size)
+            copies_part: false,
+            line: None,
+        })
     }
 }
 
 /// Whether each thread makes the access alone and nothing waits for it, so that it can be skipped.
-fn is_testable(instruction: &Statement<'_>) -> bool {
-    let is_plain = match (instruction.opcode, &instruction.operands[..]) {
-        ("ld" | "ldu" | "st" | "atom" | "red", _) => {
-            !instruction.has("async") && instruction.bytes().is_some_and(|bytes| bytes > 0)
-        }
-        ("cp", [_, _, Operand::Integer(4 | 8 | 16), ..]) => true,
-        _ => false,
-    };
-    is_plain
-        && !instruction.has("bulk")
-        && (instruction.addresses()).all(|(_, address)| !matches!(address.base, Operand::Other(_)))
+fn is_testable(access: &Access, statement: &Statement<'_>) -> bool {
+    use AccessKind::{AsyncCopy, Atomic, Load, Store};
+    matches!(access.kind, Load | Store | Atomic(_) | AsyncCopy)
+        && access.bytes.is_some()
+        && (statement.addresses()).all(|(_, address)| !matches!(address.base, Operand::Other(_)))
 }
 
-fn is_untested(instruction: &Statement<'_>) -> bool {
-    let is_hint = matches!(
-        instruction.opcode,
-        "prefetch" | "prefetchu" | "applypriority" | "createpolicy" | "fence"
-    ) || instruction.has("prefetch");
-    let takes_descriptors = instruction.has("mma_async");
-    (instruction.addresses().next().is_some() || takes_descriptors)
-        && !is_hint
-        && !matches!(instruction.space, Some(Space::Param | Space::Local))
-        && !is_testable(instruction)
+fn used_bytes(kernel: &Kernel, value: Value, access: &Access) -> u32 {
+    let last = kernel.results(value).map(|(lane, _)| u32::from(lane)).max();
+    let bytes = access.bytes.unwrap_or(0);
+    match (access.kind, access.ty, last) {
+        (AccessKind::Load, Some(ty), Some(last)) => bytes.min((last + 1) * u32::from(ty.size)),
+        _ => bytes,
+    }
+}
+
+/// Whether the address is aligned and within a variable, for every thread of every launch.
+fn is_surely_right(kernel: &Kernel, values: &Values, access: &Access, address: &Address) -> bool {
+    let (Base::Object(object), Some(bytes)) = (address.base, access.bytes) else {
+        return false;
+    };
+    let (object, exprs) = (&kernel[object], values.exprs());
+    let (offsets, zeros) = (
+        exprs.range(address.offset),
+        exprs.trailing_zeros(address.offset),
+    );
+    let last = object
+        .size
+        .and_then(|size| size.checked_sub(bytes as usize));
+    offsets.min >= 0
+        && last.is_some_and(|last| offsets.max as usize <= last)
+        && object.align >= bytes as usize
+        && u32::from(zeros) >= bytes.ilog2()
+        && access.space.is_none_or(|space| space == object.space)
+        && !(access.writes && object.space == Space::Const)
 }
 
 /// The name under which the PTX manual lists an instruction, nearly.
-fn family(instruction: &Statement<'_>) -> String {
-    let parts = instruction.modifiers.iter().copied();
-    let parts = parts.take_while(|it| matches!(*it, "async" | "bulk" | "tensor" | "reduce"));
-    let parts: Vec<_> = [instruction.opcode].into_iter().chain(parts).collect();
-    parts.join(".")
-}
-
-fn changes_part_of_word(instruction: &Statement<'_>) -> bool {
-    matches!(instruction.opcode, "atom" | "red")
-        && instruction.bytes() == Some(4)
-        && (["cas", "and", "or", "xor"].iter()).any(|operation| instruction.has(operation))
+fn family(op: Op, statement: &Statement<'_>) -> String {
+    let has_map = statement.addresses().any(|it| !it.1.rest.is_empty());
+    let Op::Access(access) = op else {
+        return statement.opcode.to_owned();
+    };
+    match (access.kind, statement.modifiers.first()) {
+        _ if has_map => "cp.async.bulk.tensor".to_owned(),
+        (AccessKind::BulkCopy, _) => "cp.async.bulk".to_owned(),
+        (AccessKind::Mbarrier, _) => "mbarrier".to_owned(),
+        (AccessKind::Other, Some(form)) => format!("{}.{form}", statement.opcode),
+        _ => statement.opcode.to_owned(),
+    }
 }

@@ -1,9 +1,11 @@
-//! What the rewrite takes and gives.
+//! What the checked copy is made from, and what comes with it.
 
-use crate::body::{Line, Space};
+use std::sync::Arc;
 
-/// The `.const` array of the copy that holds a `u64` for each [`Cell`].
-pub const TABLE: &str = "occ_table";
+use crate::body::Line;
+use crate::ptx::Space;
+use crate::rewrite::Cell;
+
 /// The `.global` variable of the copy that holds a [`Report`](super::report::Report).
 pub const REPORT: &str = "occ_report";
 
@@ -34,7 +36,7 @@ pub struct Setting {
 pub struct Checked {
     /// A whole module.
     pub ptx: String,
-    /// What the host must put into [`TABLE`].
+    /// What the host must put into [`TABLE`](super::TABLE).
     pub table: Vec<Cell>,
     /// The `.const` variables, with their sizes, that the host must fill from the original module.
     pub constants: Vec<(String, usize)>,
@@ -46,31 +48,6 @@ pub struct Checked {
     pub untested: Vec<String>,
     /// Whether it has what a block needs to wait for another: an atomic, a fence, or a load that sees other blocks' writes.
     pub may_wait: bool,
-}
-
-/// One value of the table.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Cell {
-    /// The address of a `.global` variable in the original module.
-    Variable(String),
-    /// The address of a buffer.
-    Start {
-        /// Its position among the buffers.
-        buffer: usize,
-        /// See [`Site::whole_words`].
-        whole_words: bool,
-    },
-    /// At how many of a buffer's addresses an access may start: 0 if it is too short, or may not be written.
-    Starts {
-        /// Its position among the buffers.
-        buffer: usize,
-        /// See [`Site::whole_words`].
-        whole_words: bool,
-        /// The width of the access.
-        bytes: u64,
-        /// Whether the access writes.
-        writes: bool,
-    },
 }
 
 /// Memory whose bounds are known.
@@ -103,7 +80,9 @@ impl Region {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Site {
     /// The positions of the regions that it may touch.
-    pub regions: Vec<usize>,
+    pub regions: Arc<[usize]>,
+    /// Whether its address is traced to those. Otherwise they are all that its state space has.
+    pub is_traced: bool,
     /// Whether it may also touch memory that occ does not know, as through a pointer that it loads.
     pub is_open: bool,
     /// Whether it may also touch the thread's local memory.
@@ -112,6 +91,8 @@ pub struct Site {
     pub space: Option<Space>,
     /// Its width, and the alignment that it needs.
     pub bytes: u32,
+    /// How many of those bytes are tested. A compiler may widen a load, and leave its last bytes unused.
+    pub used_bytes: u32,
     /// The width of one of its values.
     pub scalar_bytes: u32,
     /// Whether it reads.
@@ -119,7 +100,7 @@ pub struct Site {
     /// Whether it writes.
     pub writes: bool,
     /// An atomic on one or two bytes is made of accesses to the word around them. Where this site may be one of those,
-    /// a buffer of such elements counts as reaching to the word boundaries on either side.
+    /// a variable or a buffer of such elements counts as reaching to the word boundaries on either side.
     pub whole_words: bool,
     /// Whether it is a `cp.async` that is told how many bytes to read. It is then tested by the last of them.
     pub copies_part: bool,
@@ -128,6 +109,14 @@ pub struct Site {
 }
 
 impl Site {
+    /// The width of its addresses.
+    pub(super) fn bits(&self) -> u32 {
+        match self.space {
+            None | Some(Space::Global) => 64,
+            _ => 32,
+        }
+    }
+
     /// The variable, if it can touch just one. The site then reports an offset into that, and otherwise an address.
     pub fn only_variable<'r>(&self, regions: &'r [Region]) -> Option<&'r Region> {
         match self.regions[..] {
@@ -138,8 +127,3 @@ impl Site {
         }
     }
 }
-
-/// Why an entry has no checked copy.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Unsupported(pub String);

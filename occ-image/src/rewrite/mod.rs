@@ -1,0 +1,144 @@
+//! Makes a copy of an entry, with edits, as a module that is loaded beside the original.
+//!
+//! The copy holds the entry and what it reaches, and uses the original's variables. Each pass adds its edits to one
+//! [`Rewriter`] by the positions of the original's statements, so no pass sees another's text. Statements keep their
+//! source lines.
+
+mod body;
+mod edits;
+mod needs;
+mod table;
+
+pub(crate) use body::Body;
+pub(crate) use edits::{Edits, Version, Versions, emit};
+pub use needs::Unsupported;
+pub(crate) use table::Table;
+pub use table::{Cell, TABLE};
+
+use self::needs::Needs;
+use crate::ir::{Kernel, Reachable};
+use crate::ptx::{ItemKind, Module, Space};
+use crate::values::Values;
+
+/// Gives the size of a `.global` or `.const` variable, if the driver finds it in the original module.
+pub type VariableSize<'a> = &'a dyn Fn(&str) -> Option<usize>;
+
+/// The copy of one entry, while it is edited.
+pub(crate) struct Rewriter<'r> {
+    module: &'r Module,
+    needs: Needs<'r>,
+    /// As in [`Reachable::functions`], so the entry's comes first.
+    pub bodies: Vec<Body<'r>>,
+    /// Variables and functions that every body can name.
+    pub declarations: String,
+    pub table: Table,
+    /// The most registers that a thread may have, unless the entry states its own limit.
+    pub max_registers: Option<u32>,
+}
+
+/// A finished copy.
+pub(crate) struct Rewritten {
+    pub ptx: String,
+    pub table: Vec<Cell>,
+    /// The `.const` variables, with their sizes, that the host must fill from the original module.
+    pub constants: Vec<(String, usize)>,
+}
+
+impl<'r> Rewriter<'r> {
+    /// It refuses an entry whose copy might not do the same.
+    pub fn new(
+        reachable: &'r Reachable<'r>,
+        kernel: &Kernel,
+        values: &Values,
+        variable_size: VariableSize<'_>,
+    ) -> Result<Self, Unsupported> {
+        let module = reachable.module;
+        let needs = Needs::find(reachable, kernel, values, variable_size)?;
+        let (mut table, mut bodies) = (Table::default(), Vec::new());
+        for ((item, function), globals) in reachable.functions.iter().zip(&needs.globals) {
+            let mut body = Body::new(module.text(), *item, function);
+            // A register of the variable's name holds its address in the original module, so its uses stay as they are.
+            for &name in globals {
+                let cell = table.operand(Cell::Variable(name.to_owned()));
+                emit!(body.start, ".reg .u64 {name}; ld.const.u64 {name}, {cell};");
+            }
+            bodies.push(body);
+        }
+        Ok(Self {
+            module,
+            needs,
+            bodies,
+            declarations: String::new(),
+            table,
+            max_registers: None,
+        })
+    }
+
+    /// The size of a variable of the original module that the copy uses in place of one of its own.
+    pub fn borrowed(&self, item: usize) -> Option<usize> {
+        self.needs.borrowed.get(&item).copied()
+    }
+
+    /// Writes the module.
+    pub fn finish(self) -> Rewritten {
+        let (module, text) = (self.module, self.module.text());
+        let (mut ptx, mut rest, mut constants) = (String::new(), String::new(), Vec::new());
+        let mut last_variable = 0..0;
+        for (index, item) in module.items().iter().enumerate() {
+            let (name, written) = (module.name(index), &text[item.range.clone()]);
+            let is_needed = (module.find(name)).is_some_and(|it| self.needs.items.contains(&it));
+            match (&item.kind, self.borrowed(index)) {
+                (ItemKind::Directive, _) if written.starts_with(".target") => {
+                    // `debug` needs the sections, which name the labels of functions that are left out.
+                    let parts = written.split(',').filter(|part| part.trim() != "debug");
+                    emit!(ptx, "{}", parts.collect::<Vec<_>>().join(","));
+                }
+                (ItemKind::Directive, _) if !written.starts_with(".pragma") => {
+                    emit!(ptx, "{written}");
+                }
+                (ItemKind::Directive | ItemKind::File { .. }, _) => emit!(rest, "{written}"),
+                (ItemKind::Section, _) if name == ".debug_str" => emit!(rest, "{written}"),
+                (ItemKind::Prototype | ItemKind::Alias { .. }, _) if is_needed => {
+                    emit!(rest, "{written}");
+                }
+                (ItemKind::Variable(variable), Some(size)) if variable.space == Space::Const => {
+                    let align = variable.align;
+                    emit!(ptx, ".visible .const .align {align} .b8 {name}[{size}];");
+                    constants.push((name.to_owned(), size));
+                }
+                (ItemKind::Variable(_), None) if is_needed && item.range != last_variable => {
+                    emit!(ptx, "{written}");
+                    last_variable = item.range.clone();
+                }
+                (ItemKind::Entry | ItemKind::Func, _) => {
+                    if let Some(&position) = self.needs.functions.get(&index) {
+                        self.write_function(position, &mut ptx, &mut rest);
+                    }
+                }
+                _ => {}
+            }
+        }
+        emit!(ptx, "{}\n{}{rest}", self.table, self.declarations);
+        Rewritten {
+            ptx,
+            table: self.table.cells,
+            constants,
+        }
+    }
+
+    fn write_function(&self, position: usize, variables: &mut String, out: &mut String) {
+        let (body, text) = (&self.bodies[position], self.module.text());
+        let function = body.function;
+        for declaration in &body.shared {
+            emit!(variables, "{}", &text[declaration.clone()]);
+        }
+        let start = self.module.items()[body.item].range.start;
+        emit!(out, "{}", text[start..function.body.start].trim_end());
+        if let (0, Some(most)) = (position, self.max_registers)
+            && !text[function.param_list.end..function.body.start].contains(".maxnreg")
+        {
+            emit!(out, ".maxnreg {most}");
+        }
+        body.write(out);
+    }
+}
