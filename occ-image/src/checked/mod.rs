@@ -87,7 +87,7 @@ fn may_wait(op: Op) -> bool {
     match op {
         Op::Access(access) if access.space != Some(Space::Shared) => match access.kind {
             AccessKind::Atomic(_) => true,
-            AccessKind::Load => access.is_strong,
+            AccessKind::Load => access.is_strong || access.is_uncached,
             _ => false,
         },
         _ => op == Op::Fence,

@@ -2,6 +2,7 @@
 //! or fail if `OCC_REQUIRE_NVCC=1`.
 
 mod assembling;
+mod cases;
 mod machine;
 mod properties;
 mod samples;
@@ -26,6 +27,7 @@ fn main() -> ExitCode {
     let no_ptxas = !required && Command::new("ptxas").arg("--version").output().is_err();
     let modules = [
         (assembling::TESTS, no_ptxas),
+        (cases::TESTS, false),
         (properties::TESTS, false),
         (snapshots::TESTS, false),
     ];

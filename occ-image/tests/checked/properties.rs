@@ -5,8 +5,8 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 use occ_image::Image;
-use occ_image::body::{Module, Statement};
 use occ_image::checked::{Cell, Place, Setting};
+use occ_image::ptx::{Module, Statement};
 
 use crate::machine::Machine;
 use crate::samples::{checked, entries, files, module, setting};
@@ -25,17 +25,12 @@ const BUFFERS: [(u64, u64); 2] = [(1 << 40, 64), ((1 << 40) + 64, 62)];
 /// An access of the first buffer is marked `.volatile`, so that the test knows its buffer with no tracing.
 fn random_program(rng: &mut Rng) -> String {
     let mut body = String::from(
-        ".reg .b64 %base<2>, %a<2>, %x, %y, %t, %stride; .reg .b32 %r<4>, %i; .reg .pred %p;
+        ".reg .b64 %base<2>, %a<2>, %x, %y, %t, %stride; .reg .b32 %r<4>, %i, %left; .reg .pred %p;
          ld.param.u64 %x, [x]; cvta.to.global.u64 %base0, %x; ld.param.u64 %y, [y]; cvta.to.global.u64 %base1, %y;
          mov.b64 %a0, %base0; mov.b64 %a1, %base1; setp.eq.u32 %p, 0, 0;
-         mov.b32 %r0, 0; mov.b32 %r1, 1; mov.b32 %r2, 2; mov.b32 %r3, 3;\n",
+         ld.param.u64 %stride, [stride]; ld.param.u32 %r1, [one];
+         sub.s32 %r0, %r1, 1; add.s32 %r2, %r1, 1; mul.lo.s32 %r3, %r1, 3;\n",
     );
-    writeln!(
-        body,
-        "mov.b64 %stride, {};",
-        [4, 4, 4, 0, 8, -4, 2][rng.usize(..7)]
-    )
-    .unwrap();
     let (len, wildness) = (rng.usize(1..30), rng.u32(4..60));
     for step in 0..len {
         let (r, s, b) = (rng.u8(..4), rng.u8(..4), rng.usize(..2));
@@ -68,6 +63,15 @@ fn random_program(rng: &mut Rng) -> String {
                  sub.s32 %i, %i, 1; setp.eq.u32 %p, %i, 0; @!%p bra $loop{step}; mov.b64 %a{b}, %base{b};",
                 rng.u8(1..10)
             ),
+            11 if step % 4 == 1 => format!(
+                "ld.param.u32 %i, [one]; add.s32 %i, %i, {}; mov.b32 %left, {};
+                 $loop{step}: mul.wide.s32 %t, %i, 4; add.s64 %t, %base{b}, %t; ld{mark}.global.{ty} %r{r}, [%t];
+                 add.s32 %r{s}, %r{s}, %r{r}; add.s32 %i, %i, {};
+                 sub.s32 %left, %left, 1; setp.ne.u32 %p, %left, 0; @%p bra $loop{step};",
+                rng.i32(-2..8),
+                rng.u8(1..10),
+                rng.i32(-1..3)
+            ),
             9 => format!("setp.lt.u32 %p, %r{r}, %r{s};"),
             10 if is_wild => format!("@%p bra $l{};", rng.usize(step..len)),
             _ => format!("{{ .reg .b32 %t; add.s32 %t, %r{r}, 1; mov.b32 %r{s}, %t; }}"),
@@ -77,7 +81,9 @@ fn random_program(rng: &mut Rng) -> String {
     let results: String = (0..4)
         .map(|r| format!("st.global.u32 [%base1+{}], %r{r};", 40 + 4 * r))
         .collect();
-    format!(".visible .entry k(.param .u64 x, .param .u64 y) {{ {body} {results} ret; }}")
+    format!(
+        ".visible .entry k(.param .u64 x, .param .u64 y, .param .u64 stride, .param .u32 one) {{ {body} {results} ret; }}"
+    )
 }
 
 fn a_copy_skips_exactly_the_stray_accesses_of_a_random_program() {
@@ -105,14 +111,16 @@ fn a_copy_skips_exactly_the_stray_accesses_of_a_random_program() {
         };
         let table: Vec<_> = copy.table.iter().map(value).collect();
         let memory: BTreeMap<_, _> = (0..126).map(|at| (BUFFERS[0].0 + at, rng.u8(..))).collect();
+        let stride: i64 = [4, 4, 4, 0, 8, -4, 2][rng.usize(..7)];
         let run = |module: &Module, allows: &dyn Fn(&Statement<'_>, u64, u64) -> bool| {
             let machine = Machine {
-                params: &BUFFERS.map(|(address, _)| address),
+                module,
                 table: &table,
+                symbol: &|name| panic!("{name}"),
                 allows,
             };
             machine.run(
-                &module.function(module.find("k").unwrap()).unwrap(),
+                &[BUFFERS[0].0, BUFFERS[1].0, stride as u64, 1],
                 memory.clone(),
             )
         };
@@ -132,7 +140,7 @@ fn a_copy_skips_exactly_the_stray_accesses_of_a_random_program() {
         strays += usize::from(expected.stray.is_some());
         for (count, text) in shortcuts
             .iter_mut()
-            .zip(["_one_by_one:", "_one_turn:", "max.s32"])
+            .zip(["_one_by_one:", "_one_trip:", "max.s32"])
         {
             *count += usize::from(copy.ptx.contains(text));
         }

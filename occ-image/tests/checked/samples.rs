@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use occ_image::body::{Answer, Facts, ItemKind, Module};
+use occ_image::body::{Answer, Facts};
 use occ_image::checked::{Checked, Place, Setting, Unsupported, rewrite};
+use occ_image::ptx::{ItemKind, Module};
 
 /// The PTX files of the samples and examples, or those in the folder `OCC_SAMPLES`.
 pub fn files() -> Vec<(PathBuf, Module)> {

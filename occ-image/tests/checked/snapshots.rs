@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::{env, fs};
 
-use occ_image::body::Module;
 use occ_image::checked::{Region, Report, Stray, rewrite};
+use occ_image::ptx::Module;
 
 use crate::samples::{checked, module, setting};
 
@@ -102,6 +102,11 @@ fn what_a_copy_could_not_do_is_refused() {
         (
             "",
             ".global .u32 own;",
+            "it declares a `.global` or `.const` variable inside a function",
+        ),
+        (
+            ".func count() { .global .u32 calls; red.global.add.u32 [calls], 1; } .entry other() { call count; }",
+            "call count;",
             "it declares a `.global` or `.const` variable inside a function",
         ),
         (

@@ -4,10 +4,12 @@ mod environment;
 mod faults;
 mod rig;
 mod right;
+mod widened;
 
 use environment::*;
 use faults::*;
 use right::*;
+use widened::*;
 
 crate::tests! {
     7: seeded_faults_are_named_and_harm_nothing,
@@ -20,6 +22,9 @@ crate::tests! {
         the_copy_shares_the_variables_of_its_module,
         unknown_memory_is_left_alone,
         an_atomic_on_a_byte_may_touch_its_word,
+        an_atomic_on_a_byte_may_touch_the_words_of_its_variable,
+        an_unused_lane_is_no_read,
+        a_pointer_is_searched_for_among_many_variables,
         the_largest_block_of_the_original_runs,
         sync_blames_the_kernel_that_faulted,
         what_is_not_checked_is_said_once,

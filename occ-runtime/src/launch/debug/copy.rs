@@ -9,8 +9,8 @@ use std::{
 use cudarc::driver::CudaContext;
 use occ_image::{
     Loadable,
-    body::Space,
     checked::{Checked, REPORT, Region, Setting, TABLE, rewrite},
+    ptx::Space,
 };
 
 use crate::{

@@ -1,8 +1,8 @@
 //! Turns the report of a checked copy into the binding's terms.
 
 use occ_image::{
-    body::Space,
     checked::{self, Region, Site},
+    ptx::Space,
 };
 
 use super::{copy::LoadedCopy, describe::name};
@@ -38,7 +38,7 @@ impl Target {
 pub(super) fn explain(stray: checked::Stray, copy: &LoadedCopy, call: Call) -> Stray {
     let site = &copy.checked.sites[stray.site];
     let target = target(stray.address, site, copy, call);
-    let width = if site.copies_part { 1 } else { site.bytes };
+    let width = if site.copies_part { 1 } else { site.used_bytes };
     let (kind, offset) = match &target {
         None if stray.address < NEAR && site.space != Some(Space::Shared) => (StrayKind::Null, 0),
         None if !stray.address.is_multiple_of(site.bytes.into()) => (StrayKind::Misaligned, 0),
@@ -106,7 +106,12 @@ fn target(address: u64, site: &Site, copy: &LoadedCopy, call: Call) -> Option<Ta
     let targets: Vec<_> = site.regions.iter().filter_map(locate).collect();
     let are_all = targets.len() == site.regions.len() && !site.is_open && !site.may_be_local;
     let nearest = targets.into_iter().min_by_key(Target::distance);
-    nearest.filter(|it| are_all || it.distance() < NEAR)
+    // Where the call has declared all that it reaches, some buffer was meant, unless the pointer is null.
+    let is_known = match site.is_traced || site.space == Some(Space::Shared) {
+        true => are_all,
+        false => !site.is_open && address >= NEAR,
+    };
+    nearest.filter(|it| is_known || it.distance() < NEAR)
 }
 
 /// `tile` for the symbol of `blur(float*)::tile`.
