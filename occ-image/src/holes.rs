@@ -62,6 +62,7 @@ impl Pattern<'_> {
                 kind: FindingKind::Entry,
                 slot: None,
                 message,
+                only_warns: false,
             }]
         };
         let matches: Vec<_> = image
@@ -101,10 +102,11 @@ impl Pattern<'_> {
         // Bodies are read only while some finding is left, which for a right binding is after the first.
         while let Some(found) = fitting.next().filter(|_| !common.is_empty()) {
             let others = self.findings(found, ptx, binding);
-            common.retain(|it| {
-                others
-                    .iter()
-                    .any(|other| (other.kind, other.slot) == (it.kind, it.slot))
+            common.retain_mut(|it| {
+                let same =
+                    (others.iter()).find(|other| (other.kind, other.slot) == (it.kind, it.slot));
+                it.only_warns |= same.is_some_and(|other| other.only_warns);
+                same.is_some()
             });
         }
         common.retain(|finding| !findings.contains(finding));
@@ -228,16 +230,13 @@ impl Pattern<'_> {
             found.entry.display_name(),
             ptx.and_then(|ptx| Facts::read(ptx, &found.entry.name)),
         );
-        body::review(
-            found.entry,
-            facts.as_ref(),
-            &Binding {
-                kernel: &kernel,
-                slots: &slots,
-                ..*binding
-            },
-        )
-        .findings
+        let binding = Binding {
+            kernel: &kernel,
+            slots: &slots,
+            ..*binding
+        };
+        let review = body::review(found.entry, facts.as_ref(), &binding);
+        review.given_constants(ptx, found.entry, &binding).findings
     }
 }
 

@@ -1,5 +1,7 @@
 //! Contradictions between a binding and its image file, each with the token to blame.
 
+use std::cell::OnceCell;
+
 use occ_image::{
     Entry, Image,
     body::{self, Answer, Expected, Facts, FindingKind, Module, Passed, SourceStruct},
@@ -11,10 +13,11 @@ use syn::{Expr, Type};
 
 use crate::{
     ast::Binding,
+    constants::constants,
     lower::Slot,
     name::EntryName,
     quoted::quoted,
-    steps::limits_block,
+    steps::{limits_block, states_block},
     tokens::{is_number, is_untyped_number, peel_type},
 };
 
@@ -22,6 +25,8 @@ pub struct Finding<'a> {
     pub kind: FindingKind,
     pub message: String,
     pub at: TokenStream,
+    /// Whether it stays a warning under `strict`.
+    pub only_warns: bool,
     /// Where only rustc knows the type, the condition under which there is no finding.
     pub unless: Option<Unless<'a>>,
 }
@@ -84,6 +89,7 @@ pub fn of<'a>(
     let passed: Vec<_> = passed.collect();
     let kernel = entry.map_or_else(|| binding.name(), Entry::display_name);
     let keys = &binding.keys;
+    let constants = constants(binding, &slots);
     let described = body::Binding {
         kernel: &kernel,
         slots: &passed,
@@ -92,6 +98,10 @@ pub fn of<'a>(
         one_item_per_thread: !keys.maps_items(),
         limits_block: limits_block(binding),
         has_smem: keys.has_smem(),
+        states_block: states_block(binding),
+        limits_grid: keys.max_grid.is_given(),
+        threads: None,
+        constants: &constants,
     };
 
     let mut findings = Vec::new();
@@ -101,12 +111,16 @@ pub fn of<'a>(
             let structs = facts.as_ref().map_or(Vec::new(), |facts| {
                 SourceStruct::all(entry, &facts.declarations)
             });
+            let settled = OnceCell::new();
             let expected = body::expected(entry, facts.as_ref(), &passed);
             for ((slot, described), expected) in slots.iter().zip(&passed).zip(expected) {
                 let is_open = match (described.passed, expected) {
                     (
                         Passed::Buffer(None),
-                        Expected::Declared(_) | Expected::ExactPointer(_) | Expected::Computed(_),
+                        Expected::Declared(_)
+                        | Expected::ExactPointer(_)
+                        | Expected::Computed(_)
+                        | Expected::Bits(_),
                     ) => true,
                     (Passed::Other, expected) => {
                         !matches!(expected, Expected::Anything | Expected::Number(None))
@@ -118,7 +132,13 @@ pub fn of<'a>(
                     continue;
                 }
                 if let Some(facts) = facts.as_ref().filter(|_| slot.may_be_derived()) {
-                    findings.extend(of_fields(&kernel, slot, described.param, facts));
+                    let settled = || match &constants[..] {
+                        [] => None,
+                        _ => (settled
+                            .get_or_init(|| Facts::with_constants(ptx?, &entry.name, &constants)))
+                        .as_ref(),
+                    };
+                    findings.extend(of_fields(&kernel, slot, described.param, facts, settled));
                 }
                 let own = structs
                     .iter()
@@ -129,6 +149,7 @@ pub fn of<'a>(
                         kind: FindingKind::Types,
                         message: body::type_message(&kernel, described, expected, facts.as_ref()),
                         at: slot.ty.to_token_stream(),
+                        only_warns: false,
                         unless: Some(Unless::Fits {
                             ty,
                             is_buffer: slot.buffer.is_some(),
@@ -137,7 +158,8 @@ pub fn of<'a>(
                     });
                 }
             }
-            body::review(entry, facts.as_ref(), &described).findings
+            let review = body::review(entry, facts.as_ref(), &described);
+            review.given_constants(ptx, entry, &described).findings
         }
         None => {
             let pieces: Vec<_> = name.pieces.iter().map(String::as_str).collect();
@@ -168,6 +190,7 @@ pub fn of<'a>(
              kind,
              slot,
              message,
+             only_warns,
          }| {
             let at = match (slot, kind) {
                 (Some(slot), FindingKind::Names) => Some(slots[slot].param.ident.to_token_stream()),
@@ -185,6 +208,7 @@ pub fn of<'a>(
                 kind,
                 message,
                 at: at.unwrap_or_else(|| binding.ident.to_token_stream()),
+                only_warns,
                 unless: None,
             }
         },
@@ -193,12 +217,13 @@ pub fn of<'a>(
     findings
 }
 
-/// What the kernel's use of a struct's words rules out for its fields.
-fn of_fields<'a>(
+/// What the kernel's use of a struct's words rules out for its fields. `settled` gives the facts under the binding's constants, if it has any.
+fn of_fields<'a, 'f>(
     kernel: &str,
     slot: &Slot<'a>,
     position: usize,
     facts: &Facts,
+    settled: impl Fn() -> Option<&'f Facts>,
 ) -> Vec<Finding<'a>> {
     let (name, ty, mut findings) = (&slot.param.name, slot.innermost(), Vec::new());
     for &(offset, ref usage) in facts
@@ -214,6 +239,7 @@ fn of_fields<'a>(
                 kind,
                 message,
                 at: slot.ty.to_token_stream(),
+                only_warns: false,
                 unless,
             });
         };
@@ -235,7 +261,10 @@ fn of_fields<'a>(
             ),
             Answer::Unknown => {}
         }
-        if usage.written == Answer::Yes {
+        let is_written = |facts: &Facts| {
+            (facts.params[position].at(offset)).is_some_and(|it| it.written == Answer::Yes)
+        };
+        if is_written(facts) && settled().is_none_or(is_written) {
             let message = format!(
                 "`{kernel}` writes through the pointer at {place}, but that field of `{name}` is a shared reference; declare it `&mut`"
             );
@@ -253,6 +282,7 @@ fn of_order<'a>(kernel: &str, slot: &Slot<'a>, source: &SourceStruct) -> Finding
         kind: FindingKind::Names,
         message: source.message(kernel, &quoted(ty)),
         at: ty.to_token_stream(),
+        only_warns: false,
         unless: Some(Unless::Order {
             ty,
             path: owned(&source.path),

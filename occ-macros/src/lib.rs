@@ -6,6 +6,7 @@
 #![allow(rustdoc::private_intra_doc_links)]
 
 mod ast;
+mod constants;
 mod derive;
 mod expand;
 mod findings;

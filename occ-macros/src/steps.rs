@@ -99,8 +99,12 @@ pub fn is_steered(binding: &Binding) -> bool {
         .any(|step| matches!(step, Step::Require(_)))
 }
 
+/// Whether a key states the block, or may.
+pub fn states_block(binding: &Binding) -> bool {
+    binding.keys.block.is_given() || is_steered(binding)
+}
+
 /// Whether any key states or limits the block.
 pub fn limits_block(binding: &Binding) -> bool {
-    let keys = &binding.keys;
-    keys.block.is_given() || keys.max_block.is_given() || is_steered(binding)
+    states_block(binding) || binding.keys.max_block.is_given()
 }

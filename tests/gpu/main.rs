@@ -1,6 +1,7 @@
 //! Tests on a real GPU. Without one they are listed as ignored, or fail if `OCC_REQUIRE_GPU=1`.
 
 mod arguments;
+mod assumptions;
 mod bindings;
 mod clusters;
 mod debugging;
@@ -58,6 +59,7 @@ fn main() -> ExitCode {
 
     let modules = [
         arguments::TESTS,
+        assumptions::TESTS,
         clusters::TESTS,
         faults::TESTS,
         graphs::TESTS,

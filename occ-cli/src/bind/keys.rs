@@ -92,15 +92,12 @@ impl Keys {
     fn block(&mut self, entry: &Entry, facts: &Facts, names: &mut Names) {
         let without_block = Binding {
             kernel: &entry.name,
-            slots: &[],
-            grid_stride: false,
-            axes: [None; 3],
-            one_item_per_thread: true,
-            limits_block: false,
             has_smem: true,
+            ..Binding::PLAIN
         };
         let review = review(entry, Some(facts), &without_block);
-        if let Some(block) = review.remedies.block {
+        let stepped = review.remedies.block_step.map(|threads| [threads, 1, 1]);
+        if let Some(block) = review.remedies.block.or(stepped) {
             return self.keys.push(format!("block = {}", shape(block)));
         }
         let is_built_in = review

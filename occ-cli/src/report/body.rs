@@ -57,7 +57,8 @@ impl Body {
                 .and_then(occ_runtime::__private::reason_of),
             grid_stride: known(facts.strides),
             dynamic_smem: known(facts.dynamic_smem),
-            built_in_block: facts.block.map(|block| block.threads),
+            built_in_block: (facts.block.map(|block| block.threads))
+                .or(facts.block_step.map(|threads| [threads, 1, 1])),
             pointers: usages
                 .filter(|(usage, _)| usage.pointer == Answer::Yes)
                 .map(|(usage, parameter)| Pointer::new(parameter, usage))

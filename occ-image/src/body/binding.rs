@@ -20,6 +20,40 @@ pub struct Binding<'a> {
     pub limits_block: bool,
     /// Whether it has `smem` or `smem_fn`.
     pub has_smem: bool,
+    /// Whether it has `block`, or `requires` looks at the plan.
+    pub states_block: bool,
+    /// Whether it has `max_grid`.
+    pub limits_grid: bool,
+    /// The threads of its `block`, where they are known.
+    pub threads: Option<u64>,
+    /// The parameters that it gives the same value in every call.
+    pub constants: &'a [Constant],
+}
+
+impl Binding<'_> {
+    /// A binding with no parameters and no keys.
+    pub const PLAIN: Self = Self {
+        kernel: "",
+        slots: &[],
+        grid_stride: false,
+        axes: [None; 3],
+        one_item_per_thread: true,
+        limits_block: false,
+        has_smem: false,
+        states_block: false,
+        limits_grid: false,
+        threads: None,
+        constants: &[],
+    };
+}
+
+/// A `#[value]` that reads no parameter.
+#[derive(Clone, Copy, Debug)]
+pub struct Constant {
+    /// The position of the kernel's parameter, from 0.
+    pub param: usize,
+    /// Its bits, if it is written as an integer or a `bool`.
+    pub value: Option<i64>,
 }
 
 /// One value that a binding passes: a parameter, or a buffer within one.

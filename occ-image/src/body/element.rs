@@ -90,6 +90,8 @@ pub enum Expected {
     ExactNumber(Element),
     /// A pointer to data that the body computes with as this type.
     Computed(Element),
+    /// As `Computed`, where the data is only read or only written. It may then be the bits of another type of that size.
+    Bits(Element),
     /// A number, with its C++ type if that is known.
     Number(Option<Element>),
 }
@@ -117,6 +119,10 @@ impl Expected {
             (Self::Pointer, _) | (_, Passed::Buffer(None)) => true,
             (Self::Declared(found), Passed::Buffer(Some(given))) => {
                 found.is_like(given) || found.may_carry(given) || given.may_carry(found)
+            }
+            (Self::Bits(found), Passed::Buffer(Some(given))) => {
+                let is_cast = found.is_integer() != given.is_integer() && found.size == given.size;
+                is_cast || Self::Computed(found).fits(passed)
             }
             // A compiler may load only a part of an integer, and drops a cast from bits to a float.
             (Self::Computed(found), Passed::Buffer(Some(given))) => {

@@ -69,17 +69,28 @@ pub struct Facts {
     /// Whether one block can go on to the work of others, as in a grid-stride loop. It is unknown
     /// for a loop whose step may be an argument, and for a queue of work.
     pub strides: Answer,
+    /// A loop that would be one over the grid, if it did not step by `blockDim` alone.
+    pub block_loop: Option<BlockLoop>,
     /// Whether it tells threads apart by `%laneid`, `%warpid` or its rank in a cluster.
     pub reads_lane: bool,
+    /// Whether it has an instruction that the threads of a warp execute together.
+    pub is_warp_wide: bool,
+    /// How many lanes every thread combines by shuffles, without asking which of them are there.
+    pub shuffle_width: Option<u32>,
     /// Whether it needs dynamic shared memory. It is unknown if it asks how much there is.
     pub dynamic_smem: Answer,
     /// A block size that its indexing assumes. `.reqntid` is not counted.
     pub block: Option<BuiltInBlock>,
+    /// The constant by which its threads step from `threadIdx.x`, where it never reads `blockDim.x`.
+    pub block_step: Option<u32>,
+    /// The target, such as `sm_90`, if a compiler has left no code in the kernel for it.
+    pub empty_for: Option<String>,
     /// The `.global` and `.const` variables that it names.
     pub variables: Vec<VariableFacts>,
-    /// Whether it reaches beyond `params` and `variables`: by a pointer that it loads, a texture,
-    /// `printf`, `malloc`, `griddepcontrol` or code that is not known.
+    /// Whether it reaches beyond `params` and `variables`.
     pub reaches_further: Answer,
+    /// The ways in which it may.
+    pub further: Further,
     /// Those of its whole module.
     pub declarations: Arc<Declarations>,
 }
@@ -97,6 +108,41 @@ impl Facts {
         };
         self.reaches_further == Answer::No && self.variables.iter().all(is_table)
     }
+}
+
+/// The ways in which an entry may reach beyond its parameters and its module's variables.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Further {
+    /// An access to global memory whose address is loaded, or is not known.
+    pub loaded_pointer: bool,
+    /// A copy through a tensor map.
+    pub tensor_map: bool,
+    /// A texture or a surface.
+    pub texture: bool,
+    /// `printf`, `malloc` or `free`.
+    pub runtime_call: bool,
+    /// `griddepcontrol`.
+    pub grid_dependency: bool,
+    /// An instruction or a function that is not known, or a body that cannot be read.
+    pub unknown_code: bool,
+}
+
+impl Further {
+    pub(super) fn answer(self) -> Answer {
+        Answer::of(
+            self.tensor_map || self.texture || self.runtime_call || self.grid_dependency,
+            self.loaded_pointer || self.unknown_code,
+        )
+    }
+}
+
+/// Where a loop that steps by `blockDim` ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BlockLoop {
+    /// At the end of the block's own items.
+    OwnShare,
+    /// At the end of all items, so that blocks repeat each other's work.
+    Overlapping,
 }
 
 /// What an entry does with one parameter.
@@ -125,6 +171,8 @@ pub struct Usage {
     pub read: Answer,
     /// Whether memory is written through it.
     pub written: Answer,
+    /// Whether it is one of the pointers that some write chooses among, as by `?:`.
+    pub is_written_by_choice: bool,
     /// Whether it is stored in memory, or given to code that is not known.
     pub escapes: Answer,
     /// The types of the accesses that surely go through it, each with its lanes, in ascending order.
@@ -140,6 +188,21 @@ pub struct Usage {
     pub write_line: Option<Line>,
 }
 
+impl Usage {
+    pub(super) const UNKNOWN: Self = Self {
+        pointer: Answer::Unknown,
+        read: Answer::Unknown,
+        written: Answer::Unknown,
+        is_written_by_choice: false,
+        escapes: Answer::Unknown,
+        accesses: Vec::new(),
+        element: None,
+        align: 1,
+        access_line: None,
+        write_line: None,
+    };
+}
+
 /// Which registers of one axis an entry reads.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Axis {
@@ -151,11 +214,25 @@ pub struct Axis {
     pub ntid: Answer,
     /// `gridDim`.
     pub nctaid: Answer,
+    /// Whether a loop goes on to the items of other blocks along it.
+    pub strides: Answer,
     /// Whether one block on this axis leaves work undone: its index, unmixed with those of other
     /// axes, is tested against an argument, and no loop strides along it.
     pub needed: Answer,
     /// The line of that test.
     pub line: Option<Line>,
+}
+
+impl Axis {
+    pub(super) const UNKNOWN: Self = Self {
+        tid: Answer::Unknown,
+        ctaid: Answer::Unknown,
+        ntid: Answer::Unknown,
+        nctaid: Answer::Unknown,
+        strides: Answer::Unknown,
+        needed: Answer::Unknown,
+        line: None,
+    };
 }
 
 /// A block size that is written into a kernel.

@@ -4,10 +4,11 @@ use std::fmt;
 
 use super::binding::{Binding, Slot};
 use super::element::{Expected, Passed};
-use super::facts::{Answer, BlockEvidence, Facts, Line};
+use super::facts::{Answer, Facts, Line};
 use super::order::reordered_params;
 use super::types::{expected, type_message, usage_of};
 use crate::entry::Entry;
+use crate::ptx::Module;
 
 /// The kinds of finding, which `allow` names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,11 +29,13 @@ pub enum FindingKind {
     Smem,
     /// The kernel has a block size built in, and the binding states none.
     Block,
+    /// The kernel has no code for the image's target.
+    Empty,
 }
 
 impl FindingKind {
     /// Every kind.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Writes,
         Self::Types,
         Self::Names,
@@ -41,6 +44,7 @@ impl FindingKind {
         Self::Axes,
         Self::Smem,
         Self::Block,
+        Self::Empty,
     ];
 
     /// Its name in `allow(…)`.
@@ -54,6 +58,7 @@ impl FindingKind {
             Self::Axes => "axes",
             Self::Smem => "smem",
             Self::Block => "block",
+            Self::Empty => "empty",
         }
     }
 }
@@ -67,6 +72,8 @@ pub struct Finding {
     pub slot: Option<usize>,
     /// The kernel, the evidence and the mend.
     pub message: String,
+    /// Whether it stays a warning under `strict`, because the launch may still do what its author meant.
+    pub only_warns: bool,
 }
 
 impl fmt::Display for Finding {
@@ -88,6 +95,8 @@ pub struct Remedies {
     pub flat: [bool; 3],
     /// The block to launch with.
     pub block: Option<[u32; 3]>,
+    /// The threads that a block must have if it is given rows, even more than `max_block`.
+    pub block_step: Option<u32>,
 }
 
 /// The outcome of comparing a binding with an entry.
@@ -117,27 +126,74 @@ pub fn review(entry: &Entry, facts: Option<&Facts>, binding: &Binding<'_>) -> Re
         review.axes(entry, facts, binding);
         review.smem(facts, binding);
         review.block(entry, facts, binding);
+        review.block_step(entry, facts, binding);
+        review.whole_warps(facts, binding);
+        review.empty(facts, binding);
     }
     review
 }
 
-/// A block as a key states it: `256` or `(16, 8)`.
-pub fn shape(threads: [u32; 3]) -> String {
-    match threads {
-        [x, 1, 1] => x.to_string(),
-        [x, y, 1] => format!("({x}, {y})"),
-        [x, y, z] => format!("({x}, {y}, {z})"),
-    }
-}
-
-const AXES: [char; 3] = ['x', 'y', 'z'];
-
 impl Review {
-    fn report(&mut self, kind: FindingKind, slot: Option<usize>, message: String) {
+    /// Drops the findings that the binding's constants may rule out, and their remedies.
+    ///
+    /// The entry is read again only if there are both.
+    #[must_use]
+    pub fn given_constants(
+        mut self,
+        module: Option<&Module>,
+        entry: &Entry,
+        binding: &Binding<'_>,
+    ) -> Self {
+        let Some(facts) = module
+            .filter(|_| !self.findings.is_empty() && !binding.constants.is_empty())
+            .and_then(|module| Facts::with_constants(module, &entry.name, binding.constants))
+        else {
+            return self;
+        };
+        let left = review(entry, Some(&facts), binding);
+        // A parameter's type and the want of a loop are the same whatever is passed.
+        self.findings.retain(|finding| {
+            matches!(finding.kind, FindingKind::Types | FindingKind::Stride)
+                || left
+                    .findings
+                    .iter()
+                    .any(|it| (it.kind, it.slot) == (finding.kind, finding.slot))
+        });
+        // A write that may be switched off may also be switched on.
+        let may_write = |&slot: &usize| {
+            usage_of(Some(&facts), &binding.slots[slot]).is_none_or(|it| it.written != Answer::No)
+        };
+        self.remedies.written.retain(may_write);
+        self
+    }
+
+    pub(super) fn warn(&mut self, kind: FindingKind, slot: Option<usize>, message: String) {
         self.findings.push(Finding {
             kind,
             slot,
             message,
+            only_warns: true,
+        });
+    }
+
+    fn empty(&mut self, facts: &Facts, binding: &Binding<'_>) {
+        let output = binding.slots.iter().find(|slot| slot.mutable);
+        if let (Some(target), Some(Slot { name, .. })) = (&facts.empty_for, output) {
+            let message = format!(
+                "`{}` has no code for {target}, so it never writes `{name}`; if its body depends on \
+                 `__CUDA_ARCH__`, compile it for the GPU that it needs, as by setting `CUDAARCHS`",
+                binding.kernel
+            );
+            self.warn(FindingKind::Empty, None, message);
+        }
+    }
+
+    pub(super) fn report(&mut self, kind: FindingKind, slot: Option<usize>, message: String) {
+        self.findings.push(Finding {
+            kind,
+            slot,
+            message,
+            only_warns: false,
         });
     }
 
@@ -159,7 +215,7 @@ impl Review {
         if usage.align > 1 {
             self.remedies.aligned.push((position, usage.align));
         }
-        if usage.written == Answer::Yes && !slot.mutable {
+        if (usage.written == Answer::Yes || usage.is_written_by_choice) && !slot.mutable {
             let Slot {
                 name,
                 spelled,
@@ -174,97 +230,11 @@ impl Review {
                 "`{kernel}` writes through parameter {number}{line}, but `{name}` is `{spelled}`; \
                  declare it `&mut {mend}`"
             );
-            self.report(FindingKind::Writes, Some(position), message);
+            match usage.written {
+                Answer::Yes => self.report(FindingKind::Writes, Some(position), message),
+                _ => self.warn(FindingKind::Writes, Some(position), message),
+            }
             self.remedies.written.push(position);
         }
-    }
-
-    fn stride(&mut self, facts: &Facts, binding: &Binding<'_>) {
-        let tells_blocks_apart = facts.axes.iter().any(|axis| axis.ctaid == Answer::Yes);
-        if binding.grid_stride && facts.strides == Answer::No && tells_blocks_apart {
-            let message = format!(
-                "`{}` never reads `gridDim` and has no loop over the grid, but the binding says \
-                 `grid_stride`; remove that key",
-                binding.kernel
-            );
-            self.report(FindingKind::Stride, None, message);
-            self.remedies.cover_extent = true;
-        }
-    }
-
-    fn axes(&mut self, entry: &Entry, facts: &Facts, binding: &Binding<'_>) {
-        let mut indices = facts.axes.iter().flat_map(|axis| [axis.tid, axis.ctaid]);
-        if !indices.any(|read| read == Answer::Yes) {
-            return;
-        }
-        let kernel = binding.kernel;
-        for (position, (axis, name)) in facts.axes.iter().zip(AXES).enumerate() {
-            // Along x, threads may work together as a warp or a block without asking for an index.
-            let may_be_flat = position > 0
-                || axis.ctaid == Answer::Yes
-                    && axis.ntid == Answer::No
-                    && !facts.reads_lane
-                    && binding.one_item_per_thread;
-            self.remedies.flat[position] =
-                axis.tid == Answer::No && may_be_flat && entry.required_threads.is_none();
-
-            let is_unread = axis.tid == Answer::No && axis.ctaid == Answer::No && !facts.reads_lane;
-            let message = match binding.axes[position].filter(|_| position > 0) {
-                Some(false) if axis.needed == Answer::Yes => format!(
-                    "`{kernel}` tests its index along {name} against an argument{}, but the extent has no \
-                     {name} axis; add that axis",
-                    Line::cited(axis.line.as_ref())
-                ),
-                Some(true) if is_unread => format!(
-                    "`{kernel}` never reads `threadIdx.{name}` or `blockIdx.{name}`, but the extent has a \
-                     {name} axis; remove that axis, or multiply it into x"
-                ),
-                _ => continue,
-            };
-            self.report(FindingKind::Axes, None, message);
-        }
-    }
-
-    fn smem(&mut self, facts: &Facts, binding: &Binding<'_>) {
-        if facts.dynamic_smem == Answer::Yes && !binding.has_smem {
-            let message = format!(
-                "`{}` uses dynamic shared memory, but the binding gives it none; add `smem` or `smem_fn`",
-                binding.kernel
-            );
-            self.report(FindingKind::Smem, None, message);
-        }
-    }
-
-    fn block(&mut self, entry: &Entry, facts: &Facts, binding: &Binding<'_>) {
-        let Some(block) = facts
-            .block
-            .filter(|_| !binding.limits_block && entry.required_threads.is_none())
-        else {
-            return;
-        };
-        let count = |shape: [u32; 3]| shape.iter().map(|&n| u128::from(n)).product::<u128>();
-        let most = entry.max_threads.map_or(u128::MAX, count);
-        let shape = shape(block.threads);
-        let evidence = match block.evidence {
-            BlockEvidence::Index if block.guarded && !binding.one_item_per_thread => return,
-            BlockEvidence::Index => {
-                format!("multiplies `blockIdx` by {shape} and never reads `blockDim`")
-            }
-            BlockEvidence::SharedArray if most <= count(block.threads) => return,
-            BlockEvidence::SharedArray => {
-                format!("indexes a shared array of {shape} elements by `threadIdx.x`")
-            }
-        };
-        let certain = block.certain && binding.one_item_per_thread && count(block.threads) <= most;
-        let mend = match certain {
-            true => format!("add `block = {shape}`"),
-            false => "add the `block` that it was written for".to_owned(),
-        };
-        let message = format!(
-            "`{}` {evidence}, but the binding leaves the block to occ; {mend}",
-            binding.kernel
-        );
-        self.report(FindingKind::Block, None, message);
-        self.remedies.block = certain.then_some(block.threads);
     }
 }

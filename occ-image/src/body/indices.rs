@@ -1,184 +1,194 @@
-//! Finds what an entry assumes about its grid, its block and its shared memory.
+//! Finds what an entry assumes about its grid.
 
-use super::facts::{Answer, Axis, BlockEvidence, BuiltInBlock};
-use super::flow::graph::Op;
-use super::flow::program::{Comparison, Site};
-use super::flow::value::{
-    ALL_AXES, CTAID, DATA, Form, Inputs, NCTAID, NTID, PARAM, SMEM_SIZE, Set, TID,
-};
-use super::trace::Traced;
-use super::usage::declaration;
-use crate::ptx::declaration::Space;
+use super::code::Code;
+use super::facts::{Answer, Axis, BlockLoop};
+use crate::ir::{Comparison, LoopId, Op, Special, Terminator, Value};
+use crate::values::{Expr, Inputs, Node};
 
-const MAX_THREADS: u32 = 1024;
-const WARP: u32 = 32;
+/// A loop that steps by more blocks than this may have the size of its grid built in.
+const MAX_UNROLLING: i64 = 8;
 
-fn reads(traced: &Traced<'_>, inputs: Inputs) -> Answer {
+/// A comparison of two integers.
+pub(super) struct Test {
+    pub value: Value,
+    pub sides: [Value; 2],
+    pub inputs: [Inputs; 2],
+    is_order: bool,
+    /// Whether a thread may run it more than once.
+    repeats: bool,
+}
+
+pub(super) fn tests(code: &Code<'_>) -> Vec<Test> {
+    let test = |&value: &Value| {
+        let instruction = &code.kernel[value];
+        let (Op::Compare(comparison, _), &[a, b]) = (instruction.op, &instruction.args[..]) else {
+            return None;
+        };
+        Some(Test {
+            value,
+            sides: [a, b],
+            inputs: [a, b].map(|side| code.values.inputs(side)),
+            is_order: !matches!(comparison, Comparison::Eq | Comparison::Ne),
+            repeats: code.kernel.may_repeat(instruction.block),
+        })
+    };
+    code.live.iter().filter_map(test).collect()
+}
+
+impl Test {
+    fn meets(&self, inputs: Inputs) -> bool {
+        (self.inputs[0] | self.inputs[1]).meets(inputs)
+    }
+}
+
+/// The registers that tell blocks apart along an axis.
+pub(super) fn block_index(axis: u8) -> Inputs {
+    Inputs::special(Special::Ctaid(axis))
+        | Inputs::special(Special::ClusterId(axis))
+        | Inputs::special(Special::ClusterCtaid(axis))
+}
+
+fn grid_size(axis: u8) -> Inputs {
+    Inputs::special(Special::Nctaid(axis)) | Inputs::special(Special::NclusterId(axis))
+}
+
+pub(super) fn on_any_axis(registers: fn(u8) -> Inputs) -> Inputs {
+    registers(0) | registers(1) | registers(2)
+}
+
+fn reads(code: &Code<'_>, registers: Inputs) -> Answer {
+    Answer::of(code.registers.meets(registers), code.runs_unknown)
+}
+
+pub(super) fn reads_lane(code: &Code<'_>) -> bool {
+    let lanes = [
+        Special::LaneId,
+        Special::LaneMask,
+        Special::WarpId,
+        Special::ClusterRank,
+    ];
+    (lanes.into_iter()).any(|it| code.registers.meets(Inputs::special(it)))
+}
+
+pub(super) fn may_trap(code: &Code<'_>) -> bool {
+    (code.kernel.blocks.iter()).any(|block| block.terminator == Terminator::Trap)
+}
+
+pub(super) fn axis(code: &Code<'_>, tests: &[Test], axis: u8) -> Axis {
+    let [tid, ntid] = [Special::Tid(axis), Special::Ntid(axis)].map(Inputs::special);
+    let (ctaid, nctaid) = (reads(code, block_index(axis)), reads(code, grid_size(axis)));
+    let own = tid | ntid | block_index(axis) | Inputs::PARAMS;
+    let is_bound = |test: &Test, index: usize, bound: usize| {
+        let (side, inputs) = (test.sides[bound], test.inputs[bound]);
+        let is_argument = match code.values.exprs().as_constant(code.values.of(side)) {
+            Some(items) => items > 1 && matches!(code.kernel[side].op, Op::Param { .. }),
+            None => inputs.meets(Inputs::PARAMS) && !code.is_fixed(inputs),
+        };
+        is_argument
+            && test.inputs[index].meets(block_index(axis))
+            && (test.inputs[index] | inputs).is_within(own)
+    };
+    let is_limit = |test: &&Test| {
+        test.is_order && code.is_sure(test.value) && (is_bound(test, 0, 1) || is_bound(test, 1, 0))
+    };
+    let limits: Vec<_> = tests.iter().filter(is_limit).collect();
+    // The step of a loop may be an argument.
+    let may_step =
+        |test: &&Test| test.repeats && test.inputs.iter().all(|it| it.meets(Inputs::PARAMS));
+    let is_needed = !limits.is_empty() && nctaid == Answer::No && !limits.iter().any(may_step);
+    let may_move =
+        |test: &Test| test.repeats && test.meets(block_index(axis)) && changes(code, test);
+    Axis {
+        tid: reads(code, tid),
+        ctaid,
+        ntid: reads(code, ntid),
+        nctaid,
+        strides: Answer::of(
+            strides_along(code, axis),
+            nctaid != Answer::No || tests.iter().any(may_move),
+        ),
+        needed: Answer::of(is_needed, ctaid != Answer::No),
+        line: code.line(limits.first().map(|test| test.value)),
+    }
+}
+
+/// Whether a test may have other operands each time that a thread runs it.
+fn changes(code: &Code<'_>, test: &Test) -> bool {
+    let varies = |leaf: &Node| matches!(leaf, Node::Iteration(_) | Node::Opaque(_));
+    (test.sides.iter()).any(|&side| code.values.exprs().mentions(code.values.of(side), varies))
+}
+
+/// Whether the end of some loop depends on the block's index and on the number of blocks.
+fn strides_along(code: &Code<'_>, axis: u8) -> bool {
+    let loops = (0..code.kernel.loops.len() as u32).map(LoopId);
+    let mut exits = loops.flat_map(|it| &code.values.trips(it).exits);
+    exits.any(|exit| {
+        let inputs = exit
+            .stays
+            .map_or(Inputs::NONE, |it| code.values.inputs_of(it));
+        inputs != Inputs::ALL && inputs.meets(block_index(axis)) && inputs.meets(grid_size(axis))
+    })
+}
+
+/// The tests by which a block may go on to the work of others, even without the size of the grid.
+fn moving_tests(tests: &[Test]) -> impl Iterator<Item = &Test> {
+    let moves = on_any_axis(block_index) | Inputs::MEMORY | Inputs::OTHER_THREADS;
+    tests
+        .iter()
+        .filter(move |test| test.repeats && test.meets(moves))
+}
+
+pub(super) fn strides(code: &Code<'_>, tests: &[Test]) -> Answer {
+    let knows_grid = reads(code, on_any_axis(grid_size)) != Answer::No;
     Answer::of(
-        traced.program.inputs & inputs != 0,
-        traced.program.runs_unknown,
+        (0..3).any(|axis| strides_along(code, axis)),
+        knows_grid || moving_tests(tests).next().is_some(),
     )
 }
 
-fn inputs(traced: &Traced<'_>, comparison: &Comparison) -> [Inputs; 2] {
-    comparison
-        .sides
-        .map(|side| traced.program.graph.values[side].inputs)
-}
-
-pub(super) fn axis(traced: &Traced<'_>, axis: usize) -> Axis {
-    let (ctaid, nctaid) = (reads(traced, CTAID << axis), reads(traced, NCTAID << axis));
-    let own = (TID | CTAID | NTID) << axis | PARAM;
-    let is_bound = |index: Inputs, bound: Inputs| {
-        index & CTAID << axis != 0 && (index | bound) & !own == 0 && bound & PARAM != 0
-    };
-    let tests = traced.program.comparisons.iter().filter(|comparison| {
-        let [a, b] = inputs(traced, comparison);
-        comparison.ordered && (is_bound(a, b) || is_bound(b, a))
-    });
-    let tests: Vec<_> = tests.collect();
-    let is_needed = !tests.is_empty() && nctaid == Answer::No && !steps_in_loop(traced, &tests);
-    Axis {
-        tid: reads(traced, TID << axis),
-        ctaid,
-        ntid: reads(traced, NTID << axis),
-        nctaid,
-        needed: Answer::of(is_needed, ctaid != Answer::No),
-        line: traced.line(tests.first().and_then(|test| test.loc)),
-    }
-}
-
-/// Whether one of these tests may end a loop whose step is an argument.
-fn steps_in_loop(traced: &Traced<'_>, tests: &[&Comparison]) -> bool {
-    let both_vary = |test| inputs(traced, test).iter().all(|side| side & PARAM != 0);
-    tests.iter().any(|test| test.in_loop && both_vary(test))
-}
-
-pub(super) fn strides(traced: &Traced<'_>) -> Answer {
-    let program = &traced.program;
-    let in_loops = || {
-        let tests = program.comparisons.iter().filter(|test| test.in_loop);
-        tests.map(|test| inputs(traced, test)).map(|[a, b]| a | b)
-    };
-    let by_grid = |inputs: Inputs| inputs & (inputs << 6) & (NCTAID * ALL_AXES) != 0;
-    let may_move_on = |inputs: Inputs| inputs & ((CTAID * ALL_AXES) | DATA) != 0;
-    let possibly = reads(traced, NCTAID * ALL_AXES) != Answer::No || in_loops().any(may_move_on);
-    Answer::of(in_loops().any(by_grid), possibly)
-}
-
-pub(super) fn dynamic_smem(traced: &Traced<'_>) -> Answer {
-    let program = &traced.program;
-    let mut dynamic: Set = 0;
-    for (bit, origin) in program.origins.within(Set::MAX) {
-        if let Some((variable, Space::Shared)) = declaration(traced, origin) {
-            dynamic |= if variable.size.is_none() { bit } else { 0 };
+pub(super) fn block_loop(code: &Code<'_>, tests: &[Test]) -> Option<BlockLoop> {
+    (reads(code, on_any_axis(grid_size)) == Answer::No).then_some(())?;
+    let (values, mut found) = (code.values, None);
+    for test in moving_tests(tests).filter(|test| changes(code, test)) {
+        let mut steps = false;
+        for side in test.sides {
+            steps |= steps_by_block(code, values.of(side))?;
         }
-    }
-    let is_used = traced.sites().any(|(_, trace)| trace.is_surely_in(dynamic));
-    let possibly = dynamic != 0 || program.runs_unknown || program.origins.overflowed;
-    Answer::of(is_used && program.inputs & SMEM_SIZE == 0, possibly)
-}
-
-pub(super) fn block(traced: &Traced<'_>) -> Option<BuiltInBlock> {
-    let program = &traced.program;
-    if program.runs_unknown {
-        return None;
-    }
-    let tests_thread = |comparison: &Comparison| {
-        let is_thread =
-            |side: Inputs| side & (TID * ALL_AXES) != 0 && side & (CTAID * ALL_AXES) == 0;
-        inputs(traced, comparison).into_iter().any(is_thread)
-    };
-    let first_guard = program.comparisons.iter().position(tests_thread);
-    let guarded = first_guard.is_some();
-
-    let factors = [0, 1, 2].map(|axis| factor(traced, axis));
-    let threads = factors.map(|factor| factor.unwrap_or(1));
-    if factors.iter().any(Option::is_some) {
-        let is_whole =
-            (0..3).all(|axis| factors[axis].is_some() || program.inputs & TID << axis == 0);
-        let fits = (WARP..=MAX_THREADS).contains(&threads.iter().product());
-        let certain = is_whole && fits && takes_one_item(traced);
-        return Some(BuiltInBlock {
-            threads,
-            evidence: BlockEvidence::Index,
-            certain,
-            guarded,
-        });
-    }
-
-    let unguarded = |site: &Site| first_guard.is_none_or(|first| site.comparisons_before <= first);
-    let mut lengths = Vec::new();
-    for (bit, origin) in program.origins.within(program.graph.narrow) {
-        let Some((variable, Space::Shared)) = declaration(traced, origin) else {
-            continue;
+        let is_confined = test
+            .inputs
+            .iter()
+            .all(|it| it.meets(on_any_axis(block_index)));
+        found = match (steps && test.is_order, is_confined) {
+            (false, _) => found,
+            (true, true) => found.or(Some(BlockLoop::OwnShare)),
+            (true, false) => Some(BlockLoop::Overlapping),
         };
-        for (site, _) in traced
-            .sites()
-            .filter(|(site, trace)| trace.bases == bit && unguarded(site))
-        {
-            if let Form::Index(TID, step @ 1..) = program.graph.values[site.address].form
-                && let (Some(size), 0) = (variable.size, site.offset)
-            {
-                lengths.push(size as u64 / step as u64);
-            }
-        }
     }
-    let length = u32::try_from(lengths.into_iter().min()?).ok()?;
-    (WARP..MAX_THREADS)
-        .contains(&length)
-        .then_some(BuiltInBlock {
-            threads: [length, 1, 1],
-            evidence: BlockEvidence::SharedArray,
-            certain: false,
-            guarded,
-        })
+    found
 }
 
-/// The `n` of `blockIdx * n + threadIdx`, if there is just one and `blockDim` is never read.
-fn factor(traced: &Traced<'_>, axis: usize) -> Option<u32> {
-    let (graph, mut found) = (&traced.program.graph, None);
-    if traced.program.inputs & ((NTID | TID) << axis) != TID << axis {
-        return None;
-    }
-    for step in graph
-        .steps
-        .iter()
-        .filter(|step| matches!(step.op, Op::Add | Op::Bitwise))
-    {
-        let (a, b) = (&graph.values[step.a], &graph.values[step.b]);
-        // In an address, the factor may be the size of a struct.
-        if a.bases() | b.bases() != 0 {
-            continue;
-        }
-        for pair in [(a.form, b.form), (b.form, a.form)] {
-            if let (Form::Index(block, factor), Form::Index(thread, 1)) = pair
-                && (block, thread) == (CTAID << axis, TID << axis)
-                && *found.get_or_insert(factor) != factor
-            {
-                return None;
+/// Whether each trip adds a few blocks of threads to a value. `None` if it may add more.
+fn steps_by_block(code: &Code<'_>, expr: Expr) -> Option<bool> {
+    let (exprs, mut steps) = (code.values.exprs(), false);
+    (!exprs.mentions(expr, |leaf| matches!(leaf, Node::Opaque(_)))).then_some(())?;
+    let is_iteration = |leaf: &Node| matches!(leaf, Node::Iteration(_));
+    for (factors, times) in exprs.plain(expr)? {
+        let (moving, fixed): (Vec<_>, Vec<_>) = factors
+            .iter()
+            .partition(|&&it| exprs.mentions(it, is_iteration));
+        match (
+            &moving[..],
+            &fixed[..],
+            times.unsigned_abs() <= MAX_UNROLLING as u64,
+        ) {
+            ([], ..) => {}
+            (&[&trips], [], true) if is_iteration(exprs.node(trips)) => {}
+            (&[&trips], &[&step], true) if is_iteration(exprs.node(trips)) => {
+                matches!(exprs.node(step), Node::Special(Special::Ntid(_))).then_some(())?;
+                steps = true;
             }
+            _ => return None,
         }
     }
-    u32::try_from(found?)
-        .ok()
-        .filter(|factor| (2..=MAX_THREADS).contains(factor))
-}
-
-/// Whether a thread reads and writes each buffer at most once at a place of its own.
-fn takes_one_item(traced: &Traced<'_>) -> bool {
-    let (mut read, mut written): (Set, Set) = (0, 0);
-    for (site, trace) in traced.sites() {
-        let inputs = traced.program.graph.values[site.address].inputs;
-        let buffers = trace.possible & traced.program.origins.params;
-        if inputs & (TID * ALL_AXES) == 0 || buffers == 0 && !trace.untraced {
-            continue;
-        }
-        let seen = if site.writes { &mut written } else { &mut read };
-        if site.in_loop || trace.untraced || *seen & buffers != 0 {
-            return false;
-        }
-        *seen |= buffers;
-    }
-    true
+    Some(steps)
 }

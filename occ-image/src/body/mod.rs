@@ -9,31 +9,46 @@
 //! compile them, and they have 126,000 and 12,000 lines.
 
 mod binding;
+mod blocks;
+mod certainty;
+mod code;
+mod computed;
 mod element;
 mod facts;
 mod findings;
-mod flow;
 mod indices;
 mod order;
+mod print;
 mod read;
+mod residency;
+mod shapes;
 mod symbol;
-mod trace;
 mod types;
 mod usage;
 
-pub use binding::{Binding, Slot};
+pub use binding::{Binding, Constant, Slot};
+pub use certainty::Uses;
 pub use element::{Element, ElementClass, Expected, Passed};
 pub use facts::{
-    Answer, Axis, BlockEvidence, BuiltInBlock, Facts, Line, ParamFacts, Usage, VariableFacts,
+    Answer, Axis, BlockEvidence, BlockLoop, BuiltInBlock, Facts, Further, Line, ParamFacts, Usage,
+    VariableFacts,
 };
-pub use findings::{Finding, FindingKind, Remedies, Review, review, shape};
-pub use flow::origins::Origin;
+pub use findings::{Finding, FindingKind, Remedies, Review, review};
 pub use order::{SourceStruct, first_reordered, is_same as is_same_name};
+pub use residency::suits_any_grid;
+pub use shapes::shape;
 pub use symbol::{CppType, cpp_element, parameter_types, split_declaration};
-pub use trace::{Access, accesses};
 pub use types::{expected, source_element, type_message};
 
 pub use crate::ptx::{
     Class, Function, Guard, Item, ItemKind, Label, Linkage, Loc, MemoryOperand, Module, Operand,
     Register, Space, Statement, Type, Variable,
 };
+
+// Only the checked copy uses these.
+#[allow(dead_code)]
+mod flow;
+#[allow(dead_code)]
+mod trace;
+pub use flow::origins::Origin;
+pub use trace::{Access, accesses};

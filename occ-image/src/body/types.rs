@@ -104,7 +104,10 @@ fn is_vector(spelled: &str) -> bool {
 
 fn by_body(usage: &Usage) -> Expected {
     match (usage.pointer, usage.element) {
-        (Answer::Yes, Some(element)) => Expected::Computed(element),
+        (Answer::Yes, Some(element)) if [usage.read, usage.written] == [Answer::Yes; 2] => {
+            Expected::Computed(element)
+        }
+        (Answer::Yes, Some(element)) => Expected::Bits(element),
         (Answer::Yes, None) => Expected::Pointer,
         (Answer::No, _) => Expected::Number(None),
         (Answer::Unknown, _) => Expected::Anything,
@@ -135,11 +138,11 @@ pub fn type_message(
             format!("takes a pointer to `{element}` as {param}"),
             format!("a slice of `{element}`"),
         ),
-        Expected::Computed(element) if element.is_integer() => (
+        Expected::Computed(element) | Expected::Bits(element) if element.is_integer() => (
             format!("computes with integers through {param}{line}"),
             "a slice of integers".to_owned(),
         ),
-        Expected::Computed(element) => (
+        Expected::Computed(element) | Expected::Bits(element) => (
             format!("computes with `{element}` through {param}{line}"),
             format!("a slice of `{element}`"),
         ),

@@ -1,271 +1,380 @@
 //! Sums up what an entry does with its parameters and its module's variables.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::code::{Code, origins};
+use super::computed::{Computed, Kinds};
 use super::element::Element;
-use super::facts::{Answer, ParamFacts, Usage, VariableFacts};
-use super::flow::computed::Computed;
-use super::flow::graph::{Op, WHOLE_STACK};
-use super::flow::origins::Origin;
-use super::flow::program::Program;
-use super::flow::value::{ANY_OBJECT, Form, NO_OBJECT, STACK, Set, UNTRACED, Value};
-use super::trace::Traced;
-use crate::ptx::declaration::{Class, Space, Variable};
-use crate::ptx::outline::ItemKind;
-use crate::ptx::statement::Operand;
+use super::facts::{Answer, Further, ParamFacts, Usage, VariableFacts};
+use crate::ir::{
+    Access, AccessKind, BinaryOp, Callee, Comparison, EntryParam, Object, ObjectId, Op, Value,
+};
+use crate::ptx::{Class, Space, Type};
+use crate::values::{Address, Expr, Node, Origin};
 
-/// What holds for all origins at once.
-pub(super) struct Summary<'t, 'a> {
-    traced: &'t Traced<'a>,
-    may_read: Set,
-    may_write: Set,
-    /// Origins that are surely stored.
-    stored: Set,
-    /// Origins whose bits are looked at, as in a test of their alignment.
-    inspected: Set,
-    /// Origins that are used as only a number is: scaled, or compared with an index.
-    counted: Set,
+const WORD: usize = 8;
+/// The fields of a larger struct are not told apart.
+const MAX_WORDS: usize = 512;
+
+/// What has a [`Usage`].
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Target {
+    /// A parameter as a whole.
+    Param(u32),
+    /// Eight bytes of one, by their number.
+    Word(u32, usize),
+    /// Any of its words.
+    AnyWord(u32),
+    Variable(ObjectId),
 }
 
-impl<'t, 'a> Summary<'t, 'a> {
-    pub fn new(traced: &'t Traced<'a>) -> Self {
-        let program = &traced.program;
-        let (graph, values) = (&program.graph, &program.graph.values);
-        let alone = |value: &Value| {
-            if value.bases().is_power_of_two() {
-                value.bases()
-            } else {
-                0
-            }
-        };
+/// The targets that have something to do with an origin.
+fn targets(origin: Origin) -> impl Iterator<Item = Target> {
+    let (whole, part) = match origin {
+        Origin::Param { index, offset } => {
+            let word = offset.map(|offset| Target::Word(index, offset as usize / WORD));
+            (
+                Some(Target::Param(index)),
+                word.or(Some(Target::AnyWord(index))),
+            )
+        }
+        Origin::Object(object) => (Some(Target::Variable(object)), None),
+        Origin::Loaded | Origin::Unknown => (None, None),
+    };
+    whole.into_iter().chain(part)
+}
 
-        // The address of a variable may be in memory already.
-        let elsewhere = traced.escaped | !program.origins.params;
-        let unknown = match (program.unreadable, program.runs_unknown) {
-            (true, _) => Set::MAX,
-            (false, true) => elsewhere,
-            (false, false) => 0,
-        };
-        let (mut may_read, mut may_write, mut stored) = (unknown, unknown, 0);
-        for (site, trace) in traced.sites() {
-            let possible = trace.possible | if trace.untraced { elsewhere } else { 0 };
-            may_read |= if site.reads { possible } else { 0 };
-            may_write |= if site.writes { possible } else { 0 };
-            if trace.possible & STACK == 0 {
-                stored = site
-                    .stored
-                    .iter()
-                    .fold(stored, |all, &node| all | alone(&values[node]));
-            }
-        }
-        // `printf` finds its arguments on the stack, and reads those that are strings.
-        for &node in &program.printed {
-            let arguments = match values[node].object {
-                NO_OBJECT => node,
-                ANY_OBJECT => WHOLE_STACK,
-                object => graph.objects[object as usize].whole,
-            };
-            may_read |= values[node].bases() | values[arguments].bases();
-        }
+/// Whether memory may be read, and written.
+#[derive(Clone, Copy, Default)]
+struct May {
+    read: bool,
+    write: bool,
+}
 
-        let mut inspected = 0;
-        for step in &graph.steps {
-            match step.op {
-                Op::Move | Op::Add | Op::Convert | Op::Load(_) | Op::Store(_) => {}
-                _ => inspected |= values[step.a].bases() | values[step.b].bases(),
-            }
-        }
-        let counted = counted(program);
+impl May {
+    fn or(self, other: Self) -> Self {
         Self {
-            traced,
-            may_read,
-            may_write,
-            stored,
-            inspected,
-            counted,
+            read: self.read || other.read,
+            write: self.write || other.write,
+        }
+    }
+}
+
+/// What is done with one target.
+#[derive(Clone, Default)]
+struct Tally {
+    may: May,
+    /// Some access may go through it, and may not.
+    is_in_doubt: bool,
+    first: Option<Value>,
+    first_write: Option<Value>,
+    chosen_write: Option<Value>,
+    is_read: bool,
+    accesses: BTreeSet<(Type, u8)>,
+    computed: Computed,
+    /// The classes of the loads whose values are only passed on.
+    copied: BTreeSet<Class>,
+    align: Option<usize>,
+    is_pointer: bool,
+    /// It is used as only a number is: scaled, or compared with an index.
+    is_counted: bool,
+    is_stored: bool,
+    may_escape: bool,
+}
+
+pub(super) struct Summary<'c, 'a> {
+    code: &'c Code<'a>,
+    tallies: BTreeMap<Target, Tally>,
+    /// What is done to variables and to whatever has escaped.
+    elsewhere: May,
+    /// What is done at addresses that may be any.
+    anywhere: May,
+    has_all_escaped: bool,
+    pub further: Further,
+}
+
+impl<'c, 'a> Summary<'c, 'a> {
+    pub fn new(code: &'c Code<'a>) -> Self {
+        let Code { kernel, values, .. } = *code;
+        let mut summary = Self {
+            code,
+            tallies: BTreeMap::new(),
+            elsewhere: May::default(),
+            anywhere: May::default(),
+            has_all_escaped: values.escaped().contains(&Origin::Unknown),
+            further: Further::default(),
+        };
+        summary.note(values.pointers(), |it| it.is_pointer = true);
+        summary.note(values.escaped(), |it| it.may_escape = true);
+        let kinds = Kinds::new(code);
+        for &value in &code.live {
+            match (kernel[value].op, values.address(value)) {
+                (Op::Access(access), Some(address)) => {
+                    summary.access(value, access, address, kinds.of(kernel, value, &access));
+                }
+                (op, _) => summary.other(op, &kernel[value].args),
+            }
+        }
+        summary
+    }
+
+    fn note<'o>(
+        &mut self,
+        origins: impl IntoIterator<Item = &'o Origin>,
+        change: impl Fn(&mut Tally),
+    ) {
+        for target in origins.into_iter().flat_map(|&origin| targets(origin)) {
+            change(self.tallies.entry(target).or_default());
+        }
+    }
+
+    fn touch(&mut self, origins: &[Origin], may: May) {
+        self.note(origins, |it| it.may = it.may.or(may));
+        if origins.contains(&Origin::Unknown) {
+            self.anywhere = self.anywhere.or(may);
+        }
+        if origins.contains(&Origin::Loaded) {
+            self.elsewhere = self.elsewhere.or(may);
+        }
+    }
+
+    fn other(&mut self, op: Op, args: &[Value]) {
+        let values = self.code.values;
+        let constant = |arg: &Value| values.exprs().as_constant(values.of(*arg));
+        let mut count = |arg: Value| {
+            if let alone @ [Origin::Param { .. }] = values.origins(arg) {
+                self.note(alone, |it| it.is_counted = true);
+            }
+        };
+        match (op, args) {
+            // An address may be shifted far, to make room for a tag.
+            (Op::Binary(BinaryOp::Shl), [a, by]) if matches!(constant(by), Some(..=16)) => {
+                count(*a)
+            }
+            (Op::Binary(BinaryOp::Mul), [a, b]) => [*a, *b].into_iter().for_each(count),
+            (Op::Compare(Comparison::Eq | Comparison::Ne, _), _) => {}
+            (Op::Compare(..), [a, b]) => {
+                for (index, bound) in [(a, b), (b, a)] {
+                    if values.origins(*index).is_empty() && constant(index).is_none() {
+                        count(*bound);
+                    }
+                }
+            }
+            (Op::Texture { .. }, _) => self.further.texture = true,
+            (Op::GridDependency { .. }, _) => self.further.grid_dependency = true,
+            (Op::Call(Callee::Malloc | Callee::Free), _) => self.further.runtime_call = true,
+            (Op::Call(callee @ (Callee::Printf | Callee::AssertFail)), _) => {
+                // A failed assertion ends the context, and no order can matter after that.
+                self.further.runtime_call |= callee == Callee::Printf;
+                self.print(args);
+            }
+            _ if op.runs_unknown_code() => {
+                self.further.unknown_code = true;
+                self.elsewhere = May {
+                    read: true,
+                    write: true,
+                };
+            }
+            _ => {}
+        }
+    }
+
+    /// `printf` finds its arguments on the stack, and reads those that are strings.
+    fn print(&mut self, args: &[Value]) {
+        let (values, read) = (
+            self.code.values,
+            May {
+                read: true,
+                write: false,
+            },
+        );
+        for &origin in args.iter().flat_map(|&arg| values.origins(arg)) {
+            self.touch(&[origin], read);
+            if let Origin::Object(object) = origin {
+                self.touch(values.held_in(object), read);
+            }
+        }
+    }
+
+    fn access(&mut self, value: Value, mut access: Access, address: &Address, computed: Computed) {
+        let Code { kernel, values, .. } = *self.code;
+        if access.kind == AccessKind::TensorMap {
+            // The operand is the map, which holds the real address.
+            self.further.tensor_map = true;
+            (access.reads, access.writes) = (true, false);
+        }
+        let origins = origins(kernel, values, access.space, address);
+        self.further.loaded_pointer |= origins
+            .iter()
+            .any(|it| matches!(it, Origin::Loaded | Origin::Unknown));
+        self.touch(
+            &origins,
+            May {
+                read: access.reads,
+                write: access.writes,
+            },
+        );
+
+        let is_on_stack =
+            |it: &Origin| matches!(*it, Origin::Object(it) if kernel[it].is_on_stack());
+        let is_sure = self.code.is_sure(value);
+        if access.kind == AccessKind::Store && is_sure && !address.origins.iter().any(is_on_stack) {
+            for &data in &kernel[value].args[1..] {
+                if let alone @ [_] = values.origins(data) {
+                    self.note(alone, |it| it.is_stored = true);
+                }
+            }
+        }
+        if access.writes && is_sure && origins.len() > 1 {
+            self.choice(value, address.whole);
+        }
+
+        let width = access.bytes.unwrap_or(1).max(1);
+        let zeros = values.exprs().trailing_zeros(address.offset);
+        let align = if width.ilog2() <= zeros.into() {
+            width as usize
+        } else {
+            1
+        };
+        let is_all = |target| origins.iter().all(|&it| targets(it).any(|it| it == target));
+        for target in origins.iter().flat_map(|&origin| targets(origin)) {
+            let tally = self.tallies.entry(target).or_default();
+            if !is_sure || !is_all(target) {
+                tally.is_in_doubt = true;
+                continue;
+            }
+            tally.first = tally.first.or(Some(value));
+            tally.first_write = tally.first_write.or(access.writes.then_some(value));
+            tally.is_read |= access.reads;
+            tally.computed = tally.computed.and(computed);
+            if access.reads && computed == Computed::Never {
+                tally.copied.extend(access.ty.map(|ty| ty.class));
+            }
+            tally
+                .accesses
+                .extend(access.ty.map(|ty| (ty, access.lanes)));
+            tally.align = Some(tally.align.map_or(align, |known| known.min(align)));
+        }
+    }
+
+    /// Notes the parameters that a write chooses among, as `(first ? a : b)[i] = 1` does.
+    fn choice(&mut self, write: Value, address: Expr) {
+        let Code { kernel, values, .. } = *self.code;
+        let guard = kernel[write].guard.map(|it| values.inputs(it));
+        let tested = self.code.tested_before(kernel[write].block) | guard.unwrap_or_default();
+        let mut pending = vec![address];
+        while let Some(sum) = pending.pop() {
+            for (term, _) in (values.exprs().terms(sum).1.into_iter()).filter(|it| it.1 == 1) {
+                match *values.exprs().node(term) {
+                    // A test on the way may rule out one side.
+                    Node::Select(predicate, a, b)
+                        if !values.inputs_of(predicate).meets(tested)
+                            && !self.code.is_switch(predicate) =>
+                    {
+                        pending.extend([a, b]);
+                    }
+                    Node::Param { index, offset, .. } if sum != address => {
+                        let origin = Origin::Param {
+                            index,
+                            offset: Some(offset),
+                        };
+                        self.note([&origin], |it| {
+                            it.chosen_write = it.chosen_write.or(Some(write))
+                        });
+                    }
+                    _ => {}
+                }
+            }
         }
     }
 
     pub fn params(&self) -> Vec<ParamFacts> {
-        let Traced {
-            reachable, program, ..
-        } = self.traced;
-        let entry = &reachable.functions[0].function;
-        let param = |(param, &origins): (&Operand<'_>, &Set)| {
-            let declared = match *param {
-                Operand::Variable(position, _) => Some(&entry.variables[position]),
-                _ => None,
-            };
-            let field = |(bit, origin)| match origin {
-                Origin::Param { offset, .. } => Some((offset?, self.usage(bit, None))),
-                _ => None,
-            };
-            let is_array = declared.is_some_and(|variable| variable.is_array);
-            let fields = program.origins.within(if is_array { origins } else { 0 });
-            ParamFacts {
-                usage: self.usage(origins, declared),
-                fields: fields.filter_map(field).collect(),
-            }
-        };
-        entry
-            .params
-            .iter()
-            .zip(&program.params)
-            .map(param)
-            .collect()
-    }
-
-    fn usage(&self, origins: Set, declared: Option<&Variable>) -> Usage {
-        let traced = self.traced;
-        // What found no bit of its own is one with all that is loaded from memory.
-        let lost = origins & UNTRACED != 0 || traced.program.unreadable;
-        let origins = origins & !UNTRACED;
-        let (mut first, mut first_write, mut read) = (None, None, false);
-        let (mut accesses, mut computed, mut align) = (Vec::new(), Computed::Never, usize::MAX);
-        // The classes of the loads whose values are only passed on.
-        let mut copied = BTreeSet::new();
-        let sites = traced
-            .sites()
-            .take(if origins == 0 { 0 } else { usize::MAX });
-        for (site, trace) in sites.filter(|(_, trace)| trace.possible & origins != 0) {
-            if !trace.is_surely_in(origins) {
-                (computed, align) = (Computed::Variously, 1);
-                continue;
-            }
-            read |= site.reads;
-            first = first.or(Some(site));
-            first_write = first_write.or(site.writes.then_some(site));
-            computed = computed.and(site.computed);
-            if site.reads && site.computed == Computed::Never {
-                copied.extend(site.ty.map(|ty| ty.class));
-            }
-            if let (Some(ty), Some(bytes)) = (site.ty, site.bytes) {
-                let access = (ty, (bytes / u32::from(ty.size.max(1))) as u8);
-                if let Err(position) = accesses.binary_search(&access) {
-                    accesses.insert(position, access);
+        let param = |(index, param): (u32, &EntryParam)| {
+            let words = param.size / WORD;
+            let is_float = param.element.is_some_and(|ty| ty.class == Class::Float);
+            let is_number = words == 0 || is_float && !param.is_array;
+            let fields = (0..words).filter(|_| param.is_array && words <= MAX_WORDS);
+            let field = |word| (word * WORD, self.usage(Target::Word(index, word), false));
+            let mut usage = self.usage(Target::Param(index), is_number);
+            if words > 1 {
+                (usage.element, usage.align) = (None, 1);
+                if usage.pointer == Answer::No {
+                    usage.pointer = Answer::Unknown;
                 }
             }
-            let zeros = traced.program.graph.values[site.address].zeros;
-            let width = site.bytes.unwrap_or(1).max(1);
-            let keeps_alignment = width <= 1 << zeros && site.offset % i64::from(width) == 0;
-            align = align.min(if keeps_alignment { width as usize } else { 1 });
-        }
+            ParamFacts {
+                usage,
+                fields: fields.map(field).collect(),
+            }
+        };
+        (0..).zip(&self.code.kernel.params).map(param).collect()
+    }
 
-        let has = |set: Set| set & origins != 0;
-        let is_pointer =
-            first.is_some() || has(traced.pointers) || declared.is_some_and(|v| v.is_pointer);
-        let is_float = declared
-            .is_some_and(|v| !v.is_array && v.element.is_some_and(|ty| ty.class == Class::Float));
-        let may_be_used = lost || has(self.may_read | self.may_write);
-        let is_number = origins & !self.counted == 0 || is_float;
+    fn usage(&self, target: Target, is_number: bool) -> Usage {
+        let mut tally = self.tallies.get(&target).cloned().unwrap_or_default();
+        if let Target::Word(index, _) = target
+            && let Some(any) = self.tallies.get(&Target::AnyWord(index))
+        {
+            tally.may = tally.may.or(any.may);
+            tally.may_escape |= any.may_escape;
+            tally.is_in_doubt |= any.may.read || any.may.write;
+        }
+        let may_escape = tally.may_escape || self.has_all_escaped && !is_number;
+        let mut unseen = if is_number {
+            May::default()
+        } else {
+            self.anywhere
+        };
+        // The address of a variable may be in memory already.
+        if may_escape || matches!(target, Target::Variable(_)) {
+            unseen = unseen.or(self.elsewhere);
+        }
+        let may = tally.may.or(unseen);
+        let is_pointer = tally.first.is_some() || tally.is_pointer;
+
         // Narrower accesses, or integers beside floats, mean that the elements may be structs.
         let is_uniform = |element: Element| {
             let may_be_float =
                 |class: &Class| *class == Class::Float || *class == Class::Bits && element.size > 2;
-            accesses
-                .iter()
-                .all(|(ty, _)| usize::from(ty.size) >= element.size)
-                && (element.is_integer() || copied.iter().all(may_be_float))
+            (tally.accesses.iter()).all(|(ty, _)| usize::from(ty.size) >= element.size)
+                && (element.is_integer() || tally.copied.iter().all(may_be_float))
         };
-        let element = match computed {
-            Computed::As(element) if is_uniform(element) => Some(element),
+        let element = match tally.computed {
+            Computed::As(element) if !tally.is_in_doubt && is_uniform(element) => Some(element),
             _ => None,
         };
-        let is_plain =
-            first.is_some() && origins.is_power_of_two() && !has(self.inspected | traced.escaped);
+        let is_plain = !(tally.is_in_doubt || may_escape || unseen.read || unseen.write);
+        let may_be_pointer = may.read || may.write || !(is_number || tally.is_counted);
         Usage {
-            pointer: Answer::of(is_pointer, may_be_used || !is_number),
-            read: Answer::of(read, lost || has(self.may_read)),
-            written: Answer::of(first_write.is_some(), lost || has(self.may_write)),
-            escapes: Answer::of(is_pointer && has(self.stored), lost || has(traced.escaped)),
-            accesses,
-            element: element.filter(|_| origins.is_power_of_two()),
-            align: if is_plain { align } else { 1 },
-            access_line: traced.line(first.and_then(|site| site.loc)),
-            write_line: traced.line(first_write.and_then(|site| site.loc)),
+            pointer: Answer::of(is_pointer, may_be_pointer),
+            read: Answer::of(tally.is_read, may.read),
+            written: Answer::of(tally.first_write.is_some(), may.write),
+            is_written_by_choice: tally.chosen_write.is_some(),
+            escapes: Answer::of(is_pointer && tally.is_stored, may_escape),
+            element,
+            align: tally.align.filter(|_| is_plain).unwrap_or(1),
+            access_line: self.code.line(tally.first),
+            write_line: self.code.line(tally.first_write.or(tally.chosen_write)),
+            accesses: tally.accesses.into_iter().collect(),
         }
     }
 
     pub fn variables(&self) -> Vec<VariableFacts> {
-        let variable = |(bit, origin)| {
-            let (variable, space @ (Space::Global | Space::Const)) =
-                declaration(self.traced, origin)?
-            else {
-                return None;
-            };
-            let Usage { read, written, .. } = self.usage(bit, None);
-            Some(VariableFacts {
-                name: self.traced.module.text()[variable.name.clone()].to_owned(),
-                space,
+        let objects = (0..).map(ObjectId).zip(&self.code.kernel.objects);
+        let listed = objects.filter(|(_, it)| matches!(it.space, Space::Global | Space::Const));
+        let variable = |(id, object): (_, &Object)| {
+            let Usage { read, written, .. } = self.usage(Target::Variable(id), false);
+            VariableFacts {
+                name: object.name.clone(),
+                space: object.space,
                 read,
-                written: if space == Space::Const {
+                written: if object.space == Space::Const {
                     Answer::No
                 } else {
                     written
                 },
-            })
-        };
-        self.traced
-            .program
-            .origins
-            .within(Set::MAX)
-            .filter_map(variable)
-            .collect()
-    }
-
-    pub fn reaches_further(&self) -> Answer {
-        let program = &self.traced.program;
-        let surely = program.has_side_effects || program.hidden_reads || program.hidden_writes;
-        let untraced = (self.may_read | self.may_write) & UNTRACED != 0;
-        Answer::of(surely, untraced || program.origins.overflowed)
-    }
-}
-
-/// The origins that are multiplied, or compared in size with a number. No address is.
-fn counted(program: &Program) -> Set {
-    let values = &program.graph.values;
-    // The difference of two pointers is a number, and has one of them in `mixed`.
-    let alone = |value: &Value| match value.mixed == 0 && value.bases().is_power_of_two() {
-        true => value.bases(),
-        false => 0,
-    };
-    let mut counted = 0;
-    for step in &program.graph.steps {
-        let (a, b) = (&values[step.a], &values[step.b]);
-        // An address may be shifted far, to make room for a tag.
-        if matches!(step.op, Op::Multiply) && !matches!(b.form, Form::Constant(17..)) {
-            counted |= alone(a) | alone(b);
-        }
-    }
-    for comparison in program.comparisons.iter().filter(|test| test.ordered) {
-        let [a, b] = comparison.sides.map(|side| &values[side]);
-        for (value, bound) in [(a, b), (b, a)] {
-            if value.number && value.bases() == 0 {
-                counted |= alone(bound);
             }
-        }
+        };
+        listed.map(variable).collect()
     }
-    counted
-}
-
-/// The declaration of an origin that is a variable, and its space.
-pub(super) fn declaration<'t>(
-    traced: &'t Traced<'_>,
-    origin: Origin,
-) -> Option<(&'t Variable, Space)> {
-    let Origin::Variable { item, local, space } = origin else {
-        return None;
-    };
-    let variable = match (local, &traced.module.items()[item].kind) {
-        (None, ItemKind::Variable(variable)) => variable,
-        _ => {
-            let parsed = traced
-                .reachable
-                .functions
-                .iter()
-                .find(|parsed| parsed.item == item)?;
-            &parsed.function.variables[local?]
-        }
-    };
-    Some((variable, space))
 }

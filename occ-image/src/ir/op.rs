@@ -212,6 +212,8 @@ pub struct Access {
     pub offset: i64,
     /// The type of one lane, for a load, a store or an atomic.
     pub ty: Option<Type>,
+    /// The format that an atomic computes with, unless that is an integer.
+    pub format: Option<FloatFormat>,
     /// The `4` of `.v4`.
     pub lanes: u8,
     /// How many bytes lie at the address, if that is fixed. It is also the alignment that is needed.

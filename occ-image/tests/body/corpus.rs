@@ -130,6 +130,8 @@ impl Build {
             one_item_per_thread: !label.has("rows"),
             limits_block: label.value("block").is_some(),
             has_smem: label.has("smem"),
+            states_block: label.value("block").is_some(),
+            ..Binding::PLAIN
         };
         change(&mut binding, &mut slots);
         let entry = self.image.find(&label.name).unwrap();

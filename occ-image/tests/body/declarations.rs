@@ -34,11 +34,7 @@ fn findings(ptx: &str, kernel: &str, params: &str) -> Vec<String> {
     let binding = Binding {
         kernel,
         slots: &slots.collect::<Vec<_>>(),
-        grid_stride: false,
-        axes: [None; 3],
-        one_item_per_thread: true,
-        limits_block: false,
-        has_smem: false,
+        ..Binding::PLAIN
     };
     let image = Image::parse(ptx.as_bytes()).unwrap();
     let facts = Facts::read(&Module::parse(ptx.as_bytes()).unwrap(), kernel);

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use fastrand::Rng;
-use occ_image::body::{Answer, Facts, ItemKind, Module, accesses};
+use occ_image::body::{Answer, Facts, ItemKind, Module};
 
 use crate::{module, root};
 
@@ -185,7 +185,6 @@ fn a_damaged_file_is_read_without_a_panic() {
         for (index, item) in module.items().iter().enumerate() {
             module.references(index);
             if item.kind == ItemKind::Entry && Facts::read(&module, module.name(index)).is_some() {
-                assert!(accesses(&module, module.name(index)).is_some());
                 entries += 1;
             }
         }

@@ -29,11 +29,7 @@ fn findings(passed: [Passed; 3]) -> Vec<String> {
     let binding = Binding {
         kernel: "add",
         slots: &slots,
-        grid_stride: false,
-        axes: [None; 3],
-        one_item_per_thread: true,
-        limits_block: false,
-        has_smem: false,
+        ..Binding::PLAIN
     };
     let findings = review(&image.entries()[0], None, &binding).findings;
     findings

@@ -3,6 +3,7 @@
 //! A folder holds the cases of one pass. `NAME.ptx` is the input, and `NAME.out` is what the pass
 //! prints for each of its entries. `OCC_BLESS=1` rewrites the latter.
 
+mod facts;
 mod limits;
 mod numbers;
 

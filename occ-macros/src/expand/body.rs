@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     ast::Binding,
+    constants,
     image::ImageFile,
     keys::{Keys, partial},
     lower::Slot,
@@ -18,7 +19,7 @@ use crate::{
     name::{EntryName, Hole},
     param::{Param, Role},
     quoted::quoted,
-    steps::{Step, is_steered, limits_block, needs_plan, steps},
+    steps::{Step, is_steered, limits_block, needs_plan, states_block, steps},
     tokens::{ends, is_number, is_untyped_number, local, mentions, own_param},
 };
 
@@ -250,6 +251,8 @@ pub fn constant(binding: &Binding, checked: &Checked, outside: bool) -> TokenStr
         ("has_smem", keys.has_smem()),
         ("maps_items", keys.maps_items()),
         ("limits_block", limits_block(binding)),
+        ("states_block", states_block(binding)),
+        ("limits_grid", keys.max_grid.is_given()),
         ("strict", keys.strict.is_given()),
     ];
     let flags = flags
@@ -281,6 +284,7 @@ pub fn constant(binding: &Binding, checked: &Checked, outside: bool) -> TokenStr
             );
             quote!(#field: &[#(__occ::FindingKind::#kinds),*],)
         });
+    let constants = constants::field(binding, &checked.slots);
     quote! {
         const {
             &__occ::Binding {
@@ -288,6 +292,7 @@ pub fn constant(binding: &Binding, checked: &Checked, outside: bool) -> TokenStr
                 entry: &[#(#pieces),*],
                 params: &[#(#params),*],
                 #index
+                #constants
                 #(#lists)*
                 #(#flags: true,)*
                 ..__occ::Binding::PLAIN

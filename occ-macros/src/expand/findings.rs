@@ -35,7 +35,7 @@ pub fn report(binding: &Binding, finding: &Finding) -> TokenStream {
         }
     });
     let message = &finding.message;
-    if binding.keys.strict.is_given() {
+    if binding.keys.strict.is_given() && !finding.only_warns {
         let message = format!("{message} (`allow({name})` drops this finding)");
         let Some(fits) = fits else {
             return syn::Error::new_spanned(&finding.at, message).to_compile_error();
@@ -73,6 +73,7 @@ fn expected_tokens(expected: Expected) -> TokenStream {
         Expected::ExactPointer(found) => (quote!(ExactPointer), element(found)),
         Expected::ExactNumber(found) => (quote!(ExactNumber), element(found)),
         Expected::Computed(found) => (quote!(Computed), element(found)),
+        Expected::Bits(found) => (quote!(Bits), element(found)),
         Expected::Number(found) => (quote!(Number), optional(found.map(element))),
     };
     quote!(__occ::Expected::#variant(#found))

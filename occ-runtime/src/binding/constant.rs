@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use occ_image::body::{self, FindingKind, Slot};
+use occ_image::body::{self, Constant, FindingKind, Slot};
 
 use super::{name::Part, param::Param, value::Convert};
 use crate::{
@@ -55,6 +55,12 @@ pub struct Binding {
     pub maps_items: bool,
     /// A key states or limits the block.
     pub limits_block: bool,
+    /// It has `block`, or a `requires` that depends on the plan.
+    pub states_block: bool,
+    /// It has `max_grid`.
+    pub limits_grid: bool,
+    /// The `#[value]`s that are the same in every call.
+    pub constants: &'static [Constant],
     /// The `strict` key.
     pub strict: bool,
     /// The `allow` key.
@@ -79,6 +85,9 @@ impl Binding {
         has_smem: false,
         maps_items: false,
         limits_block: false,
+        states_block: false,
+        limits_grid: false,
+        constants: &[],
         strict: false,
         allowed: &[],
         reported: &[],
@@ -151,6 +160,10 @@ impl Binding {
             one_item_per_thread: !self.maps_items,
             limits_block: self.limits_block,
             has_smem: self.has_smem,
+            states_block: self.states_block,
+            limits_grid: self.limits_grid,
+            threads: None,
+            constants: self.constants,
         }
     }
 

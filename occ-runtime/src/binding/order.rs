@@ -42,6 +42,7 @@ pub(crate) fn reordered_fields(
         (!param.keeps_order(&source.path, &source.fields)).then(|| Finding {
             kind: FindingKind::Names,
             slot: None,
+            only_warns: false,
             message: source.message(kernel, param.slot(source.param, None).spelled),
         })
     });

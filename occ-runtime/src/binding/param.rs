@@ -256,10 +256,15 @@ impl Param {
         }
     }
 
-    /// What a launch must check, if the kernel is known to need `needed`. A buffer is always aligned for its element.
-    pub(crate) fn alignment_to_check(&self, needed: usize) -> usize {
-        self.aligned
-            .max(if needed > self.align { needed } else { 1 })
+    /// Its `#[aligned]`, and what the kernel needs if that is more. A buffer is always aligned for its element.
+    pub(crate) fn alignments_to_check(&self, needed: usize) -> (u64, Option<u64>) {
+        let is_more = needed > self.align.max(self.aligned);
+        (self.aligned as u64, is_more.then_some(needed as u64))
+    }
+
+    /// Whether this byte is part of a number or an address, and so is no padding.
+    pub(crate) fn is_initialized(&self, offset: usize) -> bool {
+        (self.at(offset)).is_some_and(|it| it.holds_address() || primitive(it.type_id()).is_some())
     }
 
     /// With a generic resolved, where that is a value.

@@ -53,9 +53,7 @@ impl LoadedFunction {
             .as_ref()
             .map_or_else(|| symbol.clone(), Entry::display_name);
         let mut compiled = Compiled::new(name, raw.resources()?, entry.as_ref());
-        if let Some(ptx) = image.as_ref().and_then(|image| image.ptx()) {
-            compiled.read_body(ptx, &symbol);
-        }
+        let facts = (image.as_ref()).and_then(|image| compiled.read_body(image.ptx()?, &symbol));
         if device.is_hopper_or_later() {
             compiled.cluster = compiled.cluster.or(raw.compiled_cluster()?);
             compiled.needs_cluster |= raw.needs_cluster()?;
@@ -64,9 +62,7 @@ impl LoadedFunction {
             }
         }
         Ok(Self {
-            facts: image
-                .as_ref()
-                .and_then(|image| Facts::read(image.ptx()?, &symbol)),
+            facts,
             id: next_id(),
             raw,
             symbol,

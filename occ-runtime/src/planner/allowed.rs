@@ -48,7 +48,7 @@ impl Planner {
     /// The only size, if this call allows the block that the kernel requires.
     #[inline]
     pub(super) fn exact(&self, work: &Work, block: Dim3) -> Result<&BlockSize> {
-        if let Some(max_block) = work.max_block {
+        if let Some(max_block) = work.max_block.filter(|_| !self.kernel.steps_by_block) {
             let max_block = max_block.clamp(WARP.into(), MAX_THREADS.into()) as u32;
             check_choice(&self.kernel, block, max_block, false)?;
         }

@@ -51,7 +51,7 @@ impl Planner {
             .allowed_blocks(work, false)
             .filter(|(size, _)| self.is_worth_timing(size, work))
         {
-            self.rank_grids(&model, work, block, self.caps(work), |ranked| {
+            self.rank_grids(&model, work, block, (self.caps(work), u64::MAX), |ranked| {
                 shapes.push(ranked)
             });
         }
@@ -92,7 +92,7 @@ impl Planner {
 
         let candidate = |(_, Ranked { plan, cap, .. })| {
             let size = self.size(plan.block.count())?;
-            let blocks = u32::try_from(self.cap(cap, size, work)).ok();
+            let blocks = u32::try_from(self.tuned_cap(cap, size, work)).ok();
             let max_blocks = blocks.filter(|_| work.grid_stride && cap != NO_CAP);
             Some((
                 Candidate {

@@ -198,7 +198,7 @@ impl Planner {
             |(size, _): &(&BlockSize, Dim3)| work.block_rank() == 1 || self.is_usual(size, work);
         for (size, block) in self.allowed_blocks(work, false).filter(is_likely) {
             let (like_usual, wave) = (
-                (waves * f64::from(size.resident)).ceil() as u64,
+                ((waves * f64::from(size.resident)).ceil() as u64).min(self.most_untuned(size)),
                 self.wave(size, work),
             );
             let keeps_waves =

@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
-use occ_image::{body, workload::Workload};
+use occ_image::{
+    body::{self, Facts},
+    ir::Kernel,
+    values::{Given, Values},
+    workload::Workload,
+};
 
 use super::device::Device;
 use crate::base::{Dim3, Resources};
@@ -17,6 +22,10 @@ pub(crate) struct Compiled {
     pub required_block: Option<Dim3>,
     /// The block that its code is certain to assume. Unlike a `.reqntid`, it gives way to the `block` key.
     pub assumed_block: Option<Dim3>,
+    /// The assumed block is the step of its loops, so it does not give way to `max_block`.
+    pub steps_by_block: bool,
+    /// Its body shows that a grid may loop with more blocks than are resident.
+    pub suits_any_grid: bool,
     /// The axes on which it tells blocks apart but not threads, so that a chosen block has one thread there.
     pub flat: [bool; 3],
     /// What its threads do, if its body shows that.
@@ -49,6 +58,8 @@ impl Compiled {
                 .and_then(|entry| entry.required_threads)
                 .map(Dim3::from_array),
             assumed_block: None,
+            steps_by_block: false,
+            suits_any_grid: false,
             flat: [false; 3],
             workload: None,
             cluster: entry.and_then(|entry| entry.cluster).map(Dim3::from_array),
@@ -58,9 +69,17 @@ impl Compiled {
         }
     }
 
-    /// Adds what the entry's PTX shows of its cost.
-    pub fn read_body(&mut self, module: &body::Module, symbol: &str) {
-        self.workload = Workload::of(module, symbol).map(Arc::new);
+    /// Reads the entry's PTX: adds what that shows of its shapes, and gives its facts.
+    pub fn read_body(&mut self, module: &body::Module, symbol: &str) -> Option<Facts> {
+        let Ok(kernel) = Kernel::read(module, symbol) else {
+            return Facts::unknown(module, symbol);
+        };
+        let values = Values::analyse(&kernel, &Given::default());
+        let facts = Facts::of(module, &kernel, &values);
+        self.workload = Workload::estimate(&kernel, &values).map(Arc::new);
+        self.suits_any_grid =
+            facts.strides == body::Answer::Yes && body::suits_any_grid(&kernel, &values);
+        Some(facts)
     }
 
     /// The most dynamic shared memory that a block can have on `device`.

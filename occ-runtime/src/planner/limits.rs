@@ -104,6 +104,14 @@ impl Blocks {
                 bound
             })
         });
+        // A limit such as `max_block = cols` only says how many threads have work.
+        let steps =
+            |&block: &Dim3| kernel.steps_by_block && check_block(device, kernel, block).is_ok();
+        if let Some(block) = kernel.assumed_block.filter(steps)
+            && check_choice(kernel, block, MAX_THREADS, keys.pow2_block).is_ok()
+        {
+            return Ok(Self::Exactly(block));
+        }
         // Keys that rule it out show that the binding's author knows better.
         let assumed = kernel.assumed_block.filter(|&block| {
             keys.partial.matches(block)

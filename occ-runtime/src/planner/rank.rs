@@ -76,9 +76,25 @@ impl Planner {
         }
     }
 
-    /// The most blocks under the cap of this number.
+    /// The most blocks of a grid that loops and is not tuned. A kernel may have memory for each resident thread, or wait
+    /// for other blocks, unless its body shows otherwise.
+    #[inline]
+    pub(super) fn most_untuned(&self, size: &BlockSize) -> u64 {
+        match self.kernel.suits_any_grid {
+            true => u64::MAX,
+            false => size.resident.into(),
+        }
+    }
+
+    /// The most blocks of an untuned grid under the cap of this number.
     #[inline]
     pub(super) fn cap(&self, cap: u32, size: &BlockSize, work: &Work) -> u64 {
+        self.tuned_cap(cap, size, work).min(self.most_untuned(size))
+    }
+
+    /// The same of a grid that is tuned.
+    #[inline]
+    pub(super) fn tuned_cap(&self, cap: u32, size: &BlockSize, work: &Work) -> u64 {
         let wave = self.wave(size, work);
         let blocks = match cap {
             NO_CAP => u64::MAX,
@@ -111,6 +127,8 @@ impl Planner {
             .sum();
         if self.kernel.workload.is_none() || !workload.loops_over_grid() || self.cluster.is_some() {
             ONE_WAVE..ONE_WAVE + 1
+        } else if !self.kernel.suits_any_grid {
+            (if work.rank == 1 { 0 } else { HALF_WAVE })..ONE_WAVE + 1
         } else if workload.has_work_per_block() {
             0..FOUR_WAVES + 1
         } else {
@@ -141,19 +159,19 @@ impl Planner {
             }
     }
 
-    /// Gives `visit` each grid of `block` under `caps` that keeps all limits.
+    /// Gives `visit` each grid of `block` under `caps` that keeps all limits. No grid that loops has more than `most` blocks.
     pub(super) fn rank_grids(
         &self,
         model: &Model,
         work: &Work,
         (size, block): (&BlockSize, Dim3),
-        caps: Range<u32>,
+        (caps, most): (Range<u32>, u64),
         mut visit: impl FnMut(Ranked),
     ) {
         let (covering, cycles) = model.of_block(size, block);
         let last = caps.end - 1;
         for cap in caps {
-            let blocks = self.cap(cap, size, work);
+            let blocks = self.tuned_cap(cap, size, work).min(most);
             // All caps that leave the grid covering give one plan, and the last suits larger extents too.
             if (cap == last || blocks < covering)
                 && let Ok(plan) = self.cover(work, size, block, blocks)
@@ -182,7 +200,8 @@ impl Planner {
         {
             for block in self.arrangements(work, size, false) {
                 let is_too_wide = is_too_wide(block, work);
-                self.rank_grids(&model, work, (size, block), caps.clone(), |ranked| {
+                let caps = (caps.clone(), self.most_untuned(size));
+                self.rank_grids(&model, work, (size, block), caps, |ranked| {
                     let score = (is_too_wide, ranked.cycles);
                     if best.is_none_or(|(least, _)| score < least) {
                         best = Some((

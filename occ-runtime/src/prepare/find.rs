@@ -127,6 +127,7 @@ fn prepare(
     let remedies = review(
         request,
         function.entry.as_ref(),
+        function.image.as_ref().and_then(|image| image.ptx()),
         function.facts.as_ref(),
         &mut compiled,
     )?;

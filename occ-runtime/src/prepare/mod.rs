@@ -4,6 +4,7 @@
 //! takes no lock and writes no shared memory. A thread may keep a kernel whose module is gone, but can never match it
 //! again, because the identities in a key are not reused.
 
+mod alignment;
 mod find;
 mod options;
 mod prepared;
@@ -19,4 +20,3 @@ pub(crate) use prepared::Prepared;
 pub use preview::Preview;
 pub(crate) use recent::Local;
 pub use request::Request;
-pub(crate) use review::BufferRule;

@@ -108,13 +108,14 @@ impl Preview {
             let member = occ_image::built::ptx_of(bytes, Some((arch.major(), arch.minor())));
             body::Module::parse(member.as_deref().unwrap_or(bytes))
         });
-        if let Some(ptx) = &ptx {
-            compiled.read_body(ptx, &entry.name);
-        }
-        let facts = ptx
-            .as_ref()
-            .and_then(|ptx| body::Facts::read(ptx, &entry.name));
-        let remedies = review(request, Some(entry), facts.as_ref(), &mut compiled)?;
+        let facts = (ptx.as_ref()).and_then(|ptx| compiled.read_body(ptx, &entry.name));
+        let remedies = review(
+            request,
+            Some(entry),
+            ptx.as_ref(),
+            facts.as_ref(),
+            &mut compiled,
+        )?;
         request.work.grid_stride &= !remedies.covers_extent;
         let (kernel, smem) = request.admit(&self.device, &compiled, None)?;
         let model = Modelled {

@@ -207,10 +207,11 @@ impl<'a> Request<'a> {
     }
 
     /// Lets the block have more than one thread on the axes where `planner` gives it one, and says whether that changes
-    /// anything. It is right for a kernel that loops, which reaches every item with any block.
+    /// anything. It is right for a kernel that loops, which reaches every item with any block. It also lifts
+    /// a block that is assumed from the step of a loop.
     pub(crate) fn override_flat(&mut self, planner: &Planner) -> bool {
-        let applies =
-            self.work.grid_stride && planner.kernel.flat[..self.work.rank].contains(&true);
+        let applies = planner.kernel.steps_by_block
+            || self.work.grid_stride && planner.kernel.flat[..self.work.rank].contains(&true);
         self.block.overrides_flat |= applies;
         applies
     }

@@ -8,12 +8,12 @@ use occ_image::{
     holes::{Hole, Layout, Pattern},
 };
 
-use super::request::Request;
+use super::{alignment::NeededAlignment, request::Request};
 use crate::{
     base::{Dim3, Error, Result, lock, warn},
     binding::{self, Binding},
     loading::Source,
-    planner::Compiled,
+    planner::{Compiled, Unit},
 };
 
 /// What each call must do beyond what its binding says.
@@ -31,7 +31,10 @@ pub(crate) struct BufferRule {
     pub param: usize,
     /// Where the buffer's address is in that parameter.
     pub offset: usize,
+    /// `#[aligned]`, or 1.
     pub align: u64,
+    /// What the kernel's accesses need, where that is more.
+    pub needed: Option<NeededAlignment>,
     /// The binding says `&[T]`, but the kernel writes.
     pub written: bool,
 }
@@ -45,6 +48,7 @@ pub(crate) fn review(
         ..
     }: &Request,
     entry: Option<&Entry>,
+    ptx: Option<&body::Module>,
     facts: Option<&Facts>,
     kernel: &mut Compiled,
 ) -> Result<Remedies> {
@@ -54,12 +58,15 @@ pub(crate) fn review(
         Some(_) if axis >= work.rank => Some(false),
         extent => extent.filter(|extent| extent[axis] > 1).map(|_| true),
     });
-    let described = binding.describe(&name, &slots, axes);
+    let described = body::Binding {
+        threads: block.exactly.map(Dim3::count),
+        ..binding.describe(&name, &slots, axes)
+    };
     let body::Review {
         mut findings,
         remedies,
     } = entry
-        .map(|entry| body::review(entry, facts, &described))
+        .map(|entry| body::review(entry, facts, &described).given_constants(ptx, entry, &described))
         .unwrap_or_default();
     if let (Some(entry), Some(facts)) = (entry, facts) {
         findings.extend(binding::reordered_fields(
@@ -73,7 +80,7 @@ pub(crate) fn review(
         .into_iter()
         .filter(|finding| binding.heeds(finding.kind))
     {
-        if binding.strict {
+        if binding.strict && !finding.only_warns {
             return Err(refusal(&name, finding));
         } else if !binding.reported.contains(&finding.kind) {
             report(finding.message);
@@ -86,6 +93,13 @@ pub(crate) fn review(
         // Each block takes one item, so a second thread could only repeat it.
         None => (kernel.flat == [true; 3]).then_some(Dim3::ONE),
     };
+    // Where a block has rows, its size changes nothing else. A caller who names a block may know that the rows are short.
+    let is_free = work.mapping.per == Unit::Block && !block.overrides_flat;
+    if let Some(step) =
+        (remedies.block_step).filter(|_| is_free && binding.heeds(FindingKind::Block))
+    {
+        (kernel.assumed_block, kernel.steps_by_block) = (Some(Dim3::linear(step)), true);
+    }
     let rules = binding
         .members()
         .enumerate()
@@ -95,13 +109,15 @@ pub(crate) fn review(
                 .iter()
                 .find(|&&(at, _)| at == position)
                 .map_or(1, |&(_, align)| align);
-            let align = param.alignment_to_check(needed) as u64;
+            let (align, needed) = param.alignments_to_check(needed);
+            let needed = needed.map(NeededAlignment::new);
             let written =
                 remedies.written.contains(&position) && binding.heeds(FindingKind::Writes);
-            (align > 1 || written).then_some(BufferRule {
+            (align > 1 || needed.is_some() || written).then_some(BufferRule {
                 param: slot.param,
                 offset: slot.offset.unwrap_or(0),
                 align,
+                needed,
                 written,
             })
         });
@@ -176,8 +192,11 @@ impl Binding {
                     &self.label(&entry.display_name()),
                     &label,
                 )?;
-                let facts = ptx.and_then(|ptx| Facts::read(&ptx, &entry.name));
-                let mut findings = body::review(entry, facts.as_ref(), &described).findings;
+                let facts = ptx.as_ref().and_then(|ptx| Facts::read(ptx, &entry.name));
+                let review = body::review(entry, facts.as_ref(), &described);
+                let mut findings = review
+                    .given_constants(ptx.as_ref(), entry, &described)
+                    .findings;
                 if let Some(facts) = &facts {
                     findings.extend(binding::reordered_fields(
                         self.name,
@@ -195,9 +214,12 @@ impl Binding {
             }
             .review(&image, ptx.as_ref(), &described, true),
         };
-        findings
-            .into_iter()
-            .find(|finding| self.heeds(finding.kind))
-            .map_or(Ok(()), |finding| Err(refusal(self.name, finding)))
+        for finding in findings.into_iter().filter(|it| self.heeds(it.kind)) {
+            match finding.only_warns {
+                true => report(finding.message),
+                false => return Err(refusal(self.name, finding)),
+            }
+        }
+        Ok(())
     }
 }

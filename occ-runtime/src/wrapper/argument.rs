@@ -6,9 +6,11 @@ use cudarc::driver::{CudaStream, DeviceRepr};
 
 use crate::{
     base::{Error, Result},
+    binding::Param,
     launch::{Access, Arg, BufferArg},
     memory::{Buffer, BufferMut, Lender, Owner, Release},
-    prepare::BufferRule,
+    planner::Plan,
+    prepare::Prepared,
 };
 
 /// One argument, before any buffer in it is lent.
@@ -57,30 +59,59 @@ pub(crate) fn lend<'a, const N: usize>(
 /// Checks the alignment that the kernel needs, and marks the buffers that it writes against its binding's word.
 ///
 /// `args` come straight from [`lend`].
-pub(crate) fn apply(rules: &[BufferRule], args: &mut [Arg], kernel: &str) -> Result<()> {
-    for rule in rules {
-        // SAFETY: `lend` makes each argument once, and nothing has copied them since.
-        let buffers = unsafe { args[rule.param].buffers_mut() };
-        let Some(buffer) = buffers
-            .iter_mut()
-            .find(|it| it.offset as usize == rule.offset)
+pub(crate) fn apply(kernel: &Prepared, plan: &Plan, args: &mut [Arg]) -> Result<()> {
+    for rule in &kernel.remedies.buffers {
+        let buffers = args[rule.param].buffers();
+        let Some(position) = (buffers.iter()).position(|it| it.offset as usize == rule.offset)
         else {
             continue;
         };
-        if buffer.bytes > 0 && !buffer.address.is_multiple_of(rule.align) {
-            let (parameter, address) = (buffer.name, buffer.address);
+        let BufferArg {
+            name,
+            address,
+            bytes,
+            ..
+        } = buffers[position];
+        let misses = |align: u64| bytes > 0 && !address.is_multiple_of(align);
+        let number = |param, offset, size| {
+            number(
+                kernel.binding.params.get(param)?,
+                &args[param],
+                offset,
+                size,
+            )
+        };
+        let needed = rule.needed.as_ref().filter(|needed| {
+            misses(needed.bytes)
+                && needed.applies(&kernel.function, (rule.param, rule.offset), plan, &number)
+        });
+        if let Some(align) = needed
+            .map(|it| it.bytes)
+            .or(misses(rule.align).then_some(rule.align))
+        {
             return Err(Error::Misaligned {
-                kernel: kernel.to_owned(),
-                parameter,
+                kernel: kernel.binding.name.to_owned(),
+                parameter: name,
                 address,
-                align: rule.align,
+                align,
             });
         }
         if rule.written {
-            buffer.access = Access::WriteThroughShared;
+            // SAFETY: `lend` makes each argument once, and nothing has copied them since.
+            let buffers = unsafe { args[rule.param].buffers_mut() };
+            buffers[position].access = Access::WriteThroughShared;
         }
     }
     Ok(())
+}
+
+/// The number in `size` bytes of an argument, unless some of them may be padding.
+fn number(param: &Param, arg: &Arg, offset: usize, size: usize) -> Option<u64> {
+    (offset..offset + size).rev().try_fold(0, |high: u64, at| {
+        let byte = arg.bytes().get(at).filter(|_| param.is_initialized(at))?;
+        // SAFETY: the argument has the type that `param` describes, which has a number or an address there.
+        Some(high << 8 | u64::from(unsafe { byte.assume_init() }))
+    })
 }
 
 /// A parameter that is passed by value.

@@ -218,7 +218,7 @@ unsafe fn launch_with_rules(
     kernel
         .launches_plainly()
         .set(kernel.remedies.buffers.is_empty() && !debug::may_watch());
-    argument::apply(&kernel.remedies.buffers, args, kernel.binding.name)?;
+    argument::apply(kernel, plan, args)?;
     // SAFETY: the caller vouches for it.
     unsafe {
         debug::launch(

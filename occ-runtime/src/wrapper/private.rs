@@ -2,7 +2,7 @@
 
 pub use occ_image::{
     Kind,
-    body::{Element, ElementClass, Expected, FindingKind},
+    body::{Constant, Element, ElementClass, Expected, FindingKind},
     holes::Hole,
 };
 

@@ -1,5 +1,6 @@
 //! Findings at run time, what occ does about them, and loading a large image in parts.
 
+mod assumptions;
 #[path = "../../gpu/findings/bindings.rs"]
 mod bindings;
 

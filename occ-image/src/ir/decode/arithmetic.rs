@@ -295,7 +295,7 @@ fn float(statement: &Statement<'_>) -> Option<Op> {
     takes.or(gives).map(|_| Op::Float { op, takes, gives })
 }
 
-fn format(modifier: &str) -> Option<FloatFormat> {
+pub(super) fn format(modifier: &str) -> Option<FloatFormat> {
     Some(match modifier.as_bytes() {
         b"f16" | b"f16x2" => FloatFormat::F16,
         b"bf16" | b"bf16x2" => FloatFormat::Bf16,

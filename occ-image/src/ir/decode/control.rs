@@ -207,6 +207,7 @@ fn piece_access(kind: AccessKind, piece: usize, size: u8) -> Access {
         writes: kind == AccessKind::Store,
         offset: 8 * piece as i64,
         ty: Some(bits(size)),
+        format: None,
         lanes: 1,
         bytes: Some(size.into()),
         is_strong: false,

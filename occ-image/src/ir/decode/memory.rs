@@ -1,5 +1,6 @@
 //! Statements that touch memory.
 
+use super::arithmetic::format;
 use super::operands::Decoder;
 use crate::ir::draft::bits;
 use crate::ir::kernel::{Object, ObjectId};
@@ -182,6 +183,9 @@ fn describe(
         writes,
         offset: operand.offset,
         ty: ty.filter(|_| has_lanes && !is_map),
+        format: atomic
+            .and(statement.modifiers.last())
+            .and_then(|it| format(it)),
         lanes: if has_lanes { statement.lanes } else { 1 },
         bytes: match (kind, &statement.operands[..]) {
             _ if is_map => None,

@@ -93,6 +93,7 @@ fn case(rng: &mut Rng) -> Result<Case> {
         required_block: sometimes(rng, 10, |rng| shape(rng, 256, 3)),
         workload: sometimes(rng, 2, |rng| rng.choice(WORKLOADS.iter()).unwrap().clone()),
         flat: [0; 3].map(|_| rng.u32(..12) == 0),
+        suits_any_grid: rng.bool(),
         ..Compiled::new("k".into(), resources, None)
     };
 

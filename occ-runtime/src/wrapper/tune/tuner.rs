@@ -210,7 +210,7 @@ impl<V: PlanValues> Trials<V> {
         let lender = Lender::new(stream, kernel.binding.name);
         lender.check_context()?;
         let mut usual = argument::lend(&mut arguments, values, lender)?;
-        argument::apply(&kernel.remedies.buffers, &mut usual, lender.kernel)?;
+        argument::apply(kernel, untuned, &mut usual)?;
         let mut trials = vec![(None, untuned, usual)];
         for (shape, plan, values) in others {
             let mut args = usual;
