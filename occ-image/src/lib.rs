@@ -15,6 +15,21 @@
 //! assert_eq!(check(&entry.params, &[int]), Err(mismatch));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # Reading a body
+//!
+//! occ's own crates also read what an entry does. Those modules are hidden, and form one pipeline:
+//!
+//! ```text
+//! ptx        the outline of a module, and the statements of a function
+//! ir         typed operations in SSA form, with calls inlined, dominators and loops
+//! values     each address as a base plus an expression, with the conditions that guard it
+//!   -> body                facts and findings
+//!   -> workload            what the planner ranks shapes by
+//!   -> rewrite, checked    copies of the entry
+//! ```
+//!
+//! `reading` keeps one entry's IR and values for all three.
 
 #![forbid(unsafe_code)]
 
@@ -30,16 +45,25 @@ mod entry;
 mod error;
 mod fatbin;
 mod format;
+mod hash;
 #[doc(hidden)]
 pub mod holes;
 mod identify;
 mod image;
+#[doc(hidden)]
+pub mod ir;
 mod loadable;
 mod names;
 mod parts;
-mod ptx;
+#[doc(hidden)]
+pub mod ptx;
+#[doc(hidden)]
+pub mod reading;
+mod rewrite;
 mod signature;
 mod target;
+#[doc(hidden)]
+pub mod values;
 #[doc(hidden)]
 pub mod workload;
 

@@ -3,6 +3,8 @@
 //! The loops here index bytes by hand. A procedural macro runs them unoptimised, where iterators
 //! and vectorised searches cost several calls for each step.
 
+use std::ops::Range;
+
 use crate::error::Error;
 use crate::format::Format;
 
@@ -15,6 +17,25 @@ pub(crate) struct Lexer<'a> {
     /// The end of the current token.
     end: usize,
     previous_end: usize,
+}
+
+/// A place where something else should stand. Unlike an [`Error`], it costs nothing to make.
+pub(crate) struct Mistake<'a> {
+    at: Lexer<'a>,
+    what: &'static str,
+}
+
+impl From<Mistake<'_>> for Error {
+    fn from(Mistake { at, what }: Mistake<'_>) -> Self {
+        const SHOWN: usize = 40;
+        // A token that touches the end of the text may have lost its tail.
+        if at.end == at.text.len() {
+            return Self::CutOff(Format::Ptx);
+        }
+        let token = at.token();
+        let found = token[..token.len().min(SHOWN)].escape_ascii();
+        at.error(format!("expected {what}, found `{found}`"))
+    }
 }
 
 impl<'a> Lexer<'a> {
@@ -35,11 +56,13 @@ impl<'a> Lexer<'a> {
         &self.text[self.start..self.end]
     }
 
+    #[inline(always)]
     pub fn offset(&self) -> usize {
         self.start
     }
 
     /// The first byte of the token; 0 at the end of the text.
+    #[inline(always)]
     pub fn first(&self) -> u8 {
         if self.start < self.end {
             self.text[self.start]
@@ -49,11 +72,13 @@ impl<'a> Lexer<'a> {
     }
 
     /// The end of the token.
+    #[inline(always)]
     pub fn end(&self) -> usize {
         self.end
     }
 
     /// The end of the token before this one.
+    #[inline(always)]
     pub fn previous_end(&self) -> usize {
         self.previous_end
     }
@@ -123,6 +148,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Steps over the current token if it is the punctuation mark `mark`.
+    #[inline(always)]
     pub fn eat_mark(&mut self, mark: u8) -> bool {
         let found = self.start < self.end && self.text[self.start] == mark;
         if found {
@@ -131,19 +157,18 @@ impl<'a> Lexer<'a> {
         found
     }
 
-    /// Takes an identifier.
-    pub fn name(&mut self, what: &str) -> Result<&'a str, Error> {
-        match (self.token(), str::from_utf8(self.token())) {
-            (&[first, ..], Ok(name)) if is_word(first) && !first.is_ascii_digit() => {
-                self.advance();
-                Ok(name)
-            }
-            _ => Err(self.expected(what)),
+    /// Takes an identifier, and gives its place.
+    pub fn name(&mut self, what: &'static str) -> Result<Range<usize>, Mistake<'a>> {
+        if !is_word(self.first()) || self.first().is_ascii_digit() {
+            return Err(self.expected(what));
         }
+        let name = self.start..self.end;
+        self.advance();
+        Ok(name)
     }
 
     /// Takes an integer literal, in any base, or the one predefined constant.
-    pub fn integer(&mut self) -> Result<u32, Error> {
+    pub fn integer(&mut self) -> Result<u32, Mistake<'a>> {
         let value = literal(self.token()).and_then(|value| u32::try_from(value).ok());
         let value = value.ok_or_else(|| self.expected("a 32-bit integer"))?;
         self.advance();
@@ -157,16 +182,23 @@ impl<'a> Lexer<'a> {
         Some(value)
     }
 
-    /// The error for a token that is not `what`.
-    pub fn expected(&self, what: &str) -> Error {
-        const SHOWN: usize = 40;
-        // A token that touches the end of the text may have lost its tail.
-        if self.end == self.text.len() {
-            return Error::CutOff(Format::Ptx);
+    /// Says that the current token is not `what`.
+    pub fn expected(&self, what: &'static str) -> Mistake<'a> {
+        Mistake { at: *self, what }
+    }
+
+    /// Steps over the punctuation mark `mark`, which must stand here and is described as `what`.
+    pub fn expect(&mut self, mark: u8, what: &'static str) -> Result<(), Mistake<'a>> {
+        if self.eat_mark(mark) {
+            Ok(())
+        } else {
+            Err(self.expected(what))
         }
-        let token = self.token();
-        let found = token[..token.len().min(SHOWN)].escape_ascii();
-        self.error(format!("expected {what}, found `{found}`"))
+    }
+
+    /// Stands on the first token at or after `offset` of the same text.
+    pub fn at(&self, offset: usize) -> Self {
+        Self::new(self.text, offset)
     }
 
     /// An error on the line of the current token.
@@ -204,6 +236,7 @@ static WORD: [bool; 256] = {
     table
 };
 
+#[inline(always)]
 pub(crate) const fn is_word(byte: u8) -> bool {
     matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | b'%')
 }

@@ -15,7 +15,7 @@ fn every_sample_is_understood() {
             if item.kind == ItemKind::Entry {
                 entries.push(module.name(index));
             }
-            for instruction in module.function(index).iter().flat_map(|f| &f.instructions) {
+            for instruction in module.function(index).iter().flat_map(|f| &f.statements) {
                 let text = &module.text()[instruction.range.clone()];
                 assert!(
                     !instruction.opcode.is_empty() && text.ends_with(';'),
@@ -103,7 +103,7 @@ fn scopes_hide_registers_and_labels() {
     );
     let function = module.function(module.find("k").unwrap()).unwrap();
     let operands: Vec<_> = function
-        .instructions
+        .statements
         .iter()
         .map(|i| &i.operands[..])
         .collect();
@@ -117,7 +117,7 @@ fn scopes_hide_registers_and_labels() {
         &[Label(2)],
     ];
     assert_eq!(operands, expected);
-    assert_eq!(function.labels[2].instruction, 6);
+    assert_eq!(function.labels[2].statement, 6);
 }
 
 #[test]
@@ -136,7 +136,7 @@ fn an_instruction_has_its_parts_and_its_outermost_line() {
         &module.text()[function.param_list.clone()],
         "(.param .u64 x)"
     );
-    let [load] = &function.instructions[..] else {
+    let [load] = &function.statements[..] else {
         panic!()
     };
     assert!(load.guard.unwrap().negated);
@@ -155,7 +155,7 @@ fn no_range_ends_within_a_character() {
             .unwrap();
     for (index, item) in module.items().iter().enumerate() {
         assert!(module.text().get(item.range.clone()).is_some());
-        for instruction in module.function(index).iter().flat_map(|f| &f.instructions) {
+        for instruction in module.function(index).iter().flat_map(|f| &f.statements) {
             assert!(module.text().get(instruction.range.clone()).is_some());
         }
     }
@@ -169,5 +169,5 @@ fn embedded_source_hides_no_entry_and_adds_none() {
     );
     assert_eq!(module.find("a"), None);
     let function = module.function(module.find("k").unwrap()).unwrap();
-    assert_eq!(function.instructions[0].opcode, "ret");
+    assert_eq!(function.statements[0].opcode, "ret");
 }

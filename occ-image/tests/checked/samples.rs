@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use occ_image::body::{Answer, Facts, ItemKind, Module};
+use occ_image::body::{Answer, Facts};
 use occ_image::checked::{Checked, Place, Setting, Unsupported, rewrite};
+use occ_image::ptx::{ItemKind, Module};
 
 /// The PTX files of the samples and examples, or those in the folder `OCC_SAMPLES`.
 pub fn files() -> Vec<(PathBuf, Module)> {
@@ -47,10 +48,10 @@ pub fn setting(module: &Module, entry: &str) -> Setting {
     Setting {
         buffers: buffers
             .into_iter()
-            .map(|param| Place { param, offset: 0 })
+            .map(|param| Some(Place { param, offset: 0 }))
             .collect(),
         numbers,
-        max_registers: None,
+        ..Setting::default()
     }
 }
 
