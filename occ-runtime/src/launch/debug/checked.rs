@@ -75,14 +75,20 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream) -> Result<bool> {
 }
 
 fn setting(call: Call, max_registers: Option<u32>) -> Setting {
+    let binding = call.kernel.binding;
     let mut setting = Setting {
         max_registers,
+        is_closed: !binding.reached.is_empty(),
         ..Setting::default()
     };
-    for (param, (declared, arg)) in call.kernel.binding.params.iter().zip(call.args).enumerate() {
-        let offsets = arg.buffers().iter().map(|buffer| buffer.offset as _);
-        (setting.buffers).extend(offsets.map(|offset| Some(Place { param, offset })));
-        if Scalar::of(declared, arg).is_some_and(|scalar| !scalar.may_be_address()) {
+    for (param, arg) in call.args.iter().enumerate() {
+        let declared = binding.params.get(param);
+        setting.buffers.extend(arg.buffers().iter().map(|buffer| {
+            let offset = buffer.offset as _;
+            (declared.is_some() && !buffer.is_mapped).then_some(Place { param, offset })
+        }));
+        let scalar = declared.and_then(|declared| Scalar::of(declared, arg));
+        if scalar.is_some_and(|scalar| !scalar.may_be_address()) {
             setting.numbers.push(param);
         }
     }

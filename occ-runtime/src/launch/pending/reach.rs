@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use occ_image::body::{Answer, Facts, Usage};
+use occ_image::body::{Answer, Facts, Further, Usage};
 
 use super::report::Why;
 use crate::loading::LoadedFunction;
@@ -14,7 +14,7 @@ pub(super) enum Reach {
     /// Also its module's variables; or its body cannot be read.
     Unknown,
     /// It has an address that is no argument, as one that it loads, or has another effect, as `printf` does.
-    Further,
+    Further(Further),
 }
 
 /// Eight bytes of an argument, through which the body may read or write.
@@ -36,7 +36,11 @@ impl Reach {
     #[inline]
     pub fn is_declared(&self, has_reached: bool, has_map: bool) -> Result<(), Why> {
         match self {
-            Self::Further if !has_reached && !has_map => Err(Why::LoadsAddress),
+            Self::Further(it) if it.runtime_call => Err(Why::UsesRuntime),
+            _ if has_reached => Ok(()),
+            Self::Further(it) if it.tensor_map && !has_map => Err(Why::UsesTensorMap),
+            Self::Further(it) if it.loaded_pointer || it.texture => Err(Why::LoadsAddress),
+            Self::Further(it) if it.unknown_code => Err(Why::UnknownCode),
             _ => Ok(()),
         }
     }
@@ -44,7 +48,7 @@ impl Reach {
     fn read(function: &LoadedFunction) -> Option<Self> {
         let (facts, entry): (&Facts, _) = (function.facts.as_ref()?, function.entry.as_ref()?);
         if facts.reaches_further != Answer::No {
-            return Some(Self::Further);
+            return Some(Self::Further(facts.further));
         }
         if !facts.touches_only_params() || facts.params.len() != entry.params.len() {
             return None;

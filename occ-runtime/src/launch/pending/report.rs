@@ -10,6 +10,7 @@ pub(crate) enum Why {
     LoadsAddress,
     UsesTensorMap,
     UsesRuntime,
+    UnknownCode,
     AddressAsNumber,
     CudarcModule,
     Captured,
@@ -31,9 +32,10 @@ impl fmt::Display for Why {
                 return write!(f, "`{name}` is neither held nor pooled; give it to `run`, or take it from a `Pool`");
             }
             Self::OtherStream => "it is on another stream than the run",
-            Self::LoadsAddress => "it may reach memory through an address that it loads; declare that memory with `#[reaches]`",
+            Self::LoadsAddress => "it may reach memory through a texture or an address that it loads; declare that memory with `#[reaches]`",
             Self::UsesTensorMap => "it uses a tensor map; pass a `TensorMap`, or declare the memory with `#[reaches]`",
             Self::UsesRuntime => "it calls `printf` or `malloc`",
+            Self::UnknownCode => "occ cannot tell what its code touches; declare that memory with `#[reaches]`",
             Self::AddressAsNumber => "a value may be an address; pass a buffer, or declare the memory with `#[reaches]`",
             Self::CudarcModule => "cudarc loaded its module; load it with `Module::load`",
             Self::Captured => "the stream is being captured",
@@ -54,7 +56,7 @@ impl fmt::Display for Why {
 ///
 /// ```text
 /// 238 of 240 calls were in 4 graphs
-///   2 x `gather`: it may reach memory through an address that it loads; declare that memory with `#[reaches]`
+///   2 x `gather`: it may reach memory through a texture or an address that it loads; declare that memory with `#[reaches]`
 /// ```
 ///
 /// The wording may change.
