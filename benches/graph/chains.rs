@@ -21,7 +21,7 @@ use crate::{
 
 #[kernel(image = "../examples/kernels/links.ptx", strict, over = y.len(), grid_stride, requires = x.len() == y.len())]
 unsafe extern "CUDA" {
-    safe fn shift(y: &mut [f32], x: &[f32], a: f32, #[value(y.len())] n: i32);
+    pub safe fn shift(y: &mut [f32], x: &[f32], a: f32, #[value(y.len())] n: i32);
     safe fn mirror(y: &mut [f32], x: &[f32], a: f32, #[value(y.len())] n: i32);
 }
 
