@@ -14,6 +14,7 @@ mod occupancy;
 mod ordering;
 mod parameters;
 mod partitions;
+mod pools;
 mod process;
 mod raw;
 mod shapes;
@@ -71,6 +72,8 @@ fn main() -> ExitCode {
         ordering::TESTS,
         loading::TESTS,
         partitions::TESTS,
+        pools::TESTS,
+        pools::tensor_maps::TESTS,
         shapes::TESTS,
         streams::TESTS,
         tuning::TESTS,

@@ -1,6 +1,6 @@
 //! `Graph::run` has the effect of `hold`.
 
-mod programs;
+pub mod programs;
 
 use std::{env, fs, sync::Arc};
 
@@ -58,11 +58,11 @@ fn assert_built(graph: &Graph) {
 }
 
 /// `OCC_DEBUG` can ask for every call to be launched alone, and waited for.
-fn is_debugged() -> bool {
+pub fn is_debugged() -> bool {
     env::var_os("OCC_DEBUG").is_some()
 }
 
-fn is_sanitized() -> bool {
+pub fn is_sanitized() -> bool {
     env::var_os("NV_SANITIZER_INJECTION_PORT_BASE").is_some()
 }
 

@@ -1,6 +1,6 @@
 //! Each kind of parameter, and module variables, against a result from the CPU.
 
-mod bindings;
+pub mod bindings;
 
 use std::sync::Arc;
 
