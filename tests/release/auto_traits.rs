@@ -21,7 +21,9 @@ implement! {
         occ_runtime::BestBlock, occ_runtime::Dim3, occ_runtime::Error, occ_runtime::Graph, occ_runtime::Kernel,
         occ_runtime::LaunchOptions<'_>, occ_runtime::Module, occ_runtime::Origin, occ_runtime::Owner<'_>,
         occ_runtime::Plan, occ_runtime::RawBuffer<Bare>, occ_runtime::Resources, occ_runtime::Stray,
-        occ_runtime::StrayKind,
+        occ_runtime::StrayKind, occ_runtime::AnyScalar, occ_runtime::GraphReport, occ_runtime::Pool,
+        occ_runtime::PoolUsage, occ_runtime::Pooled<Bare>, occ_runtime::PooledView<'_, Bare>,
+        occ_runtime::PooledViewMut<'_, Bare>, occ_runtime::Swizzle,
 
         occ_runtime::model::Arch, occ_runtime::model::Limiter, occ_runtime::model::Limits,
         occ_runtime::model::Occupancy, occ_runtime::model::ParseArchError, occ_runtime::model::Preview,
@@ -32,7 +34,8 @@ implement! {
     [UnwindSafe + RefUnwindSafe] for occ_runtime::Held<'_, u8>, occ_runtime::HeldView<'_, u8>;
     [Unpin] for
         occ_runtime::AnyView<'_>, occ_runtime::AnyViewMut<'_>, occ_runtime::Held<'_, Bare>,
-        occ_runtime::HeldView<'_, Bare>, occ_runtime::Smem<'_>;
+        occ_runtime::HeldView<'_, Bare>, occ_runtime::Smem<'_>, occ_runtime::TensorMap<'_, Bare>,
+        occ_runtime::TensorMapMut<'_, Bare>;
 }
 
 // A returned `impl Trait` shows its auto traits too.
