@@ -32,11 +32,6 @@ fn main() -> ExitCode {
         }
         println!("decoded {tokens:?}");
 
-        let mut cache = cpu::Cache::default();
-        let inputs = tokens.into_iter().zip(0..POSITIONS);
-        let expected = inputs.flat_map(|input| cpu::step(&layout, &on_host, &mut cache, input));
-        // Logits lie around 0, where rounding is not relative, so their exponentials are compared.
-        let logits = Vec::from_iter(logits.into_iter().map(f32::exp));
-        common::check_close(&logits, &Vec::from_iter(expected.map(f32::exp)))
+        cpu::check(&layout, &on_host, &tokens[..POSITIONS], &logits)
     })
 }

@@ -1,8 +1,8 @@
-//! The migration page shows the launch code of the `tensor` example as it is compiled.
+//! The migration page shows the launch code of the `backend` example as it is compiled.
 
 const PAGE: &str = include_str!("../docs/migrating.md");
-const WITH_OCC: &str = include_str!("../examples/tensor/with_occ.rs");
-const WITH_CUDARC: &str = include_str!("../examples/tensor/with_cudarc.rs");
+const WITH_OCC: &str = include_str!("../examples/backend/with_occ.rs");
+const WITH_CUDARC: &str = include_str!("../examples/backend/with_cudarc.rs");
 
 #[test]
 fn both_versions_are_shown_whole_and_counted() {

@@ -48,3 +48,7 @@ extern "C" __global__ void attend(float* y, const float* query, const float* key
     }
     y[channel] = sum / total;
 }
+
+extern "C" __global__ void relu(float* y, const float* x, int n) {
+    FOR_EACH(i, n) y[i] = fmaxf(x[i], 0.0f);
+}

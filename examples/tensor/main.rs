@@ -1,112 +1,114 @@
-//! A small tensor back end over four element types. `with_occ.rs` is all of its launch code, and `with_cudarc.rs` is
-//! the same in plain cudarc, for comparison.
+//! A transformer on a small eager tensor library, `tensor.rs`. Its tensors come from a `Pool` and its cuBLAS calls go
+//! through `library_call`, so one `Graph::run` around the step is all that graphs take.
 
+#[path = "../transformer/blas.rs"]
+mod blas;
 #[path = "../common/mod.rs"]
 mod common;
-mod storage;
-mod with_cudarc;
-mod with_occ;
+mod tensor;
+#[path = "../transformer/mod.rs"]
+mod transformer;
 
-use std::{process::ExitCode, sync::Arc};
+use std::{ops::Range, process::ExitCode};
 
-use common::Outcome;
-use occ_runtime::{AnyBuffer, cudarc::driver::CudaStream};
-use storage::{Layout, Storage, Unary, with_slice};
-use with_occ::{POLY, cast, gather, row_sum, unary};
+use occ_runtime::{Graph, Result};
+use tensor::{Device, Tensor};
+use transformer::{HIDDEN, Layout, POSITIONS, WIDTH, cpu};
 
-const ROWS: usize = 70;
-const COLS: usize = 50;
-/// The last is past the table, and gives zeros.
-const IDS: [u32; 5] = [3, 69, 0, 3, 70];
-/// x² − 1
-const COEFFICIENTS: [f32; 4] = [-1.0, 0.0, 1.0, 0.0];
-/// The input is stored column by column.
-const TRANSPOSED: Layout = Layout {
-    shape: [ROWS as u32, COLS as u32],
-    strides: [1, ROWS as u32],
-};
-
-/// The input, a table after each unary operation, the gathered rows and their sums, all of one type; then the sums
-/// as `f32`.
-fn storages(stream: &Arc<CudaStream>, suffix: &str) -> Outcome<[Storage; 6]> {
-    let zeros = |suffix, len| -> Outcome<_> {
-        Ok(match suffix {
-            "f16" => Storage::F16(stream.alloc_zeros(len)?),
-            "bf16" => Storage::BF16(stream.alloc_zeros(len)?),
-            "f32" => Storage::F32(stream.alloc_zeros(len)?),
-            _ => Storage::F64(stream.alloc_zeros(len)?),
-        })
-    };
-    let table = || zeros(suffix, ROWS * COLS);
-    let (rows, sums) = (zeros(suffix, IDS.len() * COLS)?, zeros(suffix, IDS.len())?);
-    Ok([
-        table()?,
-        table()?,
-        table()?,
-        rows,
-        sums,
-        zeros("f32", IDS.len())?,
-    ])
+struct Model<'d> {
+    tokens: Tensor<'d>,
+    positions: Tensor<'d>,
+    layers: Vec<Layer<'d>>,
+    gain: Tensor<'d>,
+    unembed: Tensor<'d>,
 }
 
-fn download(stream: &Arc<CudaStream>, storage: &Storage) -> Outcome<Vec<f64>> {
-    fn widen<T: Into<f64>>(values: Vec<T>) -> Vec<f64> {
-        values.into_iter().map(T::into).collect()
+struct Layer<'d> {
+    gains: [Tensor<'d>; 2],
+    to_query: Tensor<'d>,
+    to_key: Tensor<'d>,
+    to_value: Tensor<'d>,
+    to_output: Tensor<'d>,
+    up: Tensor<'d>,
+    down: Tensor<'d>,
+    /// These two have a row for each position from the start, so that every step gets the same addresses from the pool.
+    keys: Tensor<'d>,
+    values: Tensor<'d>,
+}
+
+impl<'d> Layer<'d> {
+    fn forward(&mut self, x: Tensor<'d>, position: usize) -> Result<Tensor<'d>> {
+        let normed = x.rms_norm(&self.gains[0])?;
+        let query = normed.project(&self.to_query)?;
+        let key = normed.project(&self.to_key)?;
+        let value = normed.project(&self.to_value)?;
+        self.keys.set_row(position, &key)?;
+        self.values.set_row(position, &value)?;
+        let attended = query.attend(&self.keys, &self.values, position + 1)?;
+        let x = (x + attended.project(&self.to_output)?)?;
+
+        let hidden = x.rms_norm(&self.gains[1])?.project(&self.up)?.relu()?;
+        x + hidden.project(&self.down)?
     }
-    Ok(with_slice!(storage, slice => widen(stream.clone_dtoh(slice)?)))
+}
+
+impl<'d> Model<'d> {
+    /// The logits that follow `token`.
+    fn forward(&mut self, token: usize, position: usize) -> Result<Tensor<'d>> {
+        let mut x = (self.tokens.row(token)? + self.positions.row(position)?)?;
+        for layer in &mut self.layers {
+            x = layer.forward(x, position)?;
+        }
+        x.rms_norm(&self.gain)?.project(&self.unembed)
+    }
+
+    fn load(device: &'d Device, layout: &Layout, weights: &[f32]) -> Result<Self> {
+        let load = |range: &Range<usize>| device.upload(&weights[range.clone()], WIDTH);
+        let layers = layout.layers.iter().map(|layer| {
+            Ok(Layer {
+                gains: [load(&layer.gains[0])?, load(&layer.gains[1])?],
+                to_query: load(&layer.attention[0])?,
+                to_key: load(&layer.attention[1])?,
+                to_value: load(&layer.attention[2])?,
+                to_output: load(&layer.attention[3])?,
+                up: load(&layer.up)?,
+                down: device.upload(&weights[layer.down.clone()], HIDDEN)?,
+                keys: device.zeros([POSITIONS, WIDTH])?,
+                values: device.zeros([POSITIONS, WIDTH])?,
+            })
+        });
+        Ok(Self {
+            tokens: load(&layout.tokens)?,
+            positions: load(&layout.positions)?,
+            layers: layers.collect::<Result<_>>()?,
+            gain: load(&layout.gain)?,
+            unembed: load(&layout.unembed)?,
+        })
+    }
 }
 
 fn main() -> ExitCode {
     common::run(|ctx| {
-        let stream = ctx.default_stream();
-        // Whole numbers from -2 to 2, so that every type holds every result exactly.
-        let words = common::random_words(ROWS * COLS, 1);
-        let values: Vec<f32> = words.iter().map(|word| (word % 5) as f32 - 2.0).collect();
-        let (input, ids) = (
-            Storage::F32(stream.clone_htod(&values)?),
-            stream.clone_htod(&IDS)?,
-        );
-        let sum = |row: usize| {
-            (0..COLS)
-                .map(|col| f64::from(values[col * ROWS + row].powi(2) - 1.0).max(0.0))
-                .sum()
-        };
-        let expected = IDS.map(|id| {
-            if (id as usize) < ROWS {
-                sum(id as usize)
-            } else {
-                0.0
-            }
-        });
-        let dense = Layout {
-            strides: [COLS as u32, 1],
-            ..TRANSPOSED
-        };
-
-        POLY.write(&stream, &COEFFICIENTS)?;
-        let plain = with_cudarc::Kernels::load(stream.clone())?;
-        plain.set_poly(&COEFFICIENTS)?;
-
-        for suffix in ["f16", "bf16", "f32", "f64"] {
-            let [x, poly, table, rows, sums, result] = &mut storages(&stream, suffix)?;
-            cast(&stream, x, &input)?;
-            unary(&stream, Unary::Poly, poly, x, TRANSPOSED)?;
-            unary(&stream, Unary::Relu, table, poly, dense)?;
-            gather(&stream, rows, table, &ids, COLS)?;
-            let plan = row_sum(&stream, sums, rows, COLS)?;
-            cast(&stream, result, sums)?;
-            println!("row_sum_{}: {plan}", sums.any_view().suffix());
-            common::check_equal(&download(&stream, result)?, &expected)?;
-
-            let [x, poly, table, rows, sums, result] = &mut storages(&stream, suffix)?;
-            plain.cast(x, &input)?;
-            plain.unary(Unary::Poly, poly, x, TRANSPOSED)?;
-            plain.unary(Unary::Relu, table, poly, dense)?;
-            plain.gather(rows, table, &ids, COLS)?;
-            plain.row_sum(sums, rows, COLS)?;
-            plain.cast(result, sums)?;
-            common::check_equal(&download(&stream, result)?, &expected)?;
+        // cuBLAS calls are captured, which the default stream does not allow.
+        let stream = ctx.new_stream()?;
+        let device = Device::new(&stream)?;
+        if device.blas.is_none() {
+            println!("cuBLAS is not installed, so a kernel takes its place");
         }
-        Ok(())
+        let (layout, weights) = transformer::weights();
+        let mut model = Model::load(&device, &layout, &weights)?;
+
+        let mut graph = Graph::new();
+        let (mut tokens, mut logits) = (vec![1], Vec::new());
+        for position in 0..POSITIONS {
+            let next = graph.run(&stream, (), |()| model.forward(tokens[position], position))?;
+            let next = next.to_vec()?;
+            tokens.push(transformer::likeliest(&next));
+            logits.extend(next);
+        }
+        println!("decoded {tokens:?}");
+        println!("{}\n{:?}", graph.report(), device.pool.usage());
+
+        cpu::check(&layout, &weights, &tokens[..POSITIONS], &logits)
     })
 }

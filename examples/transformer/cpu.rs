@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::{LAYERS, Layout, WIDTH, row};
+use crate::common::{Outcome, check_close};
 
 /// The keys and the values of each layer.
-pub type Cache = [(Vec<f32>, Vec<f32>); LAYERS];
+type Cache = [(Vec<f32>, Vec<f32>); LAYERS];
 
 fn dot(a: &[f32], b: &[f32]) -> f32 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
@@ -46,7 +47,7 @@ fn attend(query: &[f32], keys: &[f32], values: &[f32]) -> Vec<f32> {
 }
 
 /// The logits that follow `token`.
-pub fn step(
+fn step(
     layout: &Layout,
     weights: &[f32],
     cache: &mut Cache,
@@ -70,4 +71,14 @@ pub fn step(
         x = add(&x, &project(tensor(&layer.down), &hidden));
     }
     project(tensor(&layout.unembed), &rms_norm(&x, tensor(&layout.gain)))
+}
+
+/// Checks the `logits` that the GPU gave after each of `tokens`.
+pub fn check(layout: &Layout, weights: &[f32], tokens: &[usize], logits: &[f32]) -> Outcome {
+    let mut cache = Cache::default();
+    let inputs = tokens.iter().copied().zip(0..);
+    let expected = inputs.flat_map(|input| step(layout, weights, &mut cache, input));
+    // Logits lie around 0, where rounding is not relative, so their exponentials are compared.
+    let logits = Vec::from_iter(logits.iter().copied().map(f32::exp));
+    check_close(&logits, &Vec::from_iter(expected.map(f32::exp)))
 }

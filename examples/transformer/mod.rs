@@ -1,4 +1,4 @@
-//! A small transformer with random weights, which `decode` runs and the benchmark `graph` times.
+//! A small transformer with random weights, which `decode` and `tensor` run and the benchmark `graph` times.
 
 #![allow(dead_code, reason = "each example uses a part")]
 
@@ -21,16 +21,19 @@ use crate::common::{Outcome, random_floats};
 #[kernel(image = "../examples/kernels/transformer.ptx", strict)]
 unsafe extern "CUDA" {
     #[kernel(over = sum.len(), grid_stride, requires = a.len() == sum.len() && b.len() == sum.len())]
-    safe fn add(sum: &mut [f32], a: &[f32], b: &[f32], #[value(sum.len())] n: i32);
+    pub safe fn add(sum: &mut [f32], a: &[f32], b: &[f32], #[value(sum.len())] n: i32);
 
     #[kernel(over = sum.len(), grid_stride, requires = x.len() == sum.len())]
     safe fn accumulate(sum: &mut [f32], x: &[f32], #[value(sum.len())] n: i32);
 
+    #[kernel(over = y.len(), grid_stride, requires = x.len() == y.len())]
+    pub safe fn relu(y: &mut [f32], x: &[f32], #[value(y.len())] n: i32);
+
     #[kernel(over = y.len(), grid_stride, requires = x.len() == y.len() && gain.len() == y.len())]
-    safe fn rms_norm(y: &mut [f32], x: &[f32], gain: &[f32], #[value(y.len())] n: i32);
+    pub safe fn rms_norm(y: &mut [f32], x: &[f32], gain: &[f32], #[value(y.len())] n: i32);
 
     #[kernel(over = 32 * y.len(), requires = matrix.len() == y.len() * x.len() && matrix.len() < 1 << 31)]
-    safe fn project(
+    pub safe fn project(
         y: &mut [f32],
         matrix: &[f32],
         x: &[f32],
@@ -41,7 +44,7 @@ unsafe extern "CUDA" {
 
     #[kernel(over = y.len(), requires = y.len() == WIDTH && query.len() == WIDTH)]
     #[kernel(requires = values.len() == keys.len() && keys.len() < 1 << 31)]
-    safe fn attend(
+    pub safe fn attend(
         y: &mut [f32],
         query: &[f32],
         keys: &[f32],
@@ -61,19 +64,19 @@ pub const CALLS: usize = 11 * LAYERS + 2;
 
 /// Where each tensor lies in the one allocation of weights.
 pub struct Layout {
-    tokens: Range<usize>,
-    positions: Range<usize>,
-    layers: Vec<Layer>,
-    gain: Range<usize>,
-    unembed: Range<usize>,
+    pub tokens: Range<usize>,
+    pub positions: Range<usize>,
+    pub layers: Vec<Layer>,
+    pub gain: Range<usize>,
+    pub unembed: Range<usize>,
 }
 
-struct Layer {
-    gains: [Range<usize>; 2],
+pub struct Layer {
+    pub gains: [Range<usize>; 2],
     /// For the query, the key, the value and the output.
-    attention: [Range<usize>; 4],
-    up: Range<usize>,
-    down: Range<usize>,
+    pub attention: [Range<usize>; 4],
+    pub up: Range<usize>,
+    pub down: Range<usize>,
 }
 
 /// Seeded weights, and where each tensor is among them.
