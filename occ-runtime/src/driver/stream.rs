@@ -209,7 +209,7 @@ impl Event {
 impl Drop for Event {
     fn drop(&mut self) {
         // SAFETY: the event is ours, and its context is alive.
-        self.1
-            .if_alive(|| _ = unsafe { sys::cuEventDestroy_v2(self.0) });
+        let destroy = || _ = unsafe { sys::cuEventDestroy_v2(self.0) };
+        self.1.if_alive(destroy);
     }
 }

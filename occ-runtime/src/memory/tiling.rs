@@ -118,6 +118,16 @@ impl Tiling {
         Ok(tiling)
     }
 
+    /// The hardware clips a store only to whole 16 bytes, so it would write past the end of any other row.
+    pub(crate) fn check_stores(&self) -> Result<()> {
+        let row = self.dims[0] * self.strides[0];
+        require(row.is_multiple_of(16), || {
+            format!(
+                "a row that is stored to is a multiple of 16 bytes, but has {row}; pad the rows"
+            )
+        })
+    }
+
     fn row_bytes(&self) -> u64 {
         u64::from(self.tile[0]) * self.strides[0]
     }

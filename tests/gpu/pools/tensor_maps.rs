@@ -22,8 +22,11 @@ fn ramp(len: usize) -> Vec<f32> {
 
 fn boxes_are_clipped_to_the_tensor(stream: Arc<CudaStream>) -> Outcome {
     const PITCH: usize = 52;
-    // The last two end in the middle of 16 bytes.
-    for cols in [40, 41, 47] {
+    // A store to these rows would write up to the next multiple of 16 bytes.
+    let mut odd = stream.alloc_zeros::<f32>(20 * PITCH)?;
+    let error = TensorMapMut::strided(&mut odd, [13, 41], [PITCH, 1], TILE).unwrap_err();
+    assert!(error.to_string().contains("stored to"), "{error}");
+    for cols in [4, 40, 44] {
         let from = stream.clone_htod(&ramp(20 * PITCH))?;
         let mut to = stream.clone_htod(&[-1.0; 20 * PITCH])?;
         let (dims, strides) = ([13, cols], [PITCH, 1]);

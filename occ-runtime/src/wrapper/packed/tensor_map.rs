@@ -47,6 +47,8 @@ pub struct TensorMap<'a, T> {
 }
 
 /// As [`TensorMap`], for a tensor that the kernel may also store to.
+///
+/// Its rows must be a multiple of 16 bytes long, because a store writes whole pieces of that size.
 pub struct TensorMapMut<'a, T> {
     buffer: &'a mut (dyn BufferMut<T> + 'a),
     tiling: Tiling,
@@ -90,6 +92,9 @@ macro_rules! maps {
                 tile: [u32; N],
             ) -> Result<Self> {
                 let tiling = Tiling::new::<T, N>(Buffer::len(&*buffer), dims, strides, tile)?;
+                if $writable {
+                    tiling.check_stores()?;
+                }
                 Ok(Self { buffer, tiling })
             }
 
