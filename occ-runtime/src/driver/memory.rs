@@ -149,10 +149,10 @@ pub(crate) unsafe fn clear(
     })
 }
 
-/// Copies `values` in the stream's order. The driver has read them when this returns, since they are not page-locked.
+/// Copies `values` in the stream's order. The driver has read them when this returns, unless they are page-locked.
 ///
 /// # Safety
-/// `stream` may write as many bytes at `address`, and `values` is in ordinary host memory.
+/// `stream` may write as many bytes at `address`, and `values` is in ordinary host memory or outlasts the copy.
 pub(crate) unsafe fn write<T: Copy>(
     address: CUdeviceptr,
     values: &[T],

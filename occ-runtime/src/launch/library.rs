@@ -40,7 +40,8 @@ use crate::{
 /// # Safety
 /// With the same key and buffers, `work` queues the same work, all of it on `stream`. That touches only these buffers and
 /// the library's own workspace, which stays allocated for as long as the key is used. While `work` runs, no other thread
-/// uses `stream`, nor the default stream if this is a per-thread one.
+/// uses `stream` or a [`Pool`](crate::Pool) of it, not even to read a pooled buffer on a stream of its own. If `stream` is a
+/// per-thread one, that holds for the default stream too.
 ///
 /// # Errors
 /// Those of `hold`, and [`Error::Library`] with the text of the closure's own error.

@@ -6,8 +6,9 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use cudarc::driver::CudaStream;
+use cudarc::driver::{CudaStream, DriverError};
 
+use super::pending::directly;
 use crate::{
     base::{Result, lock},
     driver::{self, CUdeviceptr, Event},
@@ -18,9 +19,12 @@ use crate::{
 #[derive(Default)]
 struct Turns(Mutex<HashMap<CUdeviceptr, Arc<Mutex<Option<Event>>>>>);
 
+/// A module, and the address of a variable in it.
+type Variable = (u64, CUdeviceptr);
+
 thread_local! {
-    /// The modules and addresses at which it is this thread's turn.
-    static MINE: RefCell<Vec<(u64, CUdeviceptr)>> = const { RefCell::new(Vec::new()) };
+    /// This thread's turns, with their streams. The innermost is last.
+    static MINE: RefCell<Vec<(Variable, *const CudaStream)>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Runs `body` after all earlier turns at the variable, on the host and on `stream`. A turn may be nested in another.
@@ -30,21 +34,20 @@ pub(super) fn take_turn<R>(
     stream: &CudaStream,
     body: impl FnOnce() -> Result<R>,
 ) -> Result<R> {
-    /// Ends the turn, also after a panic.
-    struct End<'a>(&'a Event, &'a CudaStream);
-    impl Drop for End<'_> {
-        fn drop(&mut self) {
-            MINE.with_borrow_mut(Vec::pop);
-            let ctx = self.1.context();
-            if driver::enter(ctx).is_ok() {
-                ctx.record_err(self.0.record(self.1).map_err(|fault| fault.source));
-            }
-        }
-    }
     // In a capture, `body` refuses to write, and an event would break it.
-    if MINE.with_borrow(|mine| mine.contains(&(module.id, address)))
-        || driver::is_capturing(stream)?
-    {
+    if driver::is_capturing(stream)? {
+        return body();
+    }
+    let variable = (module.id, address);
+    let outer = MINE.with_borrow(|mine| mine.iter().rfind(|turn| turn.0 == variable).copied());
+    if let Some((_, outer)) = outer {
+        // SAFETY: a turn is in the list only while its stream is borrowed.
+        let outer = unsafe { &*outer };
+        if outer == stream {
+            return body();
+        }
+        directly(stream, || Ok(stream.join(outer)?))?;
+        let _turn = Turn::begin(variable, stream, || outer.join(stream));
         return body();
     }
     let turn = Arc::clone(
@@ -58,7 +61,28 @@ pub(super) fn take_turn<R>(
         None => last.insert(Event::new(stream.context())?),
     };
     event.hold_up(stream)?;
-    MINE.with_borrow_mut(|mine| mine.push((module.id, address)));
-    let _end = End(event, stream);
+    let _turn = Turn::begin(variable, stream, || {
+        event.record(stream).map_err(|fault| fault.source)
+    });
     body()
+}
+
+/// Ends when it is dropped, also after a panic. Its function then puts the next turn after the work on its stream.
+struct Turn<'a, F: Fn() -> Result<(), DriverError>>(&'a CudaStream, F);
+
+impl<'a, F: Fn() -> Result<(), DriverError>> Turn<'a, F> {
+    fn begin(variable: Variable, stream: &'a CudaStream, hand_over: F) -> Self {
+        MINE.with_borrow_mut(|mine| mine.push((variable, stream)));
+        Self(stream, hand_over)
+    }
+}
+
+impl<F: Fn() -> Result<(), DriverError>> Drop for Turn<'_, F> {
+    fn drop(&mut self) {
+        MINE.with_borrow_mut(Vec::pop);
+        let ctx = self.0.context();
+        if driver::enter(ctx).is_ok() {
+            ctx.record_err((self.1)());
+        }
+    }
 }

@@ -87,17 +87,27 @@ impl Arena {
         (pending_on == NOBODY || pending_on == thread_id()) && self.is_on(stream)
     }
 
-    /// Orders work that is about to be queued on `stream` after all earlier use of the memory. If it says true, that is
-    /// another stream, and [`Self::rejoin`] or a wait of the host must follow the work.
-    ///
-    /// `may_defer` is for a binding, which this thread's run keeps in order by itself.
-    pub fn order(&self, stream: &CudaStream, may_defer: bool) -> Result<bool> {
+    /// Orders a binding's call on `stream` after all earlier use of the memory. If it says true, that is another stream,
+    /// and [`Self::rejoin`] must follow the call.
+    pub fn order(&self, stream: &CudaStream) -> Result<bool> {
         let is_visit = !self.is_on(stream);
-        self.launch_pending(is_visit || !may_defer)?;
+        self.launch_pending(is_visit)?;
         if is_visit {
             stream.join(self.anchor())?;
         }
         Ok(is_visit)
+    }
+
+    /// The same for work that occ does not launch, and that the host must wait for if it says true. As for cudarc's own
+    /// buffers, a failure is left in the stream's context.
+    pub(super) fn expose(&self, stream: &CudaStream) -> bool {
+        // A call that is lost here is its run's error. Left in the context too, it would fail some later call.
+        let _ = self.launch_pending(true);
+        let is_visit = !self.is_on(stream);
+        if is_visit {
+            stream.context().record_err(stream.join(self.anchor()));
+        }
+        is_visit
     }
 
     /// Orders all later use of the memory after the work that is now on `stream`.

@@ -167,7 +167,7 @@ impl<'a> Lender<'a> {
         let events = self.admit(name, owner)?;
         if let Tracking::Pool(arena) = owner.0 {
             let is_ready = self.all_ready || arena.is_ready(self.stream);
-            let release = match !is_ready && arena.order(self.stream, true)? {
+            let release = match !is_ready && arena.order(self.stream)? {
                 true => Release::Rejoin(arena),
                 false => Release::Pooled(arena),
             };

@@ -94,7 +94,7 @@ impl Pool {
         if *home != **stream {
             stream.join(&home)?;
         }
-        if self.0.order(stream, true)? {
+        if self.0.order(stream)? {
             self.0.rejoin(stream)?;
         }
         if bytes == 0 {

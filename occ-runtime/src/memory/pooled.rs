@@ -14,7 +14,7 @@ use super::{
     blocks::Block,
     buffer::{Buffer, BufferMut, Owner, Tracking, part_of},
 };
-use crate::{base::Error, driver::CUdeviceptr};
+use crate::driver::CUdeviceptr;
 
 /// Device memory from a [`Pool`](crate::Pool), to which it goes back when it is dropped.
 ///
@@ -105,14 +105,9 @@ impl<'a, T> PooledView<'a, T> {
         }
     }
 
-    /// Orders work that occ does not launch. As for cudarc's own buffers, a failure is left in the stream's context.
+    /// Orders work that occ does not launch.
     fn expose<'s>(self, stream: &'s CudaStream) -> (CUdeviceptr, SyncOnDrop<'s>) {
-        let is_visit = self.arena.order(stream, false).unwrap_or_else(|error| {
-            if let Error::Driver { source, .. } = error {
-                stream.context().record_err::<()>(Err(source));
-            }
-            true
-        });
+        let is_visit = self.arena.expose(stream);
         (self.address, SyncOnDrop::Sync(is_visit.then_some(stream)))
     }
 }

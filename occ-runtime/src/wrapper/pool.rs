@@ -3,7 +3,7 @@
 
 use std::mem::MaybeUninit;
 
-use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
+use cudarc::driver::{DevicePtrMut, DeviceRepr, ValidAsZeroBits};
 
 use super::{
     any::Bytes,
@@ -12,7 +12,7 @@ use super::{
 use crate::{
     base::{Error, Result},
     binding::{Binding, Param},
-    driver::bytes_of,
+    driver::{self, bytes_of},
     launch::is_recording,
     loading::Source,
     memory::{Buffer, BufferMut, Pool, Pooled},
@@ -95,21 +95,44 @@ impl Pool {
 
     /// A buffer with a copy of `values`, which has been read when this returns.
     ///
-    /// In a [`Graph`](crate::Graph), up to 64,000 bytes become part of the graph. More end a piece of the run.
+    /// In a [`Graph`](crate::Graph), up to 64,000 bytes become part of the graph. More end a piece of the run. In a graph or
+    /// not, the host waits for the stream after so large a copy.
     pub fn upload<T: DeviceRepr>(&self, values: &[T]) -> Result<Pooled<T>> {
         // SAFETY: it is filled before it is returned.
         let mut new = unsafe { self.alloc(values.len()) }?;
         match bytes_of(values) {
             [] => {}
-            bytes if is_recording() && bytes.len() <= SHORT => {
-                self.carry::<SHORT>(&mut new, bytes)?
+            bytes if bytes.len() > LONG * MAX_CARRIERS || !self.is_in_graph()? => {
+                self.send(&mut new, bytes)?
             }
-            bytes if is_recording() && bytes.len() <= LONG * MAX_CARRIERS => {
-                self.carry::<LONG>(&mut new, bytes)?
-            }
-            _ => self.stream().memcpy_htod(values, &mut new)?,
+            bytes if bytes.len() <= SHORT => self.carry::<SHORT>(&mut new, bytes)?,
+            bytes => self.carry::<LONG>(&mut new, bytes)?,
         }
         Ok(new)
+    }
+
+    /// A copy in the user's own capture would keep the host's address for its replays.
+    fn is_in_graph(&self) -> Result<bool> {
+        let stream = self.stream();
+        Ok(is_recording()
+            || !driver::is_legacy(stream) && {
+                driver::enter(stream.context())?;
+                driver::is_capturing(stream)?
+            })
+    }
+
+    /// `bytes` may lie in pinned memory, which the driver reads only when the stream gets there.
+    fn send(&self, to: &mut Pooled<impl Sized>, bytes: &[MaybeUninit<u8>]) -> Result<()> {
+        let (stream, mut to) = (self.stream(), to.bytes_mut(0..bytes.len()));
+        let unpinned = (bytes.len() <= LONG * MAX_CARRIERS).then(|| bytes.to_vec());
+        driver::enter(stream.context())?;
+        let (address, _order) = to.device_ptr_mut(stream);
+        // SAFETY: the buffer has room, and is ordered. What is not in ordinary memory stays borrowed until it is read.
+        unsafe { driver::memory::write(address, unpinned.as_deref().unwrap_or(bytes), stream) }?;
+        if unpinned.is_none() {
+            driver::synchronize(stream)?;
+        }
+        Ok(())
     }
 
     fn carry<const N: usize>(

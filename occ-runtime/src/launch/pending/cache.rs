@@ -67,12 +67,14 @@ impl Cache {
         if known.is_none() && !self.comes_again(calls) {
             return Err(Why::New);
         }
-        if self.graphs.len() == CAPACITY {
-            self.graphs.remove(0);
-        }
-        if self.nodes() + calls.nodes() > max_nodes {
+        let evicted = usize::from(self.graphs.len() == CAPACITY);
+        let kept = self.graphs[evicted..].iter().map(|it| it.calls.nodes());
+        if kept.sum::<usize>() + calls.nodes() > max_nodes {
+            // It is still not new when it comes again.
+            self.comes_again(calls);
             return Err(Why::Full);
         }
+        self.graphs.drain(..evicted);
         let built = match known {
             // A library may choose other kernels for another key, which no update can follow.
             Some(built) if built.orders(calls) => {

@@ -17,8 +17,9 @@ use crate::{
     launch::call::BufferArg,
 };
 
-/// A full table starts again.
+/// A table with so many entries, or with so many nodes in them, starts again.
 const CAPACITY: usize = 4096;
+const MAX_NODES: usize = 32_768;
 
 /// One call of `library_call`.
 pub(crate) struct LibraryCall<'a, K> {
@@ -44,9 +45,13 @@ struct Entry {
     capture: Option<Arc<Capture>>,
 }
 
-/// By hash. Two calls of one hash take turns.
 #[derive(Default)]
-pub(super) struct Libraries(FxHashMap<u64, Entry>);
+pub(super) struct Libraries {
+    /// By hash. Two calls of one hash take turns.
+    entries: FxHashMap<u64, Entry>,
+    /// Those captured since the table was empty.
+    nodes: usize,
+}
 
 impl Libraries {
     /// The capture for `call`. If there is none yet, `work` runs in one, and says whether it succeeded.
@@ -65,7 +70,7 @@ impl Libraries {
         let hash = ranges().fold(FxBuildHasher.hash_one((site, &key)), |hash, range| {
             FxBuildHasher.hash_one((hash, range))
         });
-        let known = self.0.get(&hash).filter(|entry| {
+        let known = self.entries.get(&hash).filter(|entry| {
             (entry.site, entry.placement) == (site, placement)
                 && entry.key.0.downcast_ref() == Some(&key)
                 && ranges().eq(entry.buffers.iter().copied())
@@ -84,9 +89,11 @@ impl Libraries {
             // cudarc leaves the errors of a broken capture here, and the closure is about to run again without one.
             let _ = stream.context().check_err();
         }
-        if self.0.len() >= CAPACITY {
-            self.0.clear();
+        let nodes = capture.as_ref().map_or(0, |capture| capture.work.nodes);
+        if self.entries.len() >= CAPACITY || self.nodes + nodes > MAX_NODES {
+            *self = Self::default();
         }
+        self.nodes += nodes;
         let entry = Entry {
             site,
             key: AssertUnwindSafe(Box::new(key)),
@@ -94,7 +101,7 @@ impl Libraries {
             placement,
             capture: capture.clone(),
         };
-        self.0.insert(hash, entry);
+        self.entries.insert(hash, entry);
         capture.ok_or(Why::NotCapturable)
     }
 }

@@ -37,11 +37,13 @@ impl Pending for Shared {
     fn launch(&self) -> Result<()> {
         let mut run = match self.run.try_lock() {
             Ok(run) => run,
+            // A library's closure has panicked. The error holds the lock.
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
             // A library's work is being captured, to follow the pending calls.
             Err(TryLockError::WouldBlock) if self.thread == thread_id() && IS_CAPTURING.get() => {
                 return Ok(());
             }
-            Err(_) => lock(&self.run),
+            Err(TryLockError::WouldBlock) => lock(&self.run),
         };
         let _current = driver::Current::save()?;
         run.as_mut().map_or(Ok(()), Run::interrupt)

@@ -6,6 +6,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Why {
     NotHeld(&'static str),
+    OtherPool(&'static str),
     OtherStream,
     LoadsAddress,
     UsesTensorMap,
@@ -31,6 +32,7 @@ impl fmt::Display for Why {
             Self::NotHeld(name) => {
                 return write!(f, "`{name}` is neither held nor pooled; give it to `run`, or take it from a `Pool`");
             }
+            Self::OtherPool(name) => return write!(f, "`{name}` is of a pool on another stream; give it to `run`"),
             Self::OtherStream => "it is on another stream than the run",
             Self::LoadsAddress => "it may reach memory through a texture or an address that it loads; declare that memory with `#[reaches]`",
             Self::UsesTensorMap => "it uses a tensor map; pass a `TensorMap`, or declare the memory with `#[reaches]`",

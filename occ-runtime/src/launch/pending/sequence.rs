@@ -348,6 +348,7 @@ pub(super) fn are_held<'a>(
     buffers.try_for_each(|buffer| match buffer.release {
         Release::Held | Release::Pooled(_) | Release::Uploaded(_) => Ok(()),
         Release::Nothing if buffer.address == 0 => Ok(()),
+        Release::Rejoin(_) => Err(Why::OtherPool(buffer.name)),
         _ => Err(Why::NotHeld(buffer.name)),
     })
 }
