@@ -28,6 +28,7 @@ mod messages;
 mod names;
 mod ordering;
 mod parameters;
+mod pools;
 mod preview;
 mod promises;
 mod queries;

@@ -1,5 +1,6 @@
 //! What a test says about a kernel, in place of compiling and running it.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -68,6 +69,36 @@ impl KernelSpec {
         }
     }
 
+    /// What the kernels in occ's own `pool.ptx` do, by entry.
+    pub(crate) fn built_in() -> HashMap<String, Self> {
+        fn fill(run: &mut Running, bytes: &[u8]) {
+            let to = run.launch.integer(0);
+            run.bytes(to, bytes.len()).copy_from_slice(bytes);
+        }
+        // Only a copy looks at the alignment before it moves 16 bytes at a time.
+        let aligned = |run: &mut Running, bytes: &[u8]| {
+            assert!(run.launch.integer(0).is_multiple_of(16), "misaligned");
+            fill(run, bytes);
+        };
+        let clear =
+            Self::new().effect(move |run| aligned(run, &vec![0; run.launch.integer(1) as usize]));
+        let put = Self::new().effect(move |run| {
+            let launch = run.launch;
+            aligned(run, &launch.args[2][..launch.integer(1) as usize]);
+        });
+        let copy = Self::new().effect(|run| {
+            let (from, len) = (run.launch.integer(1), run.launch.integer(2) as usize);
+            let bytes = run.bytes(from, len).to_vec();
+            fill(run, &bytes);
+        });
+        HashMap::from([
+            ("occ_clear".into(), clear),
+            ("occ_copy".into(), copy),
+            ("occ_put_short".into(), put.clone()),
+            ("occ_put_long".into(), put),
+        ])
+    }
+
     pub(crate) fn duration_of(&self, launch: &Launch) -> Duration {
         self.timing
             .as_ref()
@@ -83,6 +114,12 @@ pub struct Running<'a> {
 }
 
 impl Running<'_> {
+    /// The `len` bytes at `address`. Panics unless they lie inside one live allocation.
+    pub fn bytes(&mut self, address: u64, len: usize) -> &mut [u8] {
+        let bytes = self.memory.bytes(address, len);
+        bytes.expect("access outside an allocation")
+    }
+
     /// The first `len` 32-bit words behind pointer parameter `index`. Panics unless they are
     /// aligned and lie inside one live allocation.
     pub fn words(&mut self, index: usize, len: usize) -> &mut [u32] {

@@ -78,7 +78,7 @@ impl World {
             ledger: Ledger::default(),
             log: Vec::new(),
             graph_log: Vec::new(),
-            kernels: HashMap::new(),
+            kernels: KernelSpec::built_in(),
             typos: Vec::new(),
             reuses_module_handles: false,
             callbacks: Vec::new(),

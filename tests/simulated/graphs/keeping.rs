@@ -126,8 +126,9 @@ fn a_warm_run_allocates_nothing_for_each_call() {
             let body = |data: &mut Held<u32>| increments(&rig, &mut data.slice_mut(at..), calls);
             graph.run(&rig.stream, &mut data, body).unwrap()
         };
-        (0..2).for_each(&mut run);
-        heap::allocations(|| run(2))
+        // cudarc allocates when it first looks up the entry point for an update.
+        (0..3).for_each(&mut run);
+        heap::allocations(|| run(3))
     });
     assert_eq!(counts[0], counts[1]);
 }

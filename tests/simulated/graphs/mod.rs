@@ -6,6 +6,7 @@ mod order;
 mod other_work;
 #[path = "../../gpu/graphs/programs.rs"]
 mod programs;
+mod report;
 
 use occ_runtime::{Graph, Held, Result};
 use occ_sim::{Call, GraphNode, KernelSpec, Running};
@@ -63,12 +64,12 @@ fn graphs_of(rig: &Rig, body: impl Fn(&mut Held<u32>) -> Result<()>) -> Vec<Vec<
     rig.gpu.take_graphs()
 }
 
-fn parents(graph: &[GraphNode]) -> Vec<&[usize]> {
+pub fn parents(graph: &[GraphNode]) -> Vec<&[usize]> {
     graph.iter().map(|node| &*node.parents).collect()
 }
 
 /// How many graphs `body` builds, nodes it updates, graphs it launches, and kernels it launches alone.
-fn work_of(rig: &Rig, body: impl FnOnce()) -> [u64; 4] {
+pub fn work_of(rig: &Rig, body: impl FnOnce()) -> [u64; 4] {
     let calls = rig.gpu.calls_during(body);
     [
         Call::Instantiate,

@@ -14,8 +14,8 @@ unsafe extern "CUDA" {
     #[kernel(name = "stir", allow(writes))]
     fn stir_shared(x: &[u32], salt: u32, n: i32);
     #[kernel(name = "stir")]
-    fn stir_at(x: u64, salt: u32, n: i32);
-    fn stir_behind(table: &[u64], salt: u32, n: i32);
+    pub fn stir_at(x: u64, salt: u32, n: i32);
+    pub fn stir_behind(table: &[u64], salt: u32, n: i32);
     fn stir_padded(x: &mut [u32], with: Padded, n: i32);
 
     #[kernel(name = "stir", cluster = 2, cooperative)]
@@ -25,7 +25,7 @@ unsafe extern "CUDA" {
 }
 
 #[kernel(name = "increment", over = data.len())]
-unsafe fn unreadable(data: &mut [u32], #[value(data.len())] n: i32);
+pub unsafe fn unreadable(data: &mut [u32], #[value(data.len())] n: i32);
 
 #[kernel(image = "tests/gpu/kernels/graphs.ptx", name = "stir", persistent)]
 unsafe extern "CUDA" {

@@ -9,7 +9,7 @@ use crate::{ordering::unified, support::process::alone};
 #[kernel(image = "tests/simulated/kernels/signatures.ptx", tune)]
 unsafe extern "CUDA" {
     #[kernel(name = "increment", over = data.len(), grid_stride)]
-    safe fn tuned(data: &mut [u32], #[value(data.len())] n: i32);
+    pub safe fn tuned(data: &mut [u32], #[value(data.len())] n: i32);
 }
 
 #[test]

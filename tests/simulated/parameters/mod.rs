@@ -1,10 +1,15 @@
-//! Structs, arrays, erased and pinned buffers, `#[spread]`, `#[from]` and statics.
+//! Structs, arrays, erased and pinned buffers, tensor maps, the marks on a parameter, and statics.
 
 #[path = "../../gpu/parameters/bindings.rs"]
 mod bindings;
 mod bytes;
 mod findings;
 mod previews;
+mod reached;
+mod scalars;
 mod statics;
+mod tensor_maps;
 mod together;
 mod tracking;
+mod turns;
+mod uploads;

@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod heap;
+pub mod order;
 pub mod process;
 
 use std::fmt::Debug;

@@ -2,6 +2,8 @@
 //!
 //! Of the nodes that are ready, the one that was added last runs first, so that a missing edge shows.
 
+use std::collections::BinaryHeap;
+
 use super::launch;
 use crate::abi::{
     Attributes, Error, Handle, KernelParams, LaunchAttributeValue, Out, Result, require,
@@ -284,12 +286,18 @@ pub(crate) fn launch(handle: Handle, stream: Handle) -> Result {
             launch.stream = stream;
         }
     }
-    let mut done = vec![false; nodes.len()];
-    let is_ready =
-        |done: &[bool], at: usize| !done[at] && nodes[at].parents.iter().all(|&it| done[it]);
-    while let Some(at) = (0..nodes.len()).rfind(|&at| is_ready(&done, at)) {
-        done[at] = true;
+    let mut awaited = Vec::from_iter(nodes.iter().map(|node| node.parents.len()));
+    let mut children = vec![Vec::new(); nodes.len()];
+    for (at, node) in nodes.iter().enumerate() {
+        node.parents.iter().for_each(|&it| children[it].push(at));
+    }
+    let mut ready = BinaryHeap::from_iter((0..nodes.len()).filter(|&at| awaited[at] == 0));
+    while let Some(at) = ready.pop() {
         world.run(nodes[at].work.clone())?;
+        for &child in &children[at] {
+            awaited[child] -= 1;
+            ready.extend((awaited[child] == 0).then_some(child));
+        }
     }
     let logged = nodes
         .into_iter()
