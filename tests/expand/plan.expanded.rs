@@ -22,10 +22,17 @@ unsafe fn reduce<'occ>(
                 __occ::Param::value::<u64>("null", "u64"),
             ],
             index: __occ::IndexType::U64,
+            constants: &[
+                __occ::Constant {
+                    param: 1,
+                    value: ::core::option::Option::Some(0),
+                },
+            ],
             cooperative: true,
             sees_plan: true,
             maps_items: true,
             limits_block: true,
+            states_block: true,
             ..__occ::Binding::PLAIN
         }
     };

@@ -25,6 +25,10 @@ fn write_images(folder: &Path) {
             "parameters.ptx",
             include_bytes!("../gpu/kernels/parameters.ptx"),
         ),
+        (
+            "assumptions.ptx",
+            include_bytes!("../gpu/kernels/assumptions.ptx"),
+        ),
         ("crlf.ptx", crlf.as_bytes()),
         ("bom.ptx", bom.as_bytes()),
         ("invalid.ptx", invalid.as_bytes()),

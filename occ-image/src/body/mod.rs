@@ -44,11 +44,3 @@ pub use crate::ptx::{
     Class, Function, Guard, Item, ItemKind, Label, Linkage, Loc, MemoryOperand, Module, Operand,
     Register, Space, Statement, Type, Variable,
 };
-
-// Only the checked copy uses these.
-#[allow(dead_code)]
-mod flow;
-#[allow(dead_code)]
-mod trace;
-pub use flow::origins::Origin;
-pub use trace::{Access, accesses};
