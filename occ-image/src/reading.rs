@@ -3,8 +3,9 @@
 
 use std::sync::Arc;
 
-use crate::body::Facts;
-use crate::ir::{Kernel, Unreadable};
+use crate::body::{self, Facts};
+use crate::checked::{self, Checked, Setting, Unsupported, VariableSize};
+use crate::ir::{Kernel, Reachable, Unreadable};
 use crate::ptx::Module;
 use crate::values::{Given, Values};
 use crate::workload::Workload;
@@ -45,13 +46,33 @@ impl Reading {
 
     /// What it does. `None` if the module defines no such entry.
     pub fn facts(&self) -> Option<Facts> {
-        Facts::read(&self.module, &self.symbol)
+        match &self.analysed {
+            Ok((kernel, values)) => Some(Facts::of(&self.module, kernel, values)),
+            Err(_) => Facts::unknown(&self.module, &self.symbol),
+        }
+    }
+
+    /// See [`body::suits_any_grid`].
+    pub fn suits_any_grid(&self) -> bool {
+        (self.analysed.as_ref()).is_ok_and(|(kernel, values)| body::suits_any_grid(kernel, values))
     }
 
     /// What it asks of a GPU, if its body shows that.
     pub fn workload(&self) -> Option<Workload> {
         let (kernel, values) = self.analysed.as_ref().ok()?;
         Workload::estimate(kernel, values)
+    }
+
+    /// Its checked copy.
+    pub fn checked(
+        &self,
+        setting: &Setting,
+        variable_size: VariableSize<'_>,
+    ) -> Result<Checked, Unsupported> {
+        let (kernel, values) = self.analysed.as_ref().map_err(Unreadable::clone)?;
+        // Statements borrow from the module, so they are not kept.
+        let reachable = Reachable::parse(&self.module, &self.symbol)?;
+        checked::copy(&reachable, kernel, values, setting, variable_size)
     }
 }
 

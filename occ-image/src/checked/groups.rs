@@ -10,7 +10,7 @@ use crate::rewrite::emit;
 use crate::values::{Expr, Exprs};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Term {
+pub(super) enum Summand {
     /// An expression, so many trips of a loop later.
     Value(Expr, u8),
     /// What each trip adds to an expression.
@@ -18,11 +18,11 @@ pub(super) enum Term {
 }
 
 /// Terms with their factors.
-pub(super) type Sum = BTreeMap<Term, i64>;
+pub(super) type Sum = BTreeMap<Summand, i64>;
 
 /// A term that is a 32-bit operand, widened as the type `s32` or `u32`.
 pub(super) struct Index {
-    pub term: Term,
+    pub term: Summand,
     pub known: Known,
     pub ty: &'static str,
 }
@@ -162,7 +162,7 @@ fn find_phases(peers: &mut [Group], exprs: &Exprs) {
     for group in peers {
         let widest = group.accesses.iter().map(|it| it.1).max().unwrap_or(1);
         let mut phase = group.first.sum.clone();
-        phase.retain(|&(Term::Value(term, _) | Term::Step(term)), times| {
+        phase.retain(|&(Summand::Value(term, _) | Summand::Step(term)), times| {
             u32::from(exprs.trailing_zeros(term)) + times.trailing_zeros() < widest.ilog2()
         });
         let is_aligned = phase.is_empty()

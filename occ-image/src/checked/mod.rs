@@ -21,24 +21,10 @@ use self::bounds::{Bounds, REGISTERS};
 use self::sites::Sites;
 use self::straight::Straight;
 use crate::ir::{AccessKind, Kernel, Op, Reachable};
-use crate::ptx::{Module, Space};
+use crate::ptx::Space;
 use crate::rewrite::Rewriter;
 pub use crate::rewrite::{Cell, TABLE, Unsupported, VariableSize};
-use crate::values::{Given, Values};
-
-/// Reads the entry `symbol`, and makes its [`copy`].
-pub fn rewrite(
-    module: &Module,
-    symbol: &str,
-    setting: &Setting,
-    variable_size: VariableSize<'_>,
-) -> Result<Checked, Unsupported> {
-    let unreadable = |why: crate::ir::Unreadable| Unsupported(why.to_string());
-    let reachable = Reachable::parse(module, symbol).map_err(unreadable)?;
-    let kernel = Kernel::lower(&reachable).map_err(unreadable)?;
-    let values = Values::analyse(&kernel, &Given::default());
-    copy(&reachable, &kernel, &values, setting, variable_size)
-}
+use crate::values::Values;
 
 /// The checked copy of an entry, for the launches of which `values` holds.
 pub fn copy(

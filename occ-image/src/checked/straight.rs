@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::bounds::{Bounds, MAX_INLINE_REGIONS, Pointer};
-use super::groups::{Early, Groups, Index, Indices, Sum, Term};
+use super::groups::{Early, Groups, Index, Indices, Sum, Summand};
 use super::guard::guard_each;
 use super::lookahead::{Known, Lookahead};
 use super::sites::Sites;
@@ -324,11 +324,11 @@ impl<'b> Straight<'b> {
             if is_counter(term) {
                 constant = constant.wrapping_add(moved);
             } else if is_multiple && trip > 0 {
-                sum.insert(Term::Step(term), moved);
+                sum.insert(Summand::Step(term), moved);
             } else if !is_fixed(term) {
                 later = trip;
             }
-            sum.insert(Term::Value(term, later), times);
+            sum.insert(Summand::Value(term, later), times);
         }
         (constant, sum)
     }

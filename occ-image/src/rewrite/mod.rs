@@ -142,3 +142,43 @@ impl<'r> Rewriter<'r> {
         body.write(out);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::values::Given;
+
+    #[test]
+    fn the_edits_of_one_pass_apply_in_the_versions_of_another() {
+        let module = Module::parse(
+            b".version 8.0 .target sm_90 .address_size 64
+              .entry k() { .reg .pred p; .loc 1 7 0\n @!p nanosleep.u32 1; ret; }",
+        )
+        .unwrap();
+        let reachable = Reachable::parse(&module, "k").unwrap();
+        let kernel = Kernel::lower(&reachable).unwrap();
+        let values = Values::analyse(&kernel, &Given::default());
+        let mut rewriter = Rewriter::new(&reachable, &kernel, &values, &|_| None).unwrap();
+        let edit = |edits: &mut Edits, name| {
+            let edit = edits.at(0);
+            edit.before += &format!("before_{name};");
+            edit.predicates.push(name);
+            edit.after += &format!("after_{name};");
+        };
+        let mut each = vec![Version::default(), Version::default()];
+        edit(&mut each[1].edits, "b");
+        let edits = &mut rewriter.bodies[0].edits;
+        edits.versions.insert(0, Versions { end: 1, each });
+        edit(edits, "a");
+
+        let expected = "
+            { .loc 1 7 0 before_a; not.pred %occ_guard, p; and.pred %occ_guard, %occ_guard, a;
+              @%occ_guard nanosleep.u32 1; after_a; }
+            { .loc 1 7 0 before_a; before_b; not.pred %occ_guard, p; and.pred %occ_guard, %occ_guard, a;
+              and.pred %occ_guard, %occ_guard, b; @%occ_guard nanosleep.u32 1; after_b; after_a; }
+            ret; }";
+        let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+        let ptx = rewriter.finish().ptx;
+        assert!(squeezed(&ptx).ends_with(&squeezed(expected)), "{ptx}");
+    }
+}

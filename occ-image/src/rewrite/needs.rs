@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::VariableSize;
-use crate::ir::{Callee, Kernel, Op, Reachable, Source};
+use crate::ir::{Callee, Kernel, Op, Reachable, Source, Unreadable};
 use crate::ptx::{ItemKind, Operand, Space};
 use crate::values::{Origin, Values};
 
@@ -11,6 +11,12 @@ use crate::values::{Origin, Values};
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Unsupported(pub String);
+
+impl From<Unreadable> for Unsupported {
+    fn from(why: Unreadable) -> Self {
+        Self(why.to_string())
+    }
+}
 
 fn refuse<T>(reason: impl Into<String>) -> Result<T, Unsupported> {
     Err(Unsupported(reason.into()))

@@ -4,8 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use occ_image::body::{Answer, Facts};
-use occ_image::checked::{Checked, Place, Setting, Unsupported, rewrite};
+use occ_image::checked::{Checked, Place, Setting, Unsupported, VariableSize, copy};
+use occ_image::ir::{Kernel, Reachable};
 use occ_image::ptx::{ItemKind, Module};
+use occ_image::values::{Given, Values};
 
 /// The PTX files of the samples and examples, or those in the folder `OCC_SAMPLES`.
 pub fn files() -> Vec<(PathBuf, Module)> {
@@ -53,6 +55,18 @@ pub fn setting(module: &Module, entry: &str) -> Setting {
         numbers,
         ..Setting::default()
     }
+}
+
+pub fn rewrite(
+    module: &Module,
+    entry: &str,
+    setting: &Setting,
+    variable_size: VariableSize<'_>,
+) -> Result<Checked, Unsupported> {
+    let reachable = Reachable::parse(module, entry)?;
+    let kernel = Kernel::lower(&reachable)?;
+    let values = Values::analyse(&kernel, &Given::default());
+    copy(&reachable, &kernel, &values, setting, variable_size)
 }
 
 /// Rewrites an entry as if the driver found every variable.

@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::{env, fs};
 
-use occ_image::checked::{Region, Report, Stray, rewrite};
+use occ_image::checked::{Region, Report, Stray};
 use occ_image::ptx::Module;
 
-use crate::samples::{checked, module, setting};
+use crate::samples::{checked, module, rewrite, setting};
 
 crate::tests![
     copies_match_their_snapshots,

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak, atomic::Ordering};
 
 use cudarc::driver::CudaStream;
-use occ_image::{Entry, Param, body::Facts};
+use occ_image::{Entry, Param, body::Facts, reading::Reading};
 
 use super::{handle::DriverModule, image::ReadImage};
 use crate::{
@@ -26,7 +26,9 @@ pub(crate) struct LoadedFunction {
     pub image: Option<Arc<ReadImage>>,
     /// Its header, if occ can read that.
     pub entry: Option<Entry>,
-    /// What its body shows, if that is PTX.
+    /// Its body, if that is PTX. Its copies are made from this.
+    pub reading: Option<Reading>,
+    /// What that shows.
     pub facts: Option<Facts>,
     /// The parameters as the driver states them.
     params: Option<Vec<Param>>,
@@ -53,7 +55,9 @@ impl LoadedFunction {
             .as_ref()
             .map_or_else(|| symbol.clone(), Entry::display_name);
         let mut compiled = Compiled::new(name, raw.resources()?, entry.as_ref());
-        let facts = (image.as_ref()).and_then(|image| compiled.read_body(image.ptx()?, &symbol));
+        let ptx = image.as_ref().and_then(|image| image.ptx_shared());
+        let reading = ptx.map(|ptx| Reading::new(ptx.clone(), &symbol));
+        let facts = reading.as_ref().and_then(|it| compiled.read_body(it));
         if device.is_hopper_or_later() {
             compiled.cluster = compiled.cluster.or(raw.compiled_cluster()?);
             compiled.needs_cluster |= raw.needs_cluster()?;
@@ -63,6 +67,7 @@ impl LoadedFunction {
         }
         Ok(Self {
             facts,
+            reading,
             id: next_id(),
             raw,
             symbol,

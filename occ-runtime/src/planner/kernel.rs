@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use occ_image::{
-    body::{self, Facts},
-    ir::Kernel,
-    values::{Given, Values},
+    body::{Answer, Facts},
+    reading::Reading,
     workload::Workload,
 };
 
@@ -69,16 +68,11 @@ impl Compiled {
         }
     }
 
-    /// Reads the entry's PTX: adds what that shows of its shapes, and gives its facts.
-    pub fn read_body(&mut self, module: &body::Module, symbol: &str) -> Option<Facts> {
-        let Ok(kernel) = Kernel::read(module, symbol) else {
-            return Facts::unknown(module, symbol);
-        };
-        let values = Values::analyse(&kernel, &Given::default());
-        let facts = Facts::of(module, &kernel, &values);
-        self.workload = Workload::estimate(&kernel, &values).map(Arc::new);
-        self.suits_any_grid =
-            facts.strides == body::Answer::Yes && body::suits_any_grid(&kernel, &values);
+    /// Adds what the entry's PTX shows of its shapes, and gives its facts.
+    pub fn read_body(&mut self, reading: &Reading) -> Option<Facts> {
+        let facts = reading.facts()?;
+        self.workload = reading.workload().map(Arc::new);
+        self.suits_any_grid = facts.strides == Answer::Yes && reading.suits_any_grid();
         Some(facts)
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use occ_image::{Format, Image, body};
+use occ_image::{Format, Image, body, reading::Reading};
 
 use super::{request::Request, review::review};
 use crate::{
@@ -106,13 +106,14 @@ impl Preview {
         let ptx = request.source.bytes().and_then(|bytes| {
             let arch = self.device.arch;
             let member = occ_image::built::ptx_of(bytes, Some((arch.major(), arch.minor())));
-            body::Module::parse(member.as_deref().unwrap_or(bytes))
+            body::Module::parse(member.as_deref().unwrap_or(bytes)).map(std::sync::Arc::new)
         });
-        let facts = (ptx.as_ref()).and_then(|ptx| compiled.read_body(ptx, &entry.name));
+        let reading = (ptx.clone()).map(|ptx| Reading::new(ptx, &entry.name));
+        let facts = reading.and_then(|reading| compiled.read_body(&reading));
         let remedies = review(
             request,
             Some(entry),
-            ptx.as_ref(),
+            ptx.as_deref(),
             facts.as_ref(),
             &mut compiled,
         )?;

@@ -9,7 +9,7 @@ use std::{
 use cudarc::driver::CudaContext;
 use occ_image::{
     Loadable,
-    checked::{Checked, REPORT, Region, Setting, TABLE, rewrite},
+    checked::{Checked, REPORT, Region, Setting, TABLE},
     ptx::Space,
 };
 
@@ -48,10 +48,10 @@ impl LoadedCopy {
         setting: &Setting,
         ctx: &Arc<CudaContext>,
     ) -> Result<Self, String> {
-        let Some(image) = &function.image else {
+        if function.image.is_none() {
             return Err("cudarc loaded it, so occ does not have its PTX".to_owned());
-        };
-        let ptx = image.ptx().ok_or("its image is not PTX")?;
+        }
+        let reading = function.reading.as_ref().ok_or("its image is not PTX")?;
         let failed = |fault: Fault| format!("{} failed: {}", fault.action, describe(fault.source));
         let find = |module: &RawModule, name: &str| {
             // SAFETY: both modules are loaded in the current context.
@@ -60,8 +60,7 @@ impl LoadedCopy {
 
         let original = RawModule::of(function.raw).map_err(failed)?;
         let size = |name: &str| Some(find(&original, name)?.1);
-        let mut checked =
-            rewrite(ptx, &function.symbol, setting, &size).map_err(|reason| reason.0)?;
+        let mut checked = reading.checked(setting, &size).map_err(|reason| reason.0)?;
         let text = std::mem::take(&mut checked.ptx);
         let text = Loadable::new(text.as_bytes()).map_err(|error| error.to_string())?;
         let context = (
