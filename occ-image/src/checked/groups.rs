@@ -9,15 +9,9 @@ use super::sites::Sites;
 use crate::rewrite::emit;
 use crate::values::{Expr, Exprs};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Summand {
-    /// An expression, so many trips of a loop later.
-    Value(Expr, u8),
-    /// What each trip adds to an expression.
-    Step(Expr),
-}
-
-/// Terms with their factors.
+/// The product of some expressions, so many trips of a loop later.
+type Summand = (Vec<Expr>, u8);
+/// Each with its coefficient.
 pub(super) type Sum = BTreeMap<Summand, i64>;
 
 /// A term that is a 32-bit operand, widened as the type `s32` or `u32`.
@@ -142,8 +136,8 @@ fn find_strides(peers: &mut [Group]) {
         for first in 0..middle {
             let mut next = Sum::new();
             for (at, factor) in [(middle, 2_i64), (first, -1)] {
-                for (&term, &times) in &peers[at].first.sum {
-                    let total = next.entry(term).or_default();
+                for (term, &times) in &peers[at].first.sum {
+                    let total = next.entry(term.clone()).or_default();
                     *total = total.wrapping_add(factor.wrapping_mul(times));
                 }
             }
@@ -162,8 +156,11 @@ fn find_phases(peers: &mut [Group], exprs: &Exprs) {
     for group in peers {
         let widest = group.accesses.iter().map(|it| it.1).max().unwrap_or(1);
         let mut phase = group.first.sum.clone();
-        phase.retain(|&(Summand::Value(term, _) | Summand::Step(term)), times| {
-            u32::from(exprs.trailing_zeros(term)) + times.trailing_zeros() < widest.ilog2()
+        phase.retain(|(factors, _), times| {
+            let zeros = factors
+                .iter()
+                .map(|&it| u32::from(exprs.trailing_zeros(it)));
+            zeros.sum::<u32>() + times.trailing_zeros() < widest.ilog2()
         });
         let is_aligned = phase.is_empty()
             && (group.accesses.iter()).all(|&(offset, bytes, _)| offset % i64::from(bytes) == 0);

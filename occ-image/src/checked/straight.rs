@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::bounds::{Bounds, MAX_INLINE_REGIONS, Pointer};
-use super::groups::{Early, Groups, Index, Indices, Sum, Summand};
+use super::groups::{Early, Groups, Index, Indices, Sum};
 use super::guard::guard_each;
 use super::lookahead::{Known, Lookahead};
 use super::sites::Sites;
@@ -267,13 +267,14 @@ impl<'b> Straight<'b> {
             && let (Op::Convert(from), 8) = (self.kernel[value].op, self.kernel[value].ty.size)
             && let (Some(32), Some(known)) = (self.body.bits(index), lookahead.get(index))
             && let (0, sum) = self.sum(self.values.of(value), trip)
-            && let [(term, 1)] = Vec::from_iter(sum)[..]
+            && let [(term, 1)] = &Vec::from_iter(sum)[..]
         {
             let ty = if from.class == Class::Signed {
                 "s32"
             } else {
                 "u32"
             };
+            let term = term.clone();
             indices.push(Index { term, known, ty });
         }
         lookahead.pass(statement, freedom == Freedom::Repeatable);
@@ -311,25 +312,30 @@ impl<'b> Straight<'b> {
         let exprs = self.values.exprs();
         let ((mut constant, terms), mut sum) = (exprs.terms(expr), Sum::new());
         let own = self.kernel.loop_at(self.block);
-        for (term, times) in terms {
-            let is_fixed = |it: Expr| exprs.is_known_before(it, self.block);
-            let is_counter = |it: Expr| own.is_some_and(|own| self.is_iteration(it, own));
-            let is_multiple = match exprs.node(term) {
-                Node::Product(factors) => {
-                    matches!(Vec::from_iter(factors.iter().filter(|&&it| !is_fixed(it)))[..], [&it] if is_counter(it))
-                }
-                _ => false,
+        let mut add = |factors: Vec<Expr>, trip: u8, times: i64| {
+            let total = match factors.is_empty() {
+                true => &mut constant,
+                false => sum.entry((factors, trip)).or_default(),
             };
-            let (moved, mut later) = (times.wrapping_mul(trip.into()), 0);
-            if is_counter(term) {
-                constant = constant.wrapping_add(moved);
-            } else if is_multiple && trip > 0 {
-                sum.insert(Summand::Step(term), moved);
-            } else if !is_fixed(term) {
-                later = trip;
+            *total = total.wrapping_add(times);
+        };
+        for (term, times) in terms {
+            let factors = match exprs.node(term) {
+                Node::Product(factors) => factors.clone(),
+                _ => vec![term],
+            };
+            let (fixed, changing): (Vec<_>, Vec<_>) =
+                (factors.iter()).partition(|&&it| exprs.is_known_before(it, self.block));
+            match changing[..] {
+                [] => add(factors, 0, times),
+                [only] if own.is_some_and(|own| self.is_iteration(only, own)) => {
+                    add(factors, 0, times);
+                    add(fixed, 0, times.wrapping_mul(trip.into()));
+                }
+                _ => add(factors, trip, times),
             }
-            sum.insert(Summand::Value(term, later), times);
         }
+        sum.retain(|_, times| *times != 0);
         (constant, sum)
     }
 
