@@ -1,6 +1,6 @@
 //! Lays out a struct by the rules of C.
 
-use occ_image::built::{Declarations, Field, Struct, Type};
+use occ_image::built::{Declarations, Field, SourceType, Struct};
 
 use crate::declarations::specifiers::{Attributes, vector};
 
@@ -12,7 +12,7 @@ const BASE: &str = "__b_";
 #[derive(Clone, Debug)]
 pub(crate) struct Declared {
     pub name: Option<String>,
-    pub ty: Type,
+    pub ty: SourceType,
     pub is_const: bool,
     pub attributes: Attributes,
 }
@@ -65,7 +65,7 @@ fn source_fields(
         let inlined = |base: &&str| rest.strip_prefix(base)?.strip_prefix('_');
         match (bases.iter().find_map(inlined), &ty) {
             (Some(field), _) => name = field,
-            (None, Type::Struct(base)) => {
+            (None, SourceType::Struct(base)) => {
                 let moved = |field: &Field| Field {
                     offset: offset + field.offset,
                     ..field.clone()

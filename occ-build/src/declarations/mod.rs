@@ -2,7 +2,7 @@
 //!
 //! That C falls out of the one compilation that makes the PTX, whereas debug information would take a second. Its
 //! templates are instantiated, its names mangled and its classes plain structs. Whatever is not understood becomes
-//! [`Type::Unknown`], as does a parameter whose size differs from the PTX's.
+//! [`SourceType::Unknown`], as does a parameter whose size differs from the PTX's.
 
 mod layout;
 mod scope;
@@ -11,7 +11,7 @@ mod tokens;
 
 use occ_image::Image;
 use occ_image::body::{ItemKind, Module};
-use occ_image::built::{Declaration, Declarations, Type};
+use occ_image::built::{Declaration, Declarations, SourceType};
 
 /// The C spells `__int128` as `long long`, so with `uses_int128` neither is trusted.
 pub(crate) fn read(device_c: &str, ptx: &str, uses_int128: bool) -> Declarations {
@@ -30,7 +30,7 @@ pub(crate) fn read(device_c: &str, ptx: &str, uses_int128: bool) -> Declarations
         let mut params = params.clone();
         for (param, in_ptx) in params.iter_mut().zip(&entry.params) {
             if (all.size_and_align(&param.ty)).is_some_and(|(size, _)| size != in_ptx.size) {
-                param.ty = Type::Unknown;
+                param.ty = SourceType::Unknown;
             }
             keep_structs(&param.ty, &all, &mut kept);
         }
@@ -56,12 +56,12 @@ pub(crate) fn read(device_c: &str, ptx: &str, uses_int128: bool) -> Declarations
 }
 
 /// Copies the structs that `ty` reaches.
-fn keep_structs(ty: &Type, all: &Declarations, kept: &mut Declarations) {
+fn keep_structs(ty: &SourceType, all: &Declarations, kept: &mut Declarations) {
     match ty {
-        Type::Pointer { to: inner, .. } | Type::Array { of: inner, .. } => {
+        SourceType::Pointer { to: inner, .. } | SourceType::Array { of: inner, .. } => {
             keep_structs(inner, all, kept);
         }
-        Type::Struct(name) if !kept.structs.contains_key(name) => {
+        SourceType::Struct(name) if !kept.structs.contains_key(name) => {
             if let Some(layout) = all.structs.get(name) {
                 kept.structs.insert(name.clone(), layout.clone());
                 for field in &layout.fields {

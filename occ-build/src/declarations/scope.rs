@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use occ_image::built::{Declaration, Declarations, Parameter, Type};
+use occ_image::built::{Declaration, Declarations, Parameter, SourceType};
 
 use crate::declarations::layout::{self, Declared, Definition};
 use crate::declarations::specifiers::{Attributes, arithmetic, is_arithmetic};
@@ -16,7 +16,7 @@ const AS_BASE: &str = "__SO__";
 struct Scope<'a> {
     found: Declarations,
     typedefs: HashMap<String, Declared>,
-    enums: HashMap<&'a str, Type>,
+    enums: HashMap<&'a str, SourceType>,
     bases: Vec<&'a str>,
     pack: Option<usize>,
     anonymous: usize,
@@ -75,7 +75,8 @@ impl<'a> Scope<'a> {
         if !matches!(list, [] | [Word("void")]) {
             for tokens in list.split(|token| *token == Mark(b',')) {
                 let declared = self.declaration(tokens);
-                let (name, ty) = declared.map_or((None, Type::Unknown), |it| (it.name, it.ty));
+                let (name, ty) =
+                    declared.map_or((None, SourceType::Unknown), |it| (it.name, it.ty));
                 // The front end makes up such names for unnamed parameters and those of a pack.
                 let name = name.filter(|name| !name.starts_with("__"));
                 params.push(Parameter { name, ty });
@@ -116,7 +117,7 @@ impl<'a> Scope<'a> {
             rest = &rest[used..];
         }
         let ty = match named {
-            _ if attributes.unknown => Type::Unknown,
+            _ if attributes.unknown => SourceType::Unknown,
             Some(ty) if words.is_empty() => ty,
             None if !words.is_empty() => arithmetic(&words, self.uses_int128),
             _ => return None,
@@ -131,9 +132,9 @@ impl<'a> Scope<'a> {
     }
 
     /// The type that `name` stands for, and whether it is `const`.
-    fn typedef(&mut self, name: &str, attributes: &mut Attributes) -> (Type, bool) {
+    fn typedef(&mut self, name: &str, attributes: &mut Attributes) -> (SourceType, bool) {
         let ty = match (name, self.typedefs.get(name)) {
-            ("__nv_bool" | "_Bool", _) => Type::Bool,
+            ("__nv_bool" | "_Bool", _) => SourceType::Bool,
             // Whether such an alignment holds depends on the declarator, and it may also lower the natural one.
             (_, Some(known))
                 if known.attributes.align.is_some() || known.attributes.from_aligned_typedef =>
@@ -143,7 +144,7 @@ impl<'a> Scope<'a> {
             }
             (_, Some(known)) => return (known.ty.clone(), known.is_const),
             _ if layout::of_vector(name, &self.found).is_some() => self.aggregate_named(name),
-            _ => Type::Unknown,
+            _ => SourceType::Unknown,
         };
         (ty, false)
     }
@@ -153,18 +154,18 @@ impl<'a> Scope<'a> {
         tag: Option<&'a str>,
         body: Option<&[Token]>,
         attributes: Attributes,
-    ) -> Type {
+    ) -> SourceType {
         let Some(body) = body else {
             let known = tag.and_then(|tag| self.enums.get(tag));
-            return known.cloned().unwrap_or(Type::Unknown);
+            return known.cloned().unwrap_or(SourceType::Unknown);
         };
         let is_wide = body
             .chunks(1)
             .filter_map(number)
             .any(|it| it >> 16 >> 16 > 0);
         let ty = match is_wide || attributes.packed {
-            true => Type::Unknown,
-            false => Type::Enum,
+            true => SourceType::Unknown,
+            false => SourceType::Enum,
         };
         self.enums.extend(tag.map(|tag| (tag, ty.clone())));
         ty
@@ -176,7 +177,7 @@ impl<'a> Scope<'a> {
         tag: Option<&'a str>,
         body: Option<&[Token<'a>]>,
         attributes: Attributes,
-    ) -> Type {
+    ) -> SourceType {
         let name = tag.map(cpp_name).unwrap_or_else(|| {
             self.anonymous += 1;
             format!("(anonymous {})", self.anonymous)
@@ -203,14 +204,14 @@ impl<'a> Scope<'a> {
             definition.lay_out(&self.found, &self.bases)
         });
         (self.found.structs).extend(layout.map(|layout| (name.clone(), layout)));
-        Type::Struct(name)
+        SourceType::Struct(name)
     }
 
-    fn aggregate_named(&mut self, name: &str) -> Type {
+    fn aggregate_named(&mut self, name: &str) -> SourceType {
         if let Some(layout) = layout::of_vector(name, &self.found) {
             self.found.structs.insert(name.to_owned(), layout);
         }
-        Type::Struct(name.to_owned())
+        SourceType::Struct(name.to_owned())
     }
 }
 
@@ -224,7 +225,7 @@ fn declarator(mut declared: Declared, tokens: &[&Token]) -> Option<Declared> {
             return declarator(declared, &Vec::from_iter(name));
         }
         [Mark(b'*'), rest @ ..] => {
-            declared.ty = Type::Pointer {
+            declared.ty = SourceType::Pointer {
                 to: Box::new(declared.ty),
                 is_const: std::mem::take(&mut declared.is_const),
             };
@@ -235,7 +236,7 @@ fn declarator(mut declared: Declared, tokens: &[&Token]) -> Option<Declared> {
             return declarator(declared, rest);
         }
         [rest @ .., Group(b'[', len)] => {
-            declared.ty = number(len).map_or(Type::Unknown, |len| Type::Array {
+            declared.ty = number(len).map_or(SourceType::Unknown, |len| SourceType::Array {
                 of: Box::new(declared.ty),
                 len,
             });
@@ -243,7 +244,7 @@ fn declarator(mut declared: Declared, tokens: &[&Token]) -> Option<Declared> {
         }
         [Group(b'(', inner)] => return declarator(declared, &Attributes::extract(inner).1),
         [rest @ .., Group(b'(', _)] => {
-            (declared.ty, declared.is_const) = (Type::Unknown, false);
+            (declared.ty, declared.is_const) = (SourceType::Unknown, false);
             return declarator(declared, rest);
         }
         _ => return None,

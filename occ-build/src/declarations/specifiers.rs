@@ -2,7 +2,7 @@
 
 use std::ffi::c_long;
 
-use occ_image::built::Type;
+use occ_image::built::SourceType;
 
 use crate::declarations::tokens::{Token, number};
 
@@ -63,19 +63,19 @@ pub(crate) fn is_arithmetic(word: &str) -> bool {
 }
 
 /// The type that words such as `unsigned long` name. Device code has the sizes of the host that compiles it.
-pub(crate) fn arithmetic(words: &[&str], uses_int128: bool) -> Type {
+pub(crate) fn arithmetic(words: &[&str], uses_int128: bool) -> SourceType {
     let count = |word| words.iter().filter(|it| **it == word).count();
     let has = |word| count(word) > 0;
-    let int = |size| Type::int(size, !has("unsigned"));
+    let int = |size| SourceType::int(size, !has("unsigned"));
     match words {
-        ["void"] => Type::Void,
-        ["char"] => Type::Char,
-        ["float"] => Type::Float { size: 4 },
-        ["double"] => Type::Float { size: 8 },
-        _ if has("double") || has("float") => Type::Unknown,
+        ["void"] => SourceType::Void,
+        ["char"] => SourceType::Char,
+        ["float"] => SourceType::Float { size: 4 },
+        ["double"] => SourceType::Float { size: 8 },
+        _ if has("double") || has("float") => SourceType::Unknown,
         _ if has("char") => int(1),
         _ if has("short") => int(2),
-        _ if count("long") > 1 && uses_int128 => Type::Unknown,
+        _ if count("long") > 1 && uses_int128 => SourceType::Unknown,
         _ if count("long") > 1 || has("__int64") => int(8),
         _ if has("long") => int(size_of::<c_long>()),
         _ => int(4),
@@ -83,18 +83,18 @@ pub(crate) fn arithmetic(words: &[&str], uses_int128: bool) -> Type {
 }
 
 /// The element, length and alignment of one of CUDA's vector types, such as `float4`, which the C does not define.
-pub(crate) fn vector(name: &str) -> Option<(Type, usize, usize)> {
+pub(crate) fn vector(name: &str) -> Option<(SourceType, usize, usize)> {
     let (name, stated) = match name.split_once('_') {
         Some((name, align)) => (name, Some(align.strip_suffix('a')?.parse().ok()?)),
         None => (name, None),
     };
     let (element, len) = name.split_at_checked(name.len().checked_sub(1)?)?;
     let len = len.parse().ok().filter(|len| (1..=4).contains(len))?;
-    let int = |size| (Type::int(size, !element.starts_with('u')), size);
+    let int = |size| (SourceType::int(size, !element.starts_with('u')), size);
     let (element, size) = match element {
-        "float" => (Type::Float { size: 4 }, 4),
-        "double" => (Type::Float { size: 8 }, 8),
-        "dim" if len == 3 => (Type::int(4, false), 4),
+        "float" => (SourceType::Float { size: 4 }, 4),
+        "double" => (SourceType::Float { size: 8 }, 8),
+        "dim" if len == 3 => (SourceType::int(4, false), 4),
         "char" | "uchar" => int(1),
         "short" | "ushort" => int(2),
         "int" | "uint" => int(4),

@@ -20,14 +20,14 @@ pub fn refine(choices: &mut [Choice], entry: &Entry, facts: &Facts) {
             Some(Choice::exact(rust_type(declarations, ty, place)?, size))
         };
         let refined = match &param.ty {
-            built::Type::Pointer { to, is_const } => {
+            built::SourceType::Pointer { to, is_const } => {
                 let guessed = || choice.written.map(|_| choice.clone());
                 let doubt = match **to {
-                    built::Type::Unknown => "the element type".to_owned(),
+                    built::SourceType::Unknown => "the element type".to_owned(),
                     _ => format!("the element type; it points to `{to}`"),
                 };
                 let element = match to.element() {
-                    built::Type::Pointer { .. } => Some(
+                    built::SourceType::Pointer { .. } => Some(
                         Choice::unsigned(ADDRESS_BYTES)
                             .doubt(format!("each element is a device address: `{to}`")),
                     ),
@@ -56,7 +56,11 @@ pub enum Place {
 }
 
 /// `None` for a union, a packed struct, and a type that is not known.
-pub fn rust_type(declarations: &Declarations, ty: &built::Type, place: Place) -> Option<Type> {
+pub fn rust_type(
+    declarations: &Declarations,
+    ty: &built::SourceType,
+    place: Place,
+) -> Option<Type> {
     /// Far more types than any parameter is made of.
     const MOST: usize = 4096;
     Translation {
@@ -72,25 +76,25 @@ struct Translation<'a> {
 }
 
 impl Translation<'_> {
-    fn of(&mut self, ty: &built::Type, place: Place, depth: usize) -> Option<Type> {
+    fn of(&mut self, ty: &built::SourceType, place: Place, depth: usize) -> Option<Type> {
         self.left = self.left.checked_sub(1).filter(|_| depth < MAX_NESTING)?;
         Some(match (ty, source_element(ty)) {
-            (built::Type::Bool, _) => Type::Bool,
+            (built::SourceType::Bool, _) => Type::Bool,
             (_, Some(element)) => Type::Number(element),
-            (built::Type::Pointer { .. }, _) if place == Place::Memory => {
+            (built::SourceType::Pointer { .. }, _) if place == Place::Memory => {
                 Choice::unsigned(ADDRESS_BYTES).ty
             }
-            (built::Type::Pointer { to, is_const }, _) => {
+            (built::SourceType::Pointer { to, is_const }, _) => {
                 let element = self.of(to.element(), Place::Memory, depth + 1);
                 Type::Buffer(
                     Box::new(element.unwrap_or(Choice::unsigned(1).ty)),
                     !is_const,
                 )
             }
-            (built::Type::Array { of, len }, _) => {
+            (built::SourceType::Array { of, len }, _) => {
                 Type::Array(Box::new(self.of(of, place, depth + 1)?), *len)
             }
-            (built::Type::Struct(name), _) => {
+            (built::SourceType::Struct(name), _) => {
                 Type::Fields(Rc::new(self.fields(name, place, depth)?))
             }
             _ => return None,

@@ -1,7 +1,7 @@
 //! Finds parameters and fields that have the source's names in another order.
 
 use super::binding::Slot;
-use crate::built::{Declarations, MAX_NESTING, Type};
+use crate::built::{Declarations, MAX_NESTING, SourceType};
 use crate::entry::Entry;
 
 /// The first position of some names in `given` that have traded places, when compared with `source`.
@@ -110,14 +110,16 @@ impl<'a> SourceStruct<'a> {
         let params = declarations.params(entry).iter().enumerate();
         let mut pending: Vec<_> = params
             .map(|(param, declared)| match &declared.ty {
-                Type::Pointer { to, .. } => (param, Vec::new(), &**to),
+                SourceType::Pointer { to, .. } => (param, Vec::new(), &**to),
                 ty => (param, Vec::new(), ty),
             })
             .rev()
             .collect();
         let (mut found, mut visited) = (Vec::new(), 0);
         while let Some((param, path, ty)) = pending.pop() {
-            let Type::Struct(name) = ty else { continue };
+            let SourceType::Struct(name) = ty else {
+                continue;
+            };
             let layout = declarations.structs.get(name);
             let Some(layout) = layout.filter(|it| !it.is_union && path.len() < MAX_NESTING) else {
                 continue;

@@ -4,7 +4,7 @@ use super::binding::Slot;
 use super::element::{Element, ElementClass, Expected};
 use super::facts::{Answer, Facts, Line, Usage};
 use super::symbol::{CppType, cpp_element, parameter_types};
-use crate::built::Type;
+use crate::built::SourceType;
 use crate::entry::Entry;
 
 /// What the image shows of the type of each slot. Only a slot's `param` and `offset` count.
@@ -21,7 +21,11 @@ pub fn expected(entry: &Entry, facts: Option<&Facts>, slots: &[Slot<'_>]) -> Vec
     slots.iter().map(of).collect()
 }
 
-fn source_type<'f>(entry: &Entry, facts: Option<&'f Facts>, slot: &Slot<'_>) -> Option<&'f Type> {
+fn source_type<'f>(
+    entry: &Entry,
+    facts: Option<&'f Facts>,
+    slot: &Slot<'_>,
+) -> Option<&'f SourceType> {
     let declarations = &facts?.declarations;
     let ty = &declarations.params(entry).get(slot.param)?.ty;
     slot.offset
@@ -29,33 +33,33 @@ fn source_type<'f>(entry: &Entry, facts: Option<&'f Facts>, slot: &Slot<'_>) -> 
 }
 
 /// The number that a type of the source stands for. `char` and enumerations count as signed.
-pub fn source_element(ty: &Type) -> Option<Element> {
+pub fn source_element(ty: &SourceType) -> Option<Element> {
     let (class, size) = match *ty {
-        Type::Bool => (ElementClass::Unsigned, 1),
-        Type::Char => (ElementClass::Signed, 1),
-        Type::Enum => (ElementClass::Signed, 4),
-        Type::Int { size, signed: true } => (ElementClass::Signed, size),
-        Type::Int { size, .. } => (ElementClass::Unsigned, size),
-        Type::Float { size } => (ElementClass::Float, size),
-        Type::Struct(ref name) => return cpp_element(name),
+        SourceType::Bool => (ElementClass::Unsigned, 1),
+        SourceType::Char => (ElementClass::Signed, 1),
+        SourceType::Enum => (ElementClass::Signed, 4),
+        SourceType::Int { size, signed: true } => (ElementClass::Signed, size),
+        SourceType::Int { size, .. } => (ElementClass::Unsigned, size),
+        SourceType::Float { size } => (ElementClass::Float, size),
+        SourceType::Struct(ref name) => return cpp_element(name),
         _ => return None,
     };
     Some(Element { class, size })
 }
 
-fn by_source(ty: &Type, usage: Option<&Usage>) -> Option<Expected> {
-    let Type::Pointer { to, .. } = ty else {
+fn by_source(ty: &SourceType, usage: Option<&Usage>) -> Option<Expected> {
+    let SourceType::Pointer { to, .. } = ty else {
         return Some(match (ty, source_element(ty)?) {
-            (Type::Int { size: 8, .. }, _) if usage.is_none_or(may_be_address) => {
+            (SourceType::Int { size: 8, .. }, _) if usage.is_none_or(may_be_address) => {
                 Expected::Anything
             }
-            (Type::Int { .. }, element) => Expected::ExactNumber(element),
+            (SourceType::Int { .. }, element) => Expected::ExactNumber(element),
             (_, element) => Expected::Number(Some(element)),
         });
     };
     Some(match (to.element(), source_element(to.element())) {
-        (Type::Unknown, _) => return None,
-        (Type::Int { .. }, Some(element)) => Expected::ExactPointer(element),
+        (SourceType::Unknown, _) => return None,
+        (SourceType::Int { .. }, Some(element)) => Expected::ExactPointer(element),
         (_, Some(element)) => Expected::Declared(element),
         (other, None) => pointer_to(&other.to_string(), usage),
     })

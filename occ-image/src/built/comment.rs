@@ -7,7 +7,7 @@
 //! `kernel`, `struct` or `union` line above it.
 
 use crate::built::declarations::{Declarations, Field, Parameter, Struct};
-use crate::built::types::Type;
+use crate::built::types::SourceType;
 
 /// Crates ship images, so a change to the lines needs a new number, and the old ones must still be read.
 const START: &str = "// occ declarations 1 for sm_";
@@ -68,9 +68,11 @@ impl Declarations {
             }
             ["param", name, ty] => kernels.get_mut(*owner)?.params.push(Parameter {
                 name: named(name),
-                ty: Type::decode(ty)?,
+                ty: SourceType::decode(ty)?,
             }),
-            ["variable", symbol, ty] => _ = variables.insert(symbol.to_owned(), Type::decode(ty)?),
+            ["variable", symbol, ty] => {
+                _ = variables.insert(symbol.to_owned(), SourceType::decode(ty)?)
+            }
             [keyword @ ("struct" | "union"), name, size, align] => {
                 *owner = name;
                 let layout = Struct {
@@ -84,7 +86,7 @@ impl Declarations {
             ["field", name, offset, ty] => structs.get_mut(*owner)?.fields.push(Field {
                 name: named(name),
                 offset: offset.parse().ok()?,
-                ty: Type::decode(ty)?,
+                ty: SourceType::decode(ty)?,
             }),
             _ => return None,
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::built::types::Type;
+use crate::built::types::SourceType;
 use crate::entry::Entry;
 
 /// The deepest nesting of structs that is followed, so that a damaged image cannot cause an endless descent.
@@ -14,8 +14,8 @@ pub struct Declarations {
     /// By the symbol of the entry. Each instance of a template has its own.
     pub kernels: BTreeMap<String, Declaration>,
     /// The types of `__constant__` and `__device__` variables, by their symbols.
-    pub variables: BTreeMap<String, Type>,
-    /// By the name in [`Type::Struct`]. A struct is missing if its layout is not certain, or device code never needs it.
+    pub variables: BTreeMap<String, SourceType>,
+    /// By the name in [`SourceType::Struct`]. A struct is missing if its layout is not certain, or device code never needs it.
     pub structs: BTreeMap<String, Struct>,
 }
 
@@ -32,7 +32,7 @@ pub struct Parameter {
     /// `None` if it has no name, or comes from a parameter pack.
     pub name: Option<String>,
     /// Its type.
-    pub ty: Type,
+    pub ty: SourceType,
 }
 
 /// The layout of a struct, class or union, in bytes.
@@ -56,7 +56,7 @@ pub struct Field {
     /// Bytes from the start of the struct.
     pub offset: usize,
     /// Its type.
-    pub ty: Type,
+    pub ty: SourceType,
 }
 
 impl Declarations {
@@ -68,11 +68,13 @@ impl Declarations {
     }
 
     /// The number or pointer that starts `offset` bytes into a value of type `ty`.
-    pub fn at<'a>(&'a self, mut ty: &'a Type, mut offset: usize) -> Option<&'a Type> {
+    pub fn at<'a>(&'a self, mut ty: &'a SourceType, mut offset: usize) -> Option<&'a SourceType> {
         for _ in 0..MAX_NESTING {
             (ty, offset) = match ty {
-                Type::Array { of, .. } => (&**of, offset.checked_rem(self.size_and_align(of)?.0)?),
-                Type::Struct(name) => {
+                SourceType::Array { of, .. } => {
+                    (&**of, offset.checked_rem(self.size_and_align(of)?.0)?)
+                }
+                SourceType::Struct(name) => {
                     let fields = &self.structs.get(name).filter(|it| !it.is_union)?.fields;
                     let field = fields.iter().rfind(|field| field.offset <= offset)?;
                     (&field.ty, offset - field.offset)
@@ -84,18 +86,18 @@ impl Declarations {
     }
 
     /// The size and alignment of a value of type `ty`, where they are known.
-    pub fn size_and_align(&self, ty: &Type) -> Option<(usize, usize)> {
+    pub fn size_and_align(&self, ty: &SourceType) -> Option<(usize, usize)> {
         match ty {
-            Type::Void | Type::Unknown => None,
-            Type::Bool | Type::Char => Some((1, 1)),
-            Type::Int { size, .. } | Type::Float { size } => Some((*size, *size)),
-            Type::Enum => Some((4, 4)),
-            Type::Pointer { .. } => Some((8, 8)),
-            Type::Array { of, len } => {
+            SourceType::Void | SourceType::Unknown => None,
+            SourceType::Bool | SourceType::Char => Some((1, 1)),
+            SourceType::Int { size, .. } | SourceType::Float { size } => Some((*size, *size)),
+            SourceType::Enum => Some((4, 4)),
+            SourceType::Pointer { .. } => Some((8, 8)),
+            SourceType::Array { of, len } => {
                 let (size, align) = self.size_and_align(of)?;
                 Some((size.checked_mul(*len)?, align))
             }
-            Type::Struct(name) => self.structs.get(name).map(|it| (it.size, it.align)),
+            SourceType::Struct(name) => self.structs.get(name).map(|it| (it.size, it.align)),
         }
     }
 }

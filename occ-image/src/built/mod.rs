@@ -13,4 +13,4 @@ pub use self::declarations::{Declaration, Declarations, Field, MAX_NESTING, Para
 pub use self::find::{Built, FOLDER, NotBuilt, Unusable, find, is_source, source_name};
 pub use self::members::ptx_of;
 pub use self::record::{Input, Record, fingerprint};
-pub use self::types::Type;
+pub use self::types::SourceType;

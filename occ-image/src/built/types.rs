@@ -7,7 +7,7 @@ const MAX_DEPTH: usize = 64;
 
 /// A type with its typedefs resolved. Sizes are in bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Type {
+pub enum SourceType {
     /// `void`, behind a pointer.
     Void,
     /// `bool`.
@@ -31,14 +31,14 @@ pub enum Type {
     /// A pointer or a reference.
     Pointer {
         /// What it points to.
-        to: Box<Type>,
+        to: Box<SourceType>,
         /// Whether that is `const`.
         is_const: bool,
     },
     /// An array of fixed length.
     Array {
         /// Its element.
-        of: Box<Type>,
+        of: Box<SourceType>,
         /// The number of elements.
         len: usize,
     },
@@ -49,25 +49,25 @@ pub enum Type {
 }
 
 /// The types that hold no other, each with its word in an image and in C++.
-const SCALARS: [(Type, &str, &str); 15] = [
-    (Type::Void, "void", "void"),
-    (Type::Bool, "bool", "bool"),
-    (Type::Char, "char", "char"),
-    (Type::int(1, true), "i8", "signed char"),
-    (Type::int(1, false), "u8", "unsigned char"),
-    (Type::int(2, true), "i16", "short"),
-    (Type::int(2, false), "u16", "unsigned short"),
-    (Type::int(4, true), "i32", "int"),
-    (Type::int(4, false), "u32", "unsigned"),
-    (Type::int(8, true), "i64", "int64_t"),
-    (Type::int(8, false), "u64", "uint64_t"),
-    (Type::Float { size: 4 }, "f32", "float"),
-    (Type::Float { size: 8 }, "f64", "double"),
-    (Type::Enum, "enum", "enum"),
-    (Type::Unknown, "?", "?"),
+const SCALARS: [(SourceType, &str, &str); 15] = [
+    (SourceType::Void, "void", "void"),
+    (SourceType::Bool, "bool", "bool"),
+    (SourceType::Char, "char", "char"),
+    (SourceType::int(1, true), "i8", "signed char"),
+    (SourceType::int(1, false), "u8", "unsigned char"),
+    (SourceType::int(2, true), "i16", "short"),
+    (SourceType::int(2, false), "u16", "unsigned short"),
+    (SourceType::int(4, true), "i32", "int"),
+    (SourceType::int(4, false), "u32", "unsigned"),
+    (SourceType::int(8, true), "i64", "int64_t"),
+    (SourceType::int(8, false), "u64", "uint64_t"),
+    (SourceType::Float { size: 4 }, "f32", "float"),
+    (SourceType::Float { size: 8 }, "f64", "double"),
+    (SourceType::Enum, "enum", "enum"),
+    (SourceType::Unknown, "?", "?"),
 ];
 
-impl Type {
+impl SourceType {
     /// An integer of `size` bytes.
     pub const fn int(size: usize, signed: bool) -> Self {
         Self::Int { size, signed }
@@ -122,7 +122,7 @@ impl Type {
 }
 
 /// As C++ spells it, for messages: `const float*`.
-impl fmt::Display for Type {
+impl fmt::Display for SourceType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Pointer { to, is_const } => match (is_const, &**to) {
