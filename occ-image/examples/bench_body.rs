@@ -135,7 +135,7 @@ fn read(text: &str) {
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
     let kilobytes = peak.and_then(|it| it.split_whitespace().next()?.parse().ok());
     let outcome = reading
-        .kernel()
+        .analysis()
         .map_or_else(|why| why.to_string(), |_| "read".to_owned());
     println!(
         "{seconds} {} {outcome}",

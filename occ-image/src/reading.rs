@@ -39,9 +39,9 @@ impl Reading {
         }
     }
 
-    /// Its IR, or why it has none.
-    pub fn kernel(&self) -> Result<&Kernel, &Unreadable> {
-        self.analysed.as_ref().map(|(kernel, _)| &**kernel)
+    /// Its IR and its values, or why it has none.
+    pub fn analysis(&self) -> Result<(&Kernel, &Values), &Unreadable> {
+        (self.analysed.as_ref()).map(|(kernel, values)| (&**kernel, values))
     }
 
     /// What it does. `None` if the module defines no such entry.

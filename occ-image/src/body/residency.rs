@@ -42,7 +42,7 @@ enum Dependence {
 
 /// What holds where a value is computed.
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct Context {
     /// The axes on which the thread's index has passed its bound.
     is_bounded: [bool; 3],
     /// Some test on the way knows the size of the grid, as the tests of an unrolled loop do.
@@ -58,7 +58,7 @@ struct Walk<'a> {
     kernel: &'a Kernel,
     values: &'a Values,
     exprs: &'a Exprs,
-    places: Vec<Place>,
+    places: Vec<Context>,
     /// Whether each loop is one over the grid.
     strides: Vec<bool>,
     /// The opaque values that matter, and those of them that are yet to be looked at.
@@ -100,7 +100,7 @@ impl Walk<'_> {
         Some(())
     }
 
-    fn place(&mut self, block: BlockId) -> Place {
+    fn place(&mut self, block: BlockId) -> Context {
         let arrival = self.values.arrival(block);
         let before = arrival.and_then(|it| self.places.get(it.after?.index()));
         let mut place = before.copied().unwrap_or_default();
@@ -116,7 +116,7 @@ impl Walk<'_> {
         place
     }
 
-    fn is_over_grid(&mut self, id: LoopId, place: Place) -> bool {
+    fn is_over_grid(&mut self, id: LoopId, place: Context) -> bool {
         let exits = self.values.trips(id).exits.iter();
         let ends = exits
             .filter(|it| it.is_on_every_trip)
@@ -148,7 +148,7 @@ impl Walk<'_> {
     }
 
     /// The axes whose index a test holds below a bound that does not depend on the grid.
-    fn bounds(&mut self, test: Expr, place: Place) -> [bool; 3] {
+    fn bounds(&mut self, test: Expr, place: Context) -> [bool; 3] {
         let mut axes = [false; 3];
         if self.mentions(test, Special::Ctaid)
             && let Some((Comparison::Lt | Comparison::Le, _, index, bound)) =
@@ -267,7 +267,7 @@ impl Walk<'_> {
         }
     }
 
-    fn dependence(&mut self, expr: Expr, place: Place) -> Option<Dependence> {
+    fn dependence(&mut self, expr: Expr, place: Context) -> Option<Dependence> {
         let exprs = self.exprs;
         match *exprs.node(expr) {
             Node::Opaque(value) => {
@@ -304,7 +304,7 @@ impl Walk<'_> {
     }
 
     /// The dependence of a sum, whose terms that have `blockIdx` or `gridDim` must make up items.
-    fn sum(&mut self, expr: Expr, place: Place) -> Option<Dependence> {
+    fn sum(&mut self, expr: Expr, place: Context) -> Option<Dependence> {
         let (mut starts, mut steps, mut all) = (Vec::new(), Vec::new(), Dependence::Items);
         for (factors, times) in self.terms(expr)? {
             let (mut index, mut size, mut scale, mut trips) = (None, None, Vec::new(), Vec::new());
