@@ -25,7 +25,7 @@ use occ_runtime::{
     hold, kernel,
 };
 
-#[kernel(image = "../examples/kernels/empty.ptx", strict, name = "empty_f32", over = x.len(), grid_stride)]
+#[kernel(image = "../examples/kernels/empty.ptx", strict, allow(empty), name = "empty_f32", over = x.len(), grid_stride)]
 #[kernel(requires = out.len() == x.len())]
 unsafe extern "CUDA" {
     safe fn plain(out: &mut [f32], x: &[f32], a: f32, #[value(x.len())] n: i32);
@@ -61,7 +61,7 @@ unsafe extern "CUDA" {
     safe fn tuned(out: &mut [f32], x: &[f32], a: f32, #[value(x.len())] n: i32);
 }
 
-#[kernel(over = x.len(), grid_stride, requires = out.len() == x.len())]
+#[kernel(over = x.len(), grid_stride, requires = out.len() == x.len(), allow(empty))]
 unsafe fn empty_f32(out: &mut [f32], x: &[f32], a: f32, #[value(x.len())] n: i32);
 
 const PTX: &str = include_str!("../examples/kernels/empty.ptx");

@@ -17,7 +17,7 @@ use crate::{
     lower::Slot,
     name::EntryName,
     quoted::quoted,
-    steps::{limits_block, states_block},
+    steps::{limits_block, states_block, steps},
     tokens::{is_number, is_untyped_number, peel_type},
 };
 
@@ -99,7 +99,7 @@ pub fn of<'a>(
         limits_block: limits_block(binding),
         has_smem: keys.has_smem(),
         states_block: states_block(binding),
-        limits_grid: keys.max_grid.is_given(),
+        knows_grid: keys.max_grid.is_given() || !steps(binding)[1].is_empty(),
         threads: None,
         constants: &constants,
     };

@@ -22,8 +22,8 @@ pub struct Binding<'a> {
     pub has_smem: bool,
     /// Whether it has `block`, or `requires` looks at the plan.
     pub states_block: bool,
-    /// Whether it has `max_grid`.
-    pub limits_grid: bool,
+    /// Whether it has `max_grid`, or a `requires` or a `#[value]` looks at the plan.
+    pub knows_grid: bool,
     /// The threads of its `block`, where they are known.
     pub threads: Option<u64>,
     /// The parameters that it gives the same value in every call.
@@ -41,7 +41,7 @@ impl Binding<'_> {
         limits_block: false,
         has_smem: false,
         states_block: false,
-        limits_grid: false,
+        knows_grid: false,
         threads: None,
         constants: &[],
     };

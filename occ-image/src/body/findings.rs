@@ -91,6 +91,8 @@ pub struct Remedies {
     pub aligned: Vec<(usize, usize)>,
     /// The grid must cover the extent, in spite of `grid_stride`.
     pub cover_extent: bool,
+    /// The same, for a call that has more than one item along one of these axes.
+    pub unlooped: [bool; 3],
     /// The axes on which a block that occ chooses must have one thread.
     pub flat: [bool; 3],
     /// The block to launch with.

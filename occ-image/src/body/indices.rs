@@ -161,10 +161,27 @@ pub(super) fn block_loop(code: &Code<'_>, tests: &[Test]) -> Option<BlockLoop> {
         found = match (steps && test.is_order, is_confined) {
             (false, _) => found,
             (true, true) => found.or(Some(BlockLoop::OwnShare)),
-            (true, false) => Some(BlockLoop::Overlapping),
+            (true, false) if test.sides.iter().any(|&it| is_by_threads(code, it)) => {
+                Some(BlockLoop::Overlapping)
+            }
+            (true, false) => return None,
         };
     }
     found
+}
+
+/// Whether a value has the term `blockIdx * blockDim`.
+fn is_by_threads(code: &Code<'_>, value: Value) -> bool {
+    let exprs = code.values.exprs();
+    let terms = exprs.plain(code.values.of(value)).unwrap_or_default();
+    terms.keys().any(|factors| {
+        let has = |register| {
+            factors
+                .iter()
+                .any(|&it| *exprs.node(it) == Node::Special(register))
+        };
+        (0..3).any(|axis| has(Special::Ctaid(axis)) && has(Special::Ntid(axis)))
+    })
 }
 
 /// Whether each trip adds a few blocks of threads to a value. `None` if it may add more.

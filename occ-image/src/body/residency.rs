@@ -8,7 +8,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::code::origins;
-use crate::ir::{AccessKind, BlockId, Callee, Comparison, Kernel, LoopId, Op, Special, Value};
+use crate::ir::{
+    Access, AccessKind, BlockId, Callee, Comparison, Kernel, LoopId, Op, Special, Value,
+};
 use crate::ptx::Space;
 use crate::values::{Expr, Exprs, Node, Operator, Origin, Values};
 
@@ -26,6 +28,7 @@ pub fn suits_any_grid(kernel: &Kernel, values: &Values) -> bool {
         asked: vec![false; kernel.instructions.len()],
         pending: Vec::new(),
         writes: BTreeMap::new(),
+        written: BTreeSet::new(),
     };
     let is_plain = !kernel.is_irreducible && !kernel.frames.iter().any(|it| it.is_shared);
     is_plain && walk.run().is_some()
@@ -66,6 +69,8 @@ struct Walk<'a> {
     pending: Vec<Value>,
     /// The writes that no load which matters has been seen to read, by where they go.
     writes: BTreeMap<Origin, Vec<Value>>,
+    /// All that is written.
+    written: BTreeSet<Origin>,
 }
 
 impl Walk<'_> {
@@ -94,6 +99,7 @@ impl Walk<'_> {
         for value in kernel.values().filter(|&it| values.may_run(kernel, it)) {
             self.effect(value)?;
         }
+        self.written = self.writes.keys().copied().collect();
         while let Some(value) = self.pending.pop() {
             self.opaque(value)?;
         }
@@ -231,6 +237,21 @@ impl Walk<'_> {
             .try_for_each(|&it| self.dependence(self.values.of(it), place).map(drop))
     }
 
+    /// Whether a load may be meant to see what other blocks do: by its kind, or because it is repeated at one address.
+    fn may_poll(&self, load: Value, access: Access) -> bool {
+        let (kernel, Some(address)) = (self.kernel, self.values.address(load)) else {
+            return false;
+        };
+        let is_repeated = (kernel[kernel[load].block].in_loop)
+            .is_some_and(|it| self.exprs.is_known_before(address.whole, kernel[it].header));
+        let is_written = |&origin: &Origin| self.written.contains(&self.aliased(origin));
+        let is_global = matches!(access.space, None | Some(Space::Global));
+        is_global
+            && (access.is_strong
+                || access.is_uncached
+                || is_repeated && address.origins.iter().any(is_written))
+    }
+
     /// Looks at where a value that matters comes from.
     fn opaque(&mut self, value: Value) -> Option<()> {
         let kernel = self.kernel;
@@ -241,7 +262,7 @@ impl Walk<'_> {
                 Some(())
             }
             // It may be a ticket, or the flag of another block.
-            Op::Access(access) if access.is_strong && access.space != Some(Space::Shared) => None,
+            Op::Access(access) if self.may_poll(value, access) => None,
             Op::Access(_) => {
                 let origins = self.values.address(value)?.origins.iter();
                 let mut read: BTreeSet<_> = origins.map(|&it| self.aliased(it)).collect();

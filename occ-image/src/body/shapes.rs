@@ -27,19 +27,20 @@ impl Review {
             );
             self.report(FindingKind::Stride, None, message);
             self.remedies.cover_extent = true;
-        } else if binding.grid_stride && !binding.limits_grid {
+        } else if binding.grid_stride && !binding.knows_grid {
             self.partial_stride(facts, binding);
         }
     }
 
-    /// Finds loops that do not make up for a smaller grid. With `max_grid`, the binding may know that they do.
+    /// Finds loops that do not make up for a smaller grid. A binding that knows its grid may see to it that they do.
     fn partial_stride(&mut self, facts: &Facts, binding: &Binding<'_>) {
         let kernel = binding.kernel;
-        let mut axes = facts.axes.iter().zip(AXES).zip(binding.axes);
-        let unlooped = axes.find(|((axis, _), is_in_extent)| {
-            (axis.ctaid, axis.strides, *is_in_extent) == (Answer::Yes, Answer::No, Some(true))
+        self.remedies.unlooped = facts.axes.each_ref().map(|axis| {
+            (facts.strides, axis.ctaid, axis.strides) == (Answer::Yes, Answer::Yes, Answer::No)
         });
-        let message = match (facts.block_loop, unlooped) {
+        let unlooped =
+            (0..3).find(|&axis| self.remedies.unlooped[axis] && binding.axes[axis] == Some(true));
+        let message = match (facts.block_loop, unlooped.map(|axis| AXES[axis])) {
             (Some(BlockLoop::Overlapping), _) => format!(
                 "`{kernel}` has a loop that steps by `blockDim` and never reads `gridDim`, so its blocks repeat each \
                  other's work, but the binding says `grid_stride`; step by `blockDim * gridDim`"
@@ -48,14 +49,14 @@ impl Review {
                 "`{kernel}` loops only over the items of its own block and never reads `gridDim`, but the binding \
                  says `grid_stride`; remove that key"
             ),
-            (None, Some(((_, name), _))) if facts.strides == Answer::Yes => format!(
+            (None, Some(name)) => format!(
                 "`{kernel}` never reads `gridDim.{name}` and has no loop along {name}, but the binding says \
                  `grid_stride`, which promises one on every axis; remove that key"
             ),
             _ => return,
         };
         self.warn(FindingKind::Stride, None, message);
-        self.remedies.cover_extent = facts.block_loop != Some(BlockLoop::Overlapping);
+        self.remedies.cover_extent = facts.block_loop == Some(BlockLoop::OwnShare);
     }
 
     pub(super) fn axes(&mut self, entry: &Entry, facts: &Facts, binding: &Binding<'_>) {

@@ -161,7 +161,7 @@ impl Binding {
             limits_block: self.limits_block,
             has_smem: self.has_smem,
             states_block: self.states_block,
-            limits_grid: self.limits_grid,
+            knows_grid: self.limits_grid || self.sees_plan,
             threads: None,
             constants: self.constants,
         }

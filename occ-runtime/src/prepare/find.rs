@@ -28,7 +28,7 @@ const MODULE_CAPACITY: usize = 4096;
 /// context current, unless the stream is held.
 pub(crate) fn find(request: &mut Request, stream: &CudaStream) -> Result<Local> {
     let kernel = warm(request, stream).map_or_else(|| cold(request, stream), Ok)?;
-    request.work.grid_stride &= !kernel.remedies.covers_extent;
+    request.work.grid_stride &= !kernel.remedies.must_cover(&request.work);
     Ok(kernel)
 }
 
@@ -36,7 +36,7 @@ pub(crate) fn find(request: &mut Request, stream: &CudaStream) -> Result<Local> 
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn repeated(request: &mut Request, stream: &CudaStream) -> Option<(Local, bool)> {
     let kernel = warm(request, stream)?;
-    request.work.grid_stride &= !kernel.remedies.covers_extent;
+    request.work.grid_stride &= !kernel.remedies.must_cover(&request.work);
     let is_planned = kernel.has_plan_for(&request.work);
     Some((kernel, is_planned))
 }

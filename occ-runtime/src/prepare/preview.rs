@@ -117,7 +117,7 @@ impl Preview {
             facts.as_ref(),
             &mut compiled,
         )?;
-        request.work.grid_stride &= !remedies.covers_extent;
+        request.work.grid_stride &= !remedies.must_cover(&request.work);
         let (kernel, smem) = request.admit(&self.device, &compiled, None)?;
         let model = Modelled {
             limits: self.limits,

@@ -13,16 +13,29 @@ use crate::{
     base::{Dim3, Error, Result, lock, warn},
     binding::{self, Binding},
     loading::Source,
-    planner::{Compiled, Unit},
+    planner::{Compiled, Unit, Work},
 };
 
 /// What each call must do beyond what its binding says.
 #[derive(Debug, Default)]
 pub(crate) struct Remedies {
     /// The binding says `grid_stride`, but the kernel does not loop.
-    pub covers_extent: bool,
+    covers_extent: bool,
+    /// The axes along which it does not, if it does along others.
+    unlooped: Option<[bool; 3]>,
     /// Empty for most kernels.
     pub buffers: Vec<BufferRule>,
+}
+
+impl Remedies {
+    /// Whether the grid must cover the extent of a call, in spite of `grid_stride`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn must_cover(&self, work: &Work) -> bool {
+        self.covers_extent
+            || (self.unlooped.zip(work.extent)).is_some_and(|(unlooped, items)| {
+                (0..3).any(|axis| unlooped[axis] && items[axis] > 1)
+            })
+    }
 }
 
 #[derive(Debug)]
@@ -123,6 +136,8 @@ pub(crate) fn review(
         });
     Ok(Remedies {
         covers_extent: remedies.cover_extent && binding.heeds(FindingKind::Stride),
+        unlooped: Some(remedies.unlooped)
+            .filter(|axes| axes.contains(&true) && binding.heeds(FindingKind::Stride)),
         buffers: rules.collect(),
     })
 }

@@ -16,8 +16,9 @@ pub const WITH_SLOTS: [&str; 8] = [
     "slot_by_remainder",
 ];
 /// Those that wait for other blocks, or go past the last item by up to a grid.
-pub const NEEDING_ONE_WAVE: [&str; 4] = [
+pub const NEEDING_ONE_WAVE: [&str; 5] = [
     "grid_barrier",
+    "polls_after_fence",
     "waits_for_last_item",
     "padded_rounds",
     "tests_afterwards",
@@ -114,6 +115,16 @@ unsafe extern "CUDA" {
 
     #[kernel(over = y.len(), grid_stride)]
     pub safe fn own_share(y: &mut [f32], #[value(y.len())] n: i32);
+
+    #[kernel(over = y.len(), grid_stride)]
+    pub safe fn given_share(
+        y: &mut [f32],
+        #[value(|plan| y.len().div_ceil(plan.grid.x as usize))] share: i32,
+        #[value(y.len())] n: i32,
+    );
+
+    #[kernel(over = (x.len() / sums.len(), sums.len()))]
+    pub safe fn layer_sums(sums: &mut [f32], x: &[f32], #[value(x.len() / sums.len())] n: i32);
 }
 
 // These draw warnings at the first call, and launch in spite of `strict`.

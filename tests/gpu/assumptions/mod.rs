@@ -82,6 +82,13 @@ fn tensor_cores_get_whole_warps(stream: Arc<CudaStream>) -> Outcome {
     let mut lanes = stream.alloc_zeros(100)?;
     assert_eq!(count_lanes(&stream, &mut lanes)?.block.x % 32, 0);
     assert!(!stream.clone_dtoh(&lanes)?.contains(&0));
+
+    let (x, mut sums) = (
+        stream.clone_htod(&[1.0f32; 12_000])?,
+        stream.alloc_zeros(12)?,
+    );
+    layer_sums(&stream, &mut sums, &x)?;
+    assert_all(&stream, &sums, 1000.0);
     Ok(())
 }
 
@@ -153,8 +160,9 @@ fn a_loop_that_leaves_items_to_other_blocks_is_covered(stream: Arc<CudaStream>) 
     let mut y = stream.alloc_zeros(4096 * 4096)?;
     tile_steps(&stream, &mut y)?;
     own_share(&stream, &mut y)?;
+    given_share(&stream, &mut y)?;
     // SAFETY: the buffer has these sides.
     unsafe { loops_along_x(&stream, &mut y, 4096, 4096) }?;
-    assert_all(&stream, &y, 3.0);
+    assert_all(&stream, &y, 4.0);
     Ok(())
 }

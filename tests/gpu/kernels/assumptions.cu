@@ -51,6 +51,10 @@ KERNEL waits_for_last_item(volatile unsigned* state, float* y, int n) {
   EACH(i, n) { y[i] += 1; if (i == n - 1) *state = 1; }
   while (!*state) {}
 }
+KERNEL polls_after_fence(unsigned* state, float* y, int n) {
+  EACH(i, n) { y[i] += 1; if (i == n - 1) *state = 1; }
+  while (!*state) __threadfence();
+}
 KERNEL slot_by_remainder(volatile unsigned* state, float* y, int n) { EACH(i, n) { y[i] += 1; state[i % THREADS] += 1; } }
 KERNEL padded_rounds(unsigned* state, float* y, int n) {
   for (int i = X; i < (n + THREADS - 1) / THREADS * THREADS; i += THREADS) { state[i] = 1; if (i < n) y[i] += 1; }
@@ -148,4 +152,13 @@ KERNEL loops_along_x(float* y, int width, int height) { if (Y < height) EACH(i, 
 KERNEL own_share(float* y, int n) {
   int share = (n + gridDim.x - 1) / gridDim.x, end = min(n, (int)(blockIdx.x + 1) * share);
   for (int i = blockIdx.x * share + threadIdx.x; i < end; i += blockDim.x) y[i] += 1;
+}
+KERNEL given_share(float* y, int share, int n) {
+  int end = min(n, (int)(blockIdx.x + 1) * share);
+  for (int i = blockIdx.x * share + threadIdx.x; i < end; i += blockDim.x) y[i] += 1;
+}
+KERNEL layer_sums(float* sums, const float* x, int n) {
+  float sum = X < n ? x[blockIdx.y * n + X] : 0;
+  for (int d = 16; d; d /= 2) sum += __shfl_down_sync(ALL, sum, d);
+  if (threadIdx.x % 32 == 0) atomicAdd(&sums[blockIdx.y], sum);
 }

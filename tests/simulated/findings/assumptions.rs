@@ -4,7 +4,8 @@
 mod bindings;
 
 use bindings::*;
-use occ_runtime::{Error, LaunchOptions, Plan, RawBuffer, kernel};
+use occ_runtime::{Error, LaunchOptions, Origin, Plan, RawBuffer, kernel};
+use occ_sim::KernelSpec;
 
 use super::zeros;
 use crate::support::{
@@ -80,8 +81,8 @@ fn varied_shapes_stay_resident_too() {
     alone(&[("OCC_DEBUG", &"vary")], || {
         let rig = Rig::h200();
         let (mut state, mut y) = (zeros(&rig, 1), zeros(&rig, 1 << 22));
-        // SAFETY: the simulator runs no code.
         let mut plans = |entry| {
+            // SAFETY: the simulator runs no code.
             [(); 10].map(|()| unsafe { looping(&rig.stream, entry, &mut state, &mut y) }.unwrap())
         };
         assert!(plans("noise").iter().all(is_resident));
@@ -99,6 +100,16 @@ fn what_a_warp_does_together_gets_whole_warps() {
     assert_eq!(launch.block[0] % 32, 0);
     let launch = rig.launched(count_lanes(&rig.stream, &mut zeros(&rig, 100)));
     assert_eq!(launch.block[0] % 32, 0);
+    // Each layer still needs blocks of its own.
+    let launch = rig.launched(layer_sums(
+        &rig.stream,
+        &mut zeros(&rig, 12),
+        &zeros(&rig, 12_000),
+    ));
+    assert_eq!(
+        (launch.block[0] % 32, launch.block[1], launch.grid[1]),
+        (0, 1, 12)
+    );
 }
 
 #[test]
@@ -154,6 +165,7 @@ fn right_bindings_draw_no_finding_at_the_first_call() {
         rig.launched(first_of_two(stream, &mut y, &x));
         rig.launched(by_lanes(stream, &mut y, 50));
         rig.launched(own_share(stream, &mut y));
+        rig.launched(given_share(stream, &mut y));
     });
     said.inspect(|said| {
         assert!(
@@ -229,12 +241,33 @@ fn a_loop_that_leaves_items_to_other_blocks_is_covered() {
         // SAFETY: nothing is launched.
         let plan = unsafe { loops_along_x(dry, &mut y, 1 << 13, 1 << 13) }.unwrap();
         assert!(plan.grid.y * plan.block.y >= 1 << 13, "{plan}");
+        // SAFETY: as above. With one row, the loop is enough.
+        let plan = unsafe { loops_along_x(dry, &mut y, 1 << 26, 1) }.unwrap();
+        assert!(is_resident(&plan), "{plan}");
     });
     said.inspect(|said| {
         assert!(
             said.contains("its own block") && said.contains("no loop along y"),
             "{said}"
         )
+    });
+}
+
+#[test]
+fn a_buffer_that_a_write_may_choose_is_restored_by_the_tuner() {
+    #[kernel(image = ASSUMPTIONS, over = a.len(), tune)]
+    unsafe fn either(a: &mut [f32], b: &[f32], which: i32, #[value(a.len())] n: i32);
+    alone(&[], || {
+        let rig = Rig::h200();
+        rig.gpu.define(
+            "either",
+            KernelSpec::new().effect(|run| run.words(1, 1)[0] += 1),
+        );
+        let (mut a, b) = (zeros(&rig, 10_000), zeros::<f32>(&rig, 10_000));
+        // SAFETY: the effect stays within the buffer.
+        let plan = unsafe { either(&rig.stream, &mut a, &b, 0) }.unwrap();
+        let launches = rig.stream.clone_dtoh(&b).unwrap()[0].to_bits();
+        assert_eq!((plan.origin, launches), (Origin::Measured, 1));
     });
 }
 

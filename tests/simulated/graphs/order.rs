@@ -227,3 +227,31 @@ fn a_struct_with_padding_arrives_with_each_change() {
     }
     assert_eq!(rig.gpu.calls(Call::GraphLaunch), 3);
 }
+
+#[test]
+fn a_write_that_the_binding_does_not_declare_keeps_its_edge() {
+    #[kernel(image = "tests/gpu/kernels/assumptions.ptx", over = 8, allow(writes))]
+    unsafe extern "CUDA" {
+        safe fn either(a: &[f32], b: &[f32], which: i32, #[value(8)] n: i32);
+        #[kernel(grid_stride)]
+        safe fn maybe_in_place(x: &[f32], y: &[f32], in_place: i32, #[value(8)] n: i32);
+    }
+    let rig = rig();
+    let mut buffers = [(); 4].map(|()| rig.stream.alloc_zeros::<f32>(8).unwrap());
+    let mut graph = Graph::new();
+    for _ in 0..2 {
+        let [a, b, c, d] = buffers.each_mut();
+        let body = |(a, b, c, d): (
+            &mut Held<f32>,
+            &mut Held<f32>,
+            &mut Held<f32>,
+            &mut Held<f32>,
+        )| {
+            either(&rig.stream, a, b, 0)?;
+            maybe_in_place(&rig.stream, b, c, 1)?;
+            either(&rig.stream, d, b, 0).map(drop)
+        };
+        graph.run(&rig.stream, (a, b, c, d), body).unwrap();
+    }
+    assert_eq!(parents(&rig.gpu.take_graphs()[0]), [&[][..], &[0], &[1]]);
+}
