@@ -16,6 +16,8 @@ use crate::values::{Expr, Exprs, Node, Operator, Origin, Values};
 
 /// An expression with more terms is not understood.
 const MAX_TERMS: usize = 128;
+/// Nor is a condition that is spread over more blocks.
+const MAX_BLOCKS: u32 = 256;
 
 /// Whether a grid of any size reaches the same memory, and has no block that waits for another.
 pub fn suits_any_grid(kernel: &Kernel, values: &Values) -> bool {
@@ -27,6 +29,7 @@ pub fn suits_any_grid(kernel: &Kernel, values: &Values) -> bool {
         strides: vec![false; kernel.loops.len()],
         asked: vec![false; kernel.instructions.len()],
         pending: Vec::new(),
+        is_tested: vec![false; kernel.blocks.len()],
         writes: BTreeMap::new(),
         written: BTreeSet::new(),
     };
@@ -67,6 +70,8 @@ struct Walk<'a> {
     /// The opaque values that matter, and those of them that are yet to be looked at.
     asked: Vec<bool>,
     pending: Vec<Value>,
+    /// The blocks whose conditions have been looked at.
+    is_tested: Vec<bool>,
     /// The writes that no load which matters has been seen to read, by where they go.
     writes: BTreeMap<Origin, Vec<Value>>,
     /// All that is written.
@@ -192,19 +197,18 @@ impl Walk<'_> {
             Op::Access(access) => {
                 let address = self.values.address(value)?;
                 let is_private = |it: &Origin| matches!(*it, Origin::Object(it) if kernel[it].space != Space::Global);
-                if !origins(kernel, self.values, access.space, address)
-                    .iter()
-                    .all(is_private)
-                {
-                    self.dependence(address.whole, self.places[instruction.block.index()])?;
+                let reached = origins(kernel, self.values, access.space, address);
+                if !reached.iter().all(is_private) {
+                    self.items(address.whole, instruction.block)?;
+                    let is_opaque = |leaf: &Node| matches!(leaf, Node::Opaque(_));
+                    if self.is_of_grid(address.whole)
+                        || self.exprs.mentions(address.whole, is_opaque)
+                    {
+                        self.conditions(value)?;
+                    }
                 }
-                if matches!(
-                    access.kind,
-                    AccessKind::BulkCopy | AccessKind::TensorMap | AccessKind::Wmma
-                ) {
-                    let mut numbers = instruction.args[1..].iter().map(|&it| self.values.of(it));
-                    let place = self.places[instruction.block.index()];
-                    numbers.try_for_each(|it| self.dependence(it, place).map(drop))?;
+                if matches!(access.kind, AccessKind::BulkCopy | AccessKind::TensorMap) {
+                    self.arguments(value, 1)?;
                 }
                 for &origin in address.origins.iter().filter(|_| access.writes) {
                     self.writes
@@ -230,11 +234,65 @@ impl Walk<'_> {
         }
     }
 
+    /// Asks that a value depend on the grid through items alone. A larger grid puts more items on a thread's first trip.
+    fn items(&mut self, expr: Expr, block: BlockId) -> Option<()> {
+        (self.dependence(expr, self.places[block.index()])? == Dependence::Items).then_some(())
+    }
+
     fn arguments(&mut self, value: Value, from: usize) -> Option<()> {
         let instruction = &self.kernel[value];
-        let place = self.places[instruction.block.index()];
         (instruction.args[from..].iter())
-            .try_for_each(|&it| self.dependence(self.values.of(it), place).map(drop))
+            .try_for_each(|&it| self.items(self.values.of(it), instruction.block))
+    }
+
+    /// Asks that the grid have no say in which items get to an access.
+    fn conditions(&mut self, access: Value) -> Option<()> {
+        let (kernel, values) = (self.kernel, self.values);
+        if let Some(guard) = kernel[access].guard {
+            self.condition(values.of(guard), kernel[access].block)?;
+        }
+        for (block, condition) in values.conditions(kernel[access].block) {
+            if std::mem::replace(&mut self.is_tested[block.index()], true) {
+                break;
+            }
+            match condition {
+                Some(condition) => self.condition(condition, block)?,
+                None => self.branches(values.arrival(block)?.after?, block)?,
+            }
+        }
+        Some(())
+    }
+
+    /// The same of every branch between two blocks, for want of the condition that they add up to.
+    fn branches(&mut self, from: BlockId, to: BlockId) -> Option<()> {
+        (to.0.checked_sub(from.0)? <= MAX_BLOCKS).then_some(())?;
+        let values = self.values;
+        let mut blocks = (from.0..to.0)
+            .map(BlockId)
+            .filter(|&it| values.arrival(it).is_some());
+        blocks.try_for_each(|block| match self.kernel[block].terminator.selector() {
+            Some(selector) => self.condition(self.values.of(selector), block),
+            None => Some(()),
+        })
+    }
+
+    fn condition(&mut self, predicate: Expr, block: BlockId) -> Option<()> {
+        let place = self.places[block.index()];
+        match *self.exprs.node(predicate) {
+            _ if self.bounds(predicate, place).contains(&true) => Some(()),
+            Node::Not(a) => self.condition(a, block),
+            Node::Both(a, b) => self
+                .condition(a, block)
+                .and_then(|()| self.condition(b, block)),
+            _ => {
+                // An unrolled loop tests how many trips there will be, but never which one this is.
+                let is_trip =
+                    |leaf: &Node| matches!(*leaf, Node::Iteration(it) if self.strides[it.index()]);
+                let is_within = self.exprs.mentions(predicate, is_trip);
+                (self.dependence(predicate, place)? == Dependence::Items || !is_within)
+                    .then_some(())
+            }
+        }
     }
 
     /// Whether a load may be meant to see what other blocks do: by its kind, or because it is repeated at one address.
@@ -257,6 +315,13 @@ impl Walk<'_> {
         let kernel = self.kernel;
         match kernel[value].op {
             _ if !self.values.may_run(kernel, value) => Some(()),
+            // What a thread carries from item to item shows which trip this is.
+            Op::Phi
+                if (kernel.loop_at(kernel[value].block))
+                    .is_some_and(|it| self.strides[it.index()]) =>
+            {
+                None
+            }
             Op::Special(special) => (special != Special::Unknown).then_some(()),
             Op::Access(access) if access.kind == AccessKind::Mbarrier && !access.in_cluster => {
                 Some(())

@@ -5,7 +5,9 @@ use occ_runtime::kernel;
 pub const ASSUMPTIONS: &str = include_str!("../kernels/assumptions.ptx");
 
 /// The kernels of [`looping`] that have a slot of `state` for each resident thread or block.
-pub const WITH_SLOTS: [&str; 8] = [
+pub const WITH_SLOTS: [&str; 10] = [
+    "first_round",
+    "first_trip",
     "noise",
     "state_in_loop",
     "state_if_busy",

@@ -56,6 +56,11 @@ KERNEL polls_after_fence(unsigned* state, float* y, int n) {
   while (!*state) __threadfence();
 }
 KERNEL slot_by_remainder(volatile unsigned* state, float* y, int n) { EACH(i, n) { y[i] += 1; state[i % THREADS] += 1; } }
+KERNEL first_round(unsigned* state, float* y, int n) { EACH(i, n) { if (i < THREADS) state[i] = 1; y[i] += 1; } }
+KERNEL first_trip(unsigned* state, float* y, int n) {
+  int trip = 0;
+  EACH(i, n) { (trip++ ? (unsigned*)y : state)[i] = __float_as_int(1); y[i] = 1; }
+}
 KERNEL padded_rounds(unsigned* state, float* y, int n) {
   for (int i = X; i < (n + THREADS - 1) / THREADS * THREADS; i += THREADS) { state[i] = 1; if (i < n) y[i] += 1; }
 }
