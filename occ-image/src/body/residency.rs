@@ -8,12 +8,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::code::origins;
-use crate::ir::{AccessKind, BlockId, Callee, Comparison, Kernel, LoopId, Op, Special, Value};
+use crate::ir::{
+    Access, AccessKind, BlockId, Callee, Comparison, Kernel, LoopId, Op, Special, Value,
+};
 use crate::ptx::Space;
 use crate::values::{Expr, Exprs, Node, Operator, Origin, Values};
 
 /// An expression with more terms is not understood.
 const MAX_TERMS: usize = 128;
+/// Nor is a condition that is spread over more blocks.
+const MAX_BLOCKS: u32 = 256;
 
 /// Whether a grid of any size reaches the same memory, and has no block that waits for another.
 pub fn suits_any_grid(kernel: &Kernel, values: &Values) -> bool {
@@ -25,7 +29,9 @@ pub fn suits_any_grid(kernel: &Kernel, values: &Values) -> bool {
         strides: vec![false; kernel.loops.len()],
         asked: vec![false; kernel.instructions.len()],
         pending: Vec::new(),
+        is_tested: vec![false; kernel.blocks.len()],
         writes: BTreeMap::new(),
+        written: BTreeSet::new(),
     };
     let is_plain = !kernel.is_irreducible && !kernel.frames.iter().any(|it| it.is_shared);
     is_plain && walk.run().is_some()
@@ -42,7 +48,7 @@ enum Dependence {
 
 /// What holds where a value is computed.
 #[derive(Clone, Copy, Default)]
-struct Place {
+struct Context {
     /// The axes on which the thread's index has passed its bound.
     is_bounded: [bool; 3],
     /// Some test on the way knows the size of the grid, as the tests of an unrolled loop do.
@@ -58,14 +64,18 @@ struct Walk<'a> {
     kernel: &'a Kernel,
     values: &'a Values,
     exprs: &'a Exprs,
-    places: Vec<Place>,
+    places: Vec<Context>,
     /// Whether each loop is one over the grid.
     strides: Vec<bool>,
     /// The opaque values that matter, and those of them that are yet to be looked at.
     asked: Vec<bool>,
     pending: Vec<Value>,
+    /// The blocks whose conditions have been looked at.
+    is_tested: Vec<bool>,
     /// The writes that no load which matters has been seen to read, by where they go.
     writes: BTreeMap<Origin, Vec<Value>>,
+    /// All that is written.
+    written: BTreeSet<Origin>,
 }
 
 impl Walk<'_> {
@@ -94,13 +104,14 @@ impl Walk<'_> {
         for value in kernel.values().filter(|&it| values.may_run(kernel, it)) {
             self.effect(value)?;
         }
+        self.written = self.writes.keys().copied().collect();
         while let Some(value) = self.pending.pop() {
             self.opaque(value)?;
         }
         Some(())
     }
 
-    fn place(&mut self, block: BlockId) -> Place {
+    fn place(&mut self, block: BlockId) -> Context {
         let arrival = self.values.arrival(block);
         let before = arrival.and_then(|it| self.places.get(it.after?.index()));
         let mut place = before.copied().unwrap_or_default();
@@ -116,7 +127,7 @@ impl Walk<'_> {
         place
     }
 
-    fn is_over_grid(&mut self, id: LoopId, place: Place) -> bool {
+    fn is_over_grid(&mut self, id: LoopId, place: Context) -> bool {
         let exits = self.values.trips(id).exits.iter();
         let ends = exits
             .filter(|it| it.is_on_every_trip)
@@ -148,7 +159,7 @@ impl Walk<'_> {
     }
 
     /// The axes whose index a test holds below a bound that does not depend on the grid.
-    fn bounds(&mut self, test: Expr, place: Place) -> [bool; 3] {
+    fn bounds(&mut self, test: Expr, place: Context) -> [bool; 3] {
         let mut axes = [false; 3];
         if self.mentions(test, Special::Ctaid)
             && let Some((Comparison::Lt | Comparison::Le, _, index, bound)) =
@@ -186,19 +197,18 @@ impl Walk<'_> {
             Op::Access(access) => {
                 let address = self.values.address(value)?;
                 let is_private = |it: &Origin| matches!(*it, Origin::Object(it) if kernel[it].space != Space::Global);
-                if !origins(kernel, self.values, access.space, address)
-                    .iter()
-                    .all(is_private)
-                {
-                    self.dependence(address.whole, self.places[instruction.block.index()])?;
+                let reached = origins(kernel, self.values, access.space, address);
+                if !reached.iter().all(is_private) {
+                    self.items(address.whole, instruction.block)?;
+                    let is_opaque = |leaf: &Node| matches!(leaf, Node::Opaque(_));
+                    if self.is_of_grid(address.whole)
+                        || self.exprs.mentions(address.whole, is_opaque)
+                    {
+                        self.conditions(value)?;
+                    }
                 }
-                if matches!(
-                    access.kind,
-                    AccessKind::BulkCopy | AccessKind::TensorMap | AccessKind::Wmma
-                ) {
-                    let mut numbers = instruction.args[1..].iter().map(|&it| self.values.of(it));
-                    let place = self.places[instruction.block.index()];
-                    numbers.try_for_each(|it| self.dependence(it, place).map(drop))?;
+                if matches!(access.kind, AccessKind::BulkCopy | AccessKind::TensorMap) {
+                    self.arguments(value, 1)?;
                 }
                 for &origin in address.origins.iter().filter(|_| access.writes) {
                     self.writes
@@ -224,11 +234,80 @@ impl Walk<'_> {
         }
     }
 
+    /// Asks that a value depend on the grid through items alone. A larger grid puts more items on a thread's first trip.
+    fn items(&mut self, expr: Expr, block: BlockId) -> Option<()> {
+        (self.dependence(expr, self.places[block.index()])? == Dependence::Items).then_some(())
+    }
+
     fn arguments(&mut self, value: Value, from: usize) -> Option<()> {
         let instruction = &self.kernel[value];
-        let place = self.places[instruction.block.index()];
         (instruction.args[from..].iter())
-            .try_for_each(|&it| self.dependence(self.values.of(it), place).map(drop))
+            .try_for_each(|&it| self.items(self.values.of(it), instruction.block))
+    }
+
+    /// Asks that the grid have no say in which items get to an access.
+    fn conditions(&mut self, access: Value) -> Option<()> {
+        let (kernel, values) = (self.kernel, self.values);
+        if let Some(guard) = kernel[access].guard {
+            self.condition(values.of(guard), kernel[access].block)?;
+        }
+        for (block, condition) in values.conditions(kernel[access].block) {
+            if std::mem::replace(&mut self.is_tested[block.index()], true) {
+                break;
+            }
+            match condition {
+                Some(condition) => self.condition(condition, block)?,
+                None => self.branches(values.arrival(block)?.after?, block)?,
+            }
+        }
+        Some(())
+    }
+
+    /// The same of every branch between two blocks, for want of the condition that they add up to.
+    fn branches(&mut self, from: BlockId, to: BlockId) -> Option<()> {
+        (to.0.checked_sub(from.0)? <= MAX_BLOCKS).then_some(())?;
+        let values = self.values;
+        let mut blocks = (from.0..to.0)
+            .map(BlockId)
+            .filter(|&it| values.arrival(it).is_some());
+        blocks.try_for_each(|block| match self.kernel[block].terminator.selector() {
+            Some(selector) => self.condition(self.values.of(selector), block),
+            None => Some(()),
+        })
+    }
+
+    fn condition(&mut self, predicate: Expr, block: BlockId) -> Option<()> {
+        let place = self.places[block.index()];
+        match *self.exprs.node(predicate) {
+            _ if self.bounds(predicate, place).contains(&true) => Some(()),
+            Node::Not(a) => self.condition(a, block),
+            Node::Both(a, b) => self
+                .condition(a, block)
+                .and_then(|()| self.condition(b, block)),
+            _ => {
+                // An unrolled loop tests how many trips there will be, but never which one this is.
+                let is_trip =
+                    |leaf: &Node| matches!(*leaf, Node::Iteration(it) if self.strides[it.index()]);
+                let is_within = self.exprs.mentions(predicate, is_trip);
+                (self.dependence(predicate, place)? == Dependence::Items || !is_within)
+                    .then_some(())
+            }
+        }
+    }
+
+    /// Whether a load may be meant to see what other blocks do: by its kind, or because it is repeated at one address.
+    fn may_poll(&self, load: Value, access: Access) -> bool {
+        let (kernel, Some(address)) = (self.kernel, self.values.address(load)) else {
+            return false;
+        };
+        let is_repeated = (kernel[kernel[load].block].in_loop)
+            .is_some_and(|it| self.exprs.is_known_before(address.whole, kernel[it].header));
+        let is_written = |&origin: &Origin| self.written.contains(&self.aliased(origin));
+        let is_global = matches!(access.space, None | Some(Space::Global));
+        is_global
+            && (access.is_strong
+                || access.is_uncached
+                || is_repeated && address.origins.iter().any(is_written))
     }
 
     /// Looks at where a value that matters comes from.
@@ -236,12 +315,19 @@ impl Walk<'_> {
         let kernel = self.kernel;
         match kernel[value].op {
             _ if !self.values.may_run(kernel, value) => Some(()),
+            // What a thread carries from item to item shows which trip this is.
+            Op::Phi
+                if (kernel.loop_at(kernel[value].block))
+                    .is_some_and(|it| self.strides[it.index()]) =>
+            {
+                None
+            }
             Op::Special(special) => (special != Special::Unknown).then_some(()),
             Op::Access(access) if access.kind == AccessKind::Mbarrier && !access.in_cluster => {
                 Some(())
             }
             // It may be a ticket, or the flag of another block.
-            Op::Access(access) if access.is_strong && access.space != Some(Space::Shared) => None,
+            Op::Access(access) if self.may_poll(value, access) => None,
             Op::Access(_) => {
                 let origins = self.values.address(value)?.origins.iter();
                 let mut read: BTreeSet<_> = origins.map(|&it| self.aliased(it)).collect();
@@ -267,7 +353,7 @@ impl Walk<'_> {
         }
     }
 
-    fn dependence(&mut self, expr: Expr, place: Place) -> Option<Dependence> {
+    fn dependence(&mut self, expr: Expr, place: Context) -> Option<Dependence> {
         let exprs = self.exprs;
         match *exprs.node(expr) {
             Node::Opaque(value) => {
@@ -304,7 +390,7 @@ impl Walk<'_> {
     }
 
     /// The dependence of a sum, whose terms that have `blockIdx` or `gridDim` must make up items.
-    fn sum(&mut self, expr: Expr, place: Place) -> Option<Dependence> {
+    fn sum(&mut self, expr: Expr, place: Context) -> Option<Dependence> {
         let (mut starts, mut steps, mut all) = (Vec::new(), Vec::new(), Dependence::Items);
         for (factors, times) in self.terms(expr)? {
             let (mut index, mut size, mut scale, mut trips) = (None, None, Vec::new(), Vec::new());
