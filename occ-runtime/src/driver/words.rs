@@ -11,7 +11,7 @@ pub(crate) fn bytes_of<T: DeviceRepr>(values: &[T]) -> &[MaybeUninit<u8>] {
 }
 
 /// Adds `bytes`, padded with zeros to whole words.
-#[inline]
+#[inline(always)]
 pub(crate) fn push_words(words: &mut Vec<u64>, bytes: &[MaybeUninit<u8>]) {
     // Copies of a size that the compiler knows are much the quickest.
     match bytes {

@@ -77,11 +77,12 @@ impl Arena {
     #[inline]
     fn is_on(&self, stream: &CudaStream) -> bool {
         let anchor = self.anchor();
-        anchor.cu_stream() == stream.cu_stream() && anchor.context() == stream.context()
+        std::ptr::eq(anchor, stream) || anchor == stream
     }
 
     /// Whether a binding on `stream` may use the memory with no more ado. This thread's own run keeps its calls in order.
-    #[inline]
+    // Inlined, it would make a wrapper's test of its buffers too large to be inlined in turn.
+    #[inline(never)]
     pub fn is_ready(&self, stream: &CudaStream) -> bool {
         let pending_on = self.pending_on.load(Ordering::Acquire);
         (pending_on == NOBODY || pending_on == thread_id()) && self.is_on(stream)

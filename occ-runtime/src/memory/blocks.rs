@@ -1,7 +1,5 @@
 //! Which parts of a pool's memory are free. It is arithmetic alone, so the same calls always give the same addresses.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 /// As the driver aligns its allocations.
 const ALIGN: u64 = 256;
 
@@ -27,13 +25,14 @@ pub(super) struct Block {
     pub address: u64,
 }
 
+/// The lists are sorted vectors. A pool has few free blocks, and for those a tree is several times slower.
 #[derive(Debug, Default)]
 pub(super) struct Blocks {
-    /// The driver's allocations, as sizes by address.
-    segments: BTreeMap<u64, u64>,
+    /// The driver's allocations, by address.
+    segments: Vec<Block>,
     /// The free blocks, likewise. Neighbours in one segment are always merged.
-    free: BTreeMap<u64, u64>,
-    by_size: BTreeSet<Block>,
+    free: Vec<Block>,
+    by_size: Vec<Block>,
     usage: PoolUsage,
 }
 
@@ -47,6 +46,16 @@ pub(super) fn segment_size(block: u64) -> u64 {
     block.next_multiple_of(((1 << block.ilog2()) / 16).max(ALIGN))
 }
 
+/// Where the block at `address` is, or would be.
+fn position(by_address: &[Block], address: u64) -> usize {
+    by_address.partition_point(|block| block.address < address)
+}
+
+fn starting_at(by_address: &[Block], address: u64) -> Option<Block> {
+    let next = by_address.get(position(by_address, address));
+    next.copied().filter(|block| block.address == address)
+}
+
 impl Blocks {
     pub fn usage(&self) -> PoolUsage {
         self.usage
@@ -54,20 +63,22 @@ impl Blocks {
 
     /// The start of the smallest free block that has room.
     pub fn take(&mut self, bytes: u64) -> Option<Block> {
-        let found = *self.by_size.range(Block { bytes, address: 0 }..).next()?;
+        let smaller = self.by_size.partition_point(|block| block.bytes < bytes);
+        let found = *self.by_size.get(smaller)?;
+        self.remove_free(found);
         Some(self.take_from(found, bytes))
     }
 
     /// Adds a segment, and takes its first `bytes`.
     pub fn add(&mut self, segment: Block, bytes: u64) -> Block {
-        self.segments.insert(segment.address, segment.bytes);
+        let at = position(&self.segments, segment.address);
+        self.segments.insert(at, segment);
         self.usage.reserved += segment.bytes as usize;
         self.usage.peak_reserved = self.usage.peak_reserved.max(self.usage.reserved);
         self.take_from(segment, bytes)
     }
 
     fn take_from(&mut self, whole: Block, bytes: u64) -> Block {
-        self.remove_free(whole);
         if whole.bytes > bytes {
             self.insert_free(Block {
                 bytes: whole.bytes - bytes,
@@ -81,25 +92,20 @@ impl Blocks {
 
     pub fn give_back(&mut self, mut block: Block) {
         self.usage.live -= block.bytes as usize;
-        let end = block.address + block.bytes;
-        if let Some(&bytes) = self.free.get(&end)
-            && !self.segments.contains_key(&end)
-        {
-            self.remove_free(Block {
-                bytes,
-                address: end,
-            });
-            block.bytes += bytes;
-        }
-        if let Some((&address, &bytes)) = self.free.range(..block.address).next_back()
-            && address + bytes == block.address
-            && !self.segments.contains_key(&block.address)
-        {
-            self.remove_free(Block { bytes, address });
-            block = Block {
-                bytes: bytes + block.bytes,
-                address,
-            };
+        let at = position(&self.free, block.address);
+        let touch = |first: &Block, second: &Block| {
+            first.address + first.bytes == second.address
+                && starting_at(&self.segments, second.address).is_none()
+        };
+        let before = self.free[..at]
+            .last()
+            .copied()
+            .filter(|it| touch(it, &block));
+        let after = self.free.get(at).copied().filter(|it| touch(&block, it));
+        for neighbour in [before, after].into_iter().flatten() {
+            self.remove_free(neighbour);
+            block.address = block.address.min(neighbour.address);
+            block.bytes += neighbour.bytes;
         }
         self.insert_free(block);
     }
@@ -112,11 +118,13 @@ impl Blocks {
 
     /// Gives up the segments that hold no buffer.
     pub fn remove_unused(&mut self) -> Vec<Block> {
-        let is_segment = |block: &&Block| self.segments.get(&block.address) == Some(&block.bytes);
+        let is_segment =
+            |block: &&Block| starting_at(&self.segments, block.address) == Some(**block);
         let unused = Vec::from_iter(self.by_size.iter().filter(is_segment).copied());
         for &segment in &unused {
             self.remove_free(segment);
-            self.segments.remove(&segment.address);
+            self.segments
+                .remove(position(&self.segments, segment.address));
             self.usage.reserved -= segment.bytes as usize;
         }
         unused
@@ -127,13 +135,15 @@ impl Blocks {
     }
 
     fn insert_free(&mut self, block: Block) {
-        self.free.insert(block.address, block.bytes);
-        self.by_size.insert(block);
+        self.free.insert(position(&self.free, block.address), block);
+        let at = self.by_size.partition_point(|other| *other < block);
+        self.by_size.insert(at, block);
     }
 
     fn remove_free(&mut self, block: Block) {
-        self.free.remove(&block.address);
-        self.by_size.remove(&block);
+        self.free.remove(position(&self.free, block.address));
+        let at = self.by_size.partition_point(|other| *other < block);
+        self.by_size.remove(at);
     }
 }
 

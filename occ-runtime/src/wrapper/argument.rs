@@ -41,15 +41,24 @@ pub(crate) fn check_erased<const N: usize>(
     arguments: &[&mut dyn Argument; N],
     kernel: &Prepared,
 ) -> Result<()> {
-    for (position, argument) in arguments.iter().enumerate() {
-        if let Some((declared, ty)) = argument.erased() {
-            for found in kernel.function.signatures() {
-                binding::check_one(
-                    position,
-                    (&declared, ty),
-                    &found[position],
-                    (&kernel.planner.kernel.name, "its image"),
-                )?;
+    // The compiler unrolls this loop, and drops all of it for a binding that has none.
+    let (mut erased, mut has_any) = ([None; N], false);
+    for (erased, argument) in erased.iter_mut().zip(arguments) {
+        *erased = argument.erased();
+        has_any |= erased.is_some();
+    }
+    if has_any {
+        check_types(&erased, kernel)?;
+    }
+    Ok(())
+}
+
+fn check_types(erased: &[Option<(Declared, &'static str)>], kernel: &Prepared) -> Result<()> {
+    let names = (&*kernel.planner.kernel.name, "its image");
+    for found in kernel.function.signatures() {
+        for (position, (erased, found)) in erased.iter().zip(found).enumerate() {
+            if let Some((declared, ty)) = erased {
+                binding::check_one(position, (declared, ty), found, names)?;
             }
         }
     }

@@ -136,8 +136,8 @@ pub(crate) fn call_directly<R>(
 /// The buffers are lent to `stream`, and the kernel is sound to run with these arguments and this plan.
 pub(crate) unsafe fn defer(call: Call, stream: &CudaStream) -> Result<bool> {
     let paused = Paused::new();
-    // SAFETY: the caller vouches for it.
     (paused.0.as_ref()).map_or(Ok(false), |shared| {
+        // SAFETY: the caller vouches for it.
         shared.with(|run, this| unsafe { run.defer(call, stream, this) })
     })
 }
@@ -158,8 +158,8 @@ pub(crate) unsafe fn defer_library<K: Hash + Eq + Send + Sync + 'static>(
         }
     }
     let (paused, _capturing) = (Paused::new(), Capturing(IS_CAPTURING.replace(true)));
-    // SAFETY: the caller vouches for it.
     (paused.0.as_ref()).map_or(Ok(false), |shared| {
+        // SAFETY: the caller vouches for it.
         shared.with(|run, this| unsafe { run.defer_library(call, stream, work, this) })
     })
 }

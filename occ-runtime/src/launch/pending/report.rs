@@ -70,6 +70,8 @@ pub struct GraphReport {
     direct: Vec<(&'static str, Why, usize)>,
     /// How often other work needed the pending calls to be launched.
     interruptions: usize,
+    /// The library calls that were captured anew.
+    captures: usize,
 }
 
 impl GraphReport {
@@ -85,7 +87,12 @@ impl GraphReport {
 
     pub(super) fn clear(&mut self) {
         self.direct.clear();
-        (self.in_graphs, self.graphs, self.interruptions) = (0, 0, 0);
+        (
+            self.in_graphs,
+            self.graphs,
+            self.interruptions,
+            self.captures,
+        ) = (0, 0, 0, 0);
     }
 
     pub(super) fn add_graph(&mut self, calls: usize) {
@@ -102,6 +109,10 @@ impl GraphReport {
             Some((.., count)) => *count += 1,
             None => self.direct.push((name, why, 1)),
         }
+    }
+
+    pub(super) fn add_capture(&mut self) {
+        self.captures += 1;
     }
 
     pub(super) fn add_interruption(&mut self) {
@@ -122,6 +133,13 @@ impl fmt::Display for GraphReport {
         )?;
         for (name, why, count) in &self.direct {
             write!(f, "\n  {count} x `{name}`: {why}")?;
+        }
+        if self.captures > 0 {
+            let count = self.captures;
+            write!(
+                f,
+                "\n  {count} x a library's work was captured, because its key or an address was new"
+            )?;
         }
         if self.interruptions > 0 {
             write!(

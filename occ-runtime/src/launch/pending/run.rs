@@ -9,7 +9,7 @@ use super::{
     edges::MAX_CALLS,
     libraries::{Libraries, LibraryCall},
     report::{GraphReport, Why},
-    sequence::{LIBRARY, Pointers, Sequence, are_held},
+    sequence::{LIBRARY, Pointers, Sequence, check_held},
 };
 use crate::{
     base::{Error, Fault, Result, thread_id},
@@ -167,8 +167,11 @@ impl Run {
     ) -> Result<bool> {
         let (site, buffers) = (call.site, call.buffers);
         let kept = self.admits(LIBRARY, stream)?.and_then(|()| {
-            are_held(buffers.iter())?;
-            let capture = self.recorder.libraries.find(call, stream, work)?;
+            buffers.iter().try_for_each(check_held)?;
+            let capture = self.recorder.libraries.find(call, stream, || {
+                self.recorder.report.add_capture();
+                work()
+            })?;
             self.recorder.pending.push_library(site, capture);
             Ok(())
         });
@@ -203,20 +206,25 @@ impl Run {
         if let Err(why) = kept {
             return self.make_way(stream, Some((name, why))).map(|()| false);
         }
-        for buffer in buffers {
+        buffers.for_each(|buffer| {
             if let Release::Pooled(arena) = buffer.release
                 && !self.arenas.iter().any(|known| ptr::eq(&**known, arena))
             {
-                arena.add_run(this());
-                self.arenas.push(arena.share());
+                self.use_arena(arena, this);
             }
-        }
+        });
         let len = self.recorder.pending.len();
         self.has_unconfined |= !self.recorder.pending.is_confined(len - 1);
         if len >= (GROWTH * self.launched).clamp(FIRST_PIECE, MAX_CALLS) {
             self.flush()?;
         }
         Ok(true)
+    }
+
+    #[cold]
+    fn use_arena(&mut self, arena: &Arena, this: This) {
+        arena.add_run(this());
+        self.arenas.push(arena.share());
     }
 
     /// Launches what is pending ahead of work on `next`, which is a `call` of the run or else interrupts it.

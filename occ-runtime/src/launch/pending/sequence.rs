@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     base::Dim3,
-    driver::{HAS_WORDS, KernelNode, LaunchFlags, Node, RawFunction, push_words},
+    driver::{HAS_WORDS, KernelNode, LaunchFlags, Node, RawFunction, Tiling, push_words},
     launch::call::{Access, BufferArg, Call},
     loading::{DriverModule, LoadedFunction},
     memory::{Chunk, Release},
@@ -142,33 +142,12 @@ impl Sequence {
             &*call.kernel.function,
             call.kernel.flags,
         );
-        are_held(call.buffers())?;
-        let reach = Reach::of(function);
-        let (has_reached, has_map) = (
-            !binding.reached.is_empty(),
-            call.buffers().any(|it| it.is_mapped),
-        );
-        // Waiting for a grid, a cluster or the previous kernel is itself seen as reaching further.
-        if flags == LaunchFlags::default() && !binding.is_built_in {
-            reach.is_declared(has_reached, has_map)?;
-        }
-        // cudarc lets anyone write the variables of a module that it loaded.
-        if function.image.is_none() || !HAS_WORDS || !self.keep_loaded(function) {
-            return Err(Why::CudarcModule);
-        }
-
         let (words, params, spans) = (self.words.len(), self.params.len(), self.spans.len());
-        self.copy_arguments(call);
-        let (own_words, own_spans) = (&self.words[words..], &mut self.spans[spans..]);
-        let own_params = &self.params[params..];
-        let confined = binding.is_built_in
-            || matches!(reach, Reach::Arguments(pointers) if follow(pointers, call, own_words, own_params, own_spans));
-        if !confined && !has_reached && has_loose_address(call, own_words, own_params, own_spans) {
+        let confined = self.copy_and_judge(call).inspect_err(|_| {
             self.words.truncate(words);
             self.params.truncate(params);
             self.spans.truncate(spans);
-            return Err(Why::AddressAsNumber);
-        }
+        })?;
         // The blocks of a `persistent` grid, or of any that just fills the GPU, may wait for each other.
         let fills_gpu = !binding.is_built_in
             && (call.kernel.is_persistent
@@ -186,6 +165,31 @@ impl Sequence {
             spans: Part(spans, self.spans.len()),
         });
         Ok(())
+    }
+
+    /// Adds the arguments of `call`, and says whether it is known to touch nothing but its buffers.
+    #[inline]
+    fn copy_and_judge(&mut self, call: Call) -> Result<bool, Why> {
+        let (binding, function) = (call.kernel.binding, &*call.kernel.function);
+        let (words, params, spans) = (self.words.len(), self.params.len(), self.spans.len());
+        let has_map = self.copy_arguments(call)?;
+        let (reach, has_reached) = (Reach::of(function), !binding.reached.is_empty());
+        // Waiting for a grid, a cluster or the previous kernel is itself seen as reaching further.
+        if call.kernel.flags == LaunchFlags::default() && !binding.is_built_in {
+            reach.is_declared(has_reached, has_map)?;
+        }
+        // cudarc lets anyone write the variables of a module that it loaded.
+        if function.image.is_none() || !HAS_WORDS || !self.keep_loaded(function) {
+            return Err(Why::CudarcModule);
+        }
+        let (words, params) = (&self.words[words..], &self.params[params..]);
+        let spans = &mut self.spans[spans..];
+        let confined = binding.is_built_in
+            || matches!(reach, Reach::Arguments(pointers) if follow(pointers, call, words, params, spans));
+        if !confined && !has_reached && has_loose_address(call, words, params, spans) {
+            return Err(Why::AddressAsNumber);
+        }
+        Ok(confined)
     }
 
     /// Adds a library's work. It runs beside no other call, since libraries share their workspaces.
@@ -216,12 +220,16 @@ impl Sequence {
                 .is_some()
     }
 
-    fn copy_arguments(&mut self, call: Call) {
-        let first = self.words.len();
+    /// Says whether one of them is a tensor map.
+    #[inline]
+    fn copy_arguments(&mut self, call: Call) -> Result<bool, Why> {
+        let (first, mut has_map) = (self.words.len(), false);
         for arg in call.args {
             self.params.push(self.words.len() - first);
             push_words(&mut self.words, arg.bytes());
             for buffer in arg.buffers() {
+                check_held(buffer)?;
+                has_map |= buffer.is_mapped;
                 if let Release::Uploaded(chunk) = buffer.release
                     && !self.chunks.iter().any(|kept| Arc::ptr_eq(kept, chunk))
                 {
@@ -234,6 +242,7 @@ impl Sequence {
                 });
             }
         }
+        Ok(has_map)
     }
 
     /// The binding of a call.
@@ -340,34 +349,31 @@ fn follow(
     })
 }
 
-/// Fails unless the buffers stay allocated, and all other use of them goes through occ.
+/// Fails unless the buffer stays allocated, and all other use of it goes through occ.
 #[inline]
-pub(super) fn are_held<'a>(
-    mut buffers: impl Iterator<Item = &'a BufferArg<'a>>,
-) -> Result<(), Why> {
-    buffers.try_for_each(|buffer| match buffer.release {
+pub(super) fn check_held(buffer: &BufferArg) -> Result<(), Why> {
+    match buffer.release {
         Release::Held | Release::Pooled(_) | Release::Uploaded(_) => Ok(()),
         Release::Nothing if buffer.address == 0 => Ok(()),
         Release::Rejoin(_) => Err(Why::OtherPool(buffer.name)),
         _ => Err(Why::NotHeld(buffer.name)),
-    })
+    }
 }
 
 /// Whether a word of the arguments may be the address of memory that is none of the call's buffers.
 fn has_loose_address(call: Call, words: &[u64], params: &[usize], spans: &[Span]) -> bool {
-    const MAP_WORDS: usize = 16;
-    let is_in_map = |at: usize| {
-        call.args.iter().zip(params).any(|(arg, first)| {
-            let mut maps = arg.buffers().iter().filter(|buffer| buffer.is_mapped);
-            maps.any(|map| {
-                at.wrapping_sub(first + map.offset as usize / size_of::<u64>()) < MAP_WORDS
-            })
-        })
-    };
+    const MAP_BYTES: usize = Tiling::BYTES;
     // Counts are smaller than any address, and the bits of floats and of negative numbers are larger.
-    words.iter().enumerate().any(|(at, word)| {
-        (1 << 32..1 << 57).contains(word)
-            && spans.iter().all(|span| span.start != *word)
-            && !is_in_map(at)
+    let is_loose = |word: u64| {
+        (1 << 32..1 << 57).contains(&word) && spans.iter().all(|span| span.start != word)
+    };
+    call.args.iter().zip(params).any(|(arg, &first)| {
+        let maps = || arg.buffers().iter().filter(|buffer| buffer.is_mapped);
+        let is_in_map =
+            |at: usize| maps().any(|map| at.wrapping_sub(map.offset as usize) < MAP_BYTES);
+        let bytes = arg.bytes().len();
+        maps().count() * MAP_BYTES < bytes
+            && ((0..bytes).step_by(size_of::<u64>()).zip(&words[first..]))
+                .any(|(at, &word)| is_loose(word) && !is_in_map(at))
     })
 }
