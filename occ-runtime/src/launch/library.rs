@@ -1,6 +1,6 @@
 //! A library's work as a part of a graph.
 
-use std::{fmt::Display, hash::Hash};
+use std::{fmt::Display, hash::Hash, sync::Arc};
 
 use cudarc::driver::CudaStream;
 
@@ -46,7 +46,7 @@ use crate::{
 /// # Errors
 /// Those of `hold`, and [`Error::Library`] with the text of the closure's own error.
 pub unsafe fn library_call<'s, Elements, H, E, F>(
-    stream: &'s CudaStream,
+    stream: &'s Arc<CudaStream>,
     key: impl Hash + Eq + Send + Sync + 'static,
     buffers: H,
     mut work: F,
@@ -57,7 +57,7 @@ where
     F: for<'h> FnMut(<H::Taken as Lend<'h>>::Lent) -> Result<(), E>,
 {
     let _held = HeldStream::enter(stream)?;
-    let mut scope = Scope::begin(stream)?.listing();
+    let mut scope = Scope::for_library(stream)?;
     let mut taken = buffers.take(&mut scope).inspect_err(|_| scope.cancel())?;
     let mut run = || {
         work(taken.lend()).map_err(|error| Error::Library {

@@ -3,7 +3,11 @@
 use std::{sync::Arc, thread};
 
 use fastrand::Rng;
-use occ_runtime::{Graph, Pool, Pooled, Result, cudarc::driver::CudaStream, library_call};
+use occ_runtime::{
+    Graph, Pool, Pooled, Result,
+    cudarc::driver::{self, CudaStream},
+    library_call,
+};
 
 use super::bindings::{add_cycle, sum};
 use crate::graphs::programs::stir;
@@ -122,7 +126,8 @@ impl Step {
                 // SAFETY: the work depends only on the salt, and touches only these buffers.
                 unsafe {
                     library_call(stream, salt, (x, &mut out), |(x, out)| -> Result<()> {
-                        stream.memcpy_dtod(x, out)?;
+                        // Libraries often take the stream from a buffer.
+                        driver::DeviceSlice::stream(&x.slice(..)).memcpy_dtod(x, out)?;
                         stir(stream, out, salt).map(drop)
                     })
                 }?;

@@ -42,7 +42,7 @@ struct Memory<'h> {
     /// A `RawBuffer` stays one, so that `tune` and `Graph` still leave it alone.
     untracked: bool,
     /// What [`DeviceSlice::stream`] gives. A caller can clone and keep that, which the borrowed stream would not survive.
-    default_stream: OnceLock<Arc<CudaStream>>,
+    shown_stream: OnceLock<Arc<CudaStream>>,
     thread: PhantomData<*const ()>,
 }
 
@@ -59,7 +59,7 @@ impl<'h> Memory<'h> {
             len,
             stream,
             untracked,
-            default_stream: OnceLock::new(),
+            shown_stream: OnceLock::new(),
             thread: PhantomData,
         }
     }
@@ -72,7 +72,10 @@ impl<'h> Memory<'h> {
         let address = self
             .address
             .wrapping_add((start as u64).wrapping_mul(size_of::<T>() as u64));
-        Self::new(address, end - start, self.stream, self.untracked)
+        Self {
+            shown_stream: self.shown_stream.clone(),
+            ..Self::new(address, end - start, self.stream, self.untracked)
+        }
     }
 
     /// Orders work that occ does not launch, which is about to be queued on `stream`. As for cudarc's own buffers, a
@@ -98,6 +101,14 @@ impl<'s, T> Held<'s, T> {
         untracked: bool,
     ) -> Self {
         Self::of(Memory::new(address, len, stream, untracked))
+    }
+
+    /// Makes cudarc take `stream` for the buffer's own.
+    pub(super) fn showing(self, stream: Option<&Arc<CudaStream>>) -> Self {
+        if let Some(stream) = stream {
+            self.memory.shown_stream.get_or_init(|| Arc::clone(stream));
+        }
+        self
     }
 
     /// These elements of a buffer of `len` that has no memory.
@@ -222,10 +233,10 @@ macro_rules! readable {
                 self.memory.len
             }
 
-            /// The default stream of the buffer's context, from which cudarc learns the context.
+            /// In a `library_call`, its stream. Elsewhere the default stream, from which cudarc learns the context.
             fn stream(&self) -> &Arc<CudaStream> {
-                let Memory { stream, default_stream, .. } = &self.memory;
-                default_stream.get_or_init(|| stream.expect(NO_MEMORY).context().default_stream())
+                let Memory { stream, shown_stream, .. } = &self.memory;
+                shown_stream.get_or_init(|| stream.expect(NO_MEMORY).context().default_stream())
             }
         }
 

@@ -1,5 +1,7 @@
 //! The beginning and the end of one `hold`.
 
+use std::sync::Arc;
+
 use cudarc::driver::CudaStream;
 
 use super::held::Held;
@@ -25,8 +27,8 @@ pub struct Scope<'s> {
     /// Whether it has a buffer that no outer `hold` keeps.
     is_last_holder: bool,
     was_capturing: bool,
-    /// Every buffer, if that was asked for.
-    list: Option<Vec<BufferArg<'s>>>,
+    /// Only for a library's call: its stream, and every buffer.
+    library: Option<(&'s Arc<CudaStream>, Vec<BufferArg<'s>>)>,
 }
 
 impl<'s> Scope<'s> {
@@ -37,19 +39,23 @@ impl<'s> Scope<'s> {
             lender: Some(lender),
             releases: Some(Vec::new()),
             is_last_holder: false,
-            list: None,
+            library: None,
             was_capturing: driver::is_capturing(stream).map_err(|fault| fault.of(NAME))?,
         })
     }
 
-    /// Makes it keep the list of its buffers.
-    pub(crate) fn listing(mut self) -> Self {
-        self.list = Some(Vec::new());
-        self
+    pub(crate) fn for_library(stream: &'s Arc<CudaStream>) -> Result<Self> {
+        let mut scope = Self::begin(stream)?;
+        scope.library = Some((stream, Vec::new()));
+        Ok(scope)
     }
 
     pub(crate) fn listed(&self) -> &[BufferArg<'s>] {
-        self.list.as_deref().unwrap_or_default()
+        self.library.as_ref().map_or(&[], |(_, list)| list)
+    }
+
+    fn shown(&self) -> Option<&'s Arc<CudaStream>> {
+        self.library.as_ref().map(|&(stream, _)| stream)
     }
 
     pub(crate) const PREVIEW: Self = Self {
@@ -57,7 +63,7 @@ impl<'s> Scope<'s> {
         releases: None,
         is_last_holder: false,
         was_capturing: false,
-        list: None,
+        library: None,
     };
 
     pub(super) fn read<T, B: Buffer<T> + ?Sized>(&mut self, buffer: &'s B) -> Result<Held<'s, T>> {
@@ -70,7 +76,7 @@ impl<'s> Scope<'s> {
             Access::Read,
             (len, lender.read(BUFFERS, buffer)?),
         ));
-        Ok(Held::new(address, len, Some(lender.stream), untracked))
+        Ok(Held::new(address, len, Some(lender.stream), untracked).showing(self.shown()))
     }
 
     pub(super) fn write<T, B: BufferMut<T> + ?Sized>(
@@ -86,7 +92,7 @@ impl<'s> Scope<'s> {
             Access::Write,
             (len, lender.write(BUFFERS, buffer)?),
         ));
-        Ok(Held::new(address, len, Some(lender.stream), untracked))
+        Ok(Held::new(address, len, Some(lender.stream), untracked).showing(self.shown()))
     }
 
     fn add(&mut self, buffer: BufferArg<'s>) -> CUdeviceptr {
@@ -96,7 +102,9 @@ impl<'s> Scope<'s> {
             access,
             ..
         } = buffer;
-        self.list.iter_mut().for_each(|list| list.push(buffer));
+        if let Some((_, list)) = &mut self.library {
+            list.push(buffer);
+        }
         self.is_last_holder |= !matches!(release, Release::Held);
         if release.is_due(true) {
             // Views of one slice share its events, so another stream may record one meanwhile. Readers of device memory
