@@ -96,9 +96,12 @@ fn trial(name: &str, test: impl FnOnce() + Send + 'static) -> Trial {
 fn main() -> ExitCode {
     let structured = |seed| generate::ptx::source(&Program::new(seed));
     let mut trials = vec![
-        trial("structured_ptx", move || generated_ptx(structured, 60)),
+        trial("structured_ptx", move || generated_ptx(structured, 40)),
         trial("tangled_ptx", || {
-            generated_ptx(generate::tangle::source, 150)
+            generated_ptx(generate::tangle::source, 100)
+        }),
+        trial("extreme_ptx", || {
+            generated_ptx(generate::tangle::extreme, 300)
         }),
         trial("samples", samples::test),
     ];

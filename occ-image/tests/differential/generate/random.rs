@@ -12,7 +12,7 @@ use super::program::{
 
 impl Program {
     pub fn new(seed: u64) -> Self {
-        let (mut rng, is_portable) = (Rng::with_seed(seed), seed % 2 == 0);
+        let (mut rng, is_portable) = (Rng::with_seed(seed), seed.is_multiple_of(2));
         let count = rng.usize(..4).saturating_sub(1);
         let mut function = |helper| {
             let maker = Maker {

@@ -172,7 +172,30 @@ pub fn source(seed: u64) -> String {
         body += &(fill(rng, ACCESSES, blocks) + &fill(rng, JUMPS, blocks));
     }
     let last: String = (0..3).map(|_| fill(rng, ACCESSES, blocks)).collect();
-    format!(
-        "{HEAD}.visible .entry k{seed}({PARAMS})\n{{\n{START}{body}$l{blocks}:\n{last}ret;\n}}\n"
-    )
+    kernel(seed, &format!("{body}$l{blocks}:\n{last}"))
+}
+
+/// A module whose kernel only divides a number near an end of its type, or only counts in steps so long that they wrap.
+pub fn extreme(seed: u64) -> String {
+    let rng = &mut Rng::with_seed(seed);
+    let form = if rng.bool() {
+        let flip = rng.choice([-1, i32::MAX, i32::MIN]).unwrap();
+        let division = division(rng).replace(['R', 'T'], "%r3");
+        format!("and.b32 %r3, %r1, 15;\nxor.b32 %r3, %r3, {flip};\n{division}")
+    } else {
+        let step = rng.choice([1, -1, 3, -3, 5]).unwrap() << 28 | rng.i32(0..2);
+        let test = match rng.bool() {
+            true => "setp.C.S32 %p2, %r3, %r0",
+            false => "cvt.S64.S32 %by, %r3;\nsetp.C.S64 %p2, %by, %rd1",
+        };
+        format!(
+            "mul.lo.s32 %r3, %r1, 333333333;\n$l0:\nadd.s32 %r3, %r3, {step};\n{test};\n@%p2 bra $l0"
+        )
+    };
+    let form = form + ";\nmad.wide.S32 %at, %r3, 1, A;\nst.u8 [%at], 1";
+    kernel(seed, &fill(rng, &[&form], 0))
+}
+
+fn kernel(seed: u64, body: &str) -> String {
+    format!("{HEAD}.visible .entry k{seed}({PARAMS})\n{{\n{START}{body}ret;\n}}\n")
 }
