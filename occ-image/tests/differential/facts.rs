@@ -1,7 +1,5 @@
 //! Compares the facts of an entry with what its threads do.
 
-use std::collections::BTreeSet;
-
 use occ_image::body::{Answer, ElementClass, Facts, Usage};
 
 use crate::judge::{Subject, Verdict, ensure};
@@ -18,12 +16,20 @@ fn allows(read: Answer, written: Answer, access: &Access<'_>) -> bool {
 }
 
 pub fn check(subject: &Subject<'_>, facts: &Facts, thread: &Thread, run: &Run<'_>) -> Verdict {
-    for access in run.accesses() {
-        check_access(facts, thread, access)?;
-    }
+    check_accesses(facts, thread, run)?;
     check_unread_registers(subject, facts, thread, run)?;
-    check_alignment(subject, facts, thread)?;
-    check_strides(subject, facts, thread)
+    check_alignment(subject, facts, thread)
+}
+
+pub fn check_accesses(facts: &Facts, thread: &Thread, run: &Run<'_>) -> Verdict {
+    ensure!(
+        facts.empty_for.is_none() || run.output.is_empty(),
+        "empty",
+        "{:?}",
+        run.output
+    );
+    run.accesses()
+        .try_for_each(|access| check_access(facts, thread, access))
 }
 
 fn check_access(facts: &Facts, thread: &Thread, access: &Access<'_>) -> Verdict {
@@ -122,48 +128,16 @@ fn check_alignment(subject: &Subject<'_>, facts: &Facts, thread: &Thread) -> Ver
     Ok(())
 }
 
-/// A kernel is not said to need a full grid if one block of it does what three do between them.
-fn check_strides(subject: &Subject<'_>, facts: &Facts, thread: &Thread) -> Verdict {
-    if facts.strides != Answer::No && facts.axes[0].needed != Answer::Yes {
-        return Ok(());
-    }
-    let written = |block, blocks| {
-        let mut thread = thread.clone();
-        (
-            thread.tid[0],
-            thread.ntid[0],
-            thread.ctaid[0],
-            thread.nctaid[0],
-        ) = (0, 1, block, blocks);
-        let run = subject.run(&thread);
-        (run.end == End::Exited).then(|| BTreeSet::from_iter(run.output.into_keys()))
-    };
-    let (Some(alone), Some(first)) = (written(0, 1), written(0, 3)) else {
-        return Ok(());
-    };
-    if alone.len() > first.len()
-        && let (Some(second), Some(third)) = (written(1, 3), written(2, 3))
-    {
-        let two = &first | &second;
-        let is_shared_out =
-            first.len() < two.len() && two.len() < alone.len() && &two | &third == alone;
-        ensure!(
-            !is_shared_out,
-            "strides",
-            "{:?}, {:?}",
-            facts.strides,
-            facts.axes[0]
-        );
-    }
-    Ok(())
-}
-
 /// Nothing is said for certain that the signature of a generated kernel rules out.
 pub fn check_signature(facts: &Facts) -> Verdict {
     let [a, b, c, f, _, numbers @ .., view] = &facts.params[..] else {
         panic!("{facts:?} are not those of a generated kernel");
     };
-    ensure!(c.usage.written != Answer::Yes, "const", "{c:?}");
+    ensure!(
+        c.usage.written != Answer::Yes && !c.usage.is_written_by_choice,
+        "const",
+        "{c:?}"
+    );
     for usage in numbers.iter().map(|it| &it.usage).chain(view.at(8)) {
         let answers = [usage.pointer, usage.read, usage.written];
         ensure!(!answers.contains(&Answer::Yes), "number", "{usage:?}");

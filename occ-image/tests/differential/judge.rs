@@ -8,7 +8,7 @@ use occ_image::values::{Given, Values};
 
 use crate::machine::{End, Module, Run, Thread, run};
 use crate::values::{self, Known};
-use crate::{facts, shrink};
+use crate::{facts, launch, shrink};
 
 const MAX_STEPS: usize = 2000;
 
@@ -61,37 +61,41 @@ impl<'a> Subject<'a> {
         Facts::read(&self.module.read, self.entry).expect("the entry exists")
     }
 
-    fn read(&self) -> Reading {
+    fn claims(&self) -> Claims {
         let kernel = Kernel::read(&self.module.read, self.entry).expect("the entry can be read");
-        Reading {
+        Claims {
             facts: self.facts(),
             values: Values::analyse(&kernel, &Given::default()),
             kernel,
         }
     }
 
-    fn check(&self, reading: &Reading, thread: &Thread, tally: &mut Tally) -> Verdict {
+    fn check(&self, claims: &Claims, thread: &Thread, tally: &mut Tally) -> Verdict {
         let (
-            Reading {
+            Claims {
                 facts,
                 kernel,
                 values,
             },
             run,
-        ) = (reading, self.run(thread));
+        ) = (claims, self.run(thread));
         tally.threads += 1;
         tally.finished += usize::from(run.end == End::Exited);
         values::check(kernel, values, thread, &run, &mut tally.symbolic)?;
-        let values = Values::analyse(kernel, &values::given(kernel, thread));
-        values::check(kernel, &values, thread, &run, &mut tally.given)?;
+        let given = Values::analyse(kernel, &values::given(kernel, thread));
+        values::check(kernel, &given, thread, &run, &mut tally.given)?;
         if self.is_generated {
             facts::check_signature(facts)?;
         }
-        facts::check(self, facts, thread, &run)
+        facts::check(self, facts, thread, &run)?;
+        facts::check_accesses(&Facts::of(&self.module.read, kernel, &given), thread, &run)?;
+        launch::check_strides(self, facts, thread)?;
+        launch::check_reach(self, kernel, values, thread)?;
+        launch::check_uses(self, kernel, values, thread, &run)
     }
 }
 
-struct Reading {
+struct Claims {
     facts: Facts,
     kernel: Kernel,
     values: Values,
@@ -119,9 +123,9 @@ pub struct Judge {
 impl Judge {
     pub fn examine(&mut self, subject: &Subject<'_>, threads: &[Thread]) {
         self.tally.kernels += 1;
-        let reading = subject.read();
+        let claims = subject.claims();
         for thread in threads {
-            let Err(Disagreement { claim, .. }) = subject.check(&reading, thread, &mut self.tally)
+            let Err(Disagreement { claim, .. }) = subject.check(&claims, thread, &mut self.tally)
             else {
                 continue;
             };
@@ -131,7 +135,7 @@ impl Judge {
             let again = |text: &str| {
                 let module = &Parsed::new(text);
                 let subject = Subject { module, ..*subject };
-                let verdict = subject.check(&subject.read(), thread, &mut Tally::default());
+                let verdict = subject.check(&subject.claims(), thread, &mut Tally::default());
                 verdict
                     .err()
                     .filter(|it| it.claim == claim && (is_defined(&subject) || !was_defined))

@@ -8,6 +8,7 @@ mod compiler;
 mod facts;
 mod generate;
 mod judge;
+mod launch;
 mod machine;
 mod replay;
 mod samples;

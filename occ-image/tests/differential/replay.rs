@@ -112,7 +112,7 @@ impl<'a> Replay<'a> {
                 index,
                 offset,
                 size,
-            } => self.param(index, offset, size),
+            } => self.thread.param(index, offset, size),
             Node::Address(object) => self.addresses[object.index()],
             Node::Window(space) => Some(window_of(space)),
             Node::Iteration(of) => self.iterations[of.index()],
@@ -131,15 +131,6 @@ impl<'a> Replay<'a> {
             _ => return None,
         };
         Some(values[usize::from(axis)].into())
-    }
-
-    fn param(&self, index: u32, offset: u32, size: u8) -> Option<u64> {
-        let words = &self.thread.arguments[index as usize];
-        (offset as usize..offset as usize + usize::from(size))
-            .rev()
-            .try_fold(0, |high, at| {
-                Some(high << 8 | words.get(at / 8)? >> (at % 8 * 8) & 255)
-            })
     }
 
     /// Runs a pure instruction other than a phi. `loaded` are the lanes of the latest access.
@@ -164,7 +155,7 @@ impl<'a> Replay<'a> {
         let number = match instruction.op {
             Op::Constant(number) => number as u64,
             Op::Special(special) => self.special(special)?,
-            Op::Param { index, offset } => self.param(index, offset, ty.size)?,
+            Op::Param { index, offset } => self.thread.param(index, offset, ty.size)?,
             Op::Address(object) => self.addresses[object.index()]?,
             Op::Result(lane) => (*loaded.get(usize::from(lane))?)?,
             Op::Select => arg(if arg(0)? == 1 { 1 } else { 2 })?,

@@ -38,6 +38,9 @@ impl Program {
 /// The variables that are not counters of loops.
 const LOCALS: [Type; 4] = [I32, U32, I64, I32];
 
+/// One of the kinds of loop.
+const GRID_STRIDE: u32 = 8;
+
 struct Maker {
     rng: Rng,
     is_portable: bool,
@@ -61,6 +64,8 @@ impl Maker {
     }
 
     fn function(mut self) -> Function {
+        // Such a kernel is one loop over the grid, and may well suit any grid.
+        let strides = self.helper.is_none() && self.one_in(4);
         let mut body = Vec::new();
         if self.helper.is_some() {
             self.variables.extend(&LOCALS[..2]);
@@ -68,6 +73,7 @@ impl Maker {
         }
         for &ty in &LOCALS[self.variables.len()..] {
             let value = match self.variables.len() {
+                _ if strides => self.number(),
                 0 => self.thread_index('x'),
                 _ if self.one_in(6) => self.thread_index('y'),
                 _ => self.expression(1),
@@ -79,8 +85,12 @@ impl Maker {
             body.push(Statement::Point(self.pointers, self.pointer(1)));
             self.pointers += 1;
         }
-        body.extend(self.block(if self.helper.is_some() { 1 } else { 3 }));
-        body.push(self.store());
+        if strides {
+            body.push(self.repetition(GRID_STRIDE, 1));
+        } else {
+            body.extend(self.block(if self.helper.is_some() { 1 } else { 3 }));
+            body.push(self.store());
+        }
         Function {
             variables: self.variables,
             body,
@@ -270,7 +280,10 @@ impl Maker {
         let (variable, pointer) = (self.rng.usize(..LOCALS.len()), self.rng.usize(..POINTERS));
         let ty = LOCALS[variable];
         match self.rng.u32(..32) {
-            0..9 if depth > 0 && self.counters.len() < 2 => self.repetition(depth - 1),
+            0..9 if depth > 0 && self.counters.len() < 2 => {
+                let kind = self.rng.u32(..16);
+                self.repetition(kind, depth - 1)
+            }
             9..13 if depth > 0 => {
                 let otherwise = if self.one_in(3) {
                     self.block(depth - 1)
@@ -320,7 +333,7 @@ impl Maker {
         Statement::If(is_left, vec![call], Vec::new())
     }
 
-    fn repetition(&mut self, depth: u32) -> Statement {
+    fn repetition(&mut self, kind: u32, depth: u32) -> Statement {
         let (ty, variable) = (
             self.pick(&[I32, I32, I32, U32, U32, I64, U64]),
             self.variables.len(),
@@ -336,11 +349,11 @@ impl Maker {
             _ => self.number(),
         };
         let by = constant(self.pick(&[1, 1, 1, 2, 3, 4]));
-        let (first, comparison, last, operator, by) = match self.rng.u32(..16) {
+        let (first, comparison, last, operator, by) = match kind {
             0..4 => (constant(0), Lt, bound, Add, by),
             4 | 5 => (self.leaf(), self.pick(&[Lt, Le]), bound, Add, by),
             6 | 7 => (bound, self.pick(&[Gt, Ge, Ne]), constant(0), Sub, by),
-            8 | 9 => {
+            GRID_STRIDE | 9 => {
                 let threads = special("ntid").with(Mul, special("nctaid"));
                 (self.thread_index('x'), Lt, bound, Add, threads)
             }

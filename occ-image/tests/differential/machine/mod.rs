@@ -38,6 +38,16 @@ impl Thread {
         params.find_map(|(param, words)| Some((param, words.iter().position(|&it| it == value)?)))
     }
 
+    /// Some bytes of a parameter.
+    pub fn param(&self, index: u32, offset: u32, size: u8) -> Option<u64> {
+        let words = &self.arguments[index as usize];
+        (offset as usize..offset as usize + usize::from(size))
+            .rev()
+            .try_fold(0, |high, at| {
+                Some(high << 8 | words.get(at / 8)? >> (at % 8 * 8) & 255)
+            })
+    }
+
     pub fn special(&self, register: &str) -> Option<u64> {
         let (name, axis) = register.split_once('.').unwrap_or((register, "x"));
         let ([x, y, z], [width, height, _]) = (self.tid, self.ntid);
