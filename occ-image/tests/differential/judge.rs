@@ -10,8 +10,6 @@ use crate::machine::{End, Module, Run, Thread, run};
 use crate::values::{self, Known};
 use crate::{facts, launch, shrink};
 
-const MAX_STEPS: usize = 2000;
-
 pub struct Disagreement {
     /// The kind of claim that is wrong.
     pub claim: &'static str,
@@ -50,11 +48,13 @@ pub struct Subject<'a> {
     pub module: &'a Parsed<'a>,
     pub entry: &'a str,
     pub is_generated: bool,
+    /// Many loops never end, and what a thread did until then is checked all the same.
+    pub max_steps: usize,
 }
 
 impl<'a> Subject<'a> {
     pub fn run(&self, thread: &Thread) -> Run<'a> {
-        run(&self.module.interpreted, self.entry, thread, MAX_STEPS)
+        run(&self.module.interpreted, self.entry, thread, self.max_steps)
     }
 
     pub fn facts(&self) -> Facts {

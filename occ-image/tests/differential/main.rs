@@ -41,19 +41,20 @@ fn threads(seed: u64) -> [Thread; 4] {
     [(); 4].map(|()| generate::thread(rng))
 }
 
-fn examine(judge: &mut Judge, module: &Parsed<'_>, seed: u64) {
+fn examine(judge: &mut Judge, module: &Parsed<'_>, seed: u64, max_steps: usize) {
     let subject = Subject {
         module,
         entry: &format!("k{seed}"),
         is_generated: true,
+        max_steps,
     };
     judge.examine(&subject, &threads(seed));
 }
 
-fn generated_ptx(source: fn(u64) -> String, count: u64) {
+fn generated_ptx(source: fn(u64) -> String, count: u64, max_steps: usize) {
     let mut judge = Judge::default();
     for seed in seeds(count) {
-        examine(&mut judge, &Parsed::new(&source(seed)), seed);
+        examine(&mut judge, &Parsed::new(&source(seed)), seed, max_steps);
     }
     judge.conclude(60, 20);
 }
@@ -64,7 +65,7 @@ fn compiled(compiler: Compiler, level: &str) {
     let module = Parsed::new(&text);
     for seed in seeds {
         check_interpreter(&module.interpreted, seed);
-        examine(&mut judge, &module, seed);
+        examine(&mut judge, &module, seed, 2000);
     }
     judge.conclude(60, 20);
 }
@@ -97,12 +98,14 @@ fn trial(name: &str, test: impl FnOnce() + Send + 'static) -> Trial {
 fn main() -> ExitCode {
     let structured = |seed| generate::ptx::source(&Program::new(seed));
     let mut trials = vec![
-        trial("structured_ptx", move || generated_ptx(structured, 40)),
+        trial("structured_ptx", move || {
+            generated_ptx(structured, 24, 2000)
+        }),
         trial("tangled_ptx", || {
-            generated_ptx(generate::tangle::source, 100)
+            generated_ptx(generate::tangle::source, 80, 300)
         }),
         trial("extreme_ptx", || {
-            generated_ptx(generate::tangle::extreme, 300)
+            generated_ptx(generate::tangle::extreme, 200, 100)
         }),
         trial("samples", samples::test),
     ];

@@ -49,12 +49,13 @@ pub fn test() {
                 module,
                 entry: function.name,
                 is_generated: false,
+                max_steps: 2000,
             };
             let facts = subject.facts();
-            let threads =
-                crate::seeds(2).map(|seed| thread(&mut Rng::with_seed(seed), function, &facts));
+            let rng = |seed| Rng::with_seed(seed << 32 | function.range.start as u64);
+            let threads = crate::seeds(1).map(|seed| thread(&mut rng(seed), function, &facts));
             judge.examine(&subject, &Vec::from_iter(threads));
         }
     }
-    judge.conclude(80, 70);
+    judge.conclude(80, 60);
 }

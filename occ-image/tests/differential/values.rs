@@ -20,9 +20,9 @@ pub struct Known {
     pub bases: usize,
     /// Those whose address follows from indices, parameters and iterations alone.
     pub addresses: usize,
-    /// How often a thread left a loop.
+    /// The loops that ended, counted once for each thread.
     pub loops: usize,
-    /// How often its number of trips was foretold.
+    /// Those of them whose number of trips was foretold.
     pub trips: usize,
 }
 
@@ -370,8 +370,10 @@ impl<'a> Walk<'a> {
             trips
                 .last
                 .map_or(Ok(()), |last| self.agree("trips", of, last, iteration))?;
-            self.known.loops += 1;
-            self.known.trips += usize::from(trips.last.is_some_and(|it| self.is_foretold(it)));
+            if self.visits[to.index()] == 0 {
+                self.known.loops += 1;
+                self.known.trips += usize::from(trips.last.is_some_and(|it| self.is_foretold(it)));
+            }
         }
         Ok(())
     }

@@ -1,7 +1,9 @@
 //! Memory as objects that lie far apart, so that an address tells which one it is in.
 
+use std::array;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use super::parse::Variable;
 
@@ -14,7 +16,10 @@ const REACH: i64 = 1 << 40;
 
 /// The address of a buffer. No simple sum of such addresses lies in another buffer.
 pub fn buffer(number: usize) -> u64 {
-    fastrand::Rng::with_seed(number as u64).u64(1 << 48..1 << 62) & !255
+    static ADDRESSES: LazyLock<[u64; TABLE + 1]> = LazyLock::new(|| {
+        array::from_fn(|it| fastrand::Rng::with_seed(it as u64).u64(1 << 48..1 << 62) & !255)
+    });
+    ADDRESSES[number]
 }
 
 /// The generic address of a state space's first byte.
