@@ -83,7 +83,8 @@ fn varied_shapes_stay_resident_too() {
         let (mut state, mut y) = (zeros(&rig, 1), zeros(&rig, 1 << 22));
         let mut plans = |entry| {
             // SAFETY: the simulator runs no code.
-            [(); 10].map(|()| unsafe { looping(&rig.stream, entry, &mut state, &mut y) }.unwrap())
+            let call = |()| unsafe { looping(&rig.stream, entry, &mut state, &mut y) };
+            [(); 10].map(call).map(|plan| plan.unwrap())
         };
         assert!(plans("noise").iter().all(is_resident));
         assert!(!plans("plain_loop").iter().all(is_resident));

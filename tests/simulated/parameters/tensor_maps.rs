@@ -86,6 +86,11 @@ fn each_rule_is_named() {
     for (result, rule) in cases {
         assert_error!(result.unwrap_err(), Error::TensorMap { .. }, rule);
     }
+    assert_error!(
+        TensorMapMut::strided(&mut { x }, [8, 7], [8, 1], [8, 8]).unwrap_err(),
+        Error::TensorMap { .. },
+        "a row that is stored to is a multiple of 16 bytes, but has 28"
+    );
     // The last row needs no padding.
     let map = TensorMap::strided(&x, [2, 4], [4092, 1], [256, 4]).unwrap();
     assert_eq!(

@@ -249,6 +249,8 @@ fn the_captures_of_keys_that_never_come_again_are_bounded() {
             })
         });
         run.unwrap();
+        let report = graph.report().to_string();
+        assert!(report.contains("1 x a library's work was captured"));
         // Each is there as it was captured, and instantiated.
         rig.gpu.live().graphs / 2
     });

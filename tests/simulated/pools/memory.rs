@@ -124,7 +124,7 @@ fn it_does_not_grow_in_a_capture_but_serves_one_from_its_cache() {
     drop(bytes(&pool, 4).unwrap());
     let mut x = None;
     let captured = capture(&rig.stream, || {
-        x = pool.upload(&vec![7; 2]).ok();
+        x = pool.upload(&[7; 2]).ok();
         assert_error!(
             bytes(&pool, KB).unwrap_err(),
             Error::Unsupported { .. },
