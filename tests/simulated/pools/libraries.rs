@@ -11,7 +11,7 @@ use super::*;
 
 /// Adds `times` to each word, in as many launches, and counts how often its closure runs.
 fn add(
-    stream: &CudaStream,
+    stream: &Arc<CudaStream>,
     x: &mut impl BufferMut<u32>,
     times: u32,
     ran: &Cell<u32>,
