@@ -102,7 +102,11 @@ fn cudarc_is_captured_after_a_stream_is_dropped(stream: Arc<CudaStream>) -> Outc
 }
 
 fn a_capture_outlasts_the_first_launch_of_another_thread(_: Arc<CudaStream>) -> Outcome {
-    for warm in [false, true] {
+    // `OCC_DEBUG` has each launch waited for, which CUDA forbids during another thread's capture.
+    for warm in [false, true]
+        .into_iter()
+        .filter(|_| !crate::graphs::is_debugged())
+    {
         let ctx = occ_runtime::context(0)?;
         let stream = ctx.per_thread_stream();
         let (mut x, mut y) = (stream.alloc_zeros(1000)?, stream.alloc_zeros(1000)?);

@@ -4,18 +4,74 @@ use std::{mem, ptr, sync::Mutex};
 
 use cudarc::driver::{
     CudaStream,
-    sys::{self, CUgraph, CUgraphExec, CUgraphNodeType, CUstreamCaptureMode},
+    sys::{
+        self, CUgraph, CUgraphExec, CUgraphNode, CUgraphNodeType, CUlaunchAttributeID as Id,
+        CUlaunchAttributeValue, CUstreamCaptureMode,
+    },
 };
 
 use super::stream::abandon_capture;
-use crate::base::{Fault, check, lock};
+use crate::base::{Fault, check, lock, next_id};
 
 /// It must be dropped before its context ends, or else forgotten.
 pub(crate) struct Captured {
     pub(super) graph: CUgraph,
     /// Null until it is launched by itself.
     exec: Mutex<CUgraphExec>,
-    pub nodes: usize,
+    pub nodes: Vec<Outline>,
+}
+
+/// What two nodes must share for an update to turn one into the other. The driver accepts a kernel with another cluster,
+/// but silently keeps the old one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Outline {
+    Kernel {
+        function: usize,
+        cluster: [u32; 3],
+        is_cooperative: bool,
+    },
+    /// A copy, a memset, a host function or nothing, by its `CUgraphNodeType`.
+    Plain(u32),
+    /// A child graph. Its kernels are not looked at, so it equals no other.
+    Child(u64),
+}
+
+impl Outline {
+    /// `None` if it cannot be in a child graph.
+    ///
+    /// # Safety
+    /// The node is alive.
+    unsafe fn of(node: CUgraphNode) -> Option<Self> {
+        const KERNEL: u32 = CUgraphNodeType::CU_GRAPH_NODE_TYPE_KERNEL as u32;
+        const CHILD: u32 = CUgraphNodeType::CU_GRAPH_NODE_TYPE_GRAPH as u32;
+        const EMPTY: u32 = CUgraphNodeType::CU_GRAPH_NODE_TYPE_EMPTY as u32;
+        // SAFETY: the caller vouches for the node. Each output has room, and zeros are a valid start for it. A type stays
+        // a number, since older bindings lack some.
+        unsafe {
+            let attribute = |id| {
+                let mut value = CUlaunchAttributeValue { pad: [0; 64] };
+                let status = sys::cuGraphKernelNodeGetAttribute(node, id, &mut value);
+                status.result().ok().map(|()| value)
+            };
+            let mut kind = u32::MAX;
+            sys::cuGraphNodeGetType(node, (&raw mut kind).cast());
+            match kind {
+                KERNEL => {
+                    let mut params = mem::zeroed();
+                    (sys::cuGraphKernelNodeGetParams_v2(node, &mut params).result()).ok()?;
+                    let cluster = attribute(Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)?.clusterDim;
+                    Some(Self::Kernel {
+                        function: params.func.addr(),
+                        cluster: [cluster.x, cluster.y, cluster.z],
+                        is_cooperative: attribute(Id::CU_LAUNCH_ATTRIBUTE_COOPERATIVE)?.cooperative
+                            != 0,
+                    })
+                }
+                CHILD => Some(Self::Child(next_id())),
+                _ => (kind <= EMPTY).then_some(Self::Plain(kind)),
+            }
+        }
+    }
 }
 
 // SAFETY: a graph belongs to no thread. It must not be used by two at once, and only one run at a time has it.
@@ -51,15 +107,15 @@ impl Captured {
         let mut captured = Self {
             graph,
             exec: Mutex::new(ptr::null_mut()),
-            nodes: 0,
+            nodes: Vec::new(),
         };
-        captured.nodes = captured.count_plain_nodes()?;
+        captured.nodes = captured.outlines()?;
         Some(captured)
     }
 
-    fn count_plain_nodes(&self) -> Option<usize> {
+    fn outlines(&self) -> Option<Vec<Outline>> {
         let mut count = 0;
-        // SAFETY: the graph is ours, and the outputs have room. A type stays a number, since older bindings lack some.
+        // SAFETY: the graph is ours, and the outputs have room.
         unsafe {
             sys::cuGraphGetNodes(self.graph, ptr::null_mut(), &mut count)
                 .result()
@@ -70,13 +126,7 @@ impl Captured {
                     .result()
                     .ok()?;
             }
-            let is_plain = |node| {
-                let mut kind = u32::MAX;
-                sys::cuGraphNodeGetType(node, (&raw mut kind).cast());
-                // A kernel, a copy, a memset, a host function, a child graph or nothing.
-                kind <= CUgraphNodeType::CU_GRAPH_NODE_TYPE_EMPTY as u32
-            };
-            nodes.into_iter().all(is_plain).then_some(count)
+            nodes.into_iter().map(|node| Outline::of(node)).collect()
         }
     }
 

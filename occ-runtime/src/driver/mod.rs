@@ -21,7 +21,7 @@ mod stream;
 mod tensor_map;
 mod words;
 
-pub(crate) use captured::Captured;
+pub(crate) use captured::{Captured, Outline};
 pub(crate) use context::{ContextId, Current, WeakContext, device, device_count, enter, version};
 pub(crate) use cudarc::driver::sys::{CUdeviceptr, CUfunction};
 #[cfg(feature = "nvrtc")]

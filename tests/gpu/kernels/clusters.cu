@@ -13,3 +13,5 @@ extern "C" __global__ void both_barriers(unsigned* arrived, unsigned* met) {
     grid.sync();
     if (threadIdx.x == 0 && atomicAdd(arrived, 0) == grid.num_blocks()) atomicAdd(met, 1);
 }
+
+extern "C" __global__ void cluster_size(unsigned* size) { *size = cooperative_groups::this_cluster().num_blocks(); }

@@ -36,3 +36,6 @@ unsafe extern "CUDA" {
     #[kernel(over = x.len(), grid_stride)]
     pub safe fn stir_waiting(x: &mut [u32], salt: u32, #[value(x.len())] n: i32);
 }
+
+#[kernel(image = "tests/gpu/kernels/clusters.ptx", grid = 4, block = 32, cluster = blocks)]
+pub unsafe fn cluster_size(size: &mut [u32], #[host] blocks: u32);

@@ -24,6 +24,7 @@ crate::tests! {
         a_run_that_allocates_is_all_in_graphs, buffers_outlive_their_pool_and_their_graph, a_full_device_is_a_clear_error,
         a_library_is_captured_once, a_library_that_waits_runs_directly, uploads_outlast_their_chunk,
         a_scalar_chooses_its_entry, a_reached_buffer_is_graphed_and_checked, each_thread_sees_its_own_variable;
+    9: a_library_may_change_its_cluster;
 }
 
 /// Fails unless all of the last run was in graphs.
@@ -206,6 +207,27 @@ fn a_library_is_captured_once(stream: Arc<CudaStream>) -> Outcome {
         graph.report()
     );
     assert_graphed(&graph, 6);
+    Ok(())
+}
+
+/// As cuBLAS does from one size to the next.
+fn a_library_may_change_its_cluster(stream: Arc<CudaStream>) -> Outcome {
+    let stream = stream.context().new_stream()?;
+    let (pool, mut graph) = (Pool::new(&stream), Graph::new());
+    for blocks in [1, 1, 2, 2, 4, 1, 4, 2] {
+        let size = graph.run(&stream, (), |()| {
+            let mut size = pool.zeros(1)?;
+            // SAFETY: the work depends only on the key, and touches only this buffer, which has the one word.
+            unsafe {
+                library_call(&stream, blocks, &mut size, |size| {
+                    cluster_size(&stream, size, blocks).map(drop)
+                })
+            }?;
+            Ok(size)
+        })?;
+        assert_eq!(stream.clone_dtoh(&size)?, [blocks]);
+    }
+    assert_graphed(&graph, 2);
     Ok(())
 }
 

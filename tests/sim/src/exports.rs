@@ -161,8 +161,10 @@ entry_points! {
     cuGraphAddChildGraphNode(out: Out<Handle>, handle: Handle, parents: *const Handle, count: usize, child: Handle): AddNode
         => graph::add_child(out, handle, parents, count, child);
     cuGraphExecChildGraphNodeSetParams(handle: Handle, node: Handle, child: Handle): UpdateNode => graph::update_child(handle, node, child);
-    cuGraphGetNodes(handle: Handle, _nodes: usize, count: Out<usize>): Other => graph::count_nodes(handle, count);
-    cuGraphNodeGetType(_node: Handle, kind: Out<u32>): Other => kind.set(0);
+    cuGraphGetNodes(handle: Handle, nodes: *mut Handle, count: Out<usize>): Other => graph::list_nodes(handle, nodes, count);
+    cuGraphNodeGetType(node: Handle, kind: Out<u32>): Other => kind.set(graph::node_type(node)?);
+    cuGraphKernelNodeGetParams_v2(node: Handle, function: Out<Handle>): Other => function.set(graph::node_function(node)?);
+    cuGraphKernelNodeGetAttribute(node: Handle, id: u32, value: Out<[u32; 3]>): Other => value.set(graph::node_attribute(node, id)?);
     cuGraphAddDependencies_v2(handle: Handle, from: Option<&Handle>, to: Option<&Handle>, data: Option<&[u8; 8]>, count: usize): Other
         => graph::add_edge(handle, from.zip(to), data, count);
     cuGraphKernelNodeSetAttribute(node: Handle, id: u32, value: Option<&LaunchAttributeValue>): Other => graph::set_attribute(node, id, value);

@@ -51,8 +51,8 @@ fn it_is_captured_once_for_each_key_and_address() {
             (0, 0, 4),
             (1, 0, 4),
             (0, 0, 4),
-            (1, 1, 4),
-            (0, 0, 4)
+            (1, 1, 0),
+            (0, 1, 4)
         ]
     );
     drop(graph);

@@ -76,7 +76,7 @@ impl Cache {
         }
         self.graphs.drain(..evicted);
         let built = match known {
-            // A library may choose other kernels for another key, which no update can follow.
+            // The driver refuses some changes of a library's copies and memsets.
             Some(built) if built.orders(calls) => {
                 (built.update(calls, pointers)).or_else(|fault| match calls.has_library() {
                     true => Built::new(calls, placement, None, pointers),

@@ -13,7 +13,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::report::Why;
 use crate::{
     base::next_id,
-    driver::{self, Captured, Placement},
+    driver::{self, Captured, Outline, Placement},
     launch::call::BufferArg,
 };
 
@@ -32,6 +32,8 @@ pub(crate) struct LibraryCall<'a, K> {
 /// What a closure queued for one key and one set of buffers.
 pub(super) struct Capture {
     pub id: u64,
+    /// Equal for captures that a graph's update can turn into each other.
+    pub kernels: u64,
     pub work: Captured,
 }
 
@@ -51,6 +53,8 @@ pub(super) struct Libraries {
     entries: FxHashMap<u64, Entry>,
     /// Those captured since the table was empty.
     nodes: usize,
+    /// The number for each list of kernels. It outlasts the entries, so that the graphs stay in use.
+    kernels: FxHashMap<Vec<Outline>, u64>,
 }
 
 impl Libraries {
@@ -82,6 +86,7 @@ impl Libraries {
         let capture = Captured::of(stream, work).map(|work| {
             Arc::new(Capture {
                 id: next_id(),
+                kernels: self.number_for(&work.nodes),
                 work,
             })
         });
@@ -89,9 +94,12 @@ impl Libraries {
             // cudarc leaves the errors of a broken capture here, and the closure is about to run again without one.
             let _ = stream.context().check_err();
         }
-        let nodes = capture.as_ref().map_or(0, |capture| capture.work.nodes);
+        let nodes = capture
+            .as_ref()
+            .map_or(0, |capture| capture.work.nodes.len());
         if self.entries.len() >= CAPACITY || self.nodes + nodes > MAX_NODES {
-            *self = Self::default();
+            self.entries.clear();
+            self.nodes = 0;
         }
         self.nodes += nodes;
         let entry = Entry {
@@ -103,5 +111,15 @@ impl Libraries {
         };
         self.entries.insert(hash, entry);
         capture.ok_or(Why::NotCapturable)
+    }
+
+    fn number_for(&mut self, nodes: &[Outline]) -> u64 {
+        if let Some(&known) = self.kernels.get(nodes) {
+            return known;
+        }
+        if self.kernels.keys().map(Vec::len).sum::<usize>() + nodes.len() > MAX_NODES {
+            self.kernels.clear();
+        }
+        *self.kernels.entry(nodes.to_vec()).or_insert(next_id())
     }
 }

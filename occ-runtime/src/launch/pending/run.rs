@@ -165,14 +165,14 @@ impl Run {
         work: impl FnOnce() -> bool,
         this: This,
     ) -> Result<bool> {
-        let (site, buffers) = (call.site, call.buffers);
+        let buffers = call.buffers;
         let kept = self.admits(LIBRARY, stream)?.and_then(|()| {
             buffers.iter().try_for_each(check_held)?;
             let capture = self.recorder.libraries.find(call, stream, || {
                 self.recorder.report.add_capture();
                 work()
             })?;
-            self.recorder.pending.push_library(site, capture);
+            self.recorder.pending.push_library(capture);
             Ok(())
         });
         self.settle((LIBRARY, kept), buffers.iter(), stream, this)

@@ -1,14 +1,13 @@
 //! Calls that are kept for later, with copies of their arguments.
 
 use std::{
-    any::TypeId,
     ffi::c_void,
-    hash::{BuildHasher, Hash, Hasher},
+    hash::{Hash, Hasher},
     ptr,
     sync::Arc,
 };
 
-use rustc_hash::{FxBuildHasher, FxHasher};
+use rustc_hash::FxHasher;
 
 use super::{
     libraries::Capture,
@@ -50,7 +49,7 @@ pub(super) struct Sequence {
 #[derive(Clone, Copy)]
 struct Kept {
     name: &'static str,
-    /// The function's identity, which unlike its handle is never reused; or a hash of a library call's place.
+    /// The function's identity, which unlike its handle is never reused; or that of a library call's kernels.
     id: u64,
     work: Work,
     flags: LaunchFlags,
@@ -193,10 +192,10 @@ impl Sequence {
     }
 
     /// Adds a library's work. It runs beside no other call, since libraries share their workspaces.
-    pub fn push_library(&mut self, site: TypeId, capture: Arc<Capture>) {
+    pub fn push_library(&mut self, capture: Arc<Capture>) {
         self.calls.push(Kept {
             name: LIBRARY,
-            id: FxBuildHasher.hash_one(site),
+            id: capture.kernels,
             work: Work::Library(self.captures.len()),
             flags: LaunchFlags::default(),
             shape: (Dim3::ONE, Dim3::ONE, 0),
@@ -207,7 +206,7 @@ impl Sequence {
             spans: Part(0, 0),
         });
         self.words.push(capture.id);
-        self.child_nodes += capture.work.nodes;
+        self.child_nodes += capture.work.nodes.len();
         self.captures.push(capture);
     }
 

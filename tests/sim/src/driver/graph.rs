@@ -180,22 +180,70 @@ pub(crate) unsafe fn add_child(
     unsafe { add(&mut world, out, graph, (parents, count), work) }
 }
 
-/// The new graph must have as many nodes as the old.
+/// The new graph must have as many nodes as the old. As in the driver, a kernel silently keeps its cluster.
 pub(crate) fn update_child(graph: Handle, node: Handle, child: Handle) -> Result {
     let mut world = world();
-    let new = world.child(child)?;
+    let mut new = world.child(child)?;
     let graph = world.graph(graph, Stage::Executable)?;
     let at = graph.position(node)?;
     match &mut graph.nodes[at].work {
-        Work::Child(old) if old.len() == new.len() => *old = new,
+        Work::Child(old) if old.len() == new.len() => {
+            for pair in old.iter().zip(&mut new) {
+                if let (Work::Launch(old), Work::Launch(new)) = pair {
+                    new.cluster = old.cluster;
+                }
+            }
+            *old = new;
+        }
         _ => return Err(Error::InvalidValue),
     }
     Ok(())
 }
 
-/// Only the count is simulated. Each captured node is a kernel, a copy or a memset, so none is asked about in earnest.
-pub(crate) fn count_nodes(graph: Handle, count: Out<usize>) -> Result {
-    count.set(world().child(graph)?.len())
+/// # Safety
+/// `nodes` is null, or has room for all.
+pub(crate) unsafe fn list_nodes(graph: Handle, nodes: *mut Handle, count: Out<usize>) -> Result {
+    let mut world = world();
+    let len = world.child(graph)?.len();
+    for at in (0..len).filter(|_| !nodes.is_null()) {
+        let handle = world.fresh_handle();
+        world.graph(graph, Stage::Captured)?.nodes[at].handle = handle;
+        // SAFETY: the caller's promise.
+        unsafe { nodes.add(at).write(handle) };
+    }
+    count.set(len)
+}
+
+fn work_of(node: Handle) -> Result<Work> {
+    let world = world();
+    let mut nodes = world.graphs.values().flat_map(|graph| &graph.nodes);
+    let found = nodes.find(|it| it.handle == node);
+    found.map(|it| it.work.clone()).ok_or(Error::InvalidValue)
+}
+
+pub(crate) fn node_type(node: Handle) -> Result<u32> {
+    Ok(match work_of(node)? {
+        Work::Launch(_) => 0,
+        Work::Copy { .. } => 1,
+        Work::Fill { .. } => 2,
+        Work::Child(_) => 4,
+    })
+}
+
+/// Of a kernel's parameters, only the first is given.
+pub(crate) fn node_function(node: Handle) -> Result<Handle> {
+    match work_of(node)? {
+        Work::Launch(launch) => Ok(launch.function),
+        _ => Err(Error::InvalidValue),
+    }
+}
+
+pub(crate) fn node_attribute(node: Handle, id: u32) -> Result<[u32; 3]> {
+    match (work_of(node)?, id) {
+        (Work::Launch(launch), 2) => Ok([launch.cooperative.into(), 0, 0]),
+        (Work::Launch(launch), 4) => Ok(launch.cluster.unwrap_or_default()),
+        _ => Err(Error::NotSupported),
+    }
 }
 
 /// Only a programmatic edge to a later node is simulated.
