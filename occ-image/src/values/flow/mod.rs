@@ -24,6 +24,8 @@ pub(super) struct Flow {
     is_pointer: bool,
     /// It may be a pointer that is divided or cut up, and that is put together again later.
     is_divided: bool,
+    /// It may be a pointer that is divided by what is no constant. No constant factor undoes that.
+    is_quotient: bool,
     /// It may be the distance from a pointer to something else, which leads there if it is added.
     is_distance: bool,
 }
@@ -34,6 +36,7 @@ impl Flow {
         origins: OriginSet::OVERFLOW,
         is_pointer: false,
         is_divided: true,
+        is_quotient: true,
         is_distance: true,
     };
 

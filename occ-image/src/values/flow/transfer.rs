@@ -17,6 +17,7 @@ impl Propagation<'_, '_> {
             origins: self.flows.sets.union(a.origins, b.origins),
             is_pointer: false,
             is_divided: a.is_divided || b.is_divided,
+            is_quotient: a.is_quotient || b.is_quotient,
             is_distance: a.is_distance || b.is_distance,
         }
     }
@@ -226,6 +227,7 @@ impl Propagation<'_, '_> {
                 let (pointer, offset) = if a.is_pointer { (a, b) } else { (b, a) };
                 let offset = Flow {
                     is_divided: false,
+                    is_quotient: false,
                     ..self.as_number(offset)
                 };
                 Flow {
@@ -250,6 +252,10 @@ impl Propagation<'_, '_> {
                 is_pointer: a.is_pointer || b.is_pointer,
                 ..self.join(a, b)
             },
+            BinaryOp::Div if self.constant(args[1]).is_none() => Flow {
+                is_quotient: true,
+                ..self.join(a, b)
+            },
             BinaryOp::Div | BinaryOp::Shr | BinaryOp::MulHi => Flow {
                 is_divided: true,
                 ..self.join(a, b)
@@ -257,7 +263,7 @@ impl Propagation<'_, '_> {
             BinaryOp::Shl if constant.is_none_or(|amount| amount >= NUMBER_BITS) => self.join(a, b),
             BinaryOp::Mul | BinaryOp::Shl => {
                 let [a, b] = [a, b].map(|it| {
-                    if it.is_divided {
+                    if it.is_divided || it.is_quotient && constant.is_none() {
                         it
                     } else {
                         self.as_number(it)
