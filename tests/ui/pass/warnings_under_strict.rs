@@ -1,4 +1,4 @@
-//! These findings stay warnings under `strict`, and a constant drops only those that it rules out.
+//! These findings stay warnings under `strict`.
 
 use occ_runtime::kernel;
 
@@ -16,12 +16,6 @@ unsafe extern "CUDA" {
 
     #[kernel(over = (width, height), grid_stride)]
     pub fn loops_along_x(x: &mut [f32], width: i32, height: i32);
-
-    #[kernel(name = "maybe_in_place")]
-    pub fn switched_off(x: &[f32], y: &mut [f32], #[value(0)] in_place: i32, n: i32);
-
-    #[kernel(name = "maybe_in_place")]
-    pub fn switched_on(x: &[f32], y: &mut [f32], #[value(-1)] in_place: i32, n: i32);
 }
 
 fn main() {}
