@@ -2,13 +2,15 @@
 
 #![no_main]
 
+use std::sync::Arc;
+
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
-use occ_image::body::{Answer, Facts};
-use occ_image::checked::{self, Place, Setting};
-use occ_image::ir::{Kernel, Op};
+use occ_image::body::Answer;
+use occ_image::checked::{Place, Setting};
+use occ_image::ir::Op;
 use occ_image::ptx::{ItemKind, Module};
-use occ_image::values::{Given, Values};
-use occ_image::workload::Workload;
+use occ_image::reading::Reading;
+use occ_image::values::Given;
 
 /// Numbers at which arithmetic overflows.
 const EXTREMES: [i64; 10] = [
@@ -25,7 +27,7 @@ const EXTREMES: [i64; 10] = [
 ];
 
 fuzz_target!(|bytes: &[u8]| {
-    let Some(module) = Module::parse(bytes) else {
+    let Some(module) = Module::parse(bytes).map(Arc::new) else {
         return;
     };
     for (index, item) in module.items().iter().enumerate().take(64) {
@@ -44,22 +46,10 @@ fuzz_target!(|bytes: &[u8]| {
     }
 });
 
-fn read(module: &Module, entry: &str, number: i64) {
-    for param in Facts::read(module, entry).iter().flat_map(|it| &it.params) {
-        let is_used = param.usage.read != Answer::No || param.usage.written != Answer::No;
-        assert!(!is_used || param.usage.pointer != Answer::No);
-    }
-    let setting = Setting {
-        buffers: vec![Some(Place {
-            param: 0,
-            offset: 0,
-        })],
-        ..Setting::default()
-    };
-    if let Ok(copy) = checked::rewrite(module, entry, &setting, &|_| Some(64)) {
-        assert!(Module::parse(copy.ptx.as_bytes()).is_some());
-    }
-    let Ok(kernel) = Kernel::read(module, entry) else {
+fn read(module: &Arc<Module>, entry: &str, number: i64) {
+    let reading = Reading::new(module.clone(), entry);
+    ask(&reading, number);
+    let Ok((kernel, _)) = reading.analysis() else {
         return;
     };
     assert!(!kernel.to_string().is_empty());
@@ -69,25 +59,42 @@ fn read(module: &Module, entry: &str, number: i64) {
         }
     }
 
-    let mut numbers = Given::default();
-    (numbers.block, numbers.grid) = (Some([32, 2, 1]), Some([3, 1, 1]));
+    let mut given = Given::default();
+    (given.block, given.grid) = (Some([32, 2, 1]), Some([3, 1, 1]));
     for (index, _) in (0..).zip(&kernel.params).filter(|(_, it)| it.size < 8) {
-        numbers.set_param(index, 0, &number.to_le_bytes());
+        given.set_param(index, 0, &number.to_le_bytes());
     }
-    for given in [Given::default(), numbers] {
-        let values = Values::analyse(&kernel, &given);
-        values.print(&kernel);
-        Workload::estimate(&kernel, &values);
-        let evaluate = |expr| values.exprs().evaluate(expr, &mut |_| Some(number as u64));
+    ask(&reading.given(&given), number);
+}
+
+/// Asks for every answer that a reading gives.
+fn ask(reading: &Reading, number: i64) {
+    for param in reading.facts().iter().flat_map(|it| &it.params) {
+        let is_used = param.usage.read != Answer::No || param.usage.written != Answer::No;
+        assert!(!is_used || param.usage.pointer != Answer::No);
+    }
+    reading.suits_any_grid();
+    reading.workload();
+    let setting = Setting {
+        buffers: vec![Some(Place {
+            param: 0,
+            offset: 0,
+        })],
+        ..Setting::default()
+    };
+    if let Ok(copy) = reading.checked(&setting, &|_| Some(64)) {
+        assert!(Module::parse(copy.ptx.as_bytes()).is_some());
+    }
+    if let Ok((kernel, values)) = reading.analysis() {
+        values.print(kernel);
         for (value, address) in values.addresses() {
             assert!(!address.origins.is_empty());
-
             for expr in values
-                .guards(&kernel, *value)
+                .guards(kernel, *value)
                 .take(4)
                 .chain([address.offset])
             {
-                evaluate(expr);
+                values.exprs().evaluate(expr, &mut |_| Some(number as u64));
             }
         }
     }
