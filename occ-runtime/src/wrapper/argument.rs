@@ -66,16 +66,21 @@ fn check_types(erased: &[Option<(Declared, &'static str)>], kernel: &Prepared) -
 }
 
 /// Checks that `stream` may use every buffer, and touches none.
-#[inline]
-pub(crate) fn admit(
-    arguments: &[&mut dyn Argument],
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(crate) fn admit<const N: usize>(
+    arguments: &[&mut dyn Argument; N],
     stream: &CudaStream,
     kernel: &'static str,
 ) -> Result<()> {
+    #[inline(never)]
+    fn admit_one(lender: Lender, name: &'static str, owner: Owner) -> Result<()> {
+        lender.admit(name, owner).map(drop)
+    }
     let lender = Lender::new(stream, kernel);
-    arguments.iter().try_for_each(|argument| {
-        argument.owners(&mut |name, owner, _| lender.admit(name, owner).map(drop))
-    })
+    for argument in arguments {
+        argument.owners(&mut |name, owner, _| admit_one(lender, name, owner))?;
+    }
+    Ok(())
 }
 
 /// Makes `stream` wait for every buffer, and gives the arguments as the driver takes them.
