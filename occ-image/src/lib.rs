@@ -61,6 +61,7 @@ pub mod ptx;
 pub mod reading;
 mod rewrite;
 mod signature;
+mod source;
 mod target;
 #[doc(hidden)]
 pub mod values;

@@ -4,10 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::element::Element;
-use crate::built::Declarations;
 use crate::ptx::declaration::{Space, Type};
 use crate::ptx::module::Module;
 use crate::ptx::statement::Loc;
+use crate::source::Declarations;
 
 /// An answer that is never a guess.
 ///

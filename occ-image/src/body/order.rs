@@ -1,8 +1,8 @@
 //! Finds parameters and fields that have the source's names in another order.
 
 use super::binding::Slot;
-use crate::built::{Declarations, MAX_NESTING, SourceType};
 use crate::entry::Entry;
+use crate::source::{Declarations, MAX_NESTING, SourceType};
 
 /// The first position of some names in `given` that have traded places, when compared with `source`.
 ///

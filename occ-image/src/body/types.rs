@@ -4,8 +4,8 @@ use super::binding::Slot;
 use super::element::{Element, ElementClass, Expected};
 use super::facts::{Answer, Facts, Line, Usage};
 use super::symbol::{CppType, cpp_element, parameter_types};
-use crate::built::SourceType;
 use crate::entry::Entry;
+use crate::source::SourceType;
 
 /// What the image shows of the type of each slot. Only a slot's `param` and `offset` count.
 pub fn expected(entry: &Entry, facts: Option<&Facts>, slots: &[Slot<'_>]) -> Vec<Expected> {

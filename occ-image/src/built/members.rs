@@ -1,7 +1,7 @@
 //! Finds the PTX in a fatbin that `occ-build` made.
 
-use crate::built::comment::comment_for;
 use crate::fatbin::{self, Member};
+use crate::source::comment_for;
 
 /// The PTX for one architecture.
 struct Ptx<'a> {

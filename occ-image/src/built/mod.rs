@@ -2,15 +2,13 @@
 //!
 //! Each source has an image and a record, in [`FOLDER`] under `OUT_DIR` or, when shipped, under the crate's root.
 
-mod comment;
-mod declarations;
 mod find;
 mod members;
 mod record;
-mod types;
 
-pub use self::declarations::{Declaration, Declarations, Field, MAX_NESTING, Parameter, Struct};
 pub use self::find::{Built, FOLDER, NotBuilt, Unusable, find, is_source, source_name};
 pub use self::members::ptx_of;
 pub use self::record::{Input, Record, fingerprint};
-pub use self::types::SourceType;
+pub use crate::source::{
+    Declaration, Declarations, Field, MAX_NESTING, Parameter, SourceType, Struct,
+};

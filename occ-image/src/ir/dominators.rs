@@ -1,6 +1,6 @@
 //! The dominator tree, by the simple form of Lengauer and Tarjan's algorithm.
 
-use super::kernel::BlockId;
+use super::ids::BlockId;
 
 const NONE: usize = usize::MAX;
 

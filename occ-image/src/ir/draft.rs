@@ -1,8 +1,7 @@
 //! The IR before it is in SSA form. Here a [`Value`] names a register, which may be written often.
 
-use super::kernel::{
-    BlockId, EntryParam, Frame, Instruction, Object, Source, SourceFunction, Terminator, Value,
-};
+use super::ids::{BlockId, Value};
+use super::kernel::{EntryParam, Frame, Instruction, Object, Source, SourceFunction, Terminator};
 use super::op::Op;
 use crate::ptx::{Class, Type};
 

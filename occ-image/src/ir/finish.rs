@@ -2,7 +2,8 @@
 
 use super::draft::Draft;
 use super::graph::Graph;
-use super::kernel::{Block, Instruction, Kernel, Value};
+use super::ids::Value;
+use super::kernel::{Block, Instruction, Kernel};
 use super::op::Op;
 
 /// A phi of one value may show only once another has gone. Any that outlasts these rounds stays.

@@ -1,9 +1,10 @@
 //! Finds dominators and loops, and puts the blocks in order.
 
-use super::Unreadable;
 use super::dominators::{self, Dominators};
 use super::draft::Draft;
-use super::kernel::{BlockId, Loop, LoopId, Terminator};
+use super::error::Unreadable;
+use super::ids::{BlockId, LoopId};
+use super::kernel::{Loop, Terminator};
 
 /// This bounds every walk over the loops around a block.
 const MAX_LOOP_DEPTH: usize = 64;

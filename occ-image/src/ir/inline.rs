@@ -5,10 +5,12 @@
 
 use std::collections::HashMap;
 
-use super::Unreadable;
-use super::decode::{Call, Control, Decoder, FrameNames};
+use super::call::Call;
+use super::decode::{Control, Decoder, FrameNames};
 use super::draft::{Cursor, Draft, PREDICATE};
-use super::kernel::{BlockId, EntryParam, Frame, ObjectId, Source, SourceFunction, Terminator};
+use super::error::Unreadable;
+use super::ids::{BlockId, ObjectId};
+use super::kernel::{EntryParam, Frame, Source, SourceFunction, Terminator};
 use super::op::{Callee, Op};
 use super::reachable::Reachable;
 use crate::ptx::{Function, Operand, Statement};

@@ -3,23 +3,12 @@
 use std::ops::{Index, Range};
 
 use super::dominators::Dominators;
+use super::ids::{BlockId, LoopId, ObjectId, Value};
 use super::op::{Access, Op};
 use crate::ptx::{Loc, Space, Type};
 
-macro_rules! id {
-    ($(#[$doc:meta])* $name:ident, $list:ident: $item:ty) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        pub struct $name(pub u32);
-
-        impl $name {
-            /// Its position in the kernel's list.
-            #[inline(always)]
-            pub fn index(self) -> usize {
-                self.0 as usize
-            }
-        }
-
+macro_rules! index {
+    ($name:ident, $list:ident: $item:ty) => {
         impl Index<$name> for Kernel {
             type Output = $item;
 
@@ -31,22 +20,10 @@ macro_rules! id {
     };
 }
 
-id!(
-    /// An instruction, and the value that it computes.
-    Value, instructions: Instruction
-);
-id!(
-    /// A basic block.
-    BlockId, blocks: Block
-);
-id!(
-    /// A loop.
-    LoopId, loops: Loop
-);
-id!(
-    /// A variable.
-    ObjectId, objects: Object
-);
+index!(Value, instructions: Instruction);
+index!(BlockId, blocks: Block);
+index!(LoopId, loops: Loop);
+index!(ObjectId, objects: Object);
 
 /// An entry, with the functions that it calls inlined.
 ///

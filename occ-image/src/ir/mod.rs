@@ -3,11 +3,14 @@
 //! A [`Kernel`] is an entry with the functions that it calls, as typed operations in SSA form.
 //! [`Kernel::lower`] lists the passes that make it, and its `Display` prints it.
 
+mod call;
 mod decode;
 mod dominators;
 mod draft;
+mod error;
 mod finish;
 mod graph;
+mod ids;
 mod inline;
 mod kernel;
 mod op;
@@ -18,9 +21,10 @@ mod special;
 mod ssa;
 mod stack;
 
+pub use error::Unreadable;
+pub use ids::{BlockId, LoopId, ObjectId, Value};
 pub use kernel::{
-    Block, BlockId, EntryParam, Frame, Instruction, Kernel, Loop, LoopId, Object, ObjectId, Source,
-    SourceFunction, Terminator, Value,
+    Block, EntryParam, Frame, Instruction, Kernel, Loop, Object, Source, SourceFunction, Terminator,
 };
 pub use op::{
     Access, AccessKind, AtomicOp, Barrier, BinaryOp, Callee, Comparison, FloatFormat, FloatOp, Op,
@@ -30,20 +34,6 @@ pub use reachable::Reachable;
 pub use special::Special;
 
 use crate::ptx::Module;
-
-/// Why an entry has no [`Kernel`]. Every answer about it is then unknown.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Unreadable {
-    /// The module defines no such entry.
-    #[error("its body is not in the PTX")]
-    NoBody,
-    /// The start of a statement after which nothing is certain, such as a branch to no label.
-    #[error("occ cannot read `{0}`")]
-    Statement(String),
-    /// Reading it would take more than linear time.
-    #[error("its control flow is too intricate to read")]
-    TooIntricate,
-}
 
 impl Kernel {
     /// Parses the entry with this symbol, and lowers it.

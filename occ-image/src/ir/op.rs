@@ -1,6 +1,6 @@
 //! What an instruction does.
 
-use super::kernel::ObjectId;
+use super::ids::ObjectId;
 use super::special::Special;
 use crate::ptx::{Space, Type};
 

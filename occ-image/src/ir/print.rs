@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Debug, Display, Formatter};
 
-use super::kernel::{BlockId, Instruction, Kernel, LoopId, Terminator, Value};
+use super::ids::{BlockId, LoopId, Value};
+use super::kernel::{Instruction, Kernel, Terminator};
 use super::op::{Access, Op};
 use super::special::Special;
 use crate::ptx::{Class, Type};

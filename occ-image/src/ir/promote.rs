@@ -5,7 +5,8 @@
 use std::collections::BTreeMap;
 
 use super::draft::{Cursor, Draft, bits};
-use super::kernel::{BlockId, Instruction, ObjectId, Value};
+use super::ids::{BlockId, ObjectId, Value};
+use super::kernel::Instruction;
 use super::op::Op;
 use super::stack::{Exposure, Places};
 use crate::hash::QuickMap;

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::Unreadable;
-use super::decode::Call;
+use super::call::Call;
+use super::error::Unreadable;
 use crate::ptx::{Function, ItemKind, Module};
 
 /// An entry and the functions that it can call by name, each parsed once.

@@ -3,10 +3,11 @@
 //! Phis lie on iterated dominance frontiers, as Cytron and others place them. But a register is
 //! looked at only when a use needs it, and a phi is made only when a use reaches it.
 
-use super::Unreadable;
 use super::draft::{Draft, bits};
+use super::error::Unreadable;
 use super::graph::Graph;
-use super::kernel::{BlockId, Instruction, Value};
+use super::ids::{BlockId, Value};
+use super::kernel::Instruction;
 use super::op::Op;
 use crate::hash::QuickMap;
 

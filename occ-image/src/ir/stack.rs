@@ -1,7 +1,8 @@
 //! Finds where on the stack each register points, without regard to the order of instructions.
 
 use super::draft::Draft;
-use super::kernel::{Instruction, Object, ObjectId, Value};
+use super::ids::{ObjectId, Value};
+use super::kernel::{Instruction, Object};
 use super::op::{Access, AccessKind, BinaryOp, Callee, Op};
 use crate::hash::QuickMap;
 

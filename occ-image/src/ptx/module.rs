@@ -5,11 +5,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::declaration::{Space, Variable};
+use super::entry::validate;
 use super::function::Function;
 use super::lexer::{Lexer, is_word};
 use super::outline::{self, Item, ItemKind};
-use crate::built::Declarations;
-use crate::identify::{Identified, identify};
+use super::text::decode;
+use crate::format::MAX_IMAGE_BYTES;
+use crate::source::Declarations;
 
 /// The text of a PTX file and its top-level items. An item is known by its position among them.
 pub struct Module {
@@ -26,9 +28,11 @@ pub struct Module {
 impl Module {
     /// Outlines an image, in time linear in its size. `None` if it is not PTX.
     pub fn parse(image: &[u8]) -> Option<Self> {
-        let Ok(Identified::Ptx(text)) = identify(image) else {
+        if image.len() > MAX_IMAGE_BYTES {
             return None;
-        };
+        }
+        let text = decode(image);
+        validate(&text).ok()?;
         let text = match str::from_utf8(&text) {
             // The lossy conversion is much slower, even where it has nothing to replace.
             Ok(text) => text.to_owned(),

@@ -11,7 +11,7 @@ mod table;
 
 pub(crate) use body::Body;
 pub(crate) use edits::{Edits, Version, Versions, emit};
-pub use needs::Unsupported;
+pub use needs::{Unsupported, VariableSize};
 pub(crate) use table::Table;
 pub use table::{Cell, TABLE};
 
@@ -19,9 +19,6 @@ use self::needs::Needs;
 use crate::ir::{Kernel, Reachable};
 use crate::ptx::{ItemKind, Module, Space};
 use crate::values::Values;
-
-/// Gives the size of a `.global` or `.const` variable, if the driver finds it in the original module.
-pub type VariableSize<'a> = &'a dyn Fn(&str) -> Option<usize>;
 
 /// The copy of one entry, while it is edited.
 pub(crate) struct Rewriter<'r> {

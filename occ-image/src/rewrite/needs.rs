@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::VariableSize;
 use crate::ir::{Callee, Kernel, Op, Reachable, Source, Unreadable};
 use crate::ptx::{ItemKind, Operand, Space};
 use crate::values::{Origin, Values};
+
+/// Gives the size of a `.global` or `.const` variable, if the driver finds it in the original module.
+pub type VariableSize<'a> = &'a dyn Fn(&str) -> Option<usize>;
 
 /// Why an entry has no copy.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,5 +1,6 @@
 //! The condition under which a thread gets to each block.
 
+use super::arrival::{Arrival, Way};
 use super::expr::Expr;
 use super::solver::Solver;
 use crate::ir::{BlockId, Terminator};
@@ -8,26 +9,6 @@ use crate::ir::{BlockId, Terminator};
 const MAX_WAYS: usize = 8;
 const MAX_STEPS: usize = 32;
 const MAX_SWITCH_TARGETS: usize = 64;
-
-/// How a thread gets to a block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Arrival {
-    /// An earlier block that it must pass. `None` for the first block.
-    pub after: Option<BlockId>,
-    /// The predicate under which it goes on from there to this block; `None` if that is not known.
-    ///
-    /// It is necessary. It is also sufficient, if the loops between them end, and code that is not
-    /// known comes back. Of a loop that does not hold this block, only the last trip counts.
-    pub condition: Option<Expr>,
-}
-
-/// One edge into a block.
-pub(super) struct Way {
-    /// Its position among the block's predecessors.
-    pub position: usize,
-    /// Whether a thread takes it, given that it has passed [`Arrival::after`].
-    pub condition: Option<Expr>,
-}
 
 impl Solver<'_> {
     /// The condition under which a thread at the end of `from` goes to `to`, if it is known.

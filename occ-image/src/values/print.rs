@@ -2,8 +2,11 @@
 
 use std::fmt::Write;
 
+use super::address::Base;
+use super::analysis::Values;
 use super::expr::{Expr, Node, Operator, Sign};
-use super::{Base, Origin, Step, Values};
+use super::origins::Origin;
+use super::trips::Step;
 use crate::ir::{Comparison, Kernel, LoopId};
 
 fn letter(sign: Sign) -> char {
@@ -41,7 +44,7 @@ impl Values {
     /// An expression as text. `i0` is the iteration of `loop0`, `s64(x)` and `u64(x)` extend, and
     /// `b32(x)` cuts. A change of width is left out where it keeps a number that is not negative.
     pub fn show(&self, kernel: &Kernel, expr: Expr) -> String {
-        let (exprs, show) = (&self.exprs, |operand| self.show(kernel, operand));
+        let (exprs, show) = (self.exprs(), |operand| self.show(kernel, operand));
         let bits = exprs.bits(expr);
         let tight = |operand| match show(operand) {
             text if matches!(exprs.node(operand), Node::Sum(..) | Node::Both(..)) => {

@@ -3,10 +3,10 @@
 //! A loop's phis are opaque at first. Where the walk then shows how one changes, the nest of loops
 //! is walked again with that phi in closed form. Whatever any walk finds is true, so it may stop early.
 
-use super::counters::{Recurrence, Trips};
+use super::arrival::{Arrival, Way};
 use super::expr::{Expr, Exprs, Node, Operator, Range, Sign, bits_of};
 use super::given::Given;
-use super::paths::{Arrival, Way};
+use super::trips::{Recurrence, Trips};
 use crate::hash::QuickMap;
 use crate::ir::{BinaryOp, BlockId, Instruction, Kernel, LoopId, ObjectId, Op, Special, Value};
 use crate::ptx::{Class, Space, Type};

@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Section, Traffic, Workload};
+use super::estimate::Workload;
+use super::section::{Section, Traffic};
 
 fn flags(f: &mut Formatter<'_>, flags: &[(bool, &str)]) -> fmt::Result {
     let mut set = flags.iter().filter(|(is_set, _)| *is_set);

@@ -2,7 +2,7 @@
 
 use super::operands::Decoder;
 use crate::ir::draft::{PREDICATE, bits};
-use crate::ir::kernel::Value;
+use crate::ir::ids::Value;
 use crate::ir::op::{BinaryOp, Comparison, FloatFormat, FloatOp, Op};
 use crate::ptx::{Class, Operand, Statement, Type};
 

@@ -3,7 +3,8 @@
 use super::arithmetic::format;
 use super::operands::Decoder;
 use crate::ir::draft::bits;
-use crate::ir::kernel::{Object, ObjectId};
+use crate::ir::ids::ObjectId;
+use crate::ir::kernel::Object;
 use crate::ir::op::{Access, AccessKind, AtomicOp, Op};
 use crate::ptx::{MemoryOperand, Operand, Space, Statement, Type};
 

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use crate::ir::draft::{Cursor, Draft, PREDICATE, bits};
-use crate::ir::kernel::{Object, ObjectId, Source, Value};
+use crate::ir::ids::{ObjectId, Value};
+use crate::ir::kernel::{Object, Source};
 use crate::ir::op::{BinaryOp, Op};
 use crate::ir::reachable::Reachable;
 use crate::ir::special::Special;

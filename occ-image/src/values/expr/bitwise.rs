@@ -1,7 +1,8 @@
 //! Arithmetic that is no polynomial. Where it can, it becomes a sum, a quotient or a remainder.
 
 use super::evaluate::apply;
-use super::{Expr, Exprs, Node, Operator, Sign};
+use super::node::{Expr, Node, Operator, Sign};
+use super::store::Exprs;
 
 impl Exprs {
     pub(in crate::values) fn binary(&mut self, operator: Operator, a: Expr, b: Expr) -> Expr {

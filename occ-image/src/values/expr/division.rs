@@ -3,7 +3,8 @@
 //! A multiplication by a reciprocal is accepted only if it is exact for every dividend, by the bounds in Granlund and
 //! Montgomery's "Division by invariant integers using multiplication".
 
-use super::{Expr, Exprs, Node, Operator, Sign};
+use super::node::{Expr, Node, Operator, Sign};
+use super::store::Exprs;
 
 const UNSIGNED: Operator = Operator::Div(Sign::Unsigned);
 

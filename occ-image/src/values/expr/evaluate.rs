@@ -1,6 +1,7 @@
 //! Computes an expression, given numbers for its leaves.
 
-use super::{Count, Expr, Exprs, Node, Operator, Sign, wrap};
+use super::node::{Count, Expr, Node, Operator, Sign, wrap};
+use super::store::Exprs;
 use crate::ir::Comparison;
 
 /// A number, and its width.

@@ -1,6 +1,7 @@
 //! Predicates, and choices by them.
 
-use super::{Count, Expr, Exprs, Node, Sign};
+use super::node::{Count, Expr, Node, Sign};
+use super::store::Exprs;
 use crate::ir::Comparison;
 
 /// The truth table of each of the first six tests that a predicate is made of.

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Expr, Exprs, Node};
+use super::node::{Expr, Node};
+use super::store::Exprs;
 
 const MAX_MONOMIALS: usize = 64;
 

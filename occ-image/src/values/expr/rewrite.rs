@@ -1,6 +1,7 @@
 //! Puts expressions in the place of leaves.
 
-use super::{Count, Expr, Exprs, Node, Sign};
+use super::node::{Count, Expr, Node, Sign};
+use super::store::Exprs;
 use crate::ir::BlockId;
 
 impl Exprs {

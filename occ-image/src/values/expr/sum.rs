@@ -1,6 +1,8 @@
 //! Polynomials, and changes of width.
 
-use super::{Expr, Exprs, MAX_TERMS, Node, Range, Sign, wrap};
+use super::node::{Expr, Node, Sign, wrap};
+use super::range::Range;
+use super::store::{Exprs, MAX_TERMS};
 use crate::ir::BlockId;
 
 /// A longer product is not multiplied out.

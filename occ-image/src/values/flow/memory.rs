@@ -1,6 +1,6 @@
 //! What loads give, and what flows through the part of the stack that did not become values.
 
-use super::{Flow, Propagation, StackPart};
+use super::state::{Flow, Propagation, StackPart};
 use crate::ir::{Access, AccessKind, ObjectId, Value};
 use crate::values::expr::Node;
 use crate::values::inputs::Inputs;

@@ -1,6 +1,6 @@
 //! What each operation passes on from its arguments.
 
-use super::{Flow, Flows, Propagation};
+use super::state::{Flow, Flows, Propagation};
 use crate::ir::{BinaryOp, Callee, Op, Special, Value, WarpOp};
 use crate::ptx::Class;
 use crate::values::inputs::Inputs;

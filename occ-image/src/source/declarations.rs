@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::built::types::SourceType;
+use super::types::SourceType;
 use crate::entry::Entry;
 
 /// The deepest nesting of structs that is followed, so that a damaged image cannot cause an endless descent.

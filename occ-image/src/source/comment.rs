@@ -6,15 +6,15 @@
 //! Each line is a keyword and its values, separated by tabs. A `param` or `field` line belongs to the
 //! `kernel`, `struct` or `union` line above it.
 
-use crate::built::declarations::{Declarations, Field, Parameter, Struct};
-use crate::built::types::SourceType;
+use super::declarations::{Declarations, Field, Parameter, Struct};
+use super::types::SourceType;
 
 /// Crates ship images, so a change to the lines needs a new number, and the old ones must still be read.
 const START: &str = "// occ declarations 1 for sm_";
 const END: &str = "// end of occ declarations";
 
 /// The comment for the architecture `arch`, such as `90a`, among those in `text`.
-pub(super) fn comment_for<'a>(text: &'a str, arch: &str) -> Option<&'a str> {
+pub(crate) fn comment_for<'a>(text: &'a str, arch: &str) -> Option<&'a str> {
     let rest = &text[text.find(&format!("{START}{arch}\n"))?..];
     Some(&rest[..rest.find(END)? + END.len()])
 }
