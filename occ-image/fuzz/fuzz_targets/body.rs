@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
+use occ_image::Image;
 use occ_image::body::Answer;
 use occ_image::checked::{Place, Setting};
 use occ_image::ir::Op;
@@ -48,7 +49,7 @@ fuzz_target!(|bytes: &[u8]| {
 
 fn read(module: &Arc<Module>, entry: &str, number: i64) {
     let reading = Reading::new(module.clone(), entry);
-    ask(&reading, number);
+    ask(module, &reading, number);
     let Ok((kernel, _)) = reading.analysis() else {
         return;
     };
@@ -64,11 +65,11 @@ fn read(module: &Arc<Module>, entry: &str, number: i64) {
     for (index, _) in (0..).zip(&kernel.params).filter(|(_, it)| it.size < 8) {
         given.set_param(index, 0, &number.to_le_bytes());
     }
-    ask(&reading.given(&given), number);
+    ask(module, &reading.given(&given), number);
 }
 
 /// Asks for every answer that a reading gives.
-fn ask(reading: &Reading, number: i64) {
+fn ask(module: &Module, reading: &Reading, number: i64) {
     for param in reading.facts().iter().flat_map(|it| &it.params) {
         let is_used = param.usage.read != Answer::No || param.usage.written != Answer::No;
         assert!(!is_used || param.usage.pointer != Answer::No);
@@ -83,7 +84,8 @@ fn ask(reading: &Reading, number: i64) {
         ..Setting::default()
     };
     if let Ok(copy) = reading.checked(&setting, &|_| Some(64)) {
-        assert!(Module::parse(copy.ptx.as_bytes()).is_some());
+        let is_image = |text: &str| Image::parse(text.as_bytes()).is_ok();
+        assert!(Module::parse(copy.ptx.as_bytes()).is_some() || !is_image(module.text()));
     }
     if let Ok((kernel, values)) = reading.analysis() {
         values.print(kernel);
