@@ -293,7 +293,8 @@ impl<'c, 'a> Summary<'c, 'a> {
             let words = param.size / WORD;
             let is_float = param.element.is_some_and(|ty| ty.class == Class::Float);
             let is_number = words == 0 || is_float && !param.is_array;
-            let fields = (0..words).filter(|_| param.is_array && words <= MAX_WORDS);
+            let has_fields = param.is_array && words <= MAX_WORDS;
+            let fields = 0..if has_fields { words } else { 0 };
             let field = |word| (word * WORD, self.usage(Target::Word(index, word), false));
             let mut usage = self.usage(Target::Param(index), is_number);
             if words > 1 {

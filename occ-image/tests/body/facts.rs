@@ -180,3 +180,14 @@ fn line_ends_and_encodings_change_nothing() {
         assert_eq!(facts(saved), facts(text.as_bytes()));
     }
 }
+
+#[test]
+fn a_huge_parameter_is_not_walked() {
+    let module = module(
+        ".entry k(.param .align 8 .b8 job[4294967295]) {
+            .reg .b64 %rd0;
+            ld.param.u64 %rd0, [job+8]; st.global.u8 [%rd0], 0;
+        }",
+    );
+    assert_ne!(written(&module), [No]);
+}
