@@ -28,6 +28,7 @@ const LIGHT_ITEM: f32 = 100.0;
 
 /// One shape, and what the model expects of it.
 pub(super) struct Ranked {
+    #[cfg_attr(not(feature = "tune"), allow(dead_code))]
     pub plan: Plan,
     pub cap: u32,
     pub cycles: f64,

@@ -16,6 +16,7 @@ pub(crate) enum Why {
     CudarcModule,
     Captured,
     Debugged,
+    #[cfg_attr(not(feature = "tune"), allow(dead_code))]
     Measured,
     DefaultStream,
     NotCapturable,
