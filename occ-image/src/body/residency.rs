@@ -30,6 +30,7 @@ pub fn suits_any_grid(kernel: &Kernel, values: &Values) -> bool {
         asked: vec![false; kernel.instructions.len()],
         pending: Vec::new(),
         is_tested: vec![false; kernel.blocks.len()],
+        is_for_all: vec![false; kernel.blocks.len()],
         writes: BTreeMap::new(),
         written: BTreeSet::new(),
     };
@@ -72,6 +73,8 @@ struct Walk<'a> {
     pending: Vec<Value>,
     /// The blocks whose conditions have been looked at.
     is_tested: Vec<bool>,
+    /// Those whose conditions are known to pick no blocks.
+    is_for_all: Vec<bool>,
     /// The writes that no load which matters has been seen to read, by where they go.
     writes: BTreeMap<Origin, Vec<Value>>,
     /// All that is written.
@@ -200,6 +203,7 @@ impl Walk<'_> {
                 let reached = origins(kernel, self.values, access.space, address);
                 if !reached.iter().all(is_private) {
                     self.items(address.whole, instruction.block)?;
+                    (!self.picks_blocks(value)).then_some(())?;
                     let is_opaque = |leaf: &Node| matches!(leaf, Node::Opaque(_));
                     if self.is_of_grid(address.whole)
                         || self.exprs.mentions(address.whole, is_opaque)
@@ -243,6 +247,31 @@ impl Walk<'_> {
         let instruction = &self.kernel[value];
         (instruction.args[from..].iter())
             .try_for_each(|&it| self.items(self.values.of(it), instruction.block))
+    }
+
+    /// Whether a test of `blockIdx` that is no upper bound leads to an access, which only a wider grid may then reach.
+    fn picks_blocks(&mut self, access: Value) -> bool {
+        let (values, instruction) = (self.values, &self.kernel[access]);
+        let mut tests = Vec::from_iter(
+            instruction
+                .guard
+                .map(|it| (instruction.block, values.of(it))),
+        );
+        for (block, condition) in values.conditions(instruction.block) {
+            if std::mem::replace(&mut self.is_for_all[block.index()], true) {
+                break;
+            }
+            tests.extend(condition.map(|it| (block, it)));
+        }
+        tests.into_iter().any(|(block, condition)| {
+            self.exprs.conjuncts(condition).into_iter().any(|test| {
+                self.mentions(test, Special::Ctaid)
+                    && !self.mentions(test, Special::Nctaid)
+                    && !self
+                        .bounds(test, self.places[block.index()])
+                        .contains(&true)
+            })
+        })
     }
 
     /// Asks that the grid have no say in which items get to an access.

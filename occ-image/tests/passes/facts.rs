@@ -50,3 +50,14 @@ fn ordinary_loops_suit_any_grid() {
     // That one writes `y[X]` on every trip.
     assert!(count_loops("../tests/data/bodies", "", |entry| entry != "between") >= 30);
 }
+
+#[test]
+fn an_access_that_only_late_blocks_reach_keeps_the_grid_resident() {
+    let is_wide_with = |test: &str| {
+        let body = format!(
+            "{{ .reg .b32 %b; .reg .pred %q; mov.u32 %b, %ctaid.x; setp.{test}.u32 %q, %b, 264; @%q st.global.u8 [%rd0], 1; }}"
+        );
+        is_wide(&crate::module_of("", &body), "k")
+    };
+    assert_eq!(["lt", "ge"].map(is_wide_with), [true, false]);
+}
