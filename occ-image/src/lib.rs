@@ -26,7 +26,7 @@
 //! values     each address as a base plus an expression, with the conditions that guard it
 //!   -> body                facts and findings
 //!   -> workload            what the planner ranks shapes by
-//!   -> rewrite, checked    copies of the entry
+//!   -> rewrite             copies of the entry: `checked` and `specialized` ones
 //! ```
 //!
 //! `reading` keeps one entry's IR and values for all three.
@@ -62,6 +62,8 @@ pub mod reading;
 mod rewrite;
 mod signature;
 mod source;
+#[doc(hidden)]
+pub mod specialized;
 mod target;
 #[doc(hidden)]
 pub mod values;

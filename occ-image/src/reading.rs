@@ -7,6 +7,7 @@ use crate::body::{self, Facts};
 use crate::checked::{self, Checked, Setting, Unsupported, VariableSize};
 use crate::ir::{Kernel, Reachable, Unreadable};
 use crate::ptx::Module;
+use crate::specialized::{self, Assumptions, Prospects, Specialized};
 use crate::values::{Given, Values};
 use crate::workload::Workload;
 
@@ -69,10 +70,34 @@ impl Reading {
         setting: &Setting,
         variable_size: VariableSize<'_>,
     ) -> Result<Checked, Unsupported> {
-        let (kernel, values) = self.analysed.as_ref().map_err(Unreadable::clone)?;
-        // Statements borrow from the module, so they are not kept.
-        let reachable = Reachable::parse(&self.module, &self.symbol)?;
+        let (reachable, kernel, values) = self.with_statements()?;
         checked::copy(&reachable, kernel, values, setting, variable_size)
+    }
+
+    /// Its specialized copy.
+    pub fn specialized(
+        &self,
+        assumptions: &Assumptions,
+        variable_size: VariableSize<'_>,
+    ) -> Result<Specialized, Unsupported> {
+        let (reachable, kernel, values) = self.with_statements()?;
+        specialized::copy(&reachable, kernel, values, assumptions, variable_size)
+    }
+
+    /// What a specialized copy could gain.
+    pub fn prospects(&self) -> Result<Prospects, Unsupported> {
+        let (reachable, kernel, values) = self.with_statements()?;
+        Prospects::of(&reachable, kernel, values)
+    }
+
+    /// Statements borrow from the module, so they are not kept.
+    fn with_statements(&self) -> Result<(Reachable<'_>, &Kernel, &Values), Unreadable> {
+        let (kernel, values) = self.analysis().map_err(Unreadable::clone)?;
+        Ok((
+            Reachable::parse(&self.module, &self.symbol)?,
+            kernel,
+            values,
+        ))
     }
 }
 

@@ -9,7 +9,7 @@ use syn::{
     parse::{ParseStream, Parser},
 };
 
-use crate::tokens::{Errors, nearest, parse_expr};
+use crate::tokens::{Errors, nearest, optional_names, parse_expr};
 
 /// The parser of each type of value, and whether its own message says more than an example would.
 type Syntax<T> = (fn(ParseStream) -> syn::Result<T>, bool);
@@ -18,6 +18,7 @@ const EXPR: Syntax<Expr> = (parse_expr, true);
 const TEXT: Syntax<LitStr> = (|input| input.parse(), false);
 const WORD: Syntax<Ident> = (word, false);
 const LIST: Syntax<Vec<FindingKind>> = (finding_kinds, true);
+const NAMES: Syntax<Vec<Ident>> = (optional_names, true);
 const PATH: Syntax<Path> = (Path::parse_mod_style, false);
 
 macro_rules! keys {
@@ -72,6 +73,7 @@ keys! {
     cluster: Expr = EXPR "cluster" "4",
     cooperative: () = FLAG "cooperative" "",
     dependent_launch: () = FLAG "dependent_launch" "",
+    specialize: Vec<Ident> = NAMES "specialize" "",
     tune: () = FLAG "tune" "",
     strict: () = FLAG "strict" "",
     allow: Vec<FindingKind> = LIST "allow" "(axes)",
@@ -86,6 +88,7 @@ const SYNONYMS: &[(&str, &[&str])] = &[
     ("smem", &["shared", "shared_mem", "shared_mem_bytes"]),
     ("image", &["ptx", "cubin", "path"]),
     ("name", &["entry"]),
+    ("specialize", &["restrict", "constexpr"]),
     ("block", &["threads"]),
 ];
 

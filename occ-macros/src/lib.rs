@@ -21,6 +21,7 @@ mod param;
 mod quoted;
 #[cfg(test)]
 mod snapshots;
+mod specialize;
 mod steps;
 mod tokens;
 mod valid;

@@ -143,3 +143,14 @@ pub fn is_number(ty: &Type) -> bool {
     let numbers = "bool u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64";
     matches!(peel_type(ty), Type::Path(ty) if numbers.split(' ').any(|name| ty.path.is_ident(name)))
 }
+
+/// The `(a, b)` that may follow a key.
+pub fn optional_names(input: syn::parse::ParseStream) -> syn::Result<Vec<Ident>> {
+    if !input.peek(syn::token::Paren) {
+        return Ok(Vec::new());
+    }
+    let list;
+    syn::parenthesized!(list in input);
+    let names = list.parse_terminated(<Ident as syn::parse::Parse>::parse, syn::Token![,])?;
+    Ok(names.into_iter().collect())
+}

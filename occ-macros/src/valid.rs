@@ -8,6 +8,7 @@ use crate::{
     keys::Keys,
     name::EntryName,
     param::Param,
+    specialize,
     steps::is_closure,
     tokens::{Errors, mentions},
 };
@@ -43,6 +44,7 @@ fn is_type_checked(binding: &Binding, name: &EntryName, param: &Param) -> bool {
 
 pub fn check(binding: &Binding, name: &EntryName, errors: &mut Errors) {
     let keys = &binding.keys;
+    specialize::check(binding, errors);
     if let Some(span) = binding.safe {
         let safe = quote_spanned!(span=> safe);
         if !binding.in_block {

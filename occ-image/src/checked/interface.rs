@@ -4,19 +4,11 @@ use std::sync::Arc;
 
 use crate::body::Line;
 use crate::ptx::Space;
-use crate::rewrite::Cell;
+use crate::rewrite::{Cell, Place};
+use crate::specialized::Assumptions;
 
 /// The `.global` variable of the copy that holds a [`Report`](super::report::Report).
 pub const REPORT: &str = "occ_report";
-
-/// Where a buffer's address lies among the entry's parameters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place {
-    /// The parameter's position.
-    pub param: usize,
-    /// Bytes into it.
-    pub offset: usize,
-}
 
 /// All that a copy depends on, apart from the image. Calls that agree in it share a copy.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -29,6 +21,8 @@ pub struct Setting {
     pub numbers: Vec<usize>,
     /// The most registers that a thread may have.
     pub max_registers: Option<u32>,
+    /// What the copy also knows, if the call is a specialized one.
+    pub assumptions: Option<Assumptions>,
 }
 
 /// The checked copy of an entry. It has the entry's name and parameters.

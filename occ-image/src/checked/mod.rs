@@ -14,7 +14,7 @@ mod report;
 mod sites;
 mod straight;
 
-pub use interface::{Checked, Place, REPORT, Region, Setting, Site};
+pub use interface::{Checked, REPORT, Region, Setting, Site};
 pub use report::{Report, Stray};
 
 use self::bounds::{Bounds, REGISTERS};
@@ -23,7 +23,8 @@ use self::straight::Straight;
 use crate::ir::{AccessKind, Kernel, Op, Reachable};
 use crate::ptx::Space;
 use crate::rewrite::Rewriter;
-pub use crate::rewrite::{Cell, TABLE, Unsupported, VariableSize};
+pub use crate::rewrite::{Cell, Place, TABLE, Unsupported, VariableSize};
+use crate::specialized;
 use crate::values::Values;
 
 /// The checked copy of an entry, for the launches of which `values` holds.
@@ -35,6 +36,9 @@ pub fn copy(
     variable_size: VariableSize<'_>,
 ) -> Result<Checked, Unsupported> {
     let mut rewriter = Rewriter::new(reachable, kernel, values, variable_size)?;
+    if let Some(assumptions) = &setting.assumptions {
+        specialized::edit(&mut rewriter, reachable, kernel, values, assumptions);
+    }
     let module = reachable.module;
     let sites = Sites::find(
         module,

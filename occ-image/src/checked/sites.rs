@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::interface::{Place, Region, Setting, Site};
+use super::interface::{Region, Setting, Site};
 use crate::body::Line;
 use crate::ir::{
     Access, AccessKind, AtomicOp, BlockId, Callee, Kernel, ObjectId, Op, Special, Value, WarpOp,
 };
 use crate::ptx::{Module, Operand, Space, Statement};
-use crate::rewrite::{Cell, Rewriter, VariableSize};
+use crate::rewrite::{Cell, Place, Rewriter, VariableSize};
 use crate::values::{Address, Base, Origin, Values};
 
 /// A memory operand: the positions of its function, its statement and itself.

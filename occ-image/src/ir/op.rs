@@ -220,6 +220,8 @@ pub struct Access {
     pub bytes: Option<u32>,
     /// Whether it is volatile or has a memory order, and so takes part in synchronization.
     pub is_strong: bool,
+    /// Whether it is a load that is volatile or has a memory order, or an atomic that acquires.
+    pub is_ordered: bool,
     /// Whether it is a load that passes the L1 cache by, and so sees what other blocks write.
     pub is_uncached: bool,
     /// Its position among the operands of the statement.

@@ -57,7 +57,7 @@ impl Special {
         )
     }
 
-    pub(super) fn named(name: &str) -> Self {
+    pub(crate) fn named(name: &str) -> Self {
         if let [register @ .., b'.', axis @ b'x'..=b'z'] = name.as_bytes() {
             let axis = axis - b'x';
             return match register {

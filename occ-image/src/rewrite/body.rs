@@ -123,6 +123,12 @@ impl<'r> Body<'r> {
         Some(u32::from(self.function.registers[register].ty?.size) * 8)
     }
 
+    /// The text of a statement, from its opcode on.
+    pub fn unguarded(&self, at: usize) -> &'r str {
+        let statement = &self.function.statements[at];
+        &self.text[statement.opcode_start..statement.range.end]
+    }
+
     /// A statement that sets `register` to whether the guard of the statement `at` holds.
     pub fn guard_into(&self, at: usize, register: &str) -> String {
         match self.function.statements[at].guard {
@@ -191,10 +197,8 @@ impl<'r> Body<'r> {
         if let Some(mask) = self.gaps[at].used_bytes {
             emit!(out, ".pragma \"used_bytes_mask {mask}\";");
         }
-        out.extend([
-            guard,
-            &self.text[statement.opcode_start..statement.range.end],
-        ]);
+        let replacement = edits().find_map(|edit| edit.replacement.as_deref());
+        out.extend([guard, replacement.unwrap_or(self.unguarded(at))]);
         out.extend(edits().rev().flat_map(|edit| ["\n", &edit.after]));
     }
 }

@@ -26,6 +26,8 @@ pub(crate) struct Edit {
     pub before: String,
     /// Registers that must all be true, like its own guard, for the statement to run.
     pub predicates: Vec<&'static str>,
+    /// What stands in its place, after its guard. It has the same effect, so the other edits still hold.
+    pub replacement: Option<String>,
     pub after: String,
 }
 

@@ -5,13 +5,17 @@
 //! source lines.
 
 mod body;
+mod constants;
 mod edits;
 mod needs;
+mod place;
 mod table;
 
 pub(crate) use body::Body;
 pub(crate) use edits::{Edits, Version, Versions, emit};
+pub(crate) use needs::refuse;
 pub use needs::{Unsupported, VariableSize};
+pub use place::Place;
 pub(crate) use table::Table;
 pub use table::{Cell, TABLE};
 
@@ -23,7 +27,7 @@ use crate::values::Values;
 /// The copy of one entry, while it is edited.
 pub(crate) struct Rewriter<'r> {
     module: &'r Module,
-    needs: Needs<'r>,
+    needs: Needs,
     /// As in [`Reachable::functions`], so the entry's comes first.
     pub bodies: Vec<Body<'r>>,
     /// Variables and functions that every body can name.
@@ -31,6 +35,10 @@ pub(crate) struct Rewriter<'r> {
     pub table: Table,
     /// The most registers that a thread may have, unless the entry states its own limit.
     pub max_registers: Option<u32>,
+    /// Directives for the entry's header, such as `.reqntid`.
+    pub directives: String,
+    /// Whether its `.const` variables have become `.global` ones.
+    shares_constants: bool,
 }
 
 /// A finished copy.
@@ -51,24 +59,52 @@ impl<'r> Rewriter<'r> {
     ) -> Result<Self, Unsupported> {
         let module = reachable.module;
         let needs = Needs::find(reachable, kernel, values, variable_size)?;
-        let (mut table, mut bodies) = (Table::default(), Vec::new());
-        for ((item, function), globals) in reachable.functions.iter().zip(&needs.globals) {
-            let mut body = Body::new(module.text(), *item, function);
-            // A register of the variable's name holds its address in the original module, so its uses stay as they are.
-            for &name in globals {
-                let cell = table.operand(Cell::Variable(name.to_owned()));
-                emit!(body.start, ".reg .u64 {name}; ld.const.u64 {name}, {cell};");
-            }
-            bodies.push(body);
-        }
-        Ok(Self {
+        let bodies = (reachable.functions.iter())
+            .map(|(item, function)| Body::new(module.text(), *item, function));
+        let mut rewriter = Self {
             module,
             needs,
-            bodies,
+            bodies: bodies.collect(),
             declarations: String::new(),
-            table,
+            table: Table::default(),
             max_registers: None,
-        })
+            directives: String::new(),
+            shares_constants: false,
+        };
+        rewriter.borrow(Space::Global);
+        Ok(rewriter)
+    }
+
+    /// A register of each variable's name holds its address in the original module, so its uses stay as they are.
+    fn borrow(&mut self, space: Space) {
+        let module = self.module;
+        for (body, named) in self.bodies.iter_mut().zip(&self.needs.named) {
+            for &item in named {
+                if matches!(&module.items()[item].kind, ItemKind::Variable(it) if it.space == space)
+                {
+                    let name = module.name(item);
+                    let cell = self.table.operand(Cell::Variable(name.to_owned()));
+                    emit!(body.start, ".reg .u64 {name}; ld.const.u64 {name}, {cell};");
+                }
+            }
+        }
+    }
+
+    /// Makes the copy read the original's `.const` variables where they lie, so that the host need not fill any.
+    pub fn share_constants(&mut self, kernel: &Kernel, values: &Values) -> Result<(), Unsupported> {
+        let mut constants = kernel.objects.iter().filter(|it| it.space == Space::Const);
+        if constants.any(|object| self.borrowed(object.item).is_some()) {
+            constants::make_global(&mut self.bodies, kernel, values)?;
+            self.borrow(Space::Const);
+            self.shares_constants = true;
+        }
+        Ok(())
+    }
+
+    /// Whether the entry's header has this directive.
+    pub fn states(&self, directive: &str) -> bool {
+        let entry = self.bodies[0].function;
+        self.module.text()[entry.param_list.end..entry.body.start].contains(directive)
     }
 
     /// The size of a variable of the original module that the copy uses in place of one of its own.
@@ -98,13 +134,19 @@ impl<'r> Rewriter<'r> {
                 (ItemKind::Prototype | ItemKind::Alias { .. }, _) if is_needed => {
                     emit!(rest, "{written}");
                 }
+                (ItemKind::Variable(_), Some(_)) if self.shares_constants => {}
                 (ItemKind::Variable(variable), Some(size)) if variable.space == Space::Const => {
                     let align = variable.align;
                     emit!(ptx, ".visible .const .align {align} .b8 {name}[{size}];");
                     constants.push((name.to_owned(), size));
                 }
-                (ItemKind::Variable(_), None) if is_needed && item.range != last_variable => {
-                    emit!(ptx, "{written}");
+                (ItemKind::Variable(variable), None)
+                    if is_needed && item.range != last_variable =>
+                {
+                    match self.shares_constants && variable.space == Space::Const {
+                        true => emit!(ptx, "{}", written.replacen(".const", ".global", 1)),
+                        false => emit!(ptx, "{written}"),
+                    }
                     last_variable = item.range.clone();
                 }
                 (ItemKind::Entry | ItemKind::Func, _) => {
@@ -131,10 +173,11 @@ impl<'r> Rewriter<'r> {
         }
         let start = self.module.items()[body.item].range.start;
         emit!(out, "{}", text[start..function.body.start].trim_end());
-        if let (0, Some(most)) = (position, self.max_registers)
-            && !text[function.param_list.end..function.body.start].contains(".maxnreg")
-        {
-            emit!(out, ".maxnreg {most}");
+        if position == 0 {
+            out.push_str(&self.directives);
+            if let Some(most) = self.max_registers.filter(|_| !self.states(".maxnreg")) {
+                emit!(out, ".maxnreg {most}");
+            }
         }
         body.write(out);
     }

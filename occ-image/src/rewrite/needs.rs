@@ -20,25 +20,25 @@ impl From<Unreadable> for Unsupported {
     }
 }
 
-fn refuse<T>(reason: impl Into<String>) -> Result<T, Unsupported> {
+pub(crate) fn refuse<T>(reason: impl Into<String>) -> Result<T, Unsupported> {
     Err(Unsupported(reason.into()))
 }
 
 #[derive(Default)]
-pub(super) struct Needs<'m> {
+pub(super) struct Needs {
     /// The functions and variables that it names.
     pub items: HashSet<usize>,
     /// The position of each function among those that are reachable, by its item.
     pub functions: HashMap<usize, usize>,
     /// The sizes of the variables that the copy shares with the original, by item.
     pub borrowed: HashMap<usize, usize>,
-    /// For each function, the `.global` ones among those that it names.
-    pub globals: Vec<BTreeSet<&'m str>>,
+    /// For each function, the items of those among them that it names.
+    pub named: Vec<BTreeSet<usize>>,
 }
 
-impl<'m> Needs<'m> {
+impl Needs {
     pub fn find(
-        reachable: &Reachable<'m>,
+        reachable: &Reachable<'_>,
         kernel: &Kernel,
         values: &Values,
         variable_size: VariableSize<'_>,
@@ -54,7 +54,7 @@ impl<'m> Needs<'m> {
 
     fn add_variables(
         &mut self,
-        reachable: &Reachable<'m>,
+        reachable: &Reachable<'_>,
         kernel: &Kernel,
         values: &Values,
         variable_size: VariableSize<'_>,
@@ -108,7 +108,7 @@ impl<'m> Needs<'m> {
 
     fn add_functions(
         &mut self,
-        reachable: &Reachable<'m>,
+        reachable: &Reachable<'_>,
         kernel: &Kernel,
     ) -> Result<(), Unsupported> {
         let place = |source: Source| {
@@ -129,7 +129,7 @@ impl<'m> Needs<'m> {
         for (position, (item, function)) in reachable.functions.iter().enumerate() {
             self.functions.insert(*item, position);
             self.items.insert(*item);
-            let (mut named, mut globals) = (Vec::new(), BTreeSet::new());
+            let (mut named, mut variables) = (Vec::new(), BTreeSet::new());
             for (at, statement) in function.statements.iter().enumerate() {
                 for operand in &statement.operands {
                     operand.each(&mut |leaf| {
@@ -142,10 +142,8 @@ impl<'m> Needs<'m> {
             for (at, item) in named {
                 let name = module.name(item);
                 match (&module.items()[item].kind, calls.get(&(position, at))) {
-                    (ItemKind::Variable(variable), _) => {
-                        if variable.space == Space::Global && self.borrowed.contains_key(&item) {
-                            globals.insert(name);
-                        }
+                    (ItemKind::Variable(_), _) => {
+                        variables.extend(self.borrowed.contains_key(&item).then_some(item));
                     }
                     (_, Some(Some(Callee::External))) => {
                         return refuse(format!("it calls `{name}`, whose body is not in the PTX"));
@@ -157,7 +155,7 @@ impl<'m> Needs<'m> {
                     _ => _ = self.items.insert(item),
                 }
             }
-            self.globals.push(globals);
+            self.named.push(variables);
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ pub const TABLE: &str = "occ_table";
 /// One value of the table.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Cell {
-    /// The address of a `.global` variable in the original module.
+    /// The address of a variable in the original module.
     Variable(String),
     /// The address of a buffer.
     Start {

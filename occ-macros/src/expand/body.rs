@@ -19,6 +19,7 @@ use crate::{
     name::{EntryName, Hole},
     param::{Param, Role},
     quoted::quoted,
+    specialize,
     steps::{Step, is_steered, limits_block, needs_plan, states_block, steps},
     tokens::{ends, is_number, is_untyped_number, local, mentions, own_param},
 };
@@ -106,6 +107,13 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
     } else {
         quote!(let #launch = #request.plan(#on.into())?.with(#plan_keys)?;)
     };
+    let arguments = quote!([#(&mut #arguments),*]);
+    let submit = if keys.specialize.is_given() {
+        let integers = specialize::positions(binding, &checked.slots);
+        quote!(submit_as(#arguments, __occ::Specialize(#integers)))
+    } else {
+        quote!(submit(#arguments))
+    };
     quote! {
         let #descriptor = #constant;
         #(#views)*
@@ -117,7 +125,7 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
         #settings
         #plan
         #elements
-        unsafe { #launch.submit([#(&mut #arguments),*]) }
+        unsafe { #launch.#submit }
     }
 }
 

@@ -90,21 +90,9 @@ impl Constants {
     /// # Safety
     /// There is room for them at `offset`, where nothing else reads or writes.
     pub unsafe fn write(&self, offset: usize, words: &[u64]) -> Result<CUdeviceptr, Fault> {
-        let (_relaxed, address) = (Relaxed::enter()?, self.address + offset as u64);
-        // SAFETY: the caller vouches for the place, and the wait ends the copy.
-        unsafe {
-            check(
-                "uploading",
-                sys::cuMemcpyHtoDAsync_v2(
-                    address,
-                    words.as_ptr().cast(),
-                    size_of_val(words),
-                    self.stream,
-                ),
-            )?;
-            check("uploading", sys::cuStreamSynchronize(self.stream))?;
-        }
-        Ok(address)
+        let address = self.address + offset as u64;
+        // SAFETY: the caller vouches for the place, and the stream is ours.
+        unsafe { write_and_wait(address, words, self.stream) }.map(|()| address)
     }
 
     /// The driver first waits for all work that is queued.
@@ -118,6 +106,39 @@ impl Constants {
             sys::cuMemFree_v2(self.address);
             sys::cuStreamDestroy_v2(self.stream);
         }
+    }
+}
+
+/// Writes `words` at once, as [`Constants::write`] does.
+///
+/// # Safety
+/// There is room for them at `address`, where nothing else reads or writes.
+pub(crate) unsafe fn write_aside(address: CUdeviceptr, words: &[u64]) -> Result<(), Fault> {
+    let (_relaxed, stream) = (Relaxed::enter()?, create_stream()?);
+    // SAFETY: the caller vouches for the place, and the stream is ours.
+    unsafe {
+        let written = write_and_wait(address, words, stream);
+        sys::cuStreamDestroy_v2(stream);
+        written
+    }
+}
+
+/// # Safety
+/// There is room for `words` at `address`, and `stream` is live.
+unsafe fn write_and_wait(
+    address: CUdeviceptr,
+    words: &[u64],
+    stream: CUstream,
+) -> Result<(), Fault> {
+    let _relaxed = Relaxed::enter()?;
+    let (from, bytes) = (words.as_ptr().cast(), size_of_val(words));
+    // SAFETY: the caller vouches for the place, and the wait ends the copy.
+    unsafe {
+        check(
+            "uploading",
+            sys::cuMemcpyHtoDAsync_v2(address, from, bytes, stream),
+        )?;
+        check("uploading", sys::cuStreamSynchronize(stream))
     }
 }
 

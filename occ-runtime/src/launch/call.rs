@@ -5,7 +5,8 @@ use std::{ffi::c_void, mem::MaybeUninit, ptr::NonNull, slice};
 use cudarc::driver::DeviceRepr;
 
 use crate::{
-    driver::{self, CUdeviceptr},
+    driver::{self, CUdeviceptr, RawFunction},
+    loading::SpecializedCopy,
     memory::Release,
     planner::Plan,
     prepare::Prepared,
@@ -18,9 +19,28 @@ pub(crate) struct Call<'a> {
     pub plan: &'a Plan,
     /// One for each of the kernel's parameters, and then one for each `#[reaches]`, which the driver ignores.
     pub args: &'a [Arg<'a>],
+    /// What runs in place of the kernel. Its assumptions hold for this call.
+    pub copy: Option<&'a SpecializedCopy>,
 }
 
 impl<'a> Call<'a> {
+    /// A call of the kernel as it is.
+    #[inline]
+    pub fn new(kernel: &'a Prepared, plan: &'a Plan, args: &'a [Arg<'a>]) -> Self {
+        Self {
+            kernel,
+            plan,
+            args,
+            copy: None,
+        }
+    }
+
+    /// The function that runs.
+    #[inline]
+    pub fn raw(&self) -> RawFunction {
+        self.copy.map_or(self.kernel.function.raw, |copy| copy.raw)
+    }
+
     /// Every buffer that the kernel is given.
     #[inline]
     pub fn buffers(&self) -> impl Iterator<Item = &'a BufferArg<'a>> + use<'a> {

@@ -9,6 +9,7 @@ mod library;
 mod now;
 mod pending;
 mod queue;
+pub(crate) mod specialize;
 mod turns;
 
 pub(crate) use call::{Access, Arg, BufferArg, Call};

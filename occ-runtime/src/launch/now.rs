@@ -7,7 +7,7 @@ use cudarc::driver::{CudaStream, sys::CUresult};
 use super::call::{Arg, BufferArg, Call};
 use crate::{
     base::{Error, Fault, Result},
-    driver,
+    driver::{self, RawFunction},
     memory::Release,
     planner::Plan,
     prepare::Prepared,
@@ -27,7 +27,7 @@ pub(super) unsafe fn launch(
         .zip(call.params())
         .for_each(|(place, param)| *place = param);
     // SAFETY: the pointers lead to the call's arguments, and the caller vouches for the rest.
-    unsafe { start(call.kernel, call.plan, stream, params) }?;
+    unsafe { start(call.kernel, call.raw(), call.plan, stream, params) }?;
     if call
         .buffers()
         .any(|buffer| buffer.release.is_due(is_tracked(stream)))
@@ -40,10 +40,11 @@ pub(super) unsafe fn launch(
 /// [`launch`] for inlining into a wrapper. Nothing points into `args`, so they can stay in registers.
 ///
 /// # Safety
-/// As for [`launch`].
+/// As for [`launch`]. `function` is the kernel's own, or a copy whose assumptions hold.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) unsafe fn launch_inline<const N: usize>(
     kernel: &Prepared,
+    function: RawFunction,
     plan: &Plan,
     args: &[Arg; N],
     stream: &CudaStream,
@@ -73,16 +74,9 @@ pub(crate) unsafe fn launch_inline<const N: usize>(
         };
     }
     // SAFETY: the pointers lead to the arguments' bytes, and the caller vouches for the rest.
-    unsafe { start(kernel, plan, stream, &mut params) }?;
+    unsafe { start(kernel, function, plan, stream, &mut params) }?;
     if is_due[0] || is_due[1] && is_tracked(stream) {
-        release(
-            Call {
-                kernel,
-                plan: &{ *plan },
-                args: &{ *args },
-            },
-            stream,
-        )?;
+        release(Call::new(kernel, &{ *plan }, &{ *args }), stream)?;
     }
     Ok(())
 }
@@ -97,6 +91,7 @@ fn is_tracked(stream: &CudaStream) -> bool {
 #[cfg_attr(not(debug_assertions), inline(always))]
 unsafe fn start(
     kernel: &Prepared,
+    function: RawFunction,
     plan: &Plan,
     stream: &CudaStream,
     params: &mut [*mut c_void],
@@ -108,7 +103,7 @@ unsafe fn start(
     // SAFETY: the count and sizes of the arguments were checked at load where they can be known. The caller vouches for the rest.
     unsafe {
         driver::launch(
-            kernel.function.raw,
+            function,
             plan.shape(),
             kernel.flags,
             stream.cu_stream(),

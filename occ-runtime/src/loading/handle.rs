@@ -4,7 +4,7 @@ use std::{
     ffi::CString,
     mem,
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicBool, Ordering},
     },
 };
@@ -12,7 +12,7 @@ use std::{
 use cudarc::driver::{CudaContext, CudaFunction, CudaModule, DevicePtr, sys::CUresult};
 
 use crate::{
-    base::Fault,
+    base::{Fault, lock},
     driver::{self, CUdeviceptr, ContextId, RawFunction, RawModule},
 };
 
@@ -33,6 +33,8 @@ pub(crate) struct DriverModule {
     context: ContextId,
     /// A graph that the user captured may launch from it. Nothing says when that graph ends, so it is never unloaded.
     pub captured: AtomicBool,
+    /// The modules of its kernels' specialized copies. They use its variables, and stay loaded just as long.
+    pub copies: Mutex<Vec<RawModule>>,
 }
 
 impl DriverModule {
@@ -41,6 +43,7 @@ impl DriverModule {
             handle,
             context,
             captured: AtomicBool::new(false),
+            copies: Mutex::default(),
         })
     }
 
@@ -120,8 +123,10 @@ impl Drop for DriverModule {
             (Handle::Owned(raw, ctx), false)
                 if driver::enter(ctx).is_ok_and(|id| id == self.context) =>
             {
-                // SAFETY: the context is alive, and the last `Module` and `Kernel` that could use the module are gone.
-                ctx.record_err(unsafe { raw.unload() });
+                for raw in lock(&self.copies).iter().chain([raw]) {
+                    // SAFETY: the context is alive, and the last `Module` and `Kernel` that could use the module are gone.
+                    ctx.record_err(unsafe { raw.unload() });
+                }
             }
             (Handle::CudarcModule(module), true) => mem::forget(Arc::clone(module)),
             (Handle::CudarcFunction(function), true) => mem::forget(function.clone()),

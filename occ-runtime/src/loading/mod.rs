@@ -2,6 +2,7 @@
 
 pub mod cluster;
 mod context;
+mod copy;
 mod handle;
 mod image;
 mod kernel;
@@ -9,9 +10,11 @@ mod loaded_function;
 mod loaded_module;
 mod module;
 mod source;
+mod specialized;
 
 pub(crate) use context::Context;
 pub use context::{context, device_count, sm_count};
+pub(crate) use copy::Original;
 pub(crate) use handle::DriverModule;
 pub use kernel::{BestBlock, Kernel, Smem};
 pub(crate) use loaded_function::LoadedFunction;
@@ -19,3 +22,4 @@ pub(crate) use loaded_module::LoadedModule;
 pub use module::{ImageData, Module};
 pub(crate) use source::SourceId;
 pub use source::{KernelSource, Source};
+pub(crate) use specialized::{Draft, SpecializedCopy};

@@ -69,6 +69,26 @@ impl Owner<'_> {
     pub(crate) fn is_untracked(self) -> bool {
         matches!(self.0, Tracking::Caller)
     }
+
+    #[inline]
+    pub(crate) fn kind(self) -> MemoryKind {
+        match self.0 {
+            Tracking::Context(_) | Tracking::Hold(_) | Tracking::Pool(_) => MemoryKind::Device,
+            Tracking::Unified(_) | Tracking::HoldUnified(_) => MemoryKind::Host,
+            Tracking::Caller | Tracking::Placeholder => MemoryKind::Raw,
+        }
+    }
+}
+
+/// Who else may be using a buffer while a kernel has it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum MemoryKind {
+    /// Nobody may write it.
+    Device,
+    /// It is unified or pinned, so the host can reach it.
+    Host,
+    /// Anybody.
+    Raw,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -81,6 +101,8 @@ pub(crate) enum Tracking<'a> {
     Unified(&'a CudaContext),
     /// A [`hold`](crate::hold) on this stream. Other streams are refused.
     Hold(&'a CudaStream),
+    /// The same for unified and pinned memory.
+    HoldUnified(&'a CudaStream),
     /// A pool, in the order of its stream.
     Pool(&'a Arena),
     /// The caller, as for a [`RawBuffer`].

@@ -97,7 +97,7 @@ impl<'a> Lender<'a> {
                 keeps_stream: ptr::eq(home, self.stream),
             }),
             Tracking::Unified(ctx) if own(ctx) => Ok(Events::Always),
-            Tracking::Hold(held)
+            Tracking::Hold(held) | Tracking::HoldUnified(held)
                 if self.all_ready
                     || held.cu_stream() == self.stream.cu_stream() && own(held.context()) =>
             {
@@ -115,7 +115,7 @@ impl<'a> Lender<'a> {
             Tracking::Context(_) | Tracking::Unified(_) => Err(
                 "belongs to another `CudaContext` than the stream; copy it over, or pass a `RawBuffer`",
             ),
-            Tracking::Hold(_) => {
+            Tracking::Hold(_) | Tracking::HoldUnified(_) => {
                 Err("is held on another stream; launch on the stream that `hold` was given")
             }
             Tracking::Placeholder => {

@@ -15,7 +15,7 @@ mod upload;
 pub(crate) use arena::{Arena, Pending};
 pub use blocks::PoolUsage;
 pub use buffer::{Buffer, BufferMut, Owner, RawBuffer};
-pub(crate) use buffer::{Tracking, part_of};
+pub(crate) use buffer::{MemoryKind, Tracking, part_of};
 pub use lender::Lender;
 pub use pool::Pool;
 pub use pooled::{Pooled, PooledView, PooledViewMut};

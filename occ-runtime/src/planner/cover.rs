@@ -172,6 +172,7 @@ impl Planner {
             sm_count: self.device.sm_count,
             grid_in_clusters: self.kernel.grid_in_clusters,
             footprint: self.footprint,
+            keeps_original: false,
         }
     }
 

@@ -36,6 +36,8 @@ pub struct Plan {
     /// Whether the driver takes the grid as a count of clusters.
     pub(crate) grid_in_clusters: bool,
     pub(crate) footprint: Footprint,
+    /// Whether `tune` has found the original faster than its specialized copy.
+    pub(crate) keeps_original: bool,
 }
 
 /// Where a [`Plan`]'s shape came from.

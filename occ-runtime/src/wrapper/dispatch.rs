@@ -4,11 +4,15 @@ use std::{ffi::c_void, ptr};
 
 use cudarc::driver::CudaStream;
 
-use super::argument::{self, Argument, PlanValues};
+use super::{
+    argument::{self, Argument, PlanValues},
+    code::{Code, Original},
+};
 use crate::{
     base::{Error, Result},
     driver,
     launch::{Arg, Call, debug, is_recording, launch, launch_inline},
+    loading::SpecializedCopy,
     memory::Lender,
     planner::{Plan, Planner, Work},
     prepare::{self, LaunchOptions, Local, Request, Target},
@@ -167,9 +171,20 @@ impl<V: PlanValues> Planned<'_, V> {
     /// # Safety
     /// `arguments` are those of the binding, and the kernel is sound to run with them and this plan.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub unsafe fn submit<const N: usize>(
+    pub unsafe fn submit<const N: usize>(self, arguments: [&mut dyn Argument; N]) -> Result<Plan> {
+        // SAFETY: the caller vouches for it.
+        unsafe { self.submit_as(arguments, Original) }
+    }
+
+    /// [`Self::submit`], with a choice of the code that runs.
+    ///
+    /// # Safety
+    /// As for that. `code` is the same in every call of the binding, and its positions are those of integers.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn submit_as<const N: usize>(
         self,
         mut arguments: [&mut dyn Argument; N],
+        code: impl Code,
     ) -> Result<Plan> {
         let (stream, kernel, mode) = match self.next {
             Next::Stream(stream, kernel, mode) => (stream, kernel, mode),
@@ -183,16 +198,24 @@ impl<V: PlanValues> Planned<'_, V> {
         let lender = Lender::new(stream, kernel.binding.name);
         lender.check_context()?;
         let is_plain = mode == Mode::Launch && kernel.launches_plainly().get() && !is_recording();
+        let memory = code.memory_kind(&arguments);
         // The arms differ only in speed. In the first, the compiler knows that no buffer is waited for.
         if is_plain && are_ready(&arguments, lender) {
             let args = argument::lend(&mut arguments, &self.values, lender.for_ready())?;
+            let plan = kernel.plan();
             // SAFETY: the buffers were just lent, and the caller vouches for the rest.
-            unsafe { launch_inline(&kernel, &kernel.plan(), &args, stream) }?;
+            unsafe {
+                let copy = code.copy(&kernel, &plan, &args, memory, stream);
+                let function = copy.map_or(kernel.function.raw, |copy| copy.raw);
+                launch_inline(&kernel, function, &plan, &args, stream)
+            }?;
         } else {
             let mut args = argument::lend(&mut arguments, &self.values, lender)?;
             // SAFETY: as above.
             unsafe {
-                launch_with_rules(&kernel, &mut args, stream, &mut [ptr::null_mut(); N], mode)
+                let copy = code.copy(&kernel, &kernel.plan(), &args, memory, stream);
+                let params = &mut [ptr::null_mut(); N];
+                launch_with_rules(&kernel, copy, &mut args, stream, params, mode)
             }?;
         }
         Ok(*kernel.plan())
@@ -206,6 +229,7 @@ impl<V: PlanValues> Planned<'_, V> {
 #[inline(never)]
 unsafe fn launch_with_rules(
     kernel: &Local,
+    copy: Option<&SpecializedCopy>,
     args: &mut [Arg],
     stream: &CudaStream,
     params: &mut [*mut c_void],
@@ -214,7 +238,18 @@ unsafe fn launch_with_rules(
     let plan = &kernel.plan();
     if mode == Mode::Launch && kernel.launches_plainly().get() {
         // SAFETY: the caller vouches for it.
-        return unsafe { launch(Call { kernel, plan, args }, stream, params) };
+        return unsafe {
+            launch(
+                Call {
+                    kernel,
+                    plan,
+                    args,
+                    copy,
+                },
+                stream,
+                params,
+            )
+        };
     }
     kernel
         .launches_plainly()
@@ -223,7 +258,12 @@ unsafe fn launch_with_rules(
     // SAFETY: the caller vouches for it.
     unsafe {
         debug::launch(
-            Call { kernel, plan, args },
+            Call {
+                kernel,
+                plan,
+                args,
+                copy,
+            },
             stream,
             params,
             mode == Mode::Checked,

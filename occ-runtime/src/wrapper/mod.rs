@@ -2,6 +2,7 @@
 
 mod any;
 mod argument;
+mod code;
 mod dispatch;
 mod packed;
 mod placeholder;

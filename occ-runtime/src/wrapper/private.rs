@@ -13,6 +13,7 @@ pub use super::tune::Tuner;
 pub use super::{
     any::{read_any, write_any},
     argument::{FromPlan, read, read_or_null, value, write, write_or_null},
+    code::{Specialize, integer},
     dispatch::ask,
     packed::{Each, Marker, Member, Packer, Visit, field, member, packed, pointer},
     upload::upload,

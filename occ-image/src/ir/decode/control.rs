@@ -167,6 +167,7 @@ fn piece_access(kind: AccessKind, piece: usize, size: u8) -> Access {
         lanes: 1,
         bytes: Some(size.into()),
         is_strong: false,
+        is_ordered: false,
         is_uncached: false,
         operand: 0,
     }

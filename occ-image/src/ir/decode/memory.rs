@@ -198,6 +198,11 @@ fn describe(
             _ => None,
         },
         is_strong: is_strong || matches!(kind, AccessKind::Atomic(_) | AccessKind::Mbarrier),
+        is_ordered: match kind {
+            AccessKind::Load => is_strong || statement.has("cv"),
+            AccessKind::Atomic(_) => statement.has("acquire") || statement.has("acq_rel"),
+            _ => false,
+        },
         is_uncached: kind == AccessKind::Load && (statement.has("cv") || statement.has("cg")),
         operand: position as u8,
     }

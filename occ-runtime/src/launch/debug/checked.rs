@@ -79,6 +79,7 @@ fn setting(call: Call, max_registers: Option<u32>) -> Setting {
     let mut setting = Setting {
         max_registers,
         is_closed: !binding.reached.is_empty(),
+        assumptions: call.copy.map(|copy| copy.assumptions.clone()),
         ..Setting::default()
     };
     for (param, arg) in call.args.iter().enumerate() {

@@ -2,21 +2,18 @@
 
 use std::{
     collections::HashMap,
-    ffi::CString,
     sync::{Arc, Weak},
 };
 
 use cudarc::driver::CudaContext;
 use occ_image::{
-    Loadable,
     checked::{Checked, REPORT, Region, Setting, TABLE},
     ptx::Space,
 };
 
 use crate::{
-    base::{Fault, describe},
     driver::{self, CUdeviceptr, ContextId, RawFunction, RawModule},
-    loading::LoadedFunction,
+    loading::{LoadedFunction, Original},
 };
 
 pub(super) struct LoadedCopy {
@@ -48,57 +45,40 @@ impl LoadedCopy {
         setting: &Setting,
         ctx: &Arc<CudaContext>,
     ) -> Result<Self, String> {
-        if function.image.is_none() {
-            return Err("cudarc loaded it, so occ does not have its PTX".to_owned());
-        }
-        let reading = function.reading.as_ref().ok_or("its image is not PTX")?;
-        let failed = |fault: Fault| format!("{} failed: {}", fault.action, describe(fault.source));
-        let find = |module: &RawModule, name: &str| {
-            // SAFETY: both modules are loaded in the current context.
-            unsafe { module.variable(&CString::new(name).ok()?) }.ok()
-        };
-
-        let original = RawModule::of(function.raw).map_err(failed)?;
-        let size = |name: &str| Some(find(&original, name)?.1);
-        let mut checked = reading.checked(setting, &size).map_err(|reason| reason.0)?;
-        let text = std::mem::take(&mut checked.ptx);
-        let text = Loadable::new(text.as_bytes()).map_err(|error| error.to_string())?;
+        // SAFETY: the caller vouches for it.
+        let original = unsafe { Original::of(function) }?;
+        let mut checked = (original
+            .reading
+            .checked(setting, &|name| original.size(name)))
+        .map_err(|reason| reason.0)?;
         let context = (
             Arc::downgrade(ctx),
             driver::enter(ctx).map_err(|error| error.to_string())?,
         );
-        let raw = RawModule::load(&text).map_err(|failure| {
-            let said = failure.log.lines().next().unwrap_or_default();
-            format!(
-                "the driver refused the checked copy: {} {said}",
-                describe(failure.source)
-            )
-        })?;
-        let module = CopyModule { raw, context };
-
-        let address = |module: &RawModule, name: &str| match find(module, name) {
-            Some((address, _)) => Ok(address),
-            None => Err(format!("the driver hides the variable `{name}`")),
+        let (module, raw) = original.load(&std::mem::take(&mut checked.ptx))?;
+        let module = CopyModule {
+            raw: module,
+            context,
         };
+
+        let address = |module, name: &str| original.variable(module, name).map(|it| it.0);
         let variables = checked.regions.iter().filter_map(|region| match region {
             Region::Variable {
                 symbol,
                 space: Space::Global,
                 ..
-            } => Some((symbol.clone(), find(&original, symbol)?.0)),
+            } => Some((symbol.clone(), address(&original.module, symbol).ok()?)),
             _ => None,
         });
         let constants = (checked.constants.iter()).map(|(name, size)| {
             Ok((
                 address(&module.raw, name)?,
-                address(&original, name)?,
+                address(&original.module, name)?,
                 *size,
             ))
         });
-        let symbol = CString::new(&*function.symbol).map_err(|error| error.to_string())?;
         Ok(Self {
-            // SAFETY: the context is alive, and this value keeps the module loaded.
-            raw: unsafe { module.raw.function(&symbol) }.map_err(failed)?,
+            raw,
             table: address(&module.raw, TABLE)?,
             report: address(&module.raw, REPORT)?,
             variables: variables.collect(),

@@ -4,6 +4,7 @@ use super::{scalar::Scalar, words::words};
 use crate::{
     base::warn,
     launch::call::{Access, BufferArg, Call},
+    prepare::Prepared,
 };
 
 /// Whether anyone would see a line.
@@ -22,7 +23,19 @@ pub(super) fn log(call: Call) {
     #[cfg(feature = "tracing")]
     tracing::debug!(target: "occ", kernel, arguments, %plan, %reason, "launch");
     if words().log {
-        warn(format_args!("`{kernel}`({arguments}): {plan}; {reason}"));
+        let copy = call.copy.map_or("", |_| "; specialized");
+        warn(format_args!(
+            "`{kernel}`({arguments}): {plan}; {reason}{copy}"
+        ));
+    }
+}
+
+/// Says why a call of a `specialize` binding runs no copy.
+#[inline]
+pub(crate) fn log_original(kernel: &Prepared, why: &str) {
+    if words().log {
+        let name = &kernel.planner.kernel.name;
+        warn(format_args!("`{name}` runs unspecialized, because {why}"));
     }
 }
 

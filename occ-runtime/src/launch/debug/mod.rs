@@ -10,6 +10,7 @@ mod vary;
 mod wait;
 mod words;
 
+pub(crate) use describe::log_original;
 #[cfg(feature = "tune")]
 pub(crate) use launch::rehearse;
 pub(crate) use launch::{launch, may_watch};

@@ -12,7 +12,7 @@ use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDro
 use crate::{
     driver::CUdeviceptr,
     launch::pending::directly,
-    memory::{Buffer, BufferMut, Owner, Tracking, part_of},
+    memory::{Buffer, BufferMut, MemoryKind, Owner, Tracking, part_of},
 };
 
 /// A buffer inside a [`hold`](crate::hold) or a [`Graph::run`](crate::Graph::run), or a writable part of one.
@@ -40,7 +40,7 @@ struct Memory<'h> {
     /// `None` in a `Preview`, where there is no memory.
     stream: Option<&'h CudaStream>,
     /// A `RawBuffer` stays one, so that `tune` and `Graph` still leave it alone.
-    untracked: bool,
+    kind: MemoryKind,
     /// What [`DeviceSlice::stream`] gives. A caller can clone and keep that, which the borrowed stream would not survive.
     shown_stream: OnceLock<Arc<CudaStream>>,
     thread: PhantomData<*const ()>,
@@ -52,13 +52,13 @@ impl<'h> Memory<'h> {
         address: CUdeviceptr,
         len: usize,
         stream: Option<&'h CudaStream>,
-        untracked: bool,
+        kind: MemoryKind,
     ) -> Self {
         Self {
             address,
             len,
             stream,
-            untracked,
+            kind,
             shown_stream: OnceLock::new(),
             thread: PhantomData,
         }
@@ -74,7 +74,7 @@ impl<'h> Memory<'h> {
             .wrapping_add((start as u64).wrapping_mul(size_of::<T>() as u64));
         Self {
             shown_stream: self.shown_stream.clone(),
-            ..Self::new(address, end - start, self.stream, self.untracked)
+            ..Self::new(address, end - start, self.stream, self.kind)
         }
     }
 
@@ -98,9 +98,9 @@ impl<'s, T> Held<'s, T> {
         address: CUdeviceptr,
         len: usize,
         stream: Option<&'s CudaStream>,
-        untracked: bool,
+        kind: MemoryKind,
     ) -> Self {
-        Self::of(Memory::new(address, len, stream, untracked))
+        Self::of(Memory::new(address, len, stream, kind))
     }
 
     /// Makes cudarc take `stream` for the buffer's own.
@@ -114,7 +114,7 @@ impl<'s, T> Held<'s, T> {
     /// These elements of a buffer of `len` that has no memory.
     #[track_caller]
     pub(crate) fn placeholder(len: usize, range: impl RangeBounds<usize>) -> Self {
-        Self::new(0, part_of(range, len).len(), None, false)
+        Self::new(0, part_of(range, len).len(), None, MemoryKind::Raw)
     }
 
     pub(crate) fn into_view(self) -> HeldView<'s, T> {
@@ -215,10 +215,11 @@ macro_rules! readable {
 
             #[inline]
             fn owner(&self) -> Owner<'_> {
-                match self.memory.stream {
-                    None => Owner(Tracking::Placeholder),
-                    Some(_) if self.memory.untracked => Owner::UNTRACKED,
-                    Some(stream) => Owner(Tracking::Hold(stream)),
+                match (self.memory.stream, self.memory.kind) {
+                    (None, _) => Owner(Tracking::Placeholder),
+                    (Some(_), MemoryKind::Raw) => Owner::UNTRACKED,
+                    (Some(stream), MemoryKind::Host) => Owner(Tracking::HoldUnified(stream)),
+                    (Some(stream), MemoryKind::Device) => Owner(Tracking::Hold(stream)),
                 }
             }
 

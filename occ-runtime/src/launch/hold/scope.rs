@@ -67,7 +67,7 @@ impl<'s> Scope<'s> {
     };
 
     pub(super) fn read<T, B: Buffer<T> + ?Sized>(&mut self, buffer: &'s B) -> Result<Held<'s, T>> {
-        let (len, untracked) = (B::len(buffer), B::owner(buffer).is_untracked());
+        let (len, kind) = (B::len(buffer), B::owner(buffer).kind());
         let Some(lender) = self.lender else {
             return Ok(Held::placeholder(len, ..));
         };
@@ -76,14 +76,14 @@ impl<'s> Scope<'s> {
             Access::Read,
             (len, lender.read(BUFFERS, buffer)?),
         ));
-        Ok(Held::new(address, len, Some(lender.stream), untracked).showing(self.shown()))
+        Ok(Held::new(address, len, Some(lender.stream), kind).showing(self.shown()))
     }
 
     pub(super) fn write<T, B: BufferMut<T> + ?Sized>(
         &mut self,
         buffer: &'s mut B,
     ) -> Result<Held<'s, T>> {
-        let (len, untracked) = (B::len(buffer), B::owner(buffer).is_untracked());
+        let (len, kind) = (B::len(buffer), B::owner(buffer).kind());
         let Some(lender) = self.lender else {
             return Ok(Held::placeholder(len, ..));
         };
@@ -92,7 +92,7 @@ impl<'s> Scope<'s> {
             Access::Write,
             (len, lender.write(BUFFERS, buffer)?),
         ));
-        Ok(Held::new(address, len, Some(lender.stream), untracked).showing(self.shown()))
+        Ok(Held::new(address, len, Some(lender.stream), kind).showing(self.shown()))
     }
 
     fn add(&mut self, buffer: BufferArg<'s>) -> CUdeviceptr {

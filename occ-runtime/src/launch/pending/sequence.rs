@@ -153,8 +153,8 @@ impl Sequence {
                 || call.plan.grid.count() == u64::from(call.plan.resident_blocks));
         self.calls.push(Kept {
             name: binding.name,
-            id: function.id,
-            work: Work::Kernel(function.raw),
+            id: call.copy.map_or(function.id, |copy| copy.id),
+            work: Work::Kernel(call.raw()),
             flags,
             shape: call.plan.shape(),
             confined,

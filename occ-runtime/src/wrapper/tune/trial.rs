@@ -166,7 +166,7 @@ impl Timer for Trials<'_> {
                 // SAFETY: the caller of `fastest` vouches for the call, and `time` runs it on the backups' stream.
                 unsafe {
                     driver::launch(
-                        call.kernel.function.raw,
+                        call.raw(),
                         call.plan.shape(),
                         flags,
                         stream,

@@ -16,6 +16,7 @@ use crate::{
     prepare::{self, LaunchOptions, Prepared, Request},
     wrapper::{
         argument::{self, Argument, PlanValues},
+        code::{Code, Original},
         dispatch::{Mode, Next, Planned},
         steer::accepted,
     },
@@ -164,6 +165,20 @@ impl<V: PlanValues> Tuned<'_, V> {
     /// and changes nothing but the mutable buffers.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn submit<const N: usize>(self, arguments: [&mut dyn Argument; N]) -> Result<Plan> {
+        // SAFETY: the caller vouches for it.
+        unsafe { self.submit_as(arguments, Original) }
+    }
+
+    /// [`Self::submit`], with a choice of the code that runs.
+    ///
+    /// # Safety
+    /// As for that, and for [`Planned::submit_as`].
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn submit_as<const N: usize>(
+        self,
+        arguments: [&mut dyn Argument; N],
+        code: impl Code,
+    ) -> Result<Plan> {
         let Self { planned, trials } = self;
         // SAFETY: the caller vouches for either.
         unsafe {
@@ -171,7 +186,7 @@ impl<V: PlanValues> Tuned<'_, V> {
                 Some(trials) => {
                     trials.measure(planned, arguments.map(|it| it as &mut dyn Argument))
                 }
-                None => planned.submit(arguments),
+                None => planned.submit_as(arguments, code),
             }
         }
     }
@@ -220,7 +235,7 @@ impl<V: PlanValues> Trials<V> {
         }
         let calls: Vec<_> = trials
             .iter()
-            .map(|(_, plan, args)| Call { kernel, plan, args })
+            .map(|(_, plan, args)| Call::new(kernel, plan, args))
             .collect();
 
         let measured = Results::of(kernel, work).measure(|| {
