@@ -37,15 +37,20 @@ impl Function {
                 names.of_value(declared.get(index).and_then(|it| it.name.as_deref()), index)
             })
             .collect();
+        let mut keys = Keys::new(entry, facts, &mut names);
         if let Some(facts) = facts {
             declared::refine(&mut params, entry, facts);
+            let is_mutable = |it: &Choice| it.written.is_some_and(|it| it != Answer::No);
+            if params.iter().any(is_mutable) {
+                keys.allow_if_empty(facts);
+            }
         }
         Self {
             source_name: entry.display_name(),
             name_key: Self::literal(&entry.name),
             symbols: vec![entry.name.clone()],
             generics: Vec::new(),
-            keys: Keys::new(entry, facts, &mut names),
+            keys,
             params,
             param_names,
             is_declared: !declared.is_empty(),

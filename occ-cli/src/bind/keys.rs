@@ -4,6 +4,7 @@ use occ_image::Entry;
 use occ_image::body::{Answer, Binding, Facts, FindingKind, review, shape};
 
 use super::names::Names;
+use crate::output::printable;
 
 /// Each axis, with a name for its size, and another in case the kernel has a parameter of that name.
 const AXES: [(char, [&str; 2]); 3] = [
@@ -39,6 +40,17 @@ impl Keys {
             keys.keys.push("cluster = 1".to_owned());
         }
         keys
+    }
+
+    /// A kernel with no code draws a finding if its binding has an output.
+    pub fn allow_if_empty(&mut self, facts: &Facts) {
+        if let Some(target) = &facts.empty_for {
+            self.doubt(format!(
+                "it has no code for {}; compile it for the GPU that it needs, and remove `allow`",
+                printable(target)
+            ));
+            self.keys.push("allow(empty)".to_owned());
+        }
     }
 
     fn doubt(&mut self, doubt: impl Into<String>) {
