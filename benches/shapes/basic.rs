@@ -111,13 +111,19 @@ pub const KERNELS: &[Kernel] = &[
         )
     })
     .smem(0, 128),
-    each("kernel_density", STRIDE_U64_SMEM, LINES, |x, _, i| {
-        total(
-            x.b[..512]
-                .iter()
-                .map(|b| (1.0 + (b - x.a[i]).powi(2)).powf(-0.5)),
-        )
-    })
+    // At the largest size, its sweep alone would take seconds.
+    each(
+        "kernel_density",
+        STRIDE_U64_SMEM,
+        LINES.split_at(4).0,
+        |x, _, i| {
+            total(
+                x.b[..512]
+                    .iter()
+                    .map(|b| (1.0 + (b - x.a[i]).powi(2)).powf(-0.5)),
+            )
+        },
+    )
     .smem(0, 4),
     each("box_5x5", COVER_3D, IMAGES, |x, size, i| {
         total((0..25).map(|k| x.a[near(size, i, [k % 5 - 2, k / 5 - 2, 0])]))

@@ -3,34 +3,50 @@
 use std::{fmt, thread};
 
 use crate::{
-    basic, common_kinds,
+    awkward, basic, common_kinds,
     inputs::{Inputs, Size},
     kernel::Kernel,
-    set_aside,
+    set_aside, varied,
 };
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Group {
     Basic,
     Common,
+    Varied,
+    Awkward,
     SetAside,
 }
 
 impl Group {
-    pub const ALL: [Self; 3] = [Self::Basic, Self::Common, Self::SetAside];
+    pub const ALL: [Self; 5] = [
+        Self::Basic,
+        Self::Common,
+        Self::Varied,
+        Self::Awkward,
+        Self::SetAside,
+    ];
 
     pub fn name(self) -> &'static str {
-        ["basic", "common", "set_aside"][self as usize]
+        ["basic", "common", "varied", "awkward", "set_aside"][self as usize]
     }
 
     pub fn kernels(self) -> &'static [Kernel] {
-        [basic::KERNELS, common_kinds::KERNELS, set_aside::KERNELS][self as usize]
+        [
+            basic::KERNELS,
+            common_kinds::KERNELS,
+            varied::KERNELS,
+            awkward::KERNELS,
+            set_aside::KERNELS,
+        ][self as usize]
     }
 
     pub fn ptx(self) -> &'static str {
         match self {
             Self::Basic => include_str!("../../examples/kernels/shapes.ptx"),
             Self::Common => include_str!("../../examples/kernels/shapes_common.ptx"),
+            Self::Varied => include_str!("../../examples/kernels/shapes_varied.ptx"),
+            Self::Awkward => include_str!("../../examples/kernels/shapes_awkward.ptx"),
             Self::SetAside => include_str!("../../examples/kernels/shapes_set_aside.ptx"),
         }
     }

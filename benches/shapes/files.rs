@@ -11,7 +11,7 @@ use occ_runtime::Dim3;
 
 use crate::{
     common::Outcome,
-    measure::{Measured, POLICIES, TUNED, Timing},
+    measure::{FROM_CUBIN, Measured, POLICIES, TUNED, Timing},
     report::{geometric_mean, ranked},
     rig::Shape,
 };
@@ -110,7 +110,7 @@ impl Files {
 
 /// One bar per policy, for the last group that was timed.
 fn chart(gpu: &str, measured: &[Measured]) -> Outcome<String> {
-    const LEFT: f64 = 130.0;
+    const LEFT: f64 = 150.0;
     let group = measured[measured.len() - 1].case.group;
     let cases: Vec<_> = measured
         .iter()
@@ -123,8 +123,8 @@ fn chart(gpu: &str, measured: &[Measured]) -> Outcome<String> {
     let scale = 440.0 / bars[bars.len() - 1].0;
 
     let mut svg = format!(
-        r##"<svg xmlns="http://www.w3.org/2000/svg" width="640" height="240" font-family="sans-serif" font-size="14">
-<rect width="640" height="240" fill="#fff"/>
+        r##"<svg xmlns="http://www.w3.org/2000/svg" width="660" height="271" font-family="sans-serif" font-size="14">
+<rect width="660" height="271" fill="#fff"/>
 <text x="12" y="24" font-weight="bold">Kernel time over the best shape (lower is better)</text>
 <text x="12" y="44" fill="#555">{}, {} kernels, geometric mean of {} cases</text>
 "##,
@@ -134,7 +134,14 @@ fn chart(gpu: &str, measured: &[Measured]) -> Outcome<String> {
     );
     for (row, (ratio, policy)) in bars.into_iter().enumerate() {
         let (top, width) = (60 + 31 * row, ratio * scale);
-        let (baseline, colour) = (top + 17, if policy < 2 { "#2a7d4f" } else { "#9aa0a6" });
+        let (baseline, colour) = (
+            top + 17,
+            if policy <= FROM_CUBIN {
+                "#2a7d4f"
+            } else {
+                "#9aa0a6"
+            },
+        );
         writeln!(
             svg,
             r#"<text x="{}" y="{baseline}" text-anchor="end">{}</text>"#,
@@ -154,11 +161,11 @@ fn chart(gpu: &str, measured: &[Measured]) -> Outcome<String> {
     let best = LEFT + scale;
     writeln!(
         svg,
-        r##"<path d="M{best:.1} 54v162" stroke="#000" stroke-dasharray="4 3"/>"##
+        r##"<path d="M{best:.1} 54v193" stroke="#000" stroke-dasharray="4 3"/>"##
     )?;
     writeln!(
         svg,
-        r#"<text x="{best:.1}" y="231" text-anchor="middle" font-size="12">best of the sweep</text></svg>"#
+        r#"<text x="{best:.1}" y="262" text-anchor="middle" font-size="12">best of the sweep</text></svg>"#
     )?;
     Ok(svg)
 }

@@ -1,5 +1,7 @@
 //! What the kernels read, and helpers for computing their results on the CPU.
 
+use std::thread;
+
 use crate::common::{count_bins, random_floats, random_words};
 
 /// A kernel's three scalar arguments.
@@ -17,6 +19,18 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn random() -> Self {
+        thread::scope(|scope| {
+            let a = scope.spawn(|| random_floats(4 * MOST_ITEMS, 1));
+            let b = scope.spawn(|| random_floats(MOST_ITEMS, 2));
+            Self {
+                words: Self::words(),
+                a: a.join().expect("no panic"),
+                b: b.join().expect("no panic"),
+            }
+        })
+    }
+
+    fn words() -> Vec<u32> {
         let mut words = random_words(MOST_ITEMS, 3);
         let (mut rng, mut start) = (fastrand::Rng::with_seed(4), 0);
         for _ in 0..=MOST_SPARSE_ROWS {
@@ -24,11 +38,7 @@ impl Inputs {
             let longest = if rng.u32(..100) == 0 { 256 } else { 16 };
             start += rng.u32(1..=longest);
         }
-        Self {
-            a: random_floats(4 * MOST_ITEMS, 1),
-            b: random_floats(MOST_ITEMS, 2),
-            words,
-        }
+        words
     }
 
     /// The sum of `term(value, column)` over a row of the sparse matrix.

@@ -1,24 +1,29 @@
 //! Kernel time under occ's shapes, beside the usual hand-written choices and a sweep of shapes. See [`USAGE`].
 
+mod awkward;
 mod basic;
 mod bindings;
 mod case;
 #[path = "../../examples/common/mod.rs"]
 mod common;
 mod common_kinds;
+mod cubins;
 mod files;
 mod inputs;
 mod kernel;
 mod measure;
+mod replay;
 mod report;
 mod rig;
 mod set_aside;
 mod shapes;
+mod varied;
 
-use std::{env, path::PathBuf, process::ExitCode, sync::Arc, time::Instant};
+use std::{env, path::PathBuf, process::ExitCode, sync::Arc, thread, time::Instant};
 
 use case::{Case, Group};
 use common::Outcome;
+use cubins::Cubins;
 use files::Files;
 use inputs::Inputs;
 use kernel::Kernel;
@@ -31,7 +36,7 @@ usage: shapes [FLAG]... [FOLDER [KERNEL]...]
 Prints a table, and writes shapes.csv, sweep.csv and shapes.svg into FOLDER (by default the current one).
 Naming kernels runs only those.
 
-  --group NAME      run only this group: basic, common or set_aside; may be repeated
+  --group NAME      run only this group: basic, common, varied, awkward or set_aside; may be repeated
   --time-set-aside  time the group set_aside too; otherwise only its results are checked
   --no-tune         skip tuning
   --quick           launch each case once in occ's shape, check it and print its time; write no file";
@@ -76,9 +81,11 @@ fn parse(mut args: impl Iterator<Item = String>) -> Outcome<Options> {
         }
     }
     let names = words.get(1..).unwrap_or_default();
-    let kernels: Vec<_> = Group::ALL
+    if groups.is_empty() {
+        groups.extend(Group::ALL);
+    }
+    let kernels: Vec<_> = groups
         .into_iter()
-        .filter(|group| groups.is_empty() || groups.contains(group))
         .flat_map(|group| group.kernels().iter().map(move |kernel| (group, kernel)))
         .filter(|(_, kernel)| names.is_empty() || names.iter().any(|name| name == kernel.name))
         .collect();
@@ -103,9 +110,21 @@ fn run(ctx: &Arc<CudaContext>, options: &Options) -> Outcome {
     let mut files = (!options.quick)
         .then(|| Files::create(&options.folder))
         .transpose()?;
-    let inputs = Inputs::random();
-    let cases = Case::all(&options.kernels, &inputs);
-    let mut rig = Rig::new(ctx, &inputs)?;
+    let (cases, rig, cubins) = thread::scope(|scope| {
+        let cubins = scope.spawn(|| (!options.quick).then(|| Cubins::link(ctx)));
+        let inputs = Inputs::random();
+        let (cases, rig) = thread::scope(|scope| {
+            let cases = scope.spawn(|| Case::all(&options.kernels, &inputs));
+            let rig = Rig::new(ctx, &inputs);
+            (cases.join().expect("a reference panicked"), rig)
+        });
+        (cases, rig, cubins.join().expect("linking panicked"))
+    });
+    let mut rig = rig?;
+    let cubins = cubins.transpose().unwrap_or_else(|error| {
+        println!("There are no cubins, so their column is empty: {error}");
+        None
+    });
 
     if !options.quick {
         report::print_header();
@@ -118,12 +137,13 @@ fn run(ctx: &Arc<CudaContext>, options: &Options) -> Outcome {
                 .checked(case, |rig| rig.call(case, Mode::Untuned))
                 .map(drop),
             None => launch_once(&mut rig, case),
-            Some(files) => measure::measure(&mut rig, case, options.tune).and_then(|result| {
-                report::print_case(&result);
-                files.add(&result)?;
-                measured.push(result);
-                Ok(())
-            }),
+            Some(files) => measure::measure(&mut rig, cubins.as_ref(), case, options.tune)
+                .and_then(|result| {
+                    report::print_case(&result);
+                    files.add(&result)?;
+                    measured.push(result);
+                    Ok(())
+                }),
         };
         match outcome {
             Ok(()) => passed += 1,

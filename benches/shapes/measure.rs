@@ -7,30 +7,36 @@ use occ_runtime::{Resources, Smem};
 use crate::{
     case::Case,
     common::{Outcome, median},
+    cubins::Cubins,
+    replay::{Player, Replay},
     rig::{Mode, Rig, Shape},
     shapes,
 };
 
 /// The last three use a grid that covers the extent. In more dimensions, 1024 threads are 32x32 and 256 are 16x16.
-pub const POLICIES: [&str; 5] = [
+pub const POLICIES: [&str; 6] = [
     "occ",
     "occ, tuned",
+    "occ, from a cubin",
     "for_num_elems",
     "256 threads",
     "driver's block",
 ];
 pub const UNTUNED: usize = 0;
 pub const TUNED: usize = 1;
-pub const FOR_NUM_ELEMS: usize = 2;
+pub const FROM_CUBIN: usize = 2;
+pub const FOR_NUM_ELEMS: usize = 3;
 
 /// About what a single launch's time includes besides the kernel.
 const LAUNCH_US: f64 = 4.0;
 /// A replay repeats a short kernel until it lasts about this long: in the sweep, and in the final.
-const SWEEP_US: f64 = 80.0;
+const SWEEP_US: f64 = 60.0;
 const FINAL_US: f64 = 200.0;
+/// The sweep ranks a kernel that takes longer than this by single launches.
+const LONG_US: f64 = 100.0;
 /// The sweep's leaders are timed again beside the policies, so that no lucky timing counts as the best.
 const LEADERS: usize = 5;
-const FINAL_ROUNDS: usize = 7;
+const FINAL_ROUNDS: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stage {
@@ -54,7 +60,7 @@ pub struct Measured<'a> {
     pub case: &'a Case,
     pub resources: Resources,
     /// In the order of [`POLICIES`]. The tuned one is absent if tuning is skipped.
-    pub policies: [Option<Timing>; 5],
+    pub policies: [Option<Timing>; POLICIES.len()],
     pub best: Timing,
     /// Every timing of every stage.
     pub timings: Vec<Timing>,
@@ -68,7 +74,12 @@ impl Measured<'_> {
     }
 }
 
-pub fn measure<'a>(rig: &mut Rig, case: &'a Case, tune: bool) -> Outcome<Measured<'a>> {
+pub fn measure<'a>(
+    rig: &mut Rig,
+    cubins: Option<&Cubins>,
+    case: &'a Case,
+    tune: bool,
+) -> Outcome<Measured<'a>> {
     let untuned = rig.checked(case, |rig| rig.call(case, Mode::Untuned))?;
     let (mut tuned, mut tuning_us) = (None, None);
     if tune {
@@ -80,12 +91,27 @@ pub fn measure<'a>(rig: &mut Rig, case: &'a Case, tune: bool) -> Outcome<Measure
         let plan = rig.checked(case, |rig| rig.call(case, Mode::Tuned));
         tuned = Some(plan.map_err(|error| format!("tuned: {error}"))?.into());
     }
+    // Only the shape comes from the cubin, so that every policy is timed on the same code.
+    let from_cubin = cubins.map(|cubins| rig.call_in(cubins.of(case.group), case, Mode::DryRun));
+    let from_cubin = from_cubin.transpose()?.map(Shape::from);
     let loaded = rig.load(case)?;
     let [full, quarter, drivers] = shapes::hand_written(case, &loaded)?.map(Some);
-    let policies = [Some(untuned.into()), tuned, full, quarter, drivers];
+    let policies = [
+        Some(untuned.into()),
+        tuned,
+        from_cubin,
+        full,
+        quarter,
+        drivers,
+    ];
 
     let singles = launch_each_once(rig, case, &loaded, &policies)?;
-    let replays = replay_the_hopeful(rig, case, &loaded, &singles)?;
+    let player = Player {
+        rig,
+        case,
+        loaded: &loaded,
+    };
+    let replays = replay_the_hopeful(&player, &singles)?;
     let leaders = if replays.is_empty() {
         &singles
     } else {
@@ -94,12 +120,7 @@ pub fn measure<'a>(rig: &mut Rig, case: &'a Case, tune: bool) -> Outcome<Measure
     let of_policies = singles
         .iter()
         .filter(|timing| policies.contains(&Some(timing.shape)));
-    let finals = time_finalists(
-        rig,
-        case,
-        &loaded,
-        leaders.iter().take(LEADERS).chain(of_policies),
-    )?;
+    let finals = time_finalists(&player, leaders.iter().take(LEADERS).chain(of_policies))?;
 
     let best = finals[0];
     if !policies[..=TUNED].contains(&Some(best.shape)) {
@@ -184,76 +205,67 @@ fn launch_each_once(
 }
 
 /// Gives nothing for a kernel that is long enough to be ranked by single launches.
-fn replay_the_hopeful(
-    rig: &mut Rig,
-    case: &Case,
-    loaded: &occ_runtime::Kernel,
-    singles: &[Timing],
-) -> Outcome<Vec<Timing>> {
+fn replay_the_hopeful(player: &Player, singles: &[Timing]) -> Outcome<Vec<Timing>> {
     let best_us = singles[0].us;
     let launches = (SWEEP_US / (best_us - LAUNCH_US).max(1.0)).clamp(1.0, 24.0) as u32;
-    let mut timings = Vec::new();
-    for single in singles
-        .iter()
-        .filter(|single| best_us < FINAL_US && !is_hopeless(single.us, best_us))
-    {
-        let replay = rig.record(case, loaded, single.shape, launches)?;
-        timings.push(Timing {
-            stage: Stage::Replay,
-            us: rig.time_replay(&replay)?,
-            ..*single
-        });
-    }
-    Ok(fastest_first(timings))
+    let is_hopeful = |single: &&Timing| best_us < LONG_US && !is_hopeless(single.us, best_us);
+    let hopeful = singles.iter().filter(is_hopeful);
+    let shapes: Vec<_> = hopeful.clone().map(|single| single.shape).collect();
+    let times = hopeful.zip(player.time_shapes(&shapes, launches)?);
+    let timings = times.map(|(single, us)| Timing {
+        stage: Stage::Replay,
+        us,
+        ..*single
+    });
+    Ok(fastest_first(timings.collect()))
 }
 
 /// The first finalist is the leader. Those near it get as many launches per replay, so that they compare fairly.
 fn time_finalists<'a>(
-    rig: &mut Rig,
-    case: &Case,
-    loaded: &occ_runtime::Kernel,
+    player: &Player,
     entrants: impl Iterator<Item = &'a Timing>,
 ) -> Outcome<Vec<Timing>> {
-    let mut finalists: Vec<(Timing, _, Vec<f64>)> = Vec::new();
+    let mut finalists: Vec<(Timing, Replay, usize)> = Vec::new();
     for &entrant in entrants {
         if finalists
             .iter()
-            .all(|(seen, ..)| seen.shape != entrant.shape)
+            .any(|(seen, ..)| seen.shape == entrant.shape)
         {
-            let leader_us = finalists
-                .first()
-                .map_or(entrant.us, |(leader, ..)| leader.us);
-            let is_near = !is_hopeless(entrant.us - 2.0 * LAUNCH_US, leader_us);
-            let launches =
-                (FINAL_US / if is_near { leader_us } else { entrant.us }).clamp(1.0, 100.0);
-            finalists.push((
-                entrant,
-                rig.record(case, loaded, entrant.shape, launches as u32)?,
-                Vec::new(),
-            ));
+            continue;
         }
+        let leader_us = finalists
+            .first()
+            .map_or(entrant.us, |(leader, ..)| leader.us);
+        let is_near = !is_hopeless(entrant.us - 2.0 * LAUNCH_US, leader_us);
+        let launches = (FINAL_US / if is_near { leader_us } else { entrant.us }).clamp(1.0, 100.0);
+        // A long launch varies little, and would take most of the run.
+        let rounds = match entrant.us > 5.0 * FINAL_US {
+            false => FINAL_ROUNDS,
+            true if is_near => 3,
+            true => 1,
+        };
+        finalists.push((
+            entrant,
+            player.record(entrant.shape, launches as u32)?,
+            rounds,
+        ));
     }
-    let leader_us = finalists[0].0.us;
-    for round in 0..FINAL_ROUNDS {
-        for (entrant, replay, times) in &mut finalists {
-            // A long launch varies little, and would take most of the run.
-            let is_long = entrant.us > 5.0 * FINAL_US;
-            let rounds = if !is_long {
-                FINAL_ROUNDS
-            } else if is_hopeless(entrant.us, leader_us) {
-                1
-            } else {
-                3
-            };
-            if round < rounds {
-                times.push(rig.time_replay(replay)?);
-            }
-        }
+    let turns: Vec<usize> = (0..FINAL_ROUNDS)
+        .flat_map(|round| (0..finalists.len()).map(move |index| (round, index)))
+        .filter_map(|(round, index)| (round < finalists[index].2).then_some(index))
+        .collect();
+    let replays: Vec<_> = turns.iter().map(|&index| &finalists[index].1).collect();
+    let mut times = vec![Vec::new(); finalists.len()];
+    for (&index, us) in turns.iter().zip(player.time_in_turn(&replays)?) {
+        times[index].push(us);
     }
-    let timings = finalists.into_iter().map(|(entrant, _, times)| Timing {
-        stage: Stage::Final,
-        us: median(times),
-        ..entrant
-    });
+    let timings = finalists
+        .iter()
+        .zip(times)
+        .map(|(&(entrant, ..), times)| Timing {
+            stage: Stage::Final,
+            us: median(times),
+            ..entrant
+        });
     Ok(fastest_first(timings.collect()))
 }

@@ -5,13 +5,13 @@ use std::fmt::Display;
 use crate::{
     case::{Case, Group},
     common::median,
-    measure::{FOR_NUM_ELEMS, Measured, POLICIES, TUNED, Timing, UNTUNED},
+    measure::{FOR_NUM_ELEMS, FROM_CUBIN, Measured, POLICIES, TUNED, Timing, UNTUNED},
 };
 
 fn columns(cells: impl IntoIterator<Item = impl Display>) -> String {
     cells
         .into_iter()
-        .map(|cell| format!("{cell:>15}"))
+        .map(|cell| format!("{cell:>18}"))
         .collect()
 }
 
@@ -86,7 +86,7 @@ pub fn print_summary(gpu: &str, measured: &[Measured]) {
     }
     println!("\nworst cases");
     for (label, cases) in &rows {
-        for policy in [UNTUNED, TUNED, FOR_NUM_ELEMS] {
+        for policy in [UNTUNED, TUNED, FROM_CUBIN, FOR_NUM_ELEMS] {
             let ratios = ranked(cases, policy);
             let worst: Vec<_> = ratios
                 .iter()
@@ -94,7 +94,7 @@ pub fn print_summary(gpu: &str, measured: &[Measured]) {
                 .map(|(ratio, case)| format!("{ratio:.2} {case}"))
                 .collect();
             if !worst.is_empty() {
-                println!("{label:26}{:15}{}", POLICIES[policy], worst.join(", "));
+                println!("{label:26}{:19}{}", POLICIES[policy], worst.join(", "));
             }
         }
     }

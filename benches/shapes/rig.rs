@@ -1,12 +1,11 @@
 //! Launches a case, through its binding or in a given shape, and times and checks it.
 
-use std::{ffi::c_void, ptr, sync::Arc};
+use std::{ffi::c_void, ptr, sync::Arc, thread};
 
 use occ_runtime::{
     Dim3, LaunchOptions, Module, Plan,
     cudarc::driver::{
-        CudaContext, CudaEvent, CudaGraph, CudaSlice, CudaStream, DevicePtr, result,
-        sys::{CUevent_flags, CUgraphInstantiate_flags, CUstreamCaptureMode},
+        CudaContext, CudaEvent, CudaSlice, CudaStream, DevicePtr, result, sys::CUevent_flags,
     },
 };
 
@@ -40,12 +39,6 @@ pub enum Mode {
     DryRun,
     Untuned,
     Tuned,
-}
-
-/// A graph of launches, which replays with no cost on the host between them.
-pub struct Replay {
-    graph: CudaGraph,
-    launches: u32,
 }
 
 pub struct Rig {
@@ -89,6 +82,11 @@ impl Rig {
 
     /// Calls the case's binding, which leaves the shape to occ.
     pub fn call(&mut self, case: &Case, mode: Mode) -> Outcome<Plan> {
+        self.call_in(&self.modules[case.group as usize].clone(), case, mode)
+    }
+
+    /// The same with the kernel of another module.
+    pub fn call_in(&mut self, module: &Module, case: &Case, mode: Mode) -> Outcome<Plan> {
         let on = LaunchOptions::on(&self.stream);
         let call = Call {
             on: if mode == Mode::DryRun {
@@ -97,7 +95,7 @@ impl Rig {
                 on
             },
             tune: mode == Mode::Tuned,
-            module: &self.modules[case.group as usize],
+            module,
             entry: case.kernel.name,
             smem: case.kernel.smem,
             extent: case.extent(),
@@ -141,38 +139,12 @@ impl Rig {
         }?)
     }
 
-    pub fn record(
-        &self,
-        case: &Case,
-        loaded: &occ_runtime::Kernel,
-        shape: Shape,
-        launches: u32,
-    ) -> Outcome<Replay> {
-        self.stream
-            .begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
-        let recorded = (0..launches).try_for_each(|_| self.launch(case, loaded, shape));
-        let graph = self
-            .stream
-            .end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
-        recorded?;
-        Ok(Replay {
-            graph: graph?.ok_or("the capture gave no graph")?,
-            launches,
-        })
-    }
-
     /// The microseconds that the GPU takes for `work`. On an idle stream they include a few of the host's.
     pub fn time(&mut self, work: impl FnOnce(&mut Self) -> Outcome) -> Outcome<f64> {
         self.start.record(&self.stream)?;
         work(self)?;
         self.end.record(&self.stream)?;
         Ok(f64::from(self.start.elapsed_ms(&self.end)?) * 1e3)
-    }
-
-    /// Microseconds per launch of a replay that follows an untimed one, which warms the caches and hides the host.
-    pub fn time_replay(&mut self, replay: &Replay) -> Outcome<f64> {
-        replay.graph.launch()?;
-        Ok(self.time(|_| Ok(replay.graph.launch()?))? / f64::from(replay.launches))
     }
 
     /// Fills the output with varied values, as a buffer that has been used holds.
@@ -220,9 +192,23 @@ impl Rig {
         {
             return Err(format!("value {at} is {}, not {cpu}", out[at]).into());
         }
-        match out.iter().filter(|value| value.is_nan()).count() {
+        match count_nans(out) {
             0 => Ok(launched),
             unwritten => Err(format!("{unwritten} of {len} values were not written").into()),
         }
     }
+}
+
+fn count_nans(values: &[f32]) -> usize {
+    const PER_THREAD: usize = 1 << 21;
+    let count = |values: &[f32]| values.iter().filter(|value| value.is_nan()).count();
+    if values.len() <= PER_THREAD {
+        return count(values);
+    }
+    thread::scope(|scope| {
+        let spawn = |part| scope.spawn(move || count(part));
+        let threads: Vec<_> = values.chunks(PER_THREAD).map(spawn).collect();
+        let counts = threads.into_iter().map(|thread| thread.join());
+        counts.map(|count| count.expect("no panic")).sum()
+    })
 }

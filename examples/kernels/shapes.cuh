@@ -1,6 +1,6 @@
-// What the kernels of shapes_common.cu and shapes_set_aside.cu share. Each is right for any block of whole warps that
-// its binding allows, and all take the same arguments: two inputs of random floats from 0 to 1, one of random words,
-// the output, and three sizes.
+// What the kernels of the files shapes_*.cu share. Each is right for any block of whole warps that its binding allows,
+// and all take the same arguments: two inputs of random floats from 0 to 1, one of random words, the output, and three
+// sizes.
 #pragma once
 
 #define KERNEL(name) \

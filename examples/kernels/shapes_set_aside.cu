@@ -1,247 +1,185 @@
 // The kernels of the benchmark `shapes` that the planner's rules are not fitted to. Do not read or time them while changing a rule.
 #include "shapes.cuh"
 
-// ---- Linear algebra ----
+// ---- Linear algebra and graphs ----
 
-KERNEL(syrk) {
+KERNEL(syr2k) {
     int j = GLOBAL(x), i = GLOBAL(y);
-    if (i < m && j < n) {
-        out[i * n + j] *= 0.5f;
-        for (int l = 0; l < k; l++) out[i * n + j] += a[i * k + l] * a[j * k + l];
-    }
+    if (i >= m || j >= n) return;
+    out[i * n + j] *= 0.5f;
+    for (int l = 0; l < k; l++) out[i * n + j] += a[i * k + l] * b[j * k + l] + b[i * k + l] * a[j * k + l];
 }
 
-KERNEL(gemm_tn) {
-    int row = GLOBAL(x), col = GLOBAL(y);
-    if (row >= n || col >= m) return;
+KERNEL(manhattan_distances) {
+    int i = GLOBAL(x), j = GLOBAL(y);
+    if (i >= n || j >= m) return;
     float sum = 0;
-    for (int l = 0; l < k; l++) sum += a[l * n + row] * b[l * m + col];
-    out[row * m + col] = sum;
+    for (int d = 0; d < k; d++) sum += fabsf(a[i * k + d] - b[d * m + j]);
+    out[i * m + j] = sum;
 }
 
-KERNEL(gesummv) {
-    int i = GLOBAL(x);
-    if (i >= n) return;
-    const float* x = a + n * m;
-    float first = 0, second = 0;
-    for (int j = 0; j < m; j++) {
-        first += a[i * m + j] * x[j];
-        second += b[i * m + j] * x[j];
-    }
-    out[i] = 2 * first + 3 * second;
+// One step of Floyd and Warshall's algorithm, through the node `k`.
+KERNEL(shortest_paths) {
+    int from = GLOBAL(x), to = GLOBAL(y);
+    if (from < n && to < m) out[from * m + to] = fminf(a[from * m + to], a[from * m + k] + a[k * m + to]);
 }
 
-KERNEL(column_deviation) {
-    int j = GLOBAL(x);
-    if (j >= n) return;
-    float mean = 0, squares = 0;
-    for (int i = 0; i < m; i++) mean += a[i * n + j];
-    mean /= m;
-    for (int i = 0; i < m; i++) squares += (a[i * n + j] - mean) * (a[i * n + j] - mean);
-    out[j] = sqrtf(squares / m);
+// Every row has `m` entries, which are stored by columns.
+KERNEL(ell_product) {
+    int row = GLOBAL(x);
+    if (row >= n) return;
+    float sum = 0;
+    for (int j = 0; j < m; j++) sum += a[j * n + row] * b[COLUMN(j * n + row)];
+    out[row] = sum;
 }
 
 // ---- Stencils and images ----
 
-KERNEL(fdtd_hz) {
-    int i = GLOBAL(x), j = GLOBAL(y);
-    const float *ex = a, *ey = a + n * m;
-    if (i < n - 1 && j < m - 1)
-        out[i * m + j] -= 0.7f * (ex[i * m + j + 1] - ex[i * m + j] + ey[(i + 1) * m + j] - ey[i * m + j]);
-}
-
-KERNEL(box_27) {
-    int i = GLOBAL(x), j = GLOBAL(y), l = GLOBAL(z);
-    if (i >= n || j >= m || l >= k) return;
-    float sum = 0;
-    for (int di = -1; di <= 1; di++)
-        for (int dj = -1; dj <= 1; dj++)
-            for (int dl = -1; dl <= 1; dl++) sum += a[(clamp(i + di, n) * m + clamp(j + dj, m)) * k + clamp(l + dl, k)];
-    out[(i * m + j) * k + l] = sum / 27;
-}
-
-KERNEL(sobel) {
-    int x = GLOBAL(x), y = GLOBAL(y);
+KERNEL(heat_step) {
+    int x = GLOBAL(x), y = GLOBAL(y), at = y * n + x;
     if (x >= n || y >= m) return;
-    auto at = [&](int dx, int dy) { return a[clamp(y + dy, m) * n + clamp(x + dx, n)]; };
-    float gx = at(1, -1) + 2 * at(1, 0) + at(1, 1) - at(-1, -1) - 2 * at(-1, 0) - at(-1, 1);
-    float gy = at(-1, 1) + 2 * at(0, 1) + at(1, 1) - at(-1, -1) - 2 * at(0, -1) - at(1, -1);
-    out[y * n + x] = sqrtf(gx * gx + gy * gy);
+    float across = a[y * n + clamp(x - 1, n)] + a[y * n + clamp(x + 1, n)] - 2 * a[at];
+    float down = a[clamp(y - 1, m) * n + x] + a[clamp(y + 1, m) * n + x] - 2 * a[at];
+    out[at] = a[at] + 0.1f * (b[at] + across + 0.5f * down + (80 - a[at]) / 16);
 }
 
-KERNEL(rotate_rgb) {
-    int x = GLOBAL(x), y = GLOBAL(y);
-    if (x < n && y < m)
-        for (int c = 0; c < 3; c++) out[(x * m + m - 1 - y) * 3 + c] = a[(y * n + x) * 3 + c];
+// An image of `n` values, stored in columns of `m`.
+KERNEL(diffusion_coefficient) {
+    int i = GLOBAL(x), row = i % m, col = i / m;
+    if (i >= n) return;
+    float centre = a[i] + 1;
+    float up = a[col * m + clamp(row - 1, m)] - a[i], down = a[col * m + clamp(row + 1, m)] - a[i];
+    float left = a[clamp(col - 1, n / m) * m + row] - a[i], right = a[clamp(col + 1, n / m) * m + row] - a[i];
+    float gradient = (up * up + down * down + left * left + right * right) / (centre * centre);
+    out[i] = 1 / (1 + gradient / (2 + 0.25f * (up + down + left + right) / centre));
 }
 
-KERNEL(dilate_columns) {
+KERNEL(wave_3d) {
+    int x = GLOBAL(x), y = GLOBAL(y), z = GLOBAL(z);
+    if (x >= n || y >= m || z >= k) return;
+    auto at = [&](int dx, int dy, int dz) { return a[(clamp(z + dz, k) * m + clamp(y + dy, m)) * n + clamp(x + dx, n)]; };
+    float sum = 0;
+    for (int r = 1; r <= 2; r++)
+        sum += (at(-r, 0, 0) + at(r, 0, 0) + at(0, -r, 0) + at(0, r, 0) + at(0, 0, -r) + at(0, 0, r)) / r;
+    out[(z * m + y) * n + x] = at(0, 0, 0) + b[(z * m + y) * n + x] * sum;
+}
+
+// From an image of the same size, of which it shows three quarters each way.
+KERNEL(bilinear_zoom) {
     GRID_STRIDE(y, y, m) GRID_STRIDE(x, x, n) {
-        float most = 0;
-        for (int dy = -k; dy <= k; dy++) most = fmaxf(most, a[clamp(y + dy, m) * n + x]);
-        out[y * n + x] = most;
+        float u = 0.75f * x, v = 0.75f * y;
+        const float* corner = a + (int)v * n + (int)u;
+        u -= floorf(u), v -= floorf(v);
+        out[y * n + x] = (1 - v) * ((1 - u) * corner[0] + u * corner[1]) + v * ((1 - u) * corner[n] + u * corner[n + 1]);
     }
 }
 
-KERNEL(max_pool) {
+// ---- Finance and geometry ----
+
+KERNEL(call_prices) {
+    GRID_STRIDE(i, x, n) {
+        float price = 20 + 10 * a[i], strike = 20 + 10 * b[i], years = 1 + a[n + i], spread = 0.3f * sqrtf(years);
+        float d = (logf(price / strike) + 0.065f * years) / spread;
+        out[i] = price / (1 + expf(-1.7f * d)) - strike * expf(-0.02f * years) / (1 + expf(-1.7f * (d - spread)));
+    }
+}
+
+KERNEL(distances_to_place) {
+    int i = GLOBAL(x);
+    if (i >= n) return;
+    float north = a[2 * i] - 2, east = a[2 * i + 1] - 3;
+    out[i] = sqrtf(north * north + east * east);
+}
+
+// Each path has `m` points in a plane.
+KERNEL(path_lengths) {
+    int path = GLOBAL(x);
+    if (path >= n) return;
+    const float2* points = (const float2*)a + path * m;
+    float length = 0;
+    for (int j = 1; j < m; j++) length += hypotf(points[j].x - points[j - 1].x, points[j].y - points[j - 1].y);
+    out[path] = length;
+}
+
+// ---- Neural networks ----
+
+// Windows of `k` places from each of `m` channels. `n` counts the values that go out.
+KERNEL(unfold) {
+    int i = GLOBAL(x), tap = i % k, channel = i / k % m, place = i / k / m;
+    if (i < n) out[i] = a[channel * (n / k / m + k) + place + tap];
+}
+
+KERNEL(average_pool) {
     int x = GLOBAL(x), y = GLOBAL(y), channel = GLOBAL(z);
     if (x >= n || y >= m || channel >= k) return;
-    const float* corner = a + (channel * 2 * m + 2 * y) * 2 * n + 2 * x;
-    out[(channel * m + y) * n + x] = fmaxf(fmaxf(corner[0], corner[1]), fmaxf(corner[2 * n], corner[2 * n + 1]));
-}
-
-// ---- Reductions, scans and histograms ----
-
-KERNEL(error_sums) {
-    float absolute = 0, larger = 0;
-    GRID_STRIDE(i, x, n) {
-        absolute += fabsf(a[i] - b[i]);
-        larger += fmaxf(a[i], b[i]);
-    }
-    atomicAdd(&out[0], absolute);
-    atomicAdd(&out[1], larger);
-}
-
-KERNEL(points_in_circle) {
-    int i = GLOBAL(x);
-    unsigned inside = __ballot_sync(~0u, i < n && a[i] * a[i] + b[i] * b[i] < 1);
-    if (threadIdx.x % 32 == 0) atomicAdd(out, __popc(inside));
-}
-
-// Needs a power of two, and 4 B of shared memory per thread.
-KERNEL(tree_dot) {
-    extern __shared__ float partial[];
-    int i = GLOBAL(x), t = threadIdx.x;
-    partial[t] = i < n ? a[i] * b[i] : 0;
-    __syncthreads();
-    for (int step = 1; step < blockDim.x; step *= 2) {
-        if (t % (2 * step) == 0) partial[t] += partial[t + step];
-        __syncthreads();
-    }
-    if (t == 0) atomicAdd(out, partial[0]);
-}
-
-// 4 B of shared memory per thread.
-KERNEL(row_scan) {
-    extern __shared__ float scan[];
-    int t = threadIdx.x, row = blockIdx.x;
-    float carry = 0;
-    for (int first = 0; first < n; first += blockDim.x) {
-        scan[t] = first + t < n ? a[row * n + first + t] : 0;
-        __syncthreads();
-        for (int step = 1; step < blockDim.x; step *= 2) {
-            float left = t >= step ? scan[t - step] : 0;
-            __syncthreads();
-            scan[t] += left;
-            __syncthreads();
-        }
-        if (first + t < n) out[row * n + first + t] = carry + scan[t];
-        carry += scan[blockDim.x - 1];
-        __syncthreads();
-    }
-}
-
-KERNEL(joint_histogram) {
-    __shared__ unsigned bins[64 * 64];
-    BLOCK_STRIDE(bin, 64 * 64) bins[bin] = 0;
-    __syncthreads();
-    GRID_STRIDE(i, x, n) atomicAdd(&bins[(int)(a[i] * 64) * 64 + (int)(b[i] * 64)], 1);
-    __syncthreads();
-    BLOCK_STRIDE(bin, 64 * 64) atomicAdd(&out[bin], bins[bin]);
-}
-
-// ---- Sparse rows and particles ----
-
-KERNEL(page_rank) {
-    GRID_STRIDE(page, x, n) {
-        float rank = 0;
-        for (int link = ROW_START(page); link < ROW_START(page + 1); link++) rank += b[COLUMN(link)];
-        out[page] = 0.15f + 0.85f * rank;
-    }
-}
-
-KERNEL(sparse_times_dense) {
-    int row = GLOBAL(x), col = GLOBAL(y);
-    if (row >= n || col >= m) return;
     float sum = 0;
-    for (int entry = ROW_START(row); entry < ROW_START(row + 1); entry++) sum += a[entry] * b[COLUMN(entry) * m + col];
-    out[row * m + col] = sum;
+    for (int dy = 0; dy < 3; dy++)
+        for (int dx = 0; dx < 3; dx++) sum += a[(channel * (m + 2) + y + dy) * (n + 2) + x + dx];
+    out[(channel * m + y) * n + x] = sum / 9;
 }
 
-KERNEL(nearest_centroid) {
-    int point = GLOBAL(x);
-    if (point >= n) return;
-    float nearest = INFINITY;
-    for (int centroid = 0; centroid < m; centroid++) {
-        float distance = 0;
-        for (int d = 0; d < k; d++) {
-            float delta = a[point * k + d] - b[centroid * k + d];
-            distance += delta * delta;
-        }
-        nearest = fminf(nearest, distance);
+KERNEL(adamw_step) {
+    int i = GLOBAL(x);
+    if (i >= n) return;
+    float gradient = a[i], mean = 0.9f * a[n + i] + 0.1f * gradient, square = 0.99f * a[2 * n + i] + 0.01f * gradient * gradient;
+    out[i] -= 0.01f * (mean / (sqrtf(square) + 0.1f) + 0.1f * out[i]);
+}
+
+// From (token, head, value) to (head, token, value), with `m` heads of `k` values.
+KERNEL(split_heads) {
+    GRID_STRIDE(i, x, n) {
+        int tokens = n / (m * k), value = i % k, token = i / k % tokens, head = i / k / tokens;
+        out[i] = a[(token * m + head) * k + value];
     }
-    out[point] = nearest;
 }
 
-KERNEL(coulomb_map) {
-    int x = GLOBAL(x), y = GLOBAL(y);
-    if (x >= n || y >= m) return;
-    float energy = 0;
-    for (int atom = 0; atom < k; atom++) {
-        float dx = (float)x / n - a[3 * atom], dy = (float)y / m - a[3 * atom + 1], dz = 0.1f + a[3 * atom + 2];
-        energy += b[atom] * rsqrtf(dx * dx + dy * dy + dz * dz);
-    }
-    out[y * n + x] = energy;
-}
-
-// ---- Transformer layers ----
-
-KERNEL(cross_entropy) {
-    const float* logits = a + blockIdx.x * n;
-    float most = 0, sum = 0;
-    BLOCK_STRIDE(i, n) most = fmaxf(most, logits[i]);
-    most = block_reduce<warp_max>(most);
-    BLOCK_STRIDE(i, n) sum += expf(logits[i] - most);
-    sum = block_reduce<warp_sum>(sum);
-    if (threadIdx.x == 0) out[blockIdx.x] = most + logf(sum) - logits[words[blockIdx.x] % n];
+// Rows of `m` values are added to a table of `k` rows.
+KERNEL(embedding_gradient) {
+    int i = GLOBAL(x);
+    if (i < n) atomicAdd(&out[words[i / m] % k * m + i % m], a[i]);
 }
 
 // A warp per row.
-KERNEL(unit_rows) {
+KERNEL(log_softmax) {
     int row = GLOBAL(x) / 32, lane = threadIdx.x % 32;
     if (row >= m) return;
-    float squares = 0;
-    for (int i = lane; i < n; i += 32) squares += a[row * n + i] * a[row * n + i];
-    float scale = rsqrtf(warp_sum(squares));
-    for (int i = lane; i < n; i += 32) out[row * n + i] = a[row * n + i] * scale;
+    float most = 0, sum = 0;
+    for (int i = lane; i < n; i += 32) most = fmaxf(most, a[row * n + i]);
+    most = warp_max(most);
+    for (int i = lane; i < n; i += 32) sum += expf(a[row * n + i] - most);
+    float shift = most + logf(warp_sum(sum));
+    for (int i = lane; i < n; i += 32) out[row * n + i] = a[row * n + i] - shift;
 }
 
-// An item is a pair of values, of which a position has 64.
-KERNEL(rotary_embedding) {
-    int pair = GLOBAL(x);
-    if (pair >= n) return;
-    float angle = pair / 64 % 128 * powf(10000, -(pair % 64) / 64.0f), c = cosf(angle), s = sinf(angle);
-    float first = a[2 * pair], second = a[2 * pair + 1];
-    out[2 * pair] = first * c - second * s;
-    out[2 * pair + 1] = first * s + second * c;
-}
+// ---- Reductions ----
 
-KERNEL(causal_values) {
-    int d = GLOBAL(x), t = GLOBAL(y), head = GLOBAL(z);
-    if (d >= n || t >= m || head >= k) return;
-    float sum = 0;
-    for (int s = 0; s <= t; s++) sum += a[(head * m + t) * m + s] * b[(head * m + s) * n + d];
-    out[(head * m + t) * n + d] = sum;
-}
-
-KERNEL(swiglu) { GRID_STRIDE(i, x, n) out[i] = a[i] / (1 + __expf(-a[i])) * b[i]; }
-
-KERNEL(rmsprop_step) { GRID_STRIDE(i, x, n) out[i] -= 0.1f * a[i] / (sqrtf(a[n + i]) + 0.1f); }
-
-KERNEL(collatz_steps) {
-    GRID_STRIDE(i, x, n) {
-        int steps = 0;
-        for (unsigned long long value = i + 1; value != 1; steps++) value = value % 2 ? 3 * value + 1 : value / 2;
-        out[i] = steps;
+// Needs a power of two, and 4 B of shared memory per thread.
+KERNEL(scale_by_largest) {
+    extern __shared__ float largest[];
+    int t = threadIdx.x, first = blockIdx.x * n;
+    largest[t] = 0;
+    BLOCK_STRIDE(i, n) largest[t] = fmaxf(largest[t], fabsf(a[first + i]));
+    __syncthreads();
+    for (int half = blockDim.x / 2; half > 0; half >>= 1) {
+        if (t < half) largest[t] = fmaxf(largest[t], largest[t + half]);
+        __syncthreads();
     }
+    BLOCK_STRIDE(i, n) out[first + i] = 127 * a[first + i] / largest[0];
+}
+
+KERNEL(cosine_similarity) {
+    float dot = 0, left = 0, right = 0;
+    BLOCK_STRIDE(i, n) {
+        float x = a[blockIdx.x * n + i], y = b[blockIdx.x * n + i];
+        dot += x * y, left += x * x, right += y * y;
+    }
+    dot = block_reduce<warp_sum>(dot), left = block_reduce<warp_sum>(left), right = block_reduce<warp_sum>(right);
+    if (threadIdx.x == 0) out[blockIdx.x] = dot * rsqrtf(left * right);
+}
+
+KERNEL(squared_error) {
+    float sum = 0;
+    GRID_STRIDE(i, x, n) sum += (a[i] - b[i]) * (a[i] - b[i]);
+    sum = block_reduce<warp_sum>(sum);
+    if (threadIdx.x == 0) atomicAdd(out, sum);
 }
