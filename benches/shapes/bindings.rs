@@ -22,9 +22,20 @@ pub struct Binding {
     pub call: unsafe fn(Call) -> occ_runtime::Result<Plan>,
 }
 
+/// Which of a kernel's bindings is called.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    DryRun,
+    Untuned,
+    Tuned,
+    Specialized,
+    WithIntegers,
+    WithIntegersTuned,
+}
+
 pub struct Call<'a> {
     pub on: LaunchOptions<'a>,
-    pub tune: bool,
+    pub mode: Mode,
     pub module: &'a Module,
     pub entry: &'a str,
     pub smem: (usize, usize),
@@ -34,27 +45,43 @@ pub struct Call<'a> {
     pub size: [i32; 3],
 }
 
+/// One function for each way to launch, with the keys that all share and its own.
+macro_rules! ways {
+    (|$entry:ident, $smem:ident, $x:ident, $y:ident, $z:ident, $n:ident, $m:ident, $k:ident| [$($shared:tt)*];
+     $($way:ident[$($own:tt)*];)*) => {
+        #[kernel($($shared)*)]
+        unsafe extern "CUDA" {$(
+            #[kernel($($own)*)]
+            #[allow(unused_variables, reason = "the keys read only some")]
+            fn $way(
+                #[host] $entry: &str, #[host] $smem: (usize, usize), #[host] $x: u32, #[host] $y: u32, #[host] $z: u32,
+                a: &[f32], b: &[f32], words: &[u32], out: &mut [f32], $n: i32, $m: i32, $k: i32,
+            );
+        )*}
+    };
+}
+
 macro_rules! bindings {
     (|$entry:ident, $smem:ident, $x:ident, $y:ident, $z:ident| $pattern:literal;
      $($name:ident: $grid:expr, [$($keys:tt)*];)*) => {$(
         pub const $name: Binding = {
-            #[kernel(name = $pattern, $($keys)*)]
-            unsafe extern "CUDA" {
-                #[allow(unused_variables, reason = "the keys read only some")]
-                fn untuned(
-                    #[host] $entry: &str, #[host] $smem: (usize, usize), #[host] $x: u32, #[host] $y: u32, #[host] $z: u32,
-                    a: &[f32], b: &[f32], words: &[u32], out: &mut [f32], n: i32, m: i32, k: i32,
-                );
-                #[kernel(tune)]
-                #[allow(unused_variables, reason = "the keys read only some")]
-                fn tuned(
-                    #[host] $entry: &str, #[host] $smem: (usize, usize), #[host] $x: u32, #[host] $y: u32, #[host] $z: u32,
-                    a: &[f32], b: &[f32], words: &[u32], out: &mut [f32], n: i32, m: i32, k: i32,
-                );
+            ways! {
+                |$entry, $smem, $x, $y, $z, n, m, k| [name = $pattern, $($keys)*];
+                untuned[];
+                tuned[tune];
+                specialized[specialize];
+                with_integers[specialize(n, m, k)];
+                with_integers_tuned[specialize(n, m, k), tune];
             }
             unsafe fn call(call: Call) -> occ_runtime::Result<Plan> {
-                let Call { on, tune, module, entry, smem, extent: [x, y, z], inputs: (a, b, words), mut out, size: [n, m, k] } = call;
-                let binding = if tune { tuned } else { untuned };
+                let Call { on, mode, module, entry, smem, extent: [x, y, z], inputs: (a, b, words), mut out, size: [n, m, k] } = call;
+                let binding = match mode {
+                    Mode::DryRun | Mode::Untuned => untuned,
+                    Mode::Tuned => tuned,
+                    Mode::Specialized => specialized,
+                    Mode::WithIntegers => with_integers,
+                    Mode::WithIntegersTuned => with_integers_tuned,
+                };
                 // SAFETY: the caller vouches for the entry and its arguments.
                 unsafe { binding(on, module, entry, smem, x, y, z, a, b, words, &mut out, n, m, k) }
             }

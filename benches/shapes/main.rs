@@ -17,6 +17,7 @@ mod report;
 mod rig;
 mod set_aside;
 mod shapes;
+mod specialized;
 mod varied;
 
 use std::{env, path::PathBuf, process::ExitCode, sync::Arc, thread, time::Instant};
@@ -29,6 +30,7 @@ use inputs::Inputs;
 use kernel::Kernel;
 use occ_runtime::cudarc::driver::CudaContext;
 use rig::{Mode, Rig};
+use specialized::Speedups;
 
 const USAGE: &str = "\
 usage: shapes [FLAG]... [FOLDER [KERNEL]...]
@@ -39,6 +41,7 @@ Naming kernels runs only those.
   --group NAME      run only this group: basic, common, varied, awkward or set_aside; may be repeated
   --time-set-aside  time the group set_aside too; otherwise only its results are checked
   --no-tune         skip tuning
+  --specialize      time the `specialize` key in place of the shapes; write no file
   --quick           launch each case once in occ's shape, check it and print its time; write no file";
 
 struct Options {
@@ -47,6 +50,7 @@ struct Options {
     time_set_aside: bool,
     tune: bool,
     quick: bool,
+    specialize: bool,
 }
 
 fn main() -> ExitCode {
@@ -62,6 +66,7 @@ fn main() -> ExitCode {
 fn parse(mut args: impl Iterator<Item = String>) -> Outcome<Options> {
     let (mut groups, mut words) = (Vec::new(), Vec::new());
     let (mut time_set_aside, mut tune, mut quick) = (false, true, false);
+    let mut specialize = false;
     while let Some(arg) = args.next() {
         match arg.as_str() {
             "--group" => {
@@ -72,6 +77,7 @@ fn parse(mut args: impl Iterator<Item = String>) -> Outcome<Options> {
             "--time-set-aside" => time_set_aside = true,
             "--no-tune" => tune = false,
             "--quick" => quick = true,
+            "--specialize" => specialize = true,
             // `cargo bench` adds it.
             "--bench" => {}
             flag if flag.starts_with('-') => {
@@ -102,16 +108,16 @@ fn parse(mut args: impl Iterator<Item = String>) -> Outcome<Options> {
         time_set_aside,
         tune,
         quick,
+        specialize,
     })
 }
 
 fn run(ctx: &Arc<CudaContext>, options: &Options) -> Outcome {
     let start = Instant::now();
-    let mut files = (!options.quick)
-        .then(|| Files::create(&options.folder))
-        .transpose()?;
+    let sweeps = !options.quick && !options.specialize;
+    let mut files = sweeps.then(|| Files::create(&options.folder)).transpose()?;
     let (cases, rig, cubins) = thread::scope(|scope| {
-        let cubins = scope.spawn(|| (!options.quick).then(|| Cubins::link(ctx)));
+        let cubins = scope.spawn(|| sweeps.then(|| Cubins::link(ctx)));
         let inputs = Inputs::random();
         let (cases, rig) = thread::scope(|scope| {
             let cases = scope.spawn(|| Case::all(&options.kernels, &inputs));
@@ -126,18 +132,20 @@ fn run(ctx: &Arc<CudaContext>, options: &Options) -> Outcome {
         None
     });
 
-    if !options.quick {
+    if sweeps {
         report::print_header();
     }
+    let mut speedups = (options.specialize).then(|| Speedups::new(options.tune, !options.quick));
     let (mut measured, mut passed) = (Vec::new(), 0);
     for case in &cases {
         let is_timed = case.group != Group::SetAside || options.time_set_aside;
-        let outcome = match &mut files {
+        let outcome = match (&mut speedups, &mut files) {
+            (Some(speedups), _) => speedups.add(&mut rig, case),
             _ if !is_timed => rig
                 .checked(case, |rig| rig.call(case, Mode::Untuned))
                 .map(drop),
-            None => launch_once(&mut rig, case),
-            Some(files) => measure::measure(&mut rig, cubins.as_ref(), case, options.tune)
+            (_, None) => launch_once(&mut rig, case),
+            (_, Some(files)) => measure::measure(&mut rig, cubins.as_ref(), case, options.tune)
                 .and_then(|result| {
                     report::print_case(&result);
                     files.add(&result)?;
@@ -162,6 +170,7 @@ fn run(ctx: &Arc<CudaContext>, options: &Options) -> Outcome {
         report::print_summary(&gpu, &measured);
         files.write_chart(&gpu, &measured)?;
     }
+    speedups.into_iter().for_each(Speedups::print_summary);
     let tally = format!("{passed} of {} cases gave the right result", cases.len());
     if passed < cases.len() {
         return Err(format!("only {tally}").into());

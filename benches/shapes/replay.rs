@@ -19,6 +19,26 @@ pub struct Replay {
     launches: u32,
 }
 
+const MODE: CUstreamCaptureMode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+
+impl Replay {
+    /// Records whatever `launch` queues.
+    pub fn of(rig: &mut Rig, launches: u32, launch: impl Fn(&mut Rig) -> Outcome) -> Outcome<Self> {
+        rig.stream.begin_capture(MODE)?;
+        let captured = (0..launches).try_for_each(|_| launch(rig));
+        Self::finish(rig, captured, launches)
+    }
+
+    fn finish(rig: &Rig, captured: Outcome, launches: u32) -> Outcome<Self> {
+        let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+        let graph = rig.stream.end_capture(flags);
+        captured?;
+        let graph = graph?.ok_or("the capture gave no graph")?;
+        graph.upload()?;
+        Ok(Self { graph, launches })
+    }
+}
+
 /// Records and times replays of one case. It waits for the GPU only when all are queued.
 pub struct Player<'a> {
     pub rig: &'a Rig,
@@ -29,19 +49,13 @@ pub struct Player<'a> {
 impl Player<'_> {
     /// Leaves the stream capturing.
     fn capture(&self, shape: Shape, launches: u32) -> Outcome {
-        let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
-        self.rig.stream.begin_capture(mode)?;
+        self.rig.stream.begin_capture(MODE)?;
         (0..launches).try_for_each(|_| self.rig.launch(self.case, self.loaded, shape))
     }
 
     pub fn record(&self, shape: Shape, launches: u32) -> Outcome<Replay> {
         let captured = self.capture(shape, launches);
-        let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
-        let graph = self.rig.stream.end_capture(flags);
-        captured?;
-        let graph = graph?.ok_or("the capture gave no graph")?;
-        graph.upload()?;
-        Ok(Replay { graph, launches })
+        Replay::finish(self.rig, captured, launches)
     }
 
     /// Gives a replay another shape, which costs far less than recording one. What is queued keeps the old shape.

@@ -9,6 +9,7 @@ use occ_runtime::{
     },
 };
 
+pub use crate::bindings::Mode;
 use crate::{
     bindings::Call,
     case::{Case, Group},
@@ -32,13 +33,6 @@ impl From<Plan> for Shape {
     ) -> Self {
         Self { grid, block, smem }
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
-    DryRun,
-    Untuned,
-    Tuned,
 }
 
 pub struct Rig {
@@ -94,7 +88,7 @@ impl Rig {
             } else {
                 on
             },
-            tune: mode == Mode::Tuned,
+            mode,
             module,
             entry: case.kernel.name,
             smem: case.kernel.smem,
@@ -153,6 +147,11 @@ impl Rig {
         self.stream
             .memcpy_dtod(&self.a.slice(..len), &mut self.out.slice_mut(..len))?;
         Ok(self.stream.synchronize()?)
+    }
+
+    /// The output that [`Self::checked`] last saw.
+    pub fn output(&self, case: &Case) -> &[f32] {
+        &self.out_on_host[..case.output_len()]
     }
 
     /// Resets the output, runs `launch`, and checks that every value was written and that the expected ones are right.
