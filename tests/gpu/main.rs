@@ -18,6 +18,7 @@ mod pools;
 mod process;
 mod raw;
 mod shapes;
+mod specialized;
 mod streams;
 mod tuning;
 
@@ -75,6 +76,7 @@ fn main() -> ExitCode {
         pools::TESTS,
         pools::tensor_maps::TESTS,
         shapes::TESTS,
+        specialized::TESTS,
         streams::TESTS,
         tuning::TESTS,
     ];

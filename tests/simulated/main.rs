@@ -36,6 +36,7 @@ mod residency;
 mod shared_memory;
 mod signatures;
 mod sources;
+mod specialized;
 mod streams;
 mod support;
 mod tuning;

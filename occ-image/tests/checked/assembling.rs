@@ -6,7 +6,7 @@ use std::{env, fs, process};
 
 use occ_image::checked::Setting;
 
-use crate::samples::{checked, entries, files, setting};
+use crate::samples::{assumptions, checked, entries, files, setting, specialized};
 
 crate::tests![ptxas_accepts_the_copy_of_every_sample_entry];
 
@@ -45,14 +45,17 @@ fn ptxas_accepts_the_copy_of_every_sample_entry() {
                 max_registers: Some(32),
                 ..Setting::default()
             };
-            for setting in [setting(&module, entry), bare]
-                .iter()
-                .take(if nth % 8 == 0 { 2 } else { 1 })
-            {
-                let Ok(copy) = checked(&module, entry, setting) else {
-                    continue;
-                };
-                match objection(&copy.ptx) {
+            let assumptions = assumptions(&module, entry);
+            let both = Setting {
+                assumptions: Some(assumptions.clone()),
+                ..setting(&module, entry)
+            };
+            let settings = [setting(&module, entry), bare, both];
+            let settings = settings.iter().take(if nth % 8 == 0 { 3 } else { 1 });
+            let copies = settings.map(|setting| Ok(checked(&module, entry, setting)?.ptx));
+            let special = specialized(&module, entry, &assumptions).map(|copy| copy.ptx);
+            for ptx in copies.chain([special]).flatten() {
+                match objection(&ptx) {
                     None => accepted += 1,
                     Some(_) if objection(module.text()).is_some() => {}
                     Some(said) => failures.push(format!("{} {entry}: {said:.400}", path.display())),

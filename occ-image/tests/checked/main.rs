@@ -1,5 +1,5 @@
-//! Tests of the rewrite for checked launches. Those that need `ptxas` on the `PATH` are listed as ignored without it,
-//! or fail if `OCC_REQUIRE_NVCC=1`.
+//! Tests of the checked and the specialized copies. Those that need `ptxas` on the `PATH` are listed as ignored without
+//! it, or fail if `OCC_REQUIRE_NVCC=1`.
 
 mod assembling;
 mod cases;
@@ -7,6 +7,7 @@ mod machine;
 mod properties;
 mod samples;
 mod snapshots;
+mod specialized;
 
 use std::env;
 use std::process::{Command, ExitCode};
@@ -30,6 +31,7 @@ fn main() -> ExitCode {
         (cases::TESTS, false),
         (properties::TESTS, false),
         (snapshots::TESTS, false),
+        (specialized::TESTS, false),
     ];
     let trials = modules.into_iter().flat_map(|(tests, ignored)| {
         tests.iter().map(move |&(name, run)| {

@@ -7,6 +7,8 @@ use occ_image::body::{Answer, Facts};
 use occ_image::checked::{Checked, Place, Setting, Unsupported, VariableSize, copy};
 use occ_image::ir::{Kernel, Reachable};
 use occ_image::ptx::{ItemKind, Module};
+use occ_image::reading::Reading;
+use occ_image::specialized::{Assumptions, Buffer, Registers, Specialized};
 use occ_image::values::{Given, Values};
 
 /// The PTX files of the samples and examples, or those in the folder `OCC_SAMPLES`.
@@ -71,15 +73,58 @@ pub fn rewrite(
 
 /// Rewrites an entry as if the driver found every variable.
 pub fn checked(module: &Module, entry: &str, setting: &Setting) -> Result<Checked, Unsupported> {
-    rewrite(
-        module,
+    rewrite(module, entry, setting, &|name| size(module, name))
+}
+
+fn size(module: &Module, name: &str) -> Option<usize> {
+    match &module.items()[module.find(name)?].kind {
+        ItemKind::Variable(variable) => variable.size,
+        _ => None,
+    }
+}
+
+pub fn reading(module: &Module, entry: &str) -> Reading {
+    Reading::new(
+        Module::parse(module.text().as_bytes()).unwrap().into(),
         entry,
-        setting,
-        &|name| match &module.items()[module.find(name)?].kind {
-            ItemKind::Variable(variable) => variable.size,
-            _ => None,
-        },
     )
+}
+
+/// All that a call could know: each pointer is an aligned buffer, and each other parameter of up to 8 bytes is 48.
+pub fn assumptions(module: &Module, entry: &str) -> Assumptions {
+    let mut assumptions = Assumptions {
+        block: [64, 1, 1],
+        grid: Some([100, 1, 1]),
+        registers: Registers::ForBlocks(4),
+        ..Assumptions::default()
+    };
+    for (param, facts) in Facts::read(module, entry)
+        .unwrap()
+        .params
+        .iter()
+        .enumerate()
+    {
+        match facts.usage.pointer {
+            _ if !facts.fields.is_empty() => {}
+            Answer::Yes => assumptions.buffers.push(Buffer {
+                place: Place { param, offset: 0 },
+                is_mutable: facts.usage.written != Answer::No,
+                is_null: false,
+                is_aligned: true,
+            }),
+            _ => assumptions.integers.push((param, 48)),
+        }
+    }
+    assumptions
+}
+
+/// Specializes an entry as if the driver found every variable.
+pub fn specialized(
+    module: &Module,
+    entry: &str,
+    assumptions: &Assumptions,
+) -> Result<Specialized, Unsupported> {
+    reading(module, entry).specialized(assumptions, &|name| size(module, name))
 }
 
 /// A module that holds `items`.

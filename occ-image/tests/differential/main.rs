@@ -13,6 +13,7 @@ mod machine;
 mod replay;
 mod samples;
 mod shrink;
+mod specialized;
 mod values;
 
 use std::env;
@@ -57,6 +58,23 @@ fn generated_ptx(source: fn(u64) -> String, count: u64, max_steps: usize) {
         examine(&mut judge, &Parsed::new(&source(seed)), seed, max_steps);
     }
     judge.conclude(60, 20);
+}
+
+fn specialized_ptx() {
+    let (mut compared, mut loads) = (0, 0);
+    for seed in seeds(40) {
+        for text in [
+            generate::ptx::source(&Program::new(seed)),
+            generate::tangle::source(seed),
+        ] {
+            let counts = specialized::compare(&text, &format!("k{seed}"), &threads(seed));
+            (compared, loads) = (compared + counts.0, loads + counts.1);
+        }
+    }
+    assert!(
+        compared > 40 && loads > 0,
+        "{compared} threads, {loads} loads"
+    );
 }
 
 fn compiled(compiler: Compiler, level: &str) {
@@ -107,6 +125,7 @@ fn main() -> ExitCode {
         trial("extreme_ptx", || {
             generated_ptx(generate::tangle::extreme, 200, 100)
         }),
+        trial("specialized_ptx", specialized_ptx),
         trial("samples", samples::test),
     ];
     for (name, compiler, level) in [

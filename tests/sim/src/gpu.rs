@@ -147,6 +147,12 @@ impl Gpu {
         self.with(|device| std::mem::take(&mut device.graph_log))
     }
 
+    /// The image that a launch's function was loaded from, as text. Its module must still be loaded.
+    pub fn image_of(&self, launch: &Launch) -> String {
+        String::from_utf8_lossy(world().image_of(launch.function).expect("it is loaded"))
+            .into_owned()
+    }
+
     /// The simulated time that all launches so far have taken.
     pub fn clock(&self) -> Duration {
         self.with(|device| device.clock)

@@ -11,6 +11,7 @@ use crate::world::{Owner, World, world};
 
 pub(crate) struct Module {
     pub owner: Owner,
+    image: Box<[u8]>,
     functions: Vec<Function>,
     /// The size of each `.global` and `.const` variable, and its address once that has been asked for.
     variables: HashMap<String, (usize, Option<u64>)>,
@@ -36,6 +37,11 @@ impl World {
             .zip(index)
             .and_then(|(module, n)| module.functions.get_mut(n));
         function.ok_or(Error::InvalidHandle)
+    }
+
+    /// What the module of a function was loaded from.
+    pub(crate) fn image_of(&self, function: Handle) -> Result<&[u8]> {
+        Ok(&self.module(function - function % SPACING)?.image)
     }
 
     /// A function, which must belong to this thread's context.
@@ -81,6 +87,7 @@ pub(crate) unsafe fn load(out: Out<Handle>, image: *const u8, log: &mut String) 
         handle,
         Module {
             owner,
+            image: bytes.into(),
             functions,
             variables,
         },
