@@ -60,6 +60,10 @@ unsafe extern "CUDA" {
 
     #[kernel(tune)]
     safe fn tuned(out: &mut [f32], x: &[f32], a: f32, #[value(x.len())] n: i32);
+
+    #[kernel(name = "empty_f{bits}", tune(bits = [32], width = [1, 2, 4], stages = 2..=4), items_per_thread = width)]
+    #[kernel(tune_by = (x.len(), 64, 64), smem = stages * 1024, requires = x.len().is_multiple_of(width))]
+    safe fn variants(out: &mut [f32], x: &[f32], a: f32, #[value(x.len() / width)] n: i32);
 }
 
 #[kernel(over = x.len(), grid_stride, requires = out.len() == x.len(), allow(empty))]
@@ -89,10 +93,11 @@ enum Binding {
     Image,
     Rows,
     Tuned,
+    Variants,
     Changing,
 }
 
-const MODES: [(&str, Streams, Binding, usize); 15] = [
+const MODES: [(&str, Streams, Binding, usize); 16] = [
     ("default stream", Streams::Default, Binding::Plain, 1),
     ("per-thread stream", Streams::PerThread, Binding::Plain, 1),
     ("own stream, inside hold", Streams::Held, Binding::Plain, 1),
@@ -134,6 +139,12 @@ const MODES: [(&str, Streams, Binding, usize); 15] = [
         1,
     ),
     ("default stream, tuned", Streams::Default, Binding::Tuned, 1),
+    (
+        "default stream, variants",
+        Streams::Default,
+        Binding::Variants,
+        1,
+    ),
     (
         "default stream, changing extent",
         Streams::Default,
@@ -228,6 +239,7 @@ impl Rig {
                 })
             }
             Binding::Tuned => repeat(count, || tuned(stream, out, black_box(x), 1.0)),
+            Binding::Variants => repeat(count, || variants(stream, out, black_box(x), 1.0)),
         }
     }
 

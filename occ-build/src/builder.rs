@@ -59,6 +59,15 @@ impl Build {
         self
     }
 
+    /// Compiles instances of a kernel template, in each file that declares it or includes a header that does.
+    ///
+    /// A list in braces stands for each of its values: `gemm<{64, 128}, {2, 3}>` makes four instances, from `gemm<64, 2>`
+    /// to `gemm<128, 3>`. One pattern makes at most 1024.
+    pub fn instantiate(&mut self, pattern: impl Into<String>) -> &mut Self {
+        self.options.patterns.push(pattern.into());
+        self
+    }
+
     /// Compiles every `.cu` file in the folder `path` and below it, or the one file `path`.
     ///
     /// The path starts at the crate's root. A file is compiled only if it, a header, an option or nvcc has changed,

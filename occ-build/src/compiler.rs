@@ -30,6 +30,8 @@ pub(crate) fn compile_file(options: &Options, path: &Path) -> Result<Compiled> {
     let nvcc = Nvcc {
         path: search::find_from(&root)?,
         arguments: options.arguments(&root),
+        templates: options.templates()?,
+        out_dir: None,
         root,
     };
     compile(&nvcc, &request, &[path], &env::temp_dir())?.remove(0)

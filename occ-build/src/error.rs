@@ -40,6 +40,8 @@ pub enum Error {
     NoGpu,
     #[error("occ-build cannot pass `{flag}` to nvcc: {why}")]
     Flag { flag: String, why: &'static str },
+    #[error("cannot instantiate `{pattern}`: {why}")]
+    Pattern { pattern: String, why: String },
     #[error("{0} is not set, so this is not a build script that cargo runs")]
     NotCargo(&'static str),
     #[error("cannot compile `{}`: {why}", path.display())]

@@ -18,6 +18,7 @@ mod builder;
 mod compiler;
 mod declarations;
 mod error;
+mod instances;
 mod jobs;
 mod nvcc;
 mod options;

@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use crate::arch::{Arch, Request, Target};
 use crate::error::{Error, Result, cannot};
+use crate::instances::{self, Template};
 use crate::search::numbers;
 
 /// The variables, besides those that find it, which change what nvcc does.
@@ -16,11 +17,14 @@ pub(crate) const VARIABLES: [&str; 4] = [
     "CUDAHOSTCXX",
 ];
 
-/// An nvcc, with the user's arguments and the folder that their paths start at.
+/// An nvcc, with the user's arguments and templates, and the folder that their paths start at.
 pub(crate) struct Nvcc {
     pub path: PathBuf,
     pub root: PathBuf,
     pub arguments: Vec<String>,
+    pub templates: Vec<Template>,
+    /// A folder that is the same in each build, if there is one.
+    pub out_dir: Option<PathBuf>,
 }
 
 /// What nvcc makes of a source for one architecture.
@@ -78,7 +82,20 @@ impl Nvcc {
             command.arg("-lineinfo");
         }
         let task = format!("compiling {} for sm_{arch}", source.display());
-        let warnings = run(command.arg(source), &task)?;
+        let instances = self.instances(source, arch, scratch, &task)?;
+        match &instances {
+            // nvcc would take a comma as the start of another file.
+            Some(file) => command
+                .arg("-include")
+                .arg(source.to_string_lossy().replace(',', "\\,"))
+                .arg(file),
+            None => command.arg(source),
+        };
+        let warnings = run(&mut command, &task)?;
+        let mut dependencies = dependencies(&read_text(&rules)?);
+        if let (Some(_), Some(first)) = (instances, dependencies.first_mut()) {
+            *first = source.to_owned();
+        }
 
         let kept = |extension| {
             let mut name = source.file_stem().unwrap_or_default().to_owned();
@@ -88,9 +105,39 @@ impl Nvcc {
         Ok(Translation {
             ptx: read_text(&kept(".ptx"))?,
             device_c: read_text(&kept(".cudafe1.gpu")).unwrap_or_default(),
-            dependencies: dependencies(&read_text(&rules)?),
+            dependencies,
             warnings,
         })
+    }
+
+    /// Writes a file that instantiates the templates which `source` declares, if there are any. It has that file's name.
+    fn instances(
+        &self,
+        source: &Path,
+        arch: Arch,
+        scratch: &Path,
+        task: &str,
+    ) -> Result<Option<PathBuf>> {
+        if self.templates.is_empty() {
+            return Ok(None);
+        }
+        let (mut command, expanded) = (self.command(), scratch.join("expanded"));
+        command.args(["-E", "-x", "cu", &format!("-arch=compute_{arch}")]);
+        run(command.arg("-o").arg(&expanded).arg(source), task)?;
+        let text = read_text(&expanded)?;
+        let declared = Vec::from_iter(self.templates.iter().filter(|it| it.is_declared_in(&text)));
+        if declared.is_empty() {
+            return Ok(None);
+        }
+        // The symbols in an anonymous namespace hold a hash of this path.
+        let file = match &self.out_dir {
+            Some(out_dir) => out_dir.join(format!("occ-instances/{arch}")).join(source),
+            None => scratch.join(source.file_name().unwrap_or_default()),
+        };
+        let folder = file.parent().unwrap_or(scratch);
+        fs::create_dir_all(folder).map_err(cannot("make", folder))?;
+        fs::write(&file, instances::source_for(&declared)).map_err(cannot("write", &file))?;
+        Ok(Some(file))
     }
 
     /// Makes machine code of the file `ptx`, which came from `source`. Returns the warnings.

@@ -7,6 +7,7 @@ use occ_image::built::{fingerprint, source_name};
 
 use crate::arch::Request;
 use crate::error::{Error, Result};
+use crate::instances::Template;
 
 pub(crate) const ARCH_VARIABLES: [&str; 2] = ["CUDAARCHS", "CUDA_COMPUTE_CAP"];
 
@@ -32,6 +33,7 @@ pub(crate) struct Options {
     pub includes: Vec<PathBuf>,
     pub defines: Vec<String>,
     pub flags: Vec<String>,
+    pub patterns: Vec<String>,
 }
 
 impl Options {
@@ -58,6 +60,10 @@ impl Options {
         Ok(())
     }
 
+    pub fn templates(&self) -> Result<Vec<Template>> {
+        self.patterns.iter().map(|it| Template::parse(it)).collect()
+    }
+
     /// The arguments for an nvcc that runs in `root`.
     pub fn arguments(&self, root: &Path) -> Vec<String> {
         let includes = self.includes.iter().map(|folder| {
@@ -74,6 +80,12 @@ impl Options {
         let includes = self.includes.iter().filter(|it| !it.starts_with(out_dir));
         let includes: Vec<_> = includes.filter_map(|it| source_name(root, it)).collect();
         let lists = [&self.architectures, &includes, &self.defines, &self.flags];
-        fingerprint(lists.map(|list| list.join("\0")).join("\n").as_bytes())
+        // With no patterns it is what the releases without them have shipped.
+        let patterns = Some(&self.patterns).filter(|it| !it.is_empty());
+        let lists = lists
+            .into_iter()
+            .chain(patterns)
+            .map(|list| list.join("\0"));
+        fingerprint(Vec::from_iter(lists).join("\n").as_bytes())
     }
 }

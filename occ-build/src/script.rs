@@ -11,6 +11,7 @@ use occ_image::built::{self, Built, Input, Record, Unusable, fingerprint};
 use crate::arch::Request;
 use crate::compiler::{self, Compiled};
 use crate::error::{Error, Result, cannot};
+use crate::instances::Template;
 use crate::nvcc::{self, Nvcc};
 use crate::options::{ARCH_VARIABLES, Options};
 use crate::stamp::Stamp;
@@ -75,7 +76,7 @@ impl Script {
 
     fn build(&self, options: &Options, path: &Path) -> Result<Vec<Error>> {
         watch(path);
-        let names = self.sources(path)?;
+        let (names, templates) = (self.sources(path)?, options.templates()?);
         let mut unshipped = Vec::new();
         for name in &names {
             self.claim(name)?;
@@ -94,12 +95,17 @@ impl Script {
                 path,
                 root: self.root.clone(),
                 arguments: options.arguments(&self.root),
+                templates,
+                out_dir: Some(self.out_dir.clone()),
             },
             Err(cause) => return self.without_nvcc(unshipped, cause).map(|()| Vec::new()),
         };
 
-        let names: Vec<_> = unshipped.iter().map(|(name, _)| *name).collect();
-        let errors = self.compile(&nvcc, &names)?;
+        let to_compile: Vec<_> = unshipped.iter().map(|(name, _)| *name).collect();
+        let errors = self.compile(&nvcc, &to_compile)?;
+        if errors.is_empty() {
+            self.warn_of_unused(&nvcc.templates, path, &names);
+        }
         for (name, shipped) in unshipped.iter().filter(|_| errors.is_empty()) {
             if self.ships {
                 self.ship(name)?;
@@ -111,6 +117,19 @@ impl Script {
             }
         }
         Ok(errors)
+    }
+
+    /// It is no error, since one `Build` may compile several folders.
+    fn warn_of_unused(&self, templates: &[Template], path: &Path, names: &[String]) {
+        for template in templates {
+            let read = |name: &String| Built::read(&self.root, Some(&self.out_dir), name).ok();
+            let mut images = names.iter().filter_map(read);
+            if !images.any(|built| template.is_in_image(&built.image)) {
+                let (path, name) = (path.display(), &template.name);
+                let warning = format!("`{path}` has no kernel template `{name}` to instantiate");
+                tell_cargo("warning", &warning);
+            }
+        }
     }
 
     /// The `.cu` files at or below `path`, by their paths from the root.

@@ -11,6 +11,7 @@ use crate::{
     param::{Param, Role},
     steps::is_closure,
     tokens::mentions,
+    variants::varies,
 };
 
 pub fn constants(binding: &Binding, slots: &[Slot]) -> Vec<Constant> {
@@ -42,7 +43,7 @@ fn constant_value<'a>(binding: &Binding, param: &'a Param, depth: usize) -> Opti
     };
     let mut read = (binding.params.iter()).filter(|other| mentions(expr, &other.ident));
     let is_constant = |other| constant_value(binding, other, depth).is_some();
-    (!is_closure(expr) && read.all(is_constant)).then_some(expr)
+    (!is_closure(expr) && !varies(binding, expr) && read.all(is_constant)).then_some(expr)
 }
 
 fn literal(expr: &Expr) -> Option<i64> {

@@ -2,6 +2,7 @@
 //!
 //! Names and counts are checked here. Sizes and kinds are left to rustc, through assertions, so that aliases work.
 
+mod entries;
 mod files;
 
 use std::{
@@ -126,13 +127,14 @@ impl<'a> ImageFile<'a> {
             return Ok(Shown::default());
         }
         let findings = |entry| findings::of(binding, name, slots, (image, ptx.as_ref()), entry);
+        let path = self.literal.value();
         let Some(entry_name) = name.fixed() else {
+            let missing = entries::check(binding, name, slots, (image, &path))?;
             return Ok(Shown {
                 params: None,
-                findings: findings(None),
+                findings: missing.into_iter().chain(findings(None)).collect(),
             });
         };
-        let path = self.literal.value();
         let entry = image.find(entry_name).map_err(|error| {
             let at = binding
                 .keys

@@ -9,7 +9,10 @@ use syn::{
     parse::{ParseStream, Parser},
 };
 
-use crate::tokens::{Errors, nearest, parse_expr};
+use crate::{
+    lists::{List, optional_lists},
+    tokens::{Errors, nearest, parse_expr},
+};
 
 /// The parser of each type of value, and whether its own message says more than an example would.
 type Syntax<T> = (fn(ParseStream) -> syn::Result<T>, bool);
@@ -18,6 +21,7 @@ const EXPR: Syntax<Expr> = (parse_expr, true);
 const TEXT: Syntax<LitStr> = (|input| input.parse(), false);
 const WORD: Syntax<Ident> = (word, false);
 const LIST: Syntax<Vec<FindingKind>> = (finding_kinds, true);
+const LISTS: Syntax<Vec<List>> = (optional_lists, true);
 const PATH: Syntax<Path> = (Path::parse_mod_style, false);
 
 macro_rules! keys {
@@ -72,7 +76,9 @@ keys! {
     cluster: Expr = EXPR "cluster" "4",
     cooperative: () = FLAG "cooperative" "",
     dependent_launch: () = FLAG "dependent_launch" "",
-    tune: () = FLAG "tune" "",
+    tune: Vec<List> = LISTS "tune" "",
+    tune_by: Expr = EXPR "tune_by" "(m, n, k)",
+    tolerance: Expr = EXPR "tolerance" "1e-3",
     strict: () = FLAG "strict" "",
     allow: Vec<FindingKind> = LIST "allow" "(axes)",
     checker: Ident = WORD "checker" "check_kernels",
@@ -339,6 +345,22 @@ impl Keys {
             }) => Some(path),
             _ => None,
         }
+    }
+
+    /// The keys that the runtime's `Request` has a method for, in the order that it takes them.
+    pub fn settings(&self) -> [&Key<Expr>; 10] {
+        [
+            &self.over,
+            &self.grid,
+            &self.items_per_thread,
+            &self.items_per_warp,
+            &self.items_per_block,
+            &self.max_grid,
+            &self.block,
+            &self.max_block,
+            &self.cluster,
+            &self.smem,
+        ]
     }
 
     /// Whether `items_per_block` has no key to limit the block, so that the kernel must state it.

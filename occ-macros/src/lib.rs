@@ -13,6 +13,7 @@ mod findings;
 mod image;
 mod item;
 mod keys;
+mod lists;
 mod lower;
 mod marks;
 mod memory;
@@ -25,6 +26,7 @@ mod steps;
 mod tokens;
 mod valid;
 mod variable;
+mod variants;
 
 use proc_macro::TokenStream;
 

@@ -8,6 +8,7 @@ use crate::{
     ast::Binding,
     lower::Slot,
     tokens::{Errors, is_number, nearest},
+    variants,
 };
 
 #[derive(Default)]
@@ -22,7 +23,7 @@ pub enum Hole {
     Type(Ident, bool),
     /// The same for the element type of a `&[_]` parameter, or the type of a `name: _`.
     Element(Ident, bool),
-    /// A parameter or a const generic.
+    /// A parameter, a const generic or a variant.
     Value(Ident),
 }
 
@@ -146,6 +147,10 @@ fn hole(
                 fail(&format!(
                     "`{{{word}}}` depends on the plan, which depends on the entry"
                 ));
+            } else if variants::param_varies(binding, param) {
+                fail(&format!(
+                    "`{{{word}}}` is computed from a variant; name the variant itself"
+                ));
             }
         }
         let ident = param.ident.clone();
@@ -153,6 +158,9 @@ fn hole(
             true => (&param.ident, Hole::Element(ident, in_template)),
             false => (&param.ident, Hole::Value(ident)),
         });
+    }
+    for list in binding.keys.tune.values.iter().flatten() {
+        known.push((&list.ident, Hole::Value(list.ident.clone())));
     }
 
     let names: Vec<_> = known

@@ -49,6 +49,7 @@ fn expansions_match_their_snapshots() {
         "parameters",
         "stub",
     ];
-    let tune = cfg!(feature = "tune").then_some("tune");
+    let tune = cfg!(feature = "tune").then_some(["tune", "variants"]);
+    let tune = tune.into_iter().flatten();
     names.into_iter().chain(tune).for_each(check);
 }

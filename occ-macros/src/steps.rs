@@ -8,11 +8,20 @@ use crate::{
     ast::Binding,
     param::{Param, Role},
     tokens::mentions,
+    variants::{param_varies, varies},
 };
 
 pub enum Step<'a> {
     Require(&'a Expr),
     Compute(&'a Param, &'a Expr),
+}
+
+impl Step<'_> {
+    /// Whether it is taken for each variant.
+    pub fn varies(&self, binding: &Binding) -> bool {
+        let (Self::Require(expr) | Self::Compute(_, expr)) = self;
+        varies(binding, expr)
+    }
 }
 
 /// Whether `expr` is written `|plan| …`.
@@ -90,6 +99,11 @@ pub fn steps(binding: &Binding) -> [Vec<Step<'_>>; 2] {
 
 pub fn needs_plan(binding: &Binding, param: &Param) -> bool {
     Order::of(binding).is_late(param)
+}
+
+/// Whether each plan or variant that is tried has its own value of `param`.
+pub fn is_deferred(binding: &Binding, param: &Param) -> bool {
+    needs_plan(binding, param) || param_varies(binding, param)
 }
 
 /// Whether a `requires` depends on the plan.

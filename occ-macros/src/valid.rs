@@ -10,6 +10,7 @@ use crate::{
     param::Param,
     steps::is_closure,
     tokens::{Errors, mentions},
+    variants,
 };
 
 /// Rules for a block's own keys. A key that breaks one is taken out, so that the functions do not inherit it.
@@ -93,6 +94,8 @@ pub fn check(binding: &Binding, name: &EntryName, errors: &mut Errors) {
             "`tune` needs a cargo feature: add `features = [\"tune\"]` to occ-runtime",
         );
     }
+
+    variants::check(binding, errors);
 
     let items = [&keys.over, &keys.items_per_thread, &keys.items_per_block];
     let shapes = items

@@ -20,6 +20,7 @@ mod raw;
 mod shapes;
 mod streams;
 mod tuning;
+mod variants;
 
 use std::{env, process::ExitCode, sync::Arc};
 
@@ -76,6 +77,7 @@ fn main() -> ExitCode {
         pools::tensor_maps::TESTS,
         shapes::TESTS,
         streams::TESTS,
+        variants::TESTS,
         tuning::TESTS,
     ];
     let trials = modules.into_iter().flatten().map(|test| {

@@ -39,3 +39,4 @@ mod sources;
 mod streams;
 mod support;
 mod tuning;
+mod variants;

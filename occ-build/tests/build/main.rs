@@ -6,6 +6,8 @@ mod building;
 #[cfg(unix)]
 mod declarations;
 #[cfg(unix)]
+mod instances;
+#[cfg(unix)]
 mod package;
 #[cfg(unix)]
 mod shipping;
@@ -42,6 +44,7 @@ fn build_script(folder: &str) {
                 build.compile(path);
                 continue;
             }
+            ("instantiate", pattern) => build.instantiate(pattern),
             ("flag", flag) => build.flag(flag),
             (_, definition) => {
                 let (name, value) = definition.split_once('=').unwrap();
@@ -65,6 +68,8 @@ fn main() -> ExitCode {
         (building::TESTS, true),
         #[cfg(unix)]
         (declarations::TESTS, true),
+        #[cfg(unix)]
+        (instances::TESTS, true),
         #[cfg(unix)]
         (shipping::TESTS, true),
         #[cfg(unix)]

@@ -12,14 +12,14 @@ use crate::{
     memory::Buffer,
     param::Param,
     quoted::quoted,
-    steps::needs_plan,
+    steps::is_deferred,
     tokens::{local, peel_type},
 };
 
 /// Whether the slot is passed as a derived struct, if its type turns out to be one. A value that depends on the plan
-/// is made for each plan that is tried, so it is plain data.
+/// or the variant is made for each that is tried, so it is plain data.
 pub fn is_probed(binding: &Binding, slot: &Slot) -> bool {
-    slot.may_be_derived() && !needs_plan(binding, slot.param)
+    slot.may_be_derived() && !is_deferred(binding, slot.param)
 }
 
 /// `mut`, if the variable of `param` is borrowed mutably.
@@ -114,7 +114,7 @@ pub fn argument(binding: &Binding, (position, slot): (usize, &Slot)) -> TokenStr
         // The turbofish has rustc blame the type if it cannot be passed.
         return match is_probed(binding, slot) {
             true => quote!(__occ::Probe::<#ty>::MEMBER.argument::<#ty>(#packed)),
-            false if needs_plan(binding, slot.param) => quote!(__occ::FromPlan),
+            false if is_deferred(binding, slot.param) => quote!(__occ::FromPlan),
             false => quote!(__occ::value::<#ty>(&#place)),
         };
     };

@@ -8,49 +8,169 @@ use syn::{Expr, ExprClosure};
 use super::{
     arguments::{self, argument, declared, is_probed},
     checked::Checked,
+    variants,
 };
 use crate::{
     ast::Binding,
     constants,
     image::ImageFile,
     keys::{Keys, partial},
+    lists::List,
     lower::{self, Slot},
     memory::Buffer,
     name::{EntryName, Hole},
     param::{Param, Role},
     quoted::quoted,
-    steps::{Step, is_steered, limits_block, needs_plan, states_block, steps},
+    steps::{Step, is_deferred, is_steered, limits_block, states_block, steps},
     tokens::{ends, is_number, is_untyped_number, local, mentions, own_param},
+    variants::{is_variant, lists, varies},
 };
 
 pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
-    let [descriptor, request, launch, smem_fn] =
-        ["binding", "request", "launch", "smem_fn"].map(local);
-    let [on, extent] = ["on", "extent"].map(own_param);
-    let keys = &binding.keys;
-    let (constant, (find, entry)) = (
-        constant(binding, checked, false),
-        entry(binding, &checked.name),
-    );
+    let [descriptor, request, launch, tuner] = ["binding", "request", "launch", "tuner"].map(local);
+    let (keys, on) = (&binding.keys, own_param("on"));
+    let constant = constant(binding, checked, false);
     let [early, late] = steps(binding);
+    let (varying, early): (Vec<_>, Vec<_>) = early.into_iter().partition(|it| it.varies(binding));
     let early = early.iter().map(|it| step(binding, it));
 
+    let params = binding.params.iter();
+    let views = params
+        .clone()
+        .filter_map(|param| arguments::view(binding, param));
+    let conversions = params.filter_map(|param| arguments::conversion(binding, param));
+    let reached = lower::reached(binding);
+    let slots = (checked.slots.iter().enumerate()).chain(reached.iter().enumerate());
+    let arguments = slots.clone().map(|slot| argument(binding, slot));
+    let arguments = quote!([#(&mut #arguments),*]);
+    let plan_keys = plan_keys(binding, &late, &checked.slots);
+    let elements = arguments::borrow_elements(binding, &checked.slots);
+    // It comes before the request, whose `smem_fn` may borrow a buffer.
+    let tuning = keys.tune.is_given().then(|| {
+        let buffers =
+            slots.filter(|(_, slot)| slot.param.memory().is_some() || is_probed(binding, slot));
+        let buffers = buffers.map(|slot| argument(binding, slot));
+        quote!(#elements let #tuner = __occ::Tuner::new([#(&#buffers),*]);)
+    });
+    let start = quote! {
+        let #descriptor = #constant;
+        #(#views)*
+        #(#early)*
+        #(#conversions)*
+        #tuning
+    };
+    if !lists(binding).is_empty() {
+        let choice = choose(binding, &checked.name, &varying, &plan_keys);
+        let [chooser, plan] = ["chooser", "plan"].map(local);
+        let declare = variants::declare(binding);
+        return quote! {
+            #start
+            #declare
+            let mut #chooser = __occ::Chooser::new(#tuner, #on.into());
+            loop {
+                #choice
+                #elements
+                let #plan = unsafe { #chooser.submit(#launch, #arguments) }?;
+                if let ::core::option::Option::Some(#plan) = #plan {
+                    break ::core::result::Result::Ok(#plan);
+                }
+            }
+        };
+    }
+
+    let plan = if keys.tune.is_given() {
+        let size = keys.tune_by.is_given().then(|| variants::size(binding));
+        let size = size.into_iter();
+        quote!(#tuner #(.by(#size))*.plan(&mut #request, #on.into(), #plan_keys)?)
+    } else if late.is_empty() {
+        quote!(#request.plan(#on.into())?)
+    } else if is_steered(binding) {
+        quote!(#request.plan_where(#on.into(), #plan_keys)?)
+    } else {
+        quote!(#request.plan(#on.into())?.with(#plan_keys)?)
+    };
+    let (source, (name, entry)) = (source(keys), entry(binding, &checked.name));
+    let settings = settings(binding);
+    quote! {
+        #start
+        #source
+        #name
+        let mut #request = __occ::Request::new(#descriptor, #entry);
+        #settings
+        let #launch = #plan;
+        #elements
+        unsafe { #launch.submit(#arguments) }
+    }
+}
+
+/// Defines `launch` for a binding with variants, from a closure that evaluates the keys for any one of them.
+fn choose(
+    binding: &Binding,
+    name: &EntryName,
+    varying: &[Step],
+    plan_keys: &TokenStream,
+) -> TokenStream {
+    let [descriptor, all, source_name, family] =
+        ["binding", "lists", "source", "family"].map(local);
+    let [launch, chooser, variant, purpose, request] =
+        ["launch", "chooser", "variant", "purpose", "request"].map(local);
+    let source = source_of_variants(binding, name);
+    let own_source = (binding.keys.image.value())
+        .is_some_and(|image| varies(binding, image))
+        .then_some(&source);
+    let holes = name.holes.iter().map(|hole| match hole {
+        Hole::Value(ident) if is_variant(binding, ident) => {
+            let text = format!("{{{ident}}}");
+            quote!(__occ::Part::Text(#text))
+        }
+        _ => part(binding, hole),
+    });
+    let fields = variants::family_fields(binding);
+    let first = variants::pick_first(binding, &quote!(#own_source));
+    let first_sizes = variants::pick_first(binding, &variants::size(binding));
+    let (pick, (name, entry)) = (variants::pick(binding, |_| true), entry(binding, name));
+    let (varying, settings) = (
+        varying.iter().map(|it| step(binding, it)),
+        settings(binding),
+    );
+    quote! {
+        #first
+        #source
+        #first_sizes
+        let #family = __occ::Family { binding: #descriptor, lists: #all, source: #source_name, name: &[#(#holes),*], #fields };
+        let #launch = #chooser.plan(#family, #[inline(always)] |mut #variant, mut #purpose| {
+            #pick
+            #own_source
+            #name
+            if #purpose.ends_at(#entry) {
+                return ::core::result::Result::Ok(::core::option::Option::None);
+            }
+            #(#varying)*
+            let mut #request = __occ::Request::new(#descriptor, #entry);
+            #settings
+            #purpose.plan(&mut #request, #plan_keys)
+        })?;
+    }
+}
+
+/// [`source`], for a binding with variants.
+fn source_of_variants(binding: &Binding, name: &EntryName) -> TokenStream {
+    let (variable, mut source) = (local("source"), source(&binding.keys));
+    if binding.takes_module() && lists(binding).iter().any(|list| name.reads(&list.ident)) {
+        source.extend(quote!(let #variable = #variable.whole();));
+    }
+    source
+}
+
+/// Hands the keys to `request`.
+fn settings(binding: &Binding) -> TokenStream {
+    let [request, smem_fn] = ["request", "smem_fn"].map(local);
+    let (keys, extent) = (&binding.keys, own_param("extent"));
     let mut settings = TokenStream::new();
     if binding.takes_extent() {
         settings.extend(quote!(#request.over(#extent)?;));
     }
-    for key in [
-        &keys.over,
-        &keys.grid,
-        &keys.items_per_thread,
-        &keys.items_per_warp,
-        &keys.items_per_block,
-        &keys.max_grid,
-        &keys.block,
-        &keys.max_block,
-        &keys.cluster,
-        &keys.smem,
-    ] {
+    for key in keys.settings() {
         let Some((method, value)) = key.with_token() else {
             continue;
         };
@@ -79,53 +199,14 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
             #request.#method(#function, &mut #smem_fn);
         });
     }
-
-    let params = binding.params.iter();
-    let views = params
-        .clone()
-        .filter_map(|param| arguments::view(binding, param));
-    let conversions = params.filter_map(|param| arguments::conversion(binding, param));
-    let reached = lower::reached(binding);
-    let slots = (checked.slots.iter().enumerate()).chain(reached.iter().enumerate());
-    let arguments = slots.clone().map(|slot| argument(binding, slot));
-    let plan_keys = plan_keys(binding, &late, &checked.slots);
-    let elements = arguments::borrow_elements(binding, &checked.slots);
-    let mut tuning = None;
-    let plan = if keys.tune.is_given() {
-        let buffers =
-            slots.filter(|(_, slot)| slot.param.memory().is_some() || is_probed(binding, slot));
-        let buffers = buffers.map(|slot| argument(binding, slot));
-        let tuner = local("tuner");
-        // It comes before the request, whose `smem_fn` may borrow a buffer.
-        tuning = Some(quote!(#elements let #tuner = __occ::Tuner::new([#(&#buffers),*]);));
-        quote!(let #launch = #tuner.plan(&mut #request, #on.into(), #plan_keys)?;)
-    } else if late.is_empty() {
-        quote!(let #launch = #request.plan(#on.into())?;)
-    } else if is_steered(binding) {
-        quote!(let #launch = #request.plan_where(#on.into(), #plan_keys)?;)
-    } else {
-        quote!(let #launch = #request.plan(#on.into())?.with(#plan_keys)?;)
-    };
-    quote! {
-        let #descriptor = #constant;
-        #(#views)*
-        #(#early)*
-        #(#conversions)*
-        #tuning
-        #find
-        let mut #request = __occ::Request::new(#descriptor, #entry);
-        #settings
-        #plan
-        #elements
-        unsafe { #launch.submit([#(&mut #arguments),*]) }
-    }
+    settings
 }
 
 /// A closure that takes a plan through the `late` steps, and gives the values that depend on it.
 fn plan_keys(binding: &Binding, late: &[Step], slots: &[Slot]) -> TokenStream {
     let mut values = quote!(());
     for (position, slot) in slots.iter().enumerate().rev() {
-        if needs_plan(binding, slot.param) {
+        if is_deferred(binding, slot.param) {
             let (position, place) = (Literal::usize_unsuffixed(position), &slot.place);
             values = quote!((#position, #place, #values));
         }
@@ -136,7 +217,7 @@ fn plan_keys(binding: &Binding, late: &[Step], slots: &[Slot]) -> TokenStream {
 
 pub fn load(binding: &Binding, checked: &Checked) -> TokenStream {
     let (descriptor, ctx) = (local("binding"), own_param("ctx"));
-    let (constant, (find, entry)) = (
+    let (constant, (name, entry)) = (
         constant(binding, checked, false),
         entry(binding, &checked.name),
     );
@@ -148,11 +229,19 @@ pub fn load(binding: &Binding, checked: &Checked) -> TokenStream {
     let erased = erased
         .map(|param| &param.ident)
         .filter(|ident| checked.name.reads(ident));
+    let source = source_of_variants(binding, &checked.name);
+    let mut load = quote!(#source #name #descriptor.load(#ctx, #entry));
+    let is_read =
+        |ident: &Ident| checked.name.reads(ident) || mentions(binding.keys.image.value(), ident);
+    if lists(binding).iter().any(|list| is_read(&list.ident)) {
+        let [all, variant] = ["lists", "variant"].map(local);
+        let (declare, pick) = (variants::declare(binding), variants::pick(binding, is_read));
+        load = quote!(#declare #all.load(#descriptor, |mut #variant| { #pick #load }));
+    }
     quote! {
         let #descriptor = #constant;
         #(let #erased = #occ::AnyBuffer::any_view(#erased);)*
-        #find
-        #descriptor.load(#ctx, #entry)
+        #load
     }
 }
 
@@ -191,6 +280,9 @@ fn values_of(binding: &Binding, condition: &Expr) -> TokenStream {
                 _ => is_number(ty).then(|| (format!("{name} = {{}}"), quote!(#ident))),
             },
         )
+        .chain(lists(binding).into_iter().filter_map(|List { ident, .. }| {
+            mentions(condition, ident).then(|| (format!("{ident} = {{:?}}"), quote!(#ident)))
+        }))
         .unzip();
     match texts.join(", ") {
         text if text.is_empty() => quote!(::std::string::String::new),
@@ -336,26 +428,26 @@ pub fn source(keys: &Keys) -> TokenStream {
     }
 }
 
-/// Statements, and then the two arguments that say which entry is meant: its source and the parts of its name.
-fn entry(binding: &Binding, name: &EntryName) -> (TokenStream, TokenStream) {
-    let (keys, find) = (&binding.keys, source(&binding.keys));
+/// A statement, and then the two arguments that say which entry is meant: its source and the parts of its name.
+fn entry(binding: &Binding, name: &EntryName) -> (Option<TokenStream>, TokenStream) {
     let (source, holes) = (local("source"), local("name"));
     if name.holes.is_empty() {
-        return (find, quote!(#source, &[]));
+        return (None, quote!(#source, &[]));
     }
-    let literal = keys
-        .name
-        .value()
-        .map_or_else(Span::mixed_site, |literal| at(literal.span()));
-    let parts = name.holes.iter().map(|hole| match hole {
+    let parts = name.holes.iter().map(|hole| part(binding, hole));
+    (
+        Some(quote!(let #holes = [#(#parts),*];)),
+        quote!(#source, &#holes),
+    )
+}
+
+fn part(binding: &Binding, hole: &Hole) -> TokenStream {
+    let literal = (binding.keys.name.value()).map_or_else(Span::mixed_site, |it| at(it.span()));
+    match hole {
         Hole::Type(ident, in_template) => {
             quote_spanned!(literal=> __occ::Part::of_type::<#ident>(#in_template))
         }
         Hole::Element(ident, in_template) => quote!(#ident.part(#in_template)),
         Hole::Value(ident) => quote_spanned!(literal=> (&__occ::Word(&#ident)).part()),
-    });
-    (
-        quote!(#find let #holes = [#(#parts),*];),
-        quote!(#source, &#holes),
-    )
+    }
 }

@@ -9,6 +9,7 @@ mod docs;
 mod findings;
 mod signature;
 mod variable;
+mod variants;
 
 pub use checked::Checked;
 pub use findings::{check, checker};
@@ -75,5 +76,7 @@ pub fn stubs(binding: &Binding, name: &EntryName) -> TokenStream {
 fn names(binding: &Binding) -> Vec<&Ident> {
     let params = binding.params.iter().map(|param| &param.ident);
     let functions = binding.keys.loader.values.iter().chain([&binding.ident]);
-    params.chain(functions).collect()
+    let lists = binding.keys.tune.values.iter().flatten();
+    let variants = lists.map(|list| &list.ident);
+    params.chain(functions).chain(variants).collect()
 }

@@ -110,6 +110,12 @@ impl Param {
         (self.identify)().0
     }
 
+    /// What Rust calls the type of a value, or of a buffer's element.
+    #[cfg(feature = "tune")]
+    pub(crate) fn element_name(&self) -> &'static str {
+        (self.identify)().1
+    }
+
     /// The C struct of `fields`, which [`laid_out`] has placed, with an alignment of at least `align`.
     pub const fn structure<T>(fields: &'static [Self], mut align: usize) -> Self {
         // An empty C++ struct has one byte.

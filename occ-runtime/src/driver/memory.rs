@@ -136,16 +136,19 @@ pub(crate) unsafe fn copy(
     })
 }
 
+/// Sets each of `bytes` at `address` to `byte`.
+///
 /// # Safety
-/// `stream` may write `bytes` at `address`.
-pub(crate) unsafe fn clear(
+/// `stream` may write them.
+pub(crate) unsafe fn fill(
     address: CUdeviceptr,
+    byte: u8,
     bytes: usize,
     stream: &CudaStream,
 ) -> Result<(), Fault> {
     // SAFETY: the caller vouches for it.
-    check("clearing device memory", unsafe {
-        sys::cuMemsetD8Async(address, 0, bytes, stream.cu_stream())
+    check("filling device memory", unsafe {
+        sys::cuMemsetD8Async(address, byte, bytes, stream.cu_stream())
     })
 }
 
@@ -187,16 +190,26 @@ pub(crate) unsafe fn read_into<T: DeviceRepr>(
     address: CUdeviceptr,
     stream: &CudaStream,
 ) -> Result<(), Fault> {
-    let (action, to, stream) = (
-        "reading device memory",
-        place.as_mut_ptr().cast(),
-        stream.cu_stream(),
-    );
-    // SAFETY: the caller vouches for the source, and the wait ends the copy.
+    // SAFETY: `place` has room for a `T`, and the caller vouches for the source.
+    unsafe { read_to(place.as_mut_ptr().cast(), address, size_of::<T>(), stream) }
+}
+
+/// Waits for the stream, and copies `bytes` at `address` to the host.
+///
+/// # Safety
+/// `stream` may read them, and `to` has room for them.
+pub(crate) unsafe fn read_to(
+    to: *mut u8,
+    address: CUdeviceptr,
+    bytes: usize,
+    stream: &CudaStream,
+) -> Result<(), Fault> {
+    let (action, stream) = ("reading device memory", stream.cu_stream());
+    // SAFETY: the caller vouches for both places, and the wait ends the copy.
     unsafe {
         check(
             action,
-            sys::cuMemcpyDtoHAsync_v2(to, address, size_of::<T>(), stream),
+            sys::cuMemcpyDtoHAsync_v2(to.cast(), address, bytes, stream),
         )?;
         check(action, sys::cuStreamSynchronize(stream))
     }

@@ -24,5 +24,5 @@ pub(crate) use queue::launch;
 #[cfg(feature = "tune")]
 pub(crate) use {
     now::release,
-    pending::{Why, call_directly},
+    pending::{Why, call_directly, directly},
 };

@@ -25,7 +25,7 @@ pub(crate) struct LoadedModule {
     pub device: Arc<Device>,
     pub attachments: Attachments,
     /// `None` if cudarc loaded it.
-    image: Option<Arc<ReadImage>>,
+    pub image: Option<Arc<ReadImage>>,
     /// By the name that was asked for.
     functions: Mutex<HashMap<String, Arc<LoadedFunction>>>,
     /// The address and size of each variable, likewise.

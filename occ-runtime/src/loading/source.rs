@@ -35,6 +35,15 @@ pub(crate) enum SourceId {
 }
 
 impl Source<'_> {
+    /// For a binding whose variants name their entries, which one `Kernel` cannot stand for.
+    #[inline]
+    pub fn whole(self) -> Self {
+        match self {
+            Self::Kernel(kernel) => Self::Module(&kernel.module),
+            other => other,
+        }
+    }
+
     /// `image = EXPR`.
     #[inline]
     pub fn image(image: &'static (impl StaticImage + ?Sized)) -> Self {

@@ -42,6 +42,8 @@ struct Recent {
     /// The calls that are under way. There are several only if a key calls its own binding.
     calls: Cell<u32>,
     launches_plainly: Cell<bool>,
+    #[cfg_attr(not(feature = "tune"), allow(dead_code))]
+    tuned_for: Cell<u64>,
     /// The last call's plan, and its work if the next such call may reuse it.
     last: RefCell<(Option<Work>, Plan)>,
 }
@@ -56,6 +58,7 @@ impl Local {
             kernel,
             calls: Cell::new(1),
             launches_plainly: Cell::new(false),
+            tuned_for: Cell::new(0),
             last,
         }))
     }
@@ -105,6 +108,13 @@ impl Local {
             *self = Self::new(Arc::clone(&self.0.kernel));
         }
         *self.0.last.borrow_mut() = (work.copied(), *plan);
+    }
+
+    /// What the kept plan depends on besides its work, as the tuner numbers that.
+    #[cfg(feature = "tune")]
+    #[inline]
+    pub fn tuned_for(&self) -> &Cell<u64> {
+        &self.0.tuned_for
     }
 
     /// Whether its calls are known to need nothing but the launch.

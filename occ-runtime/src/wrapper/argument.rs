@@ -31,6 +31,11 @@ pub trait Argument {
         None
     }
 
+    /// The suffix of its elements, if it is a buffer whose type only this call knows.
+    fn erased_element(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Makes the stream wait for the buffers in it.
     fn lend<'a>(&'a mut self, lender: Lender<'a>) -> Result<Arg<'a>>;
 }

@@ -9,7 +9,7 @@ pub use occ_image::{
 // Imported through this longer path, a wrong `crate` key fails as the wrapper's other paths do: with one error.
 pub use super::private as __occ;
 #[cfg(feature = "tune")]
-pub use super::tune::Tuner;
+pub use super::tune::{Chooser, Family, Lists, Size, Tuner, Variant};
 pub use super::{
     any::{read_any, write_any},
     argument::{FromPlan, read, read_or_null, value, write, write_or_null},

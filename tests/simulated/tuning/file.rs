@@ -206,7 +206,7 @@ fn a_damaged_or_newer_file_is_reported_and_left_untouched() {
             b"format = 1\n[[shape]]\ngpu = \"NVIDIA H2",
             "damaged at line 3",
         ),
-        (b"format = 2\n[novel]\nthing = true\n", "newer format 2"),
+        (b"format = 3\n[novel]\nthing = true\n", "newer format 3"),
         (
             b"[package]\nname = \"not a tuning file\"\n",
             "no tuning file",

@@ -34,6 +34,10 @@ impl<A: Argument> Argument for Narrowed<A> {
         self.0.owners(visit)
     }
 
+    fn erased_element(&self) -> Option<&'static str> {
+        self.1.map(|elements| elements.names[0])
+    }
+
     fn lend<'a>(&'a mut self, lender: Lender<'a>) -> Result<Arg<'a>> {
         let mut arg = self.0.lend(lender)?;
         if let (

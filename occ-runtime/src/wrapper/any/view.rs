@@ -39,7 +39,7 @@ pub struct Elements {
     pub(super) len: usize,
     pub(super) size: usize,
     /// The suffix and the C++ name.
-    names: &'static [&'static str; 2],
+    pub(super) names: &'static [&'static str; 2],
 }
 
 impl Elements {

@@ -162,7 +162,7 @@ impl<'a> Backup<'a> {
         let answer = self.copy.address + self.bytes.next_multiple_of(UNIT) as u64;
         // SAFETY: `answer` lies in the copy's allocation, past the data.
         let varies: u32 = unsafe {
-            memory::clear(answer, UNIT, self.stream)?;
+            memory::fill(answer, 0, UNIT, self.stream)?;
             self.run(restorer.survey, covering, answer, &mut [], stream)?;
             memory::read(answer, self.stream)?
         };

@@ -1,9 +1,67 @@
 //! Size classes: which calls share a measurement.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
 use crate::{
+    base::{Axes, Error, Integer, Result, Shape},
     binding::Binding,
     planner::{Blocks, Planner, Unit, Work},
 };
+
+/// The numbers of `tune_by`, or those that stand in for it. There are at most eight.
+#[derive(Clone, Copy)]
+pub struct Size {
+    /// A byte for each number: one more than its exponent.
+    pub(super) class: u64,
+    /// A hash of the numbers themselves.
+    pub(super) exact: u64,
+}
+
+impl Size {
+    /// No numbers.
+    pub const NONE: Self = Self { class: 0, exact: 0 };
+
+    /// With the axes of `shape`, which is the value of `key`.
+    #[inline]
+    pub fn and_all(self, binding: &Binding, key: &'static str, shape: impl Shape) -> Result<Self> {
+        self.with(binding, key, shape.into_axes())
+    }
+
+    /// With one more number.
+    #[inline]
+    pub fn and(self, binding: &Binding, key: &'static str, number: impl Integer) -> Result<Self> {
+        self.with(binding, key, Axes::of(number))
+    }
+
+    #[inline]
+    fn with(self, binding: &Binding, key: &'static str, axes: Axes) -> Result<Self> {
+        let numbers: [u64; 3] = (axes.narrow())
+            .ok_or_else(move || Error::value(binding.name, key, axes, "0 or more"))?;
+        Ok(numbers[..axes.rank]
+            .iter()
+            .fold(self, |size, &number| Self {
+                class: size.class << 8 | u64::from(exponent(number) + 1),
+                exact: FxBuildHasher.hash_one((size.exact, number)),
+            }))
+    }
+}
+
+/// The `size` of the file format, for a [`Size::class`].
+pub(super) fn describe_size(class: u64) -> String {
+    let bytes = class.to_be_bytes().into_iter();
+    describe(bytes.filter_map(|byte| byte.checked_sub(1)))
+}
+
+fn describe(exponents: impl Iterator<Item = u8>) -> String {
+    let axes = Vec::from_iter(exponents.map(|exponent| format!("2^{exponent}")));
+    if axes.is_empty() {
+        "persistent".to_owned()
+    } else {
+        axes.join(" x ")
+    }
+}
 
 /// A call's own numbers, each rounded up to a power of two and kept as its exponent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -13,6 +71,8 @@ pub(super) struct Class {
     max_grid: u8,
     /// 0 for a persistent kernel.
     rank: u8,
+    /// The [`Size::class`] that stands in for the extent, or 0.
+    by: u64,
 }
 
 #[inline]
@@ -27,7 +87,7 @@ fn exponents([x, y, z]: [u64; 3]) -> [u8; 3] {
 
 impl Class {
     #[inline]
-    pub fn of(work: &Work) -> Self {
+    pub fn of(work: &Work, by: u64) -> Self {
         let mut extent = exponents(work.extent.unwrap_or([1; 3]));
         let mut rank = work.extent.map_or(0, |_| work.rank as u8);
         // With a block per row, the row's length is as much a part of the size as their number.
@@ -37,7 +97,11 @@ impl Class {
             extent[usize::from(rank)] = exponent(row_length);
             rank += 1;
         }
+        if by != 0 {
+            (extent, rank) = ([0; 3], 0);
+        }
         Self {
+            by,
             extent,
             items: exponents(work.mapping.items),
             max_grid: exponent(work.max_grid),
@@ -47,14 +111,9 @@ impl Class {
 
     /// The `size` of the file format.
     pub fn size(self) -> String {
-        let axes: Vec<_> = self.extent[..self.rank.into()]
-            .iter()
-            .map(|exponent| format!("2^{exponent}"))
-            .collect();
-        if axes.is_empty() {
-            "persistent".to_owned()
-        } else {
-            axes.join(" x ")
+        match self.by {
+            0 => describe(self.extent.into_iter().take(self.rank.into())),
+            by => describe_size(by),
         }
     }
 
@@ -98,6 +157,7 @@ impl Class {
             ("pow2_block", binding.pow2_block),
             ("grid_stride", binding.grid_stride),
             ("cooperative", binding.cooperative),
+            ("tune_by", self.by != 0),
         ];
         keys.extend(
             flags
@@ -112,4 +172,12 @@ impl Class {
 /// Part of the file format.
 pub(super) fn hash(bytes: &[u8]) -> u64 {
     twox_hash::XxHash3_64::oneshot(bytes)
+}
+
+/// Part of the file format. Carriage returns are left out of PTX, so that a checkout's line ends do not matter.
+pub(super) fn image_hash(bytes: &[u8]) -> u64 {
+    match std::str::from_utf8(bytes) {
+        Ok(text) if text.contains('\r') => hash(text.replace('\r', "").as_bytes()),
+        _ => hash(bytes),
+    }
 }

@@ -7,72 +7,68 @@ use std::{
     ffi::OsString,
     fs::{self, File, TryLockError},
     io::{self, ErrorKind, Write},
+    ops::Range,
     path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},
 };
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use toml::Spanned;
 
-use crate::{base::Dim3, planner::Candidate};
+use super::record::{Place, Record, ShapeTable, Subject, VariantsSubject, VariantsTable};
+use crate::planner::Candidate;
 
-const FORMAT: i64 = 1;
+/// The newest format. A file keeps an older one until it gets an entry which that cannot hold, so that older releases
+/// can share it for as long as possible.
+const FORMAT: i64 = 2;
 const HEADER: &str =
     "# Launch shapes measured by occ. Delete an entry to have it measured again.\n";
 const MAX_BYTES: u64 = 64 << 20;
 /// A process that is stopped while it holds the lock must not stop the others for good.
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
-/// What a result is for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Subject {
-    pub gpu: String,
-    pub sms: u32,
-    pub image: String,
-    pub entry: String,
-    pub keys: String,
-    pub size: String,
-}
-
-/// It repeats the fields of [`Subject`], because serde cannot both flatten them and deny unknown ones.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Record {
-    gpu: String,
-    sms: u32,
-    image: String,
-    entry: String,
-    keys: String,
-    size: String,
-    block: Option<[u32; 3]>,
-    max_blocks: Option<u32>,
-}
-
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Document {
-    format: Option<i64>,
+    format: Option<Spanned<i64>>,
     #[serde(default)]
-    shape: Vec<Record>,
+    shape: Vec<ShapeTable>,
+    #[serde(default)]
+    variants: Vec<VariantsTable>,
 }
 
 /// All that can be assumed of a file from any release.
 #[derive(Deserialize)]
 struct Version {
-    format: Option<i64>,
+    format: Option<Spanned<i64>>,
 }
 
 /// A file's text, and what it says.
 #[derive(Default)]
 pub(super) struct Contents {
     text: String,
-    has_format: bool,
+    /// With the bytes of `text` that spell it.
+    format: Option<(i64, Range<usize>)>,
     shapes: HashMap<Subject, Option<Candidate>>,
+    rankings: HashMap<VariantsSubject, Vec<Vec<Place>>>,
 }
 
 impl Contents {
-    pub fn get(&self, subject: &Subject) -> Option<Option<Candidate>> {
+    pub fn shape(&self, subject: &Subject) -> Option<Option<Candidate>> {
         self.shapes.get(subject).copied()
+    }
+
+    /// In the order of the file.
+    pub fn rankings(&self, subject: &VariantsSubject) -> &[Vec<Place>] {
+        self.rankings.get(subject).map_or(&[], Vec::as_slice)
+    }
+
+    fn has(&self, record: &Record) -> bool {
+        match record {
+            Record::Shape(subject, winner) => self.shape(subject) == Some(*winner),
+            Record::Variants(subject, ranking) => self.rankings(subject).last() == Some(ranking),
+        }
     }
 
     /// Reads the file again, since other processes add to it. A missing file is an empty one.
@@ -104,106 +100,68 @@ impl Contents {
         };
         let document = toml::from_str::<Document>(body);
         let format = match &document {
-            Ok(document) => document.format,
+            Ok(document) => document.format.clone(),
             Err(_) => toml::from_str::<Version>(body).map_err(damaged)?.format,
         };
-        let is_blank = document
-            .as_ref()
-            .is_ok_and(|document| document.shape.is_empty());
+        let start = text.len() - body.len();
+        let format = format.map(|it| {
+            (
+                *it.get_ref(),
+                start + it.span().start..start + it.span().end,
+            )
+        });
+        let is_blank = (document.as_ref())
+            .is_ok_and(|document| document.shape.is_empty() && document.variants.is_empty());
         match format {
-            Some(FORMAT) => {}
-            Some(newer) if newer > FORMAT => {
+            Some((1..=FORMAT, _)) => {}
+            Some((newer, _)) if newer > FORMAT => {
                 return Err(format!(
-                    "it has the newer format {newer}, and this occ reads {FORMAT}; update occ"
+                    "it has the newer format {newer}, and this occ reads up to {FORMAT}; update occ"
                 ));
             }
             None if is_blank => {}
             _ => {
                 return Err(format!(
-                    "it is damaged or no tuning file: it does not start with `format = {FORMAT}`"
+                    "it is damaged or no tuning file: it does not start with a `format` from 1 to {FORMAT}"
                 ));
             }
         }
 
-        // Of two entries for one subject, the later counts.
-        let shapes = document.map_err(damaged)?.shape.into_iter().map(|record| {
-            let Record {
-                gpu,
-                sms,
-                image,
-                entry,
-                keys,
-                size,
-                block,
-                max_blocks,
-            } = record;
-            let winner = block.map(|block| Candidate {
-                block: Dim3::from_array(block),
-                max_blocks,
-            });
-            (
-                Subject {
-                    gpu,
-                    sms,
-                    image,
-                    entry,
-                    keys,
-                    size,
-                },
-                winner,
-            )
-        });
+        let document = document.map_err(damaged)?;
+        let mut rankings = HashMap::<_, Vec<_>>::new();
+        for (subject, ranking) in document.variants.into_iter().map(VariantsTable::split) {
+            rankings.entry(subject).or_default().push(ranking);
+        }
         Ok(Self {
-            shapes: shapes.collect(),
-            has_format: format.is_some(),
+            // Of two entries for one subject, the later counts.
+            shapes: document.shape.into_iter().map(ShapeTable::split).collect(),
+            rankings,
+            format,
             text,
         })
     }
 
-    fn with(&self, subject: Subject, winner: Option<Candidate>) -> Result<Self, String> {
-        let Subject {
-            gpu,
-            sms,
-            image,
-            entry,
-            keys,
-            size,
-        } = subject;
-        let block = winner.map(|Candidate { block, .. }| [block.x, block.y, block.z]);
-        let record = Record {
-            gpu,
-            sms,
-            image,
-            entry,
-            keys,
-            size,
-            block,
-            max_blocks: winner.and_then(|it| it.max_blocks),
-        };
-        let entry = toml::to_string(&Document {
-            format: None,
-            shape: vec![record],
-        })
-        .map_err(|error| error.to_string())?;
-
-        let gap = if self.text.is_empty() || self.text.ends_with('\n') {
+    fn with(&self, record: &Record) -> Result<Self, String> {
+        let entry = record.to_toml().map_err(|error| error.to_string())?;
+        let (mut text, needed) = (self.text.clone(), record.format());
+        let mut header = String::new();
+        match &self.format {
+            None => header = format!("{HEADER}format = {needed}\n"),
+            // Each format only adds fields to the one before.
+            Some((format, at)) if *format < needed => {
+                text.replace_range(at.clone(), &needed.to_string())
+            }
+            Some(_) => {}
+        }
+        let gap = if text.is_empty() || text.ends_with('\n') {
             ""
         } else {
             "\n"
         };
-        let header = if self.has_format {
-            String::new()
-        } else {
-            format!("{HEADER}format = {FORMAT}\n")
-        };
-        let line_end = if self.text.contains("\r\n") {
-            "\r\n"
-        } else {
-            "\n"
-        };
+        let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
         let addition = format!("{gap}{header}\n{entry}").replace('\n', line_end);
-        Self::parse(self.text.clone() + &addition)
-            .map_err(|_| "its entries are not `[[shape]]` tables".to_owned())
+        Self::parse(text + &addition)
+            .map_err(|_| "its entries are not `[[shape]]` and `[[variants]]` tables".to_owned())
     }
 }
 
@@ -226,8 +184,7 @@ pub(super) fn append(
     path: &Path,
     contents: &mut Contents,
     stalled: &mut bool,
-    subject: Subject,
-    winner: Option<Candidate>,
+    record: &Record,
 ) -> Result<(), String> {
     // Before anything is created beside a file that cannot be used.
     contents.refresh(path)?;
@@ -235,8 +192,8 @@ pub(super) fn append(
     let path = follow_links(path);
     let _lock = acquire(&beside(&path, ".lock"), stalled).map_err(unwritable)?;
     contents.refresh(&path)?;
-    if contents.get(&subject) != Some(winner) {
-        let new = contents.with(subject, winner)?;
+    if !contents.has(record) {
+        let new = contents.with(record)?;
         replace(&path, &new.text).map_err(unwritable)?;
         *contents = new;
     }

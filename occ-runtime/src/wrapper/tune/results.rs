@@ -12,8 +12,8 @@ use std::{
 use rustc_hash::FxBuildHasher;
 
 use super::{
-    class::{Class, hash},
-    file::Subject,
+    class::{Class, image_hash},
+    record::{Record, Subject},
     store,
 };
 use crate::{
@@ -65,9 +65,24 @@ struct ClassState {
     choice: OnceLock<Choice>,
     /// The generation of the tuning file in which nothing was found.
     searched: AtomicU64,
-    /// Calls that wanted to measure.
-    attempts: AtomicU32,
+    attempts: Attempts,
     next: OnceLock<Box<ClassState>>,
+}
+
+/// Counts the calls that wanted to measure.
+#[derive(Default)]
+pub(super) struct Attempts(AtomicU32);
+
+impl Attempts {
+    /// After a failure, such as no memory for the copies, measuring is tried again less and less often.
+    pub fn is_time_for_another(&self) -> bool {
+        let earlier = self.0.fetch_add(1, Ordering::Relaxed);
+        earlier.wrapping_add(1).is_power_of_two()
+    }
+
+    pub fn reset(&self) {
+        self.0.store(0, Ordering::Relaxed);
+    }
 }
 
 /// The size class of one call.
@@ -79,8 +94,8 @@ pub(super) struct Results<'a> {
 
 impl<'a> Results<'a> {
     #[inline]
-    pub fn of(kernel: &'a Prepared, work: &'a Work) -> Self {
-        let (Classes(lists), class) = (kernel.attachments.get(), Class::of(work));
+    pub fn of(kernel: &'a Prepared, work: &'a Work, by: u64) -> Self {
+        let (Classes(lists), class) = (kernel.attachments.get(), Class::of(work, by));
         let mut link = &lists[FxBuildHasher.hash_one(class) as usize % lists.len()];
         loop {
             let state = link.get_or_init(|| {
@@ -113,7 +128,7 @@ impl<'a> Results<'a> {
         }
         let found = self.measured().or_else(|| {
             let stored = Choice {
-                shape: store::find(&self.subject()?)?,
+                shape: store::find_shape(&self.subject()?)?,
                 origin: Origin::Stored,
             };
             stored.plan(self.kernel, self.work).map(|_| stored)
@@ -124,13 +139,8 @@ impl<'a> Results<'a> {
         found.map(|choice| *self.state.choice.get_or_init(|| choice))
     }
 
-    /// After a failure, such as no memory for the copies, measuring is tried again less and less often.
     pub fn is_time_to_measure(&self) -> bool {
-        self.state
-            .attempts
-            .fetch_add(1, Ordering::Relaxed)
-            .wrapping_add(1)
-            .is_power_of_two()
+        self.state.attempts.is_time_for_another()
     }
 
     /// Runs `measure` and keeps its answer, unless another thread has one by now.
@@ -148,7 +158,7 @@ impl<'a> Results<'a> {
                 lock(&self.measurements().choices).insert(self.keys_and_size(), choice);
                 drop(alone);
                 if let Some(subject) = self.subject() {
-                    store::save(subject, choice.shape);
+                    store::save(Record::Shape(subject, choice.shape));
                 }
                 choice
             }
@@ -189,13 +199,5 @@ impl<'a> Results<'a> {
             keys,
             size,
         })
-    }
-}
-
-/// Part of the file format. Carriage returns are left out of PTX, so that a checkout's line ends do not matter.
-fn image_hash(bytes: &[u8]) -> u64 {
-    match std::str::from_utf8(bytes) {
-        Ok(text) if text.contains('\r') => hash(text.replace('\r', "").as_bytes()),
-        _ => hash(bytes),
     }
 }

@@ -41,7 +41,12 @@ struct Timed<L> {
     times: Vec<f64>,
 }
 
-fn median(times: &[f64]) -> f64 {
+/// How often a trial repeats a launch that takes these seconds alone.
+pub(super) fn repeats_for(seconds: f64) -> u32 {
+    ((TRIAL_SECONDS / seconds).ceil() as u32).clamp(1, MAX_REPEATS)
+}
+
+pub(super) fn median(times: &[f64]) -> f64 {
     let mut sorted = times.to_vec();
     sorted.sort_by(f64::total_cmp);
     sorted[(sorted.len() - 1) / 2]
@@ -66,7 +71,7 @@ pub(super) fn fastest<T: Timer>(timer: &T, candidates: usize) -> Result<usize, T
     let first = median(&timer.time(&[&once, &once])?);
     // The first wait includes whatever the stream was busy with, which is not tuning's time.
     let waited = (timer.elapsed() - 3.0 * first - BUDGET_SECONDS / 10.0).max(0.0);
-    let repeats = ((TRIAL_SECONDS / first).ceil() as u32).clamp(1, MAX_REPEATS);
+    let repeats = repeats_for(first);
 
     let (usual, idle) = (
         timer.prepare(Some(0), repeats)?,

@@ -9,7 +9,10 @@ use std::{
     },
 };
 
-use super::file::{self, Contents, Subject};
+use super::{
+    file::{self, Contents},
+    record::{Place, Record, Subject, VariantsSubject},
+};
 use crate::{
     base::{Error, Result, lock, warn},
     planner::Candidate,
@@ -48,8 +51,13 @@ pub fn set_tune_file(path: impl AsRef<Path>) -> Result<()> {
 }
 
 /// Changes whenever another file is named.
+#[inline]
 pub(super) fn generation() -> u64 {
     GENERATION.load(Ordering::Relaxed)
+}
+
+pub(super) fn has_file() -> bool {
+    lock(&STORE).path.is_some()
 }
 
 pub(super) fn measuring_is_on() -> bool {
@@ -70,18 +78,24 @@ pub(super) fn measuring_is_on() -> bool {
 }
 
 /// The stored winner, which is itself `None` for the occupancy plan.
-pub(super) fn find(subject: &Subject) -> Option<Option<Candidate>> {
-    let mut store = lock(&STORE);
-    store.attempt_or_report(|path, contents| contents.refresh(path));
-    store.contents.get(subject)
+pub(super) fn find_shape(subject: &Subject) -> Option<Option<Candidate>> {
+    find(|contents| contents.shape(subject))
 }
 
-pub(super) fn save(subject: Subject, winner: Option<Candidate>) {
+pub(super) fn find_rankings(subject: &VariantsSubject) -> Vec<Vec<Place>> {
+    find(|contents| contents.rankings(subject).to_vec())
+}
+
+fn find<R>(look: impl FnOnce(&Contents) -> R) -> R {
+    let mut store = lock(&STORE);
+    store.attempt_or_report(|path, contents| contents.refresh(path));
+    look(&store.contents)
+}
+
+pub(super) fn save(record: Record) {
     let mut store = lock(&STORE);
     let mut stalled = store.stalled;
-    store.attempt_or_report(|path, contents| {
-        file::append(path, contents, &mut stalled, subject, winner)
-    });
+    store.attempt_or_report(|path, contents| file::append(path, contents, &mut stalled, &record));
     store.stalled = stalled;
 }
 

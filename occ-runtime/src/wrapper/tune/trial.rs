@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use cudarc::driver::CudaStream;
+use cudarc::driver::{CudaStream, sys::CUstream};
 use occ_image::body::{Answer, ParamFacts};
 
 use super::{
@@ -35,50 +35,109 @@ pub(super) unsafe fn fastest(
         return Ok(Some(0));
     }
     let mut start = Instant::now();
-    let Ok(_relaxed) = Relaxed::enter() else {
-        return Ok(None);
+    let measure = |bench: &Bench| {
+        // SAFETY: the caller vouches for the calls.
+        unsafe {
+            if debug::rehearse(calls[0], stream, checked)? {
+                bench.restore()?;
+                start = Instant::now();
+            }
+            Ok(search::fastest(&bench.timer(calls, start), calls.len()).ok())
+        }
     };
-    // SAFETY: the buffers are lent until this function has returned.
-    let (Ok(backups), Ok(capture)) = (
-        unsafe { back_up(calls[0], work, stream) },
-        CaptureStream::like(stream),
-    ) else {
-        return Ok(None);
-    };
-    // Each buffer is put back even if another cannot be.
-    let restore = || {
-        let restored = backups
-            .iter()
-            .map(Backup::restore)
-            .fold(Ok(()), Result::and);
-        restored.map_err(|fault| fault.of(calls[0].kernel.binding.name))
-    };
-    // SAFETY: the caller vouches for the call.
-    if unsafe { debug::rehearse(calls[0], stream, checked) }? {
-        restore()?;
-        start = Instant::now();
-    }
-    let fastest = search::fastest(
-        &Trials {
+    // SAFETY: the caller vouches for the buffers.
+    unsafe { Bench::with(calls[0], work, stream, measure) }
+}
+
+/// A call's buffers while they are used for trials.
+pub(super) struct Bench<'a> {
+    pub stream: &'a CudaStream,
+    /// The binding's.
+    name: &'static str,
+    backups: Vec<Backup<'a>>,
+    capture: CaptureStream,
+}
+
+impl Bench<'_> {
+    /// Saves the buffers that `call` writes, runs `measure`, and unless that fails puts them back. `None` if they cannot
+    /// be saved.
+    ///
+    /// # Safety
+    /// The buffers are lent to `stream`.
+    pub unsafe fn with<R>(
+        call: Call,
+        work: &Work,
+        stream: &CudaStream,
+        measure: impl FnOnce(&Bench) -> Result<Option<R>>,
+    ) -> Result<Option<R>> {
+        let Ok(_relaxed) = Relaxed::enter() else {
+            return Ok(None);
+        };
+        // SAFETY: the buffers are lent until this function has returned.
+        let (Ok(backups), Ok(capture)) = (
+            unsafe { back_up(call, work, stream) },
+            CaptureStream::like(stream),
+        ) else {
+            return Ok(None);
+        };
+        let bench = Bench {
             stream,
-            calls,
-            restored: if only_overwrites(calls[0]) {
-                &[]
-            } else {
-                &backups
-            },
+            name: call.kernel.binding.name,
+            backups,
             capture,
+        };
+        let result = measure(&bench)?;
+        bench.restore().map(|()| result)
+    }
+
+    /// Each buffer is put back even if another cannot be.
+    pub fn restore(&self) -> Result<()> {
+        let each = self.backups.iter().map(Backup::restore);
+        (each.fold(Ok(()), Result::and)).map_err(|fault| fault.of(self.name))
+    }
+
+    /// Times `calls`, which may have different kernels, against a budget that runs from `start`.
+    ///
+    /// # Safety
+    /// They have this bench's buffers. Each is sound to launch, and changes nothing but the mutable ones.
+    pub unsafe fn timer<'a>(&'a self, calls: &'a [Call<'a>], start: Instant) -> Trials<'a> {
+        let is_restored = !calls.iter().copied().all(only_overwrites);
+        Trials {
+            stream: self.stream,
+            calls,
+            restored: if is_restored { &self.backups } else { &[] },
+            capture: &self.capture,
             start,
-        },
-        calls.len(),
-    );
-    restore()?;
-    Ok(fastest.ok())
+        }
+    }
+}
+
+/// Launches `call` with nothing else: no event, and no overlap with the work before it.
+///
+/// # Safety
+/// The call is sound to launch, and its buffers are lent to the stream on which it will run.
+pub(super) unsafe fn launch_bare(call: Call, stream: CUstream) -> Result<(), Fault> {
+    let flags = LaunchFlags {
+        dependent: false,
+        ..call.kernel.flags
+    };
+    let (function, mut params) = (call.kernel.function.raw, Vec::from_iter(call.params()));
+    // SAFETY: the caller vouches for it.
+    unsafe {
+        driver::launch(
+            function,
+            call.plan.shape(),
+            flags,
+            stream,
+            &mut params,
+            None,
+        )
+    }
 }
 
 /// Whether the body shows that the kernel stores to its mutable buffers and never reads them. Then trials need no
 /// restoring between them, and run back to back on a cache like that of real calls.
-fn only_overwrites(call: Call) -> bool {
+pub(super) fn only_overwrites(call: Call) -> bool {
     let Some(facts) = &call.kernel.function.facts else {
         return false;
     };
@@ -134,12 +193,12 @@ unsafe fn back_up<'a>(
         .collect()
 }
 
-struct Trials<'a> {
+pub(super) struct Trials<'a> {
     stream: &'a CudaStream,
     calls: &'a [Call<'a>],
     /// What is put back before each launch.
     restored: &'a [Backup<'a>],
-    capture: CaptureStream,
+    capture: &'a CaptureStream,
     start: Instant,
 }
 
@@ -154,26 +213,10 @@ impl Timer for Trials<'_> {
                 self.restored
                     .iter()
                     .try_for_each(|backup| backup.replay(stream))?;
-                let Some(call) = candidate.map(|index| self.calls[index]) else {
-                    return Ok(());
-                };
-                // Overlapping with a copy would mean nothing.
-                let flags = LaunchFlags {
-                    dependent: false,
-                    ..call.kernel.flags
-                };
-                let mut params: Vec<_> = call.params().collect();
-                // SAFETY: the caller of `fastest` vouches for the call, and `time` runs it on the backups' stream.
-                unsafe {
-                    driver::launch(
-                        call.kernel.function.raw,
-                        call.plan.shape(),
-                        flags,
-                        stream,
-                        &mut params,
-                        None,
-                    )
-                }
+                // SAFETY: the maker of this timer vouches for the call, and `time` runs it on the backups' stream.
+                candidate.map_or(Ok(()), |index| unsafe {
+                    launch_bare(self.calls[index], stream)
+                })
             })
         })?;
         graph.upload(self.stream)?;

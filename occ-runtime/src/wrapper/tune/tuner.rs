@@ -3,28 +3,32 @@
 use cudarc::driver::CudaStream;
 
 use super::{
+    class::Size,
+    plans::{Found, Shaped, tunable_stream},
     results::{Choice, Results},
     store, trial,
 };
 use crate::{
-    base::{Error, Result},
-    binding::quietly,
+    base::Result,
+    binding::Binding,
     driver,
     launch::{Call, Why, call_directly, debug, release},
     memory::Lender,
-    planner::{Candidate, Origin, Plan, Work},
+    planner::{Origin, Plan, Work},
     prepare::{self, LaunchOptions, Prepared, Request},
     wrapper::{
         argument::{self, Argument, PlanValues},
         dispatch::{Mode, Next, Planned},
-        steer::accepted,
     },
 };
 
 /// Plans the calls of a `tune` binding.
+#[derive(Clone, Copy)]
 pub struct Tuner {
     /// Whether a `RawBuffer` is passed as `&[T]`, and as `&mut [T]`. Others may be using it, so trials must not write to it.
     untracked: [bool; 2],
+    /// The class of `tune_by`, or 0.
+    by: u64,
 }
 
 /// A planned call, and the other plans that are to be measured against it.
@@ -35,7 +39,8 @@ pub struct Tuned<'a, V> {
 
 struct Trials<V> {
     work: Work,
-    others: Vec<(Candidate, Plan, V)>,
+    by: u64,
+    others: Vec<Shaped<V>>,
 }
 
 impl Tuner {
@@ -49,7 +54,16 @@ impl Tuner {
                 Ok(())
             });
         }
-        Self { untracked }
+        Self { untracked, by: 0 }
+    }
+
+    /// The `tune_by` key.
+    #[inline]
+    pub fn by(self, size: Size) -> Self {
+        Self {
+            by: size.class,
+            ..self
+        }
     }
 
     /// `keys` evaluates the keys that see the plan. It is asked about each plan that is considered.
@@ -64,6 +78,7 @@ impl Tuner {
             .plain_stream()
             .filter(|_| !request.binding.sees_plan)
             && let Some((kernel, true)) = prepare::repeated(request, stream)
+            && (self.by == 0 || kernel.tuned_for().get() == self.by)
         {
             let values = keys(&kernel.plan())?;
             let next = Next::on(stream, kernel, &request.work, &options);
@@ -82,77 +97,44 @@ impl Tuner {
         options: &LaunchOptions<'a>,
         mut keys: impl FnMut(&Plan) -> Result<V>,
     ) -> Result<Tuned<'a, V>> {
-        let is_tunable =
-            !request.work.is_empty() && !request.work.batch_invariant && !debug::words().vary;
-        let Some(stream) = options.plain_stream().filter(|_| is_tunable) else {
+        let Some(stream) = tunable_stream(&request.work, options) else {
             return Ok(Tuned {
                 planned: request.plan_where(*options, keys)?,
                 trials: None,
             });
         };
-        let (mut kernel, work) = (prepare::find(request, stream)?, &{ request.work });
-        let results = Results::of(&kernel, work);
-        let known = results.known();
-        let tuned = known.and_then(|choice| choice.plan(&kernel, work));
-        let (plan, values) = match tuned.map(|plan| (plan, quietly(|| keys(&plan)))) {
-            Some((plan, Ok(values))) => (plan, values),
-            // A key that sees the plan may turn the tuned one down.
-            None | Some((_, Err(Error::Requires { .. } | Error::Value { .. }))) => {
-                let usual = kernel.planner.plan(work)?;
-                let (plan, values) = match accepted(&kernel.planner, work, usual, &mut keys) {
-                    Err(Error::Requires { .. }) if request.override_flat(&kernel.planner) => {
-                        return self.plan_anew(request, options, keys);
-                    }
-                    other => other?,
-                };
-                // A measurement that kept the untuned plan kept this one.
-                let kept = known.filter(|choice| choice.shape.is_none());
-                (
-                    Plan {
-                        origin: kept.map_or(plan.origin, |choice| choice.origin),
-                        ..plan
-                    },
-                    values,
-                )
-            }
-            Some((_, Err(error))) => return Err(error),
-        };
-        let measures = known.is_none()
+        let known = |kernel: &Prepared, work: &Work| Results::of(kernel, work, self.by).known();
+        let found = Found::new(request, stream, &mut keys, &known)?;
+        let measures = found.known.is_none()
             && !options.dry_run
-            && self.may_measure(&kernel, stream)?
-            && results.is_time_to_measure();
+            && self.may_measure(&found.kernel, stream)?
+            && Results::of(&found.kernel, &found.work, self.by).is_time_to_measure();
         let trials = measures.then(|| {
-            let candidates = kernel.planner.candidates(work, &plan).into_iter();
-            let others = candidates
-                .filter_map(|(shape, plan)| Some((shape, plan, keys(&plan).ok()?)))
-                .collect();
             Box::new(Trials {
-                work: *work,
-                others,
+                work: found.work,
+                by: self.by,
+                others: found.rivals(&mut keys),
             })
         });
-        // The keys may have made another context current.
-        if kernel.binding.sees_plan || measures {
+        if measures {
             driver::enter(stream.context())?;
         }
-        // The plan is kept for later calls only once it is the tuned one.
-        kernel.set_plan(
-            &plan,
-            Some(work).filter(|_| tuned.is_some() && !request.binding.sees_plan),
-        );
-        let next = Next::on(stream, kernel, work, options);
         Ok(Tuned {
-            planned: Planned { next, values },
+            planned: found.adopt(stream, options, self.by)?,
             trials,
         })
     }
 
-    fn may_measure(&self, kernel: &Prepared, stream: &CudaStream) -> Result<bool> {
-        let is_capturing =
-            || driver::is_capturing(stream).map_err(|fault| fault.of(kernel.binding.name));
-        let [read, written] = self.untracked;
-        let is_written = written || read && kernel.remedies.buffers.iter().any(|rule| rule.written);
-        Ok(!is_written && store::measuring_is_on() && !is_capturing()?)
+    pub(super) fn may_measure(&self, kernel: &Prepared, stream: &CudaStream) -> Result<bool> {
+        let writes_shared = || kernel.remedies.buffers.iter().any(|rule| rule.written);
+        Ok(!(self.untracked[0] && writes_shared())
+            && self.may_measure_any(kernel.binding, stream)?)
+    }
+
+    /// The part of [`Self::may_measure`] that does not depend on the kernel.
+    pub(super) fn may_measure_any(&self, binding: &Binding, stream: &CudaStream) -> Result<bool> {
+        let is_capturing = || driver::is_capturing(stream).map_err(|fault| fault.of(binding.name));
+        Ok(!self.untracked[1] && store::measuring_is_on() && !is_capturing()?)
     }
 }
 
@@ -206,24 +188,29 @@ impl<V: PlanValues> Trials<V> {
         mut arguments: [&mut dyn Argument; N],
         checked: bool,
     ) -> Result<Plan> {
-        let Self { work, others } = self;
+        let Self { work, by, others } = self;
         argument::check_erased(&arguments, kernel)?;
         let lender = Lender::new(stream, kernel.binding.name);
         lender.check_context()?;
         let mut usual = argument::lend(&mut arguments, values, lender)?;
         argument::apply(kernel, untuned, &mut usual)?;
         let mut trials = vec![(None, untuned, usual)];
-        for (shape, plan, values) in others {
+        for Shaped {
+            shape,
+            plan,
+            values,
+        } in others
+        {
             let mut args = usual;
             values.fill(&mut args);
-            trials.push((Some(*shape), plan, args));
+            trials.push((*shape, plan, args));
         }
         let calls: Vec<_> = trials
             .iter()
             .map(|(_, plan, args)| Call { kernel, plan, args })
             .collect();
 
-        let measured = Results::of(kernel, work).measure(|| {
+        let measured = Results::of(kernel, work, *by).measure(|| {
             // SAFETY: each call has a plan that the keys allow, and the same lent buffers; the caller vouches for the rest.
             let fastest = unsafe { trial::fastest(&calls, work, stream, checked) };
             fastest.map(|index| {

@@ -1,0 +1,388 @@
+//! Tries the untried variants of a size class: checks their outputs, and times them against the best so far.
+
+use std::{sync::Arc, time::Instant};
+
+use cudarc::driver::CudaStream;
+
+use super::{
+    family::Family,
+    keys::{Keys, visit},
+    ledger::Ledger,
+    lists::{Variant, rules_out_one},
+    outputs::Output,
+    standings::{Seen, Shared, Standings},
+};
+use crate::{
+    base::{Error, Result, lock, warn},
+    driver::{self, memory},
+    launch::{Call, debug, directly, release},
+    memory::Lender,
+    planner::{Origin, Work},
+    prepare::Local,
+    wrapper::{
+        argument::{self, Argument, PlanValues},
+        tune::{
+            plans::{Found, Shaped},
+            race,
+            results::Choice,
+            search,
+            trial::{Bench, launch_bare, only_overwrites},
+            tuner::Tuner,
+        },
+    },
+};
+
+/// The shapes of at most this many variants are searched, and only of those within this factor of the fastest.
+const FINALISTS: usize = 4;
+const NEAR: f64 = 1.4;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// It has lost before, and runs only to show what the outputs should be.
+    Reference,
+    /// The best so far.
+    Incumbent,
+    New,
+    /// It was dropped, but for differing from another first variant.
+    Retrial,
+}
+
+struct Entrant<V> {
+    variant: Variant,
+    label: String,
+    role: Role,
+    kernel: Local,
+    work: Work,
+    /// The first is the one that it enters with.
+    shapes: Vec<Shaped<V>>,
+}
+
+/// An entrant with a call for each of its shapes.
+type Entry<'a, V> = (&'a Entrant<V>, Vec<Call<'a>>);
+
+#[derive(Default)]
+struct Outcome {
+    /// Those that were timed, the fastest first.
+    ranked: Vec<(Variant, Choice)>,
+    dropped: Vec<(Variant, String)>,
+}
+
+/// The variants that one call measures.
+pub struct Contest<'a, V> {
+    stream: &'a CudaStream,
+    shared: Arc<Shared>,
+    /// How many contests the class had had.
+    after: u32,
+    /// The first is the one that the others must agree with.
+    entrants: Vec<Entrant<V>>,
+    tolerance: Option<f64>,
+    ledger: Option<Ledger>,
+}
+
+impl<'a, V> Contest<'a, V> {
+    /// Loads and plans the entrants. `None` if no untried variant can run, or nothing may be measured.
+    pub(super) fn new(
+        family: &Family,
+        seen: &Seen,
+        (tuner, stream): (Tuner, &'a CudaStream),
+        keys: Keys<V>,
+    ) -> Result<Option<Self>> {
+        let standings = &seen.standings;
+        let mut enter = |variant, role, choice: Option<Choice>| {
+            let entrant = visit(keys, variant, |request, mut keys| {
+                let found = Found::new(request, stream, &mut keys, &|_, _| choice)?;
+                let is_searched =
+                    matches!(role, Role::New | Role::Retrial) && !found.work.is_empty();
+                let rivals = is_searched.then(|| found.rivals(&mut keys));
+                Ok(Entrant {
+                    variant,
+                    label: family.lists.label(variant),
+                    role,
+                    kernel: found.kernel,
+                    work: found.work,
+                    shapes: [found.shaped]
+                        .into_iter()
+                        .chain(rivals.into_iter().flatten())
+                        .collect(),
+                })
+            });
+            match entrant {
+                Err(error) if !rules_out_one(&error) => return Err(error),
+                // Another call may meet a `requires` that comes before the plan.
+                Err(Error::Requires { .. }) if visit(keys, variant, |_, _| Ok(())).is_err() => {}
+                Err(_) => seen.shared.note_unable(variant),
+                Ok(_) => {}
+            }
+            Ok(entrant.ok())
+        };
+
+        let mut entrants = Vec::new();
+        for &(variant, choice) in &standings.ranked {
+            if entrants.is_empty() {
+                entrants.extend(enter(variant, Role::Incumbent, Some(choice))?);
+            }
+        }
+        for variant in family.lists.variants() {
+            let is_first = entrants.iter().all(|it| variant < it.variant);
+            if standings.untried.contains(&variant) {
+                entrants.extend(enter(variant, Role::New, None)?);
+            } else if is_first && standings.ranked.iter().any(|it| it.0 == variant) {
+                entrants.extend(enter(variant, Role::Reference, None)?);
+            }
+        }
+        entrants.sort_by_key(|it| it.variant);
+        if entrants.first().is_some_and(|it| it.role == Role::New) {
+            for (variant, _) in &standings.dropped {
+                entrants.extend(enter(*variant, Role::Retrial, None)?);
+            }
+        }
+
+        // The keys may have made another context current.
+        driver::enter(stream.context())?;
+        for entrant in &entrants {
+            if entrant.work.is_empty() || !tuner.may_measure(&entrant.kernel, stream)? {
+                return Ok(None);
+            }
+        }
+        let has_news = entrants.iter().any(|it| it.role == Role::New);
+        Ok(has_news.then(|| Self {
+            stream,
+            shared: Arc::clone(&seen.shared),
+            after: standings.contests,
+            entrants,
+            tolerance: family.tolerance,
+            ledger: Ledger::new(family, stream, keys),
+        }))
+    }
+}
+
+impl<V: PlanValues> Contest<'_, V> {
+    /// Measures, and if that succeeds updates the standings. Unless it fails, the buffers are as they were.
+    ///
+    /// # Safety
+    /// `arguments` are those of the binding. In every variant and with every plan that its keys allow, the kernel is sound
+    /// to run with them and changes nothing but the mutable buffers.
+    #[cold]
+    pub(super) unsafe fn run<const N: usize>(
+        mut self,
+        arguments: [&mut dyn Argument; N],
+        checked: bool,
+    ) -> Result<()> {
+        let shared = Arc::clone(&self.shared);
+        let alone = lock(&shared.measuring);
+        if shared.standings().contests != self.after {
+            return Ok(());
+        }
+        // SAFETY: the caller vouches for it.
+        let measure = || unsafe { self.lend_and_measure(arguments, checked) };
+        let Some(outcome) = directly(self.stream, measure)? else {
+            return Ok(());
+        };
+        let incumbent = self.entrants.iter().find(|it| it.role == Role::Incumbent);
+        shared.update(|standings| outcome.apply(standings, incumbent.map(|it| it.variant)));
+        shared.attempts.reset();
+        drop(alone);
+        if let Some(ledger) = self.ledger.take() {
+            ledger.write(&shared.standings());
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for [`Self::run`].
+    unsafe fn lend_and_measure<const N: usize>(
+        &self,
+        mut arguments: [&mut dyn Argument; N],
+        checked: bool,
+    ) -> Result<Option<Outcome>> {
+        let (stream, first) = (self.stream, &self.entrants[0]);
+        for entrant in &self.entrants {
+            argument::check_erased(&arguments, &entrant.kernel)?;
+        }
+        let erased = arguments.each_ref().map(|it| it.erased_element());
+        let lender = Lender::new(stream, first.kernel.binding.name);
+        lender.check_context()?;
+        let mut lent = argument::lend(&mut arguments, &first.shapes[0].values, lender)?;
+        // A variant that needs more alignment than these buffers have stays untried.
+        let aligned = Vec::from_iter(self.entrants.iter().filter(|entrant| {
+            let Shaped { plan, values, .. } = &entrant.shapes[0];
+            values.fill(&mut lent);
+            argument::apply(&entrant.kernel, plan, &mut lent).is_ok()
+        }));
+        if aligned.iter().all(|it| it.role != Role::New) {
+            return Ok(None);
+        }
+        let args = Vec::from_iter(aligned.iter().map(|entrant| {
+            Vec::from_iter(entrant.shapes.iter().map(|shaped| {
+                let mut args = lent;
+                shaped.values.fill(&mut args);
+                args
+            }))
+        }));
+        let entries = Vec::from_iter(aligned.iter().zip(&args).map(|(&entrant, args)| {
+            let calls = entrant.shapes.iter().zip(args).map(|(shaped, args)| Call {
+                kernel: &entrant.kernel,
+                plan: &shaped.plan,
+                args,
+            });
+            (entrant, Vec::from_iter(calls))
+        }));
+
+        let any = entries[0].1[0];
+        let outputs = match self.tolerance {
+            Some(f64::INFINITY) => Vec::new(),
+            _ if entries.len() == 1 => Vec::new(),
+            tolerance => Output::all(any, &erased, tolerance),
+        };
+        // SAFETY: the buffers were just lent, and the caller vouches for each call.
+        let outcome = unsafe {
+            Bench::with(any, &entries[0].0.work, stream, |bench| {
+                let Some(dropped) = compare(bench, &entries, outputs, checked)? else {
+                    return Ok(None);
+                };
+                let mut timed = Vec::from_iter(entries.iter().filter(|(entrant, _)| {
+                    entrant.role != Role::Reference
+                        && dropped.iter().all(|it| it.0 != entrant.variant)
+                }));
+                // A tie goes to the first.
+                timed.sort_by_key(|(entrant, _)| entrant.role != Role::Incumbent);
+                Ok(time(bench, &timed).map(|ranked| Outcome { ranked, dropped }))
+            })
+        };
+        // Measuring that failed may still have queued work on the buffers.
+        let released = release(any, stream);
+        outcome.and_then(|outcome| released.map(|()| outcome))
+    }
+}
+
+/// Runs each entry once on the caller's data, and gives those whose `outputs` differ from the first one's. `None` if
+/// the driver fails. An error means that a `checked` call strayed.
+///
+/// # Safety
+/// As for [`Bench::timer`], and `outputs` are among the bench's buffers.
+unsafe fn compare<V>(
+    bench: &Bench,
+    entries: &[Entry<V>],
+    mut outputs: Vec<Output>,
+    checked: bool,
+) -> Result<Option<Vec<(Variant, String)>>> {
+    // Old contents could hide an element that a variant leaves out, and could pass for the largest value.
+    let is_blanked = entries.iter().all(|(_, calls)| only_overwrites(calls[0]));
+    let (stream, mut dropped) = (bench.stream, Vec::new());
+    for (index, (entrant, calls)) in entries.iter().enumerate() {
+        if is_blanked {
+            // SAFETY: no kernel reads them, and the bench puts them back. These bytes are a NaN in every format.
+            let blank = |it: &Output| unsafe { memory::fill(it.address, 0xff, it.bytes, stream) };
+            if outputs.iter().try_for_each(blank).is_err() {
+                return Ok(None);
+            }
+        } else if index > 0 && bench.restore().is_err() {
+            return Ok(None);
+        }
+        // SAFETY: the caller vouches for the call.
+        let has_run = unsafe {
+            debug::rehearse(calls[0], stream, checked)?
+                || outputs.is_empty()
+                || launch_bare(calls[0], stream.cu_stream()).is_ok()
+        };
+        if !has_run {
+            return Ok(None);
+        }
+        for output in &mut outputs {
+            // SAFETY: it is lent to the stream.
+            let difference = unsafe {
+                match index {
+                    0 => output.expect(stream).map(|()| None),
+                    _ => output.difference(stream),
+                }
+            };
+            let Some(difference) = difference else {
+                return Ok(None);
+            };
+            if let Some(how) = difference {
+                let (name, first) = (entrant.kernel.binding.name, &entries[0].0.label);
+                warn(format_args!(
+                    "`{name}` drops its variant {}, whose outputs differ from those of {first}: {how}",
+                    entrant.label
+                ));
+                dropped.push((entrant.variant, how));
+                break;
+            }
+        }
+    }
+    Ok(Some(dropped))
+}
+
+/// Ranks the entries, and finds the best shapes of the leaders. `None` if the driver fails.
+///
+/// # Safety
+/// As for [`Bench::timer`].
+unsafe fn time<V>(bench: &Bench, entries: &[&Entry<V>]) -> Option<Vec<(Variant, Choice)>> {
+    // Of a field of entries, each with one of its shapes. It gives how many are near the fastest.
+    let race = |field: &mut [(&Entry<V>, usize)]| {
+        if field.len() < 2 {
+            return Some(field.len());
+        }
+        let calls = Vec::from_iter(field.iter().map(|((_, calls), shape)| calls[*shape]));
+        // SAFETY: the caller vouches for the calls.
+        let ranks =
+            race::rank(&unsafe { bench.timer(&calls, Instant::now()) }, calls.len()).ok()?;
+        field.copy_from_slice(&Vec::from_iter(
+            ranks.iter().map(|&(index, _)| field[index]),
+        ));
+        let near = ranks[1..]
+            .iter()
+            .take_while(|(_, time)| *time <= NEAR * ranks[0].1);
+        Some(1 + near.count())
+    };
+    let mut field = Vec::from_iter(entries.iter().map(|&entry| (entry, 0)));
+    let near = race(&mut field)?;
+
+    let finalists = &mut field[..near.min(FINALISTS)];
+    for ((_, calls), shape) in finalists
+        .iter_mut()
+        .filter(|((_, calls), _)| calls.len() > 1)
+    {
+        // SAFETY: as above.
+        *shape =
+            search::fastest(&unsafe { bench.timer(calls, Instant::now()) }, calls.len()).ok()?;
+    }
+    if finalists.iter().any(|&(_, shape)| shape != 0) {
+        race(finalists)?;
+    }
+    let place = |&((entrant, _), shape): &(&Entry<V>, usize)| {
+        let choice = Choice {
+            shape: entrant.shapes[shape].shape,
+            origin: Origin::Measured,
+        };
+        (entrant.variant, choice)
+    };
+    Some(field.iter().map(place).collect())
+}
+
+impl Outcome {
+    fn apply(mut self, standings: &mut Standings, incumbent: Option<Variant>) {
+        let is_timed = |variant| self.ranked.iter().any(|it| it.0 == variant);
+        let is_dropped = |variant| self.dropped.iter().any(|it| it.0 == variant);
+        let is_kept = |variant| !is_timed(variant) && !is_dropped(variant);
+        if incumbent.is_some_and(is_dropped) {
+            // The others agreed with it, so they are in doubt too.
+            (standings.untried).extend(standings.ranked.drain(..).map(|it| it.0));
+            standings.untried.sort();
+        }
+        standings.untried.retain(|&it| is_kept(it));
+        standings.unable.retain(|&it| is_kept(it));
+        standings.dropped.retain(|it| is_kept(it.0));
+
+        // What has beaten the incumbent takes its place. What has not may be slower than any other, too.
+        let place = |list: &[(Variant, Choice)]| list.iter().position(|it| Some(it.0) == incumbent);
+        if let Some((old, new)) = place(&standings.ranked).zip(place(&self.ranked)) {
+            standings
+                .ranked
+                .splice(old..=old, self.ranked.drain(..=new));
+        }
+        standings.ranked.append(&mut self.ranked);
+        standings.dropped.append(&mut self.dropped);
+        standings.contests += 1;
+    }
+}
