@@ -11,7 +11,7 @@ use syn::{
 
 use crate::{
     lists::{List, optional_lists},
-    tokens::{Errors, nearest, parse_expr},
+    tokens::{Errors, nearest, optional_names, parse_expr},
 };
 
 /// The parser of each type of value, and whether its own message says more than an example would.
@@ -22,6 +22,7 @@ const TEXT: Syntax<LitStr> = (|input| input.parse(), false);
 const WORD: Syntax<Ident> = (word, false);
 const LIST: Syntax<Vec<FindingKind>> = (finding_kinds, true);
 const LISTS: Syntax<Vec<List>> = (optional_lists, true);
+const NAMES: Syntax<Vec<Ident>> = (optional_names, true);
 const PATH: Syntax<Path> = (Path::parse_mod_style, false);
 
 macro_rules! keys {
@@ -76,6 +77,7 @@ keys! {
     cluster: Expr = EXPR "cluster" "4",
     cooperative: () = FLAG "cooperative" "",
     dependent_launch: () = FLAG "dependent_launch" "",
+    specialize: Vec<Ident> = NAMES "specialize" "",
     tune: Vec<List> = LISTS "tune" "",
     tune_by: Expr = EXPR "tune_by" "(m, n, k)",
     tolerance: Expr = EXPR "tolerance" "1e-3",
@@ -92,6 +94,7 @@ const SYNONYMS: &[(&str, &[&str])] = &[
     ("smem", &["shared", "shared_mem", "shared_mem_bytes"]),
     ("image", &["ptx", "cubin", "path"]),
     ("name", &["entry"]),
+    ("specialize", &["restrict", "constexpr"]),
     ("block", &["threads"]),
 ];
 

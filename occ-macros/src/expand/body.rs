@@ -21,6 +21,7 @@ use crate::{
     name::{EntryName, Hole},
     param::{Param, Role},
     quoted::quoted,
+    specialize,
     steps::{Step, is_deferred, is_steered, limits_block, states_block, steps},
     tokens::{ends, is_number, is_untyped_number, local, mentions, own_param},
     variants::{is_variant, lists, varies},
@@ -59,7 +60,12 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
         #(#conversions)*
         #tuning
     };
+    let specialize = keys.specialize.is_given().then(|| {
+        let integers = specialize::positions(binding, &checked.slots);
+        quote!(__occ::Specialize(#integers))
+    });
     if !lists(binding).is_empty() {
+        let code = specialize.unwrap_or_else(|| quote!(__occ::Original));
         let choice = choose(binding, &checked.name, &varying, &plan_keys);
         let [chooser, plan] = ["chooser", "plan"].map(local);
         let declare = variants::declare(binding);
@@ -70,7 +76,7 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
             loop {
                 #choice
                 #elements
-                let #plan = unsafe { #chooser.submit(#launch, #arguments) }?;
+                let #plan = unsafe { #chooser.submit(#launch, #arguments, #code) }?;
                 if let ::core::option::Option::Some(#plan) = #plan {
                     break ::core::result::Result::Ok(#plan);
                 }
@@ -91,6 +97,10 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
     };
     let (source, (name, entry)) = (source(keys), entry(binding, &checked.name));
     let settings = settings(binding);
+    let submit = match specialize {
+        Some(code) => quote!(submit_as(#arguments, #code)),
+        None => quote!(submit(#arguments)),
+    };
     quote! {
         #start
         #source
@@ -99,7 +109,7 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
         #settings
         let #launch = #plan;
         #elements
-        unsafe { #launch.submit(#arguments) }
+        unsafe { #launch.#submit }
     }
 }
 
@@ -382,6 +392,8 @@ pub fn constant(binding: &Binding, checked: &Checked, outside: bool) -> TokenStr
             );
             quote!(#field: &[#(__occ::FindingKind::#kinds),*],)
         });
+    let specialize = specialize::spelling(binding).filter(|_| keys.tune.is_given());
+    let specialize = specialize.map(|text| quote!(specialize: #text,));
     let constants = constants::field(binding, &checked.slots);
     quote! {
         const {
@@ -392,6 +404,7 @@ pub fn constant(binding: &Binding, checked: &Checked, outside: bool) -> TokenStr
                 #reached
                 #index
                 #constants
+                #specialize
                 #(#lists)*
                 #(#flags: true,)*
                 ..__occ::Binding::PLAIN

@@ -158,6 +158,7 @@ impl Class {
             ("grid_stride", binding.grid_stride),
             ("cooperative", binding.cooperative),
             ("tune_by", self.by != 0),
+            (binding.specialize, !binding.specialize.is_empty()),
         ];
         keys.extend(
             flags

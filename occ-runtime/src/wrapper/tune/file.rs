@@ -16,8 +16,7 @@ use std::{
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::record::{Place, Record, ShapeTable, Subject, VariantsSubject, VariantsTable};
-use crate::planner::Candidate;
+use super::record::{Place, Record, ShapeTable, Subject, VariantsSubject, VariantsTable, Winner};
 
 /// The newest format. A file keeps an older one until it gets an entry which that cannot hold, so that older releases
 /// can share it for as long as possible.
@@ -50,12 +49,12 @@ pub(super) struct Contents {
     text: String,
     /// With the bytes of `text` that spell it.
     format: Option<(i64, Range<usize>)>,
-    shapes: HashMap<Subject, Option<Candidate>>,
+    shapes: HashMap<Subject, Winner>,
     rankings: HashMap<VariantsSubject, Vec<Vec<Place>>>,
 }
 
 impl Contents {
-    pub fn shape(&self, subject: &Subject) -> Option<Option<Candidate>> {
+    pub fn shape(&self, subject: &Subject) -> Option<Winner> {
         self.shapes.get(subject).copied()
     }
 

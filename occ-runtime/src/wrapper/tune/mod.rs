@@ -1,6 +1,7 @@
 //! The `tune` key: measuring shapes and variants once for each size class, and remembering the best.
 
 mod backup;
+mod best;
 mod class;
 mod file;
 mod plans;

@@ -57,7 +57,7 @@ impl<V> Found<V> {
         let tuned = known.and_then(|choice| choice.plan(&kernel, &work));
         let shaped = match tuned.map(|plan| (plan, quietly(|| keys(&plan)))) {
             Some((plan, Ok(values))) => Shaped {
-                shape: known.and_then(|choice| choice.shape),
+                shape: known.and_then(|choice| choice.winner.shape),
                 plan,
                 values,
             },
@@ -71,11 +71,16 @@ impl<V> Found<V> {
                     other => other?,
                 };
                 // A measurement that kept the untuned plan kept this one.
-                let kept = known.filter(|choice| choice.shape.is_none());
+                let kept = known.filter(|choice| choice.winner.shape.is_none());
                 let origin = kept.map_or(plan.origin, |choice| choice.origin);
+                let keeps_original = known.is_some_and(|it| it.winner.keeps_original);
                 Shaped {
                     shape: None,
-                    plan: Plan { origin, ..plan },
+                    plan: Plan {
+                        origin,
+                        keeps_original,
+                        ..plan
+                    },
                     values,
                 }
             }

@@ -6,9 +6,17 @@ use crate::{base::Dim3, planner::Candidate};
 
 /// One result.
 pub(super) enum Record {
-    /// The winner, which is `None` for the untuned plan.
-    Shape(Subject, Option<Candidate>),
+    Shape(Subject, Winner),
     Variants(VariantsSubject, Vec<Place>),
+}
+
+/// How a kernel runs fastest.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Winner {
+    /// `None` where nothing beat the untuned plan.
+    pub shape: Option<Candidate>,
+    /// Whether the original has beaten its specialized copies.
+    pub keeps_original: bool,
 }
 
 /// What a `[[shape]]` is for.
@@ -34,28 +42,72 @@ pub(super) struct VariantsSubject {
 }
 
 /// One variant of a `ranking`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Place {
     pub values: String,
     pub code: String,
     pub block: Option<[u32; 3]>,
     pub max_blocks: Option<u32>,
+    pub original: Option<bool>,
     /// How its outputs differed.
     pub dropped: Option<String>,
 }
 
-/// The fields `block` and `max_blocks`.
-pub(super) fn fields_of(shape: Option<Candidate>) -> (Option<[u32; 3]>, Option<u32>) {
-    let block = shape.map(|Candidate { block, .. }| [block.x, block.y, block.z]);
-    (block, shape.and_then(|shape| shape.max_blocks))
+impl Place {
+    pub fn new((values, code): (String, String), winner: Winner, dropped: Option<String>) -> Self {
+        let Fields {
+            block,
+            max_blocks,
+            original,
+        } = winner.into();
+        Self {
+            values,
+            code,
+            block,
+            max_blocks,
+            original,
+            dropped,
+        }
+    }
+
+    pub fn winner(&self) -> Winner {
+        Winner::from(Fields {
+            block: self.block,
+            max_blocks: self.max_blocks,
+            original: self.original,
+        })
+    }
 }
 
-pub(super) fn shape_of(block: Option<[u32; 3]>, max_blocks: Option<u32>) -> Option<Candidate> {
-    block.map(|block| Candidate {
-        block: Dim3::from_array(block),
-        max_blocks,
-    })
+/// A [`Winner`] as the file spells it.
+#[derive(Serialize)]
+struct Fields {
+    block: Option<[u32; 3]>,
+    max_blocks: Option<u32>,
+    original: Option<bool>,
+}
+
+impl From<Winner> for Fields {
+    fn from(winner: Winner) -> Self {
+        Self {
+            block: (winner.shape).map(|Candidate { block, .. }| [block.x, block.y, block.z]),
+            max_blocks: winner.shape.and_then(|shape| shape.max_blocks),
+            original: winner.keeps_original.then_some(true),
+        }
+    }
+}
+
+impl From<Fields> for Winner {
+    fn from(fields: Fields) -> Self {
+        Self {
+            shape: fields.block.map(|block| Candidate {
+                block: Dim3::from_array(block),
+                max_blocks: fields.max_blocks,
+            }),
+            keeps_original: fields.original == Some(true),
+        }
+    }
 }
 
 /// This and the next repeat the fields of their subjects, because serde cannot both flatten those and deny unknown ones.
@@ -70,6 +122,7 @@ pub(super) struct ShapeTable {
     size: String,
     block: Option<[u32; 3]>,
     max_blocks: Option<u32>,
+    original: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -85,7 +138,7 @@ pub(super) struct VariantsTable {
 }
 
 impl ShapeTable {
-    pub fn split(self) -> (Subject, Option<Candidate>) {
+    pub fn split(self) -> (Subject, Winner) {
         let subject = Subject {
             gpu: self.gpu,
             sms: self.sms,
@@ -94,7 +147,12 @@ impl ShapeTable {
             keys: self.keys,
             size: self.size,
         };
-        (subject, shape_of(self.block, self.max_blocks))
+        let fields = Fields {
+            block: self.block,
+            max_blocks: self.max_blocks,
+            original: self.original,
+        };
+        (subject, fields.into())
     }
 }
 
@@ -116,21 +174,15 @@ impl Record {
     /// The oldest format that can hold it.
     pub fn format(&self) -> i64 {
         match self {
-            Self::Shape(..) => 1,
-            Self::Variants(..) => 2,
+            Self::Shape(_, winner) if !winner.keeps_original => 1,
+            _ => 2,
         }
     }
 
     pub fn to_toml(&self) -> Result<String, toml::ser::Error> {
-        #[derive(Serialize)]
-        struct Winner {
-            block: Option<[u32; 3]>,
-            max_blocks: Option<u32>,
-        }
         match self {
-            Self::Shape(subject, shape) => {
-                let (block, max_blocks) = fields_of(*shape);
-                let winner = toml::to_string(&Winner { block, max_blocks })?;
+            Self::Shape(subject, winner) => {
+                let winner = toml::to_string(&Fields::from(*winner))?;
                 Ok(format!("[[shape]]\n{}{winner}", toml::to_string(subject)?))
             }
             Self::Variants(subject, ranking) => {

@@ -13,20 +13,19 @@ use rustc_hash::FxBuildHasher;
 
 use super::{
     class::{Class, image_hash},
-    record::{Record, Subject},
+    record::{Record, Subject, Winner},
     store,
 };
 use crate::{
     base::lock,
-    planner::{Candidate, Origin, Plan, Work},
+    planner::{Origin, Plan, Work},
     prepare::Prepared,
 };
 
 /// The outcome for one size class.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Choice {
-    /// `None` where nothing beat the untuned plan.
-    pub shape: Option<Candidate>,
+    pub winner: Winner,
     pub origin: Origin,
 }
 
@@ -34,12 +33,13 @@ impl Choice {
     /// `None` if the shape does not suit this very extent, or never suited the binding.
     #[inline]
     pub fn plan(self, kernel: &Prepared, work: &Work) -> Option<Plan> {
-        let plan = match self.shape {
+        let plan = match self.winner.shape {
             Some(shape) => kernel.planner.plan_candidate(work, shape)?,
             None => kernel.planner.plan(work).ok()?,
         };
         Some(Plan {
             origin: self.origin,
+            keeps_original: self.winner.keeps_original,
             ..plan
         })
     }
@@ -128,7 +128,7 @@ impl<'a> Results<'a> {
         }
         let found = self.measured().or_else(|| {
             let stored = Choice {
-                shape: store::find_shape(&self.subject()?)?,
+                winner: store::find_shape(&self.subject()?)?,
                 origin: Origin::Stored,
             };
             stored.plan(self.kernel, self.work).map(|_| stored)
@@ -158,7 +158,7 @@ impl<'a> Results<'a> {
                 lock(&self.measurements().choices).insert(self.keys_and_size(), choice);
                 drop(alone);
                 if let Some(subject) = self.subject() {
-                    store::save(Record::Shape(subject, choice.shape));
+                    store::save(Record::Shape(subject, choice.winner));
                 }
                 choice
             }

@@ -65,8 +65,8 @@ fn rank<L>(leaders: &mut [Timed<L>]) {
     leaders.sort_by(|a, b| median(&a.times).total_cmp(&median(&b.times)));
 }
 
-/// The candidate to use, of two or more.
-pub(super) fn fastest<T: Timer>(timer: &T, candidates: usize) -> Result<usize, T::Error> {
+/// The best few of two or more candidates. The first is the one to use.
+pub(super) fn leaders<T: Timer>(timer: &T, candidates: usize) -> Result<Vec<usize>, T::Error> {
     let once = timer.prepare(Some(0), 1)?;
     let first = median(&timer.time(&[&once, &once])?);
     // The first wait includes whatever the stream was busy with, which is not tuning's time.
@@ -133,11 +133,13 @@ pub(super) fn fastest<T: Timer>(timer: &T, candidates: usize) -> Result<usize, T
     } else {
         0.0
     };
-    Ok(if holds && median(&savings) > CLEAR_WIN * kernel + doubt {
-        best.candidate
-    } else {
-        0
-    })
+    let is_beaten = holds && median(&savings) > CLEAR_WIN * kernel + doubt;
+    let others = leaders.iter().map(|timed| timed.candidate);
+    Ok((!is_beaten)
+        .then_some(0)
+        .into_iter()
+        .chain(others)
+        .collect())
 }
 
 #[cfg(test)]
@@ -200,8 +202,8 @@ mod tests {
             trials: Cell::new(0),
             clock: Cell::new(0.0),
         };
-        let Ok(winner) = fastest(&timer, candidates);
-        (winner, timer.elapsed())
+        let Ok(leaders) = leaders(&timer, candidates);
+        (leaders[0], timer.elapsed())
     }
 
     #[test]

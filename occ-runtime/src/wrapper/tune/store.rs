@@ -11,12 +11,9 @@ use std::{
 
 use super::{
     file::{self, Contents},
-    record::{Place, Record, Subject, VariantsSubject},
+    record::{Place, Record, Subject, VariantsSubject, Winner},
 };
-use crate::{
-    base::{Error, Result, lock, warn},
-    planner::Candidate,
-};
+use crate::base::{Error, Result, lock, warn};
 
 struct Store {
     path: Option<PathBuf>,
@@ -77,8 +74,7 @@ pub(super) fn measuring_is_on() -> bool {
     *ON
 }
 
-/// The stored winner, which is itself `None` for the occupancy plan.
-pub(super) fn find_shape(subject: &Subject) -> Option<Option<Candidate>> {
+pub(super) fn find_shape(subject: &Subject) -> Option<Winner> {
     find(|contents| contents.shape(subject))
 }
 

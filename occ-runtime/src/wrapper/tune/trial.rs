@@ -7,7 +7,7 @@ use occ_image::body::{Answer, ParamFacts};
 
 use super::{
     backup::{Backup, Restorer},
-    search::{self, Timer},
+    search::Timer,
 };
 use crate::{
     base::{Fault, Result},
@@ -15,39 +15,9 @@ use crate::{
         self, LaunchFlags, Relaxed,
         graph::{CaptureStream, GraphExec, TimingEvent},
     },
-    launch::{Access, Arg, BufferArg, Call, debug},
+    launch::{Access, Arg, BufferArg, Call},
     planner::Work,
 };
-
-/// The index of the call to use, of which the first has the untuned plan; `None` if measuring failed. Either way the
-/// buffers are as they were. An error means that they could not be put back, or that a `checked` call strayed.
-///
-/// # Safety
-/// The calls have the same buffers, which are lent to `stream`. Each is sound to launch, and changes nothing but the
-/// mutable ones.
-pub(super) unsafe fn fastest(
-    calls: &[Call],
-    work: &Work,
-    stream: &CudaStream,
-    checked: bool,
-) -> Result<Option<usize>> {
-    if calls.len() == 1 {
-        return Ok(Some(0));
-    }
-    let mut start = Instant::now();
-    let measure = |bench: &Bench| {
-        // SAFETY: the caller vouches for the calls.
-        unsafe {
-            if debug::rehearse(calls[0], stream, checked)? {
-                bench.restore()?;
-                start = Instant::now();
-            }
-            Ok(search::fastest(&bench.timer(calls, start), calls.len()).ok())
-        }
-    };
-    // SAFETY: the caller vouches for the buffers.
-    unsafe { Bench::with(calls[0], work, stream, measure) }
-}
 
 /// A call's buffers while they are used for trials.
 pub(super) struct Bench<'a> {
@@ -121,7 +91,7 @@ pub(super) unsafe fn launch_bare(call: Call, stream: CUstream) -> Result<(), Fau
         dependent: false,
         ..call.kernel.flags
     };
-    let (function, mut params) = (call.kernel.function.raw, Vec::from_iter(call.params()));
+    let (function, mut params) = (call.raw(), Vec::from_iter(call.params()));
     // SAFETY: the caller vouches for it.
     unsafe {
         driver::launch(

@@ -1,12 +1,17 @@
 //! A call of a `tune` binding: use what is known, or find out.
 
+use std::time::Instant;
+
 use cudarc::driver::CudaStream;
 
 use super::{
+    best::{Best, Specializer, specialized},
     class::Size,
     plans::{Found, Shaped, tunable_stream},
+    record::Winner,
     results::{Choice, Results},
-    store, trial,
+    store,
+    trial::Bench,
 };
 use crate::{
     base::Result,
@@ -18,6 +23,7 @@ use crate::{
     prepare::{self, LaunchOptions, Prepared, Request},
     wrapper::{
         argument::{self, Argument, PlanValues},
+        code::{Code, Original},
         dispatch::{Mode, Next, Planned},
     },
 };
@@ -146,14 +152,28 @@ impl<V: PlanValues> Tuned<'_, V> {
     /// and changes nothing but the mutable buffers.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn submit<const N: usize>(self, arguments: [&mut dyn Argument; N]) -> Result<Plan> {
+        // SAFETY: the caller vouches for it.
+        unsafe { self.submit_as(arguments, Original) }
+    }
+
+    /// [`Self::submit`], with a choice of the code that runs.
+    ///
+    /// # Safety
+    /// As for that, and for [`Planned::submit_as`].
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn submit_as<const N: usize>(
+        self,
+        arguments: [&mut dyn Argument; N],
+        code: impl Code,
+    ) -> Result<Plan> {
         let Self { planned, trials } = self;
         // SAFETY: the caller vouches for either.
         unsafe {
             match trials {
                 Some(trials) => {
-                    trials.measure(planned, arguments.map(|it| it as &mut dyn Argument))
+                    trials.measure(planned, arguments.map(|it| it as &mut dyn Argument), code)
                 }
-                None => planned.submit(arguments),
+                None => planned.submit_as(arguments, code),
             }
         }
     }
@@ -161,12 +181,13 @@ impl<V: PlanValues> Tuned<'_, V> {
 
 impl<V: PlanValues> Trials<V> {
     /// # Safety
-    /// As for [`Tuned::submit`].
+    /// As for [`Tuned::submit_as`].
     #[cold]
     unsafe fn measure<const N: usize>(
         &self,
         planned: Planned<V>,
         arguments: [&mut dyn Argument; N],
+        code: impl Code,
     ) -> Result<Plan> {
         let Next::Stream(stream, kernel, mode) = &planned.next else {
             unreachable!("a preview has no trials");
@@ -174,24 +195,31 @@ impl<V: PlanValues> Trials<V> {
         let (plan, checked) = (planned.next.plan(), *mode == Mode::Checked);
         // SAFETY: the caller vouches for it.
         call_directly(stream, (kernel.binding.name, Why::Measured), || unsafe {
-            self.run((&plan, &planned.values), kernel, stream, arguments, checked)
+            self.run(
+                (&plan, &planned.values),
+                kernel,
+                stream,
+                (arguments, code),
+                checked,
+            )
         })
     }
 
     /// # Safety
-    /// As for [`Tuned::submit`].
+    /// As for [`Tuned::submit_as`].
     unsafe fn run<const N: usize>(
         &self,
         (untuned, values): (&Plan, &V),
         kernel: &Prepared,
         stream: &CudaStream,
-        mut arguments: [&mut dyn Argument; N],
+        (mut arguments, code): ([&mut dyn Argument; N], impl Code),
         checked: bool,
     ) -> Result<Plan> {
         let Self { work, by, others } = self;
         argument::check_erased(&arguments, kernel)?;
         let lender = Lender::new(stream, kernel.binding.name);
         lender.check_context()?;
+        let code = (code, code.memory_kind(&arguments));
         let mut usual = argument::lend(&mut arguments, values, lender)?;
         argument::apply(kernel, untuned, &mut usual)?;
         let mut trials = vec![(None, untuned, usual)];
@@ -207,46 +235,69 @@ impl<V: PlanValues> Trials<V> {
         }
         let calls: Vec<_> = trials
             .iter()
-            .map(|(_, plan, args)| Call { kernel, plan, args })
+            .map(|(_, plan, args)| Call::new(kernel, plan, args))
             .collect();
 
+        // SAFETY: the kernel is in the stream's context, and each call has the binding's arguments.
+        let specialize = |call| unsafe { specialized::<N>(call, code, stream) };
         let measured = Results::of(kernel, work, *by).measure(|| {
             // SAFETY: each call has a plan that the keys allow, and the same lent buffers; the caller vouches for the rest.
-            let fastest = unsafe { trial::fastest(&calls, work, stream, checked) };
-            fastest.map(|index| {
-                Some(Choice {
-                    shape: trials[index?].0,
-                    origin: Origin::Measured,
-                })
-            })
+            let best = unsafe { measure(&calls, &specialize, (work, stream), checked) }?;
+            Ok(best.map(|best| Choice {
+                winner: Winner {
+                    shape: trials[best.index].0,
+                    keeps_original: best.keeps_original,
+                },
+                origin: Origin::Measured,
+            }))
         });
         // Measuring that failed may still have queued work on the buffers.
         let released = release(calls[0], stream);
-        let chosen = measured
-            .and_then(|choice| released.map(|()| choice))?
-            .and_then(|choice| {
-                let index = trials
-                    .iter()
-                    .position(|(shape, ..)| *shape == choice.shape)?;
-                Some((index, choice.origin))
-            });
-        let (index, origin) = chosen.unwrap_or((0, untuned.origin));
-        let plan = Plan {
-            origin,
-            ..*calls[index].plan
-        };
+        let choice = measured.and_then(|choice| released.map(|()| choice))?;
+        let chosen = choice.and_then(|Choice { winner, origin }| {
+            let index = (trials.iter()).position(|(shape, ..)| *shape == winner.shape)?;
+            let plan = Plan {
+                origin,
+                keeps_original: winner.keeps_original,
+                ..*calls[index].plan
+            };
+            Some((plan, calls[index].args))
+        });
+        let (plan, args) = chosen.unwrap_or((*untuned, calls[0].args));
+        let call = Call::new(kernel, &plan, args);
         // SAFETY: as above.
         unsafe {
-            debug::launch(
-                Call {
-                    plan: &plan,
-                    ..calls[index]
-                },
-                stream,
-                &mut [std::ptr::null_mut(); N],
-                checked,
-            )
+            let call = specialized::<N>(call, code, stream).unwrap_or(call);
+            debug::launch(call, stream, &mut [std::ptr::null_mut(); N], checked)
         }?;
         Ok(plan)
+    }
+}
+
+/// The call to use, of which the first has the untuned plan; `None` if measuring failed. Either way the buffers are as
+/// they were. An error means that they could not be put back, or that a `checked` call strayed.
+///
+/// # Safety
+/// The calls have the same buffers, which are lent to `stream`. Each is sound to launch, and changes nothing but the
+/// mutable ones.
+unsafe fn measure<'a>(
+    calls: &[Call<'a>],
+    specialize: Specializer<'_, 'a>,
+    (work, stream): (&Work, &CudaStream),
+    checked: bool,
+) -> Result<Option<Best<'a>>> {
+    if calls.len() == 1 && specialize(calls[0]).is_none() {
+        return Ok(Some(Best::at(calls, 0)));
+    }
+    let mut start = Instant::now();
+    // SAFETY: the caller vouches for the calls and their buffers.
+    unsafe {
+        Bench::with(calls[0], work, stream, |bench| {
+            if debug::rehearse(calls[0], stream, checked)? {
+                bench.restore()?;
+                start = Instant::now();
+            }
+            Ok(Best::of(calls, specialize, bench, start))
+        })
     }
 }

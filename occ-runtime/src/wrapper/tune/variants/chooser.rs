@@ -21,6 +21,7 @@ use crate::{
     prepare::LaunchOptions,
     wrapper::{
         argument::{Argument, PlanValues},
+        code::Code,
         dispatch::Planned,
         tune::{store, tuner::Tuner},
     },
@@ -177,16 +178,17 @@ impl<'a> Chooser<'a> {
     ///
     /// # Safety
     /// `arguments` are those of the binding. In every variant and with every plan that its keys allow, the kernel is sound
-    /// to run with them and changes nothing but the mutable buffers.
+    /// to run with them and changes nothing but the mutable buffers. `code` is as for [`Planned::submit_as`].
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn submit<V: PlanValues, const N: usize>(
         &mut self,
         step: Step<V>,
         arguments: [&mut dyn Argument; N],
+        code: impl Code,
     ) -> Result<Option<Plan>> {
         match step {
             // SAFETY: the caller vouches for it.
-            Step::Launch(variant, planned) => match unsafe { planned.submit(arguments) } {
+            Step::Launch(variant, planned) => match unsafe { planned.submit_as(arguments, code) } {
                 Err(error @ Error::Misaligned { .. }) => {
                     self.misaligned.push((variant, error));
                     Ok(None)
@@ -197,7 +199,7 @@ impl<'a> Chooser<'a> {
                 self.has_measured = true;
                 let arguments = arguments.map(|it| it as &mut dyn Argument);
                 // SAFETY: as above.
-                unsafe { contest.run(arguments, self.options.checked) }.map(|()| None)
+                unsafe { contest.run(arguments, code, self.options.checked) }.map(|()| None)
             }
         }
     }

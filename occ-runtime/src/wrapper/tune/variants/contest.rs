@@ -1,11 +1,12 @@
 //! Tries the untried variants of a size class: checks their outputs, and times them against the best so far.
 
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 
 use super::{
     family::Family,
+    heats::{self, Entry},
     keys::{Keys, visit},
     ledger::Ledger,
     lists::{Variant, rules_out_one},
@@ -13,28 +14,25 @@ use super::{
     standings::{Seen, Shared, Standings},
 };
 use crate::{
-    base::{Error, Result, lock, warn},
-    driver::{self, memory},
-    launch::{Call, debug, directly, release},
+    base::{Error, Result, lock},
+    driver,
+    launch::{Call, directly, release},
     memory::Lender,
     planner::{Origin, Work},
     prepare::Local,
     wrapper::{
         argument::{self, Argument, PlanValues},
+        code::Code,
         tune::{
+            best::{Best, Specializer, specialized},
             plans::{Found, Shaped},
-            race,
+            record::Winner,
             results::Choice,
-            search,
-            trial::{Bench, launch_bare, only_overwrites},
+            trial::Bench,
             tuner::Tuner,
         },
     },
 };
-
-/// The shapes of at most this many variants are searched, and only of those within this factor of the fastest.
-const FINALISTS: usize = 4;
-const NEAR: f64 = 1.4;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -56,9 +54,6 @@ struct Entrant<V> {
     /// The first is the one that it enters with.
     shapes: Vec<Shaped<V>>,
 }
-
-/// An entrant with a call for each of its shapes.
-type Entry<'a, V> = (&'a Entrant<V>, Vec<Call<'a>>);
 
 #[derive(Default)]
 struct Outcome {
@@ -161,11 +156,12 @@ impl<V: PlanValues> Contest<'_, V> {
     ///
     /// # Safety
     /// `arguments` are those of the binding. In every variant and with every plan that its keys allow, the kernel is sound
-    /// to run with them and changes nothing but the mutable buffers.
+    /// to run with them and changes nothing but the mutable buffers. `code` is the binding's.
     #[cold]
     pub(super) unsafe fn run<const N: usize>(
         mut self,
         arguments: [&mut dyn Argument; N],
+        code: impl Code,
         checked: bool,
     ) -> Result<()> {
         let shared = Arc::clone(&self.shared);
@@ -174,7 +170,7 @@ impl<V: PlanValues> Contest<'_, V> {
             return Ok(());
         }
         // SAFETY: the caller vouches for it.
-        let measure = || unsafe { self.lend_and_measure(arguments, checked) };
+        let measure = || unsafe { self.lend_and_measure(arguments, code, checked) };
         let Some(outcome) = directly(self.stream, measure)? else {
             return Ok(());
         };
@@ -193,12 +189,14 @@ impl<V: PlanValues> Contest<'_, V> {
     unsafe fn lend_and_measure<const N: usize>(
         &self,
         mut arguments: [&mut dyn Argument; N],
+        code: impl Code,
         checked: bool,
     ) -> Result<Option<Outcome>> {
         let (stream, first) = (self.stream, &self.entrants[0]);
         for entrant in &self.entrants {
             argument::check_erased(&arguments, &entrant.kernel)?;
         }
+        let code = (code, code.memory_kind(&arguments));
         let erased = arguments.each_ref().map(|it| it.erased_element());
         let lender = Lender::new(stream, first.kernel.binding.name);
         lender.check_context()?;
@@ -219,16 +217,17 @@ impl<V: PlanValues> Contest<'_, V> {
                 args
             }))
         }));
-        let entries = Vec::from_iter(aligned.iter().zip(&args).map(|(&entrant, args)| {
-            let calls = entrant.shapes.iter().zip(args).map(|(shaped, args)| Call {
-                kernel: &entrant.kernel,
-                plan: &shaped.plan,
-                args,
-            });
-            (entrant, Vec::from_iter(calls))
+        let entries = Vec::from_iter(aligned.iter().zip(&args).map(|(entrant, args)| {
+            let shapes = entrant.shapes.iter().zip(args);
+            let calls = shapes.map(|(shaped, args)| Call::new(&entrant.kernel, &shaped.plan, args));
+            Entry {
+                variant: entrant.variant,
+                label: &entrant.label,
+                calls: calls.collect(),
+            }
         }));
 
-        let any = entries[0].1[0];
+        let any = entries[0].calls[0];
         let outputs = match self.tolerance {
             Some(f64::INFINITY) => Vec::new(),
             _ if entries.len() == 1 => Vec::new(),
@@ -236,128 +235,51 @@ impl<V: PlanValues> Contest<'_, V> {
         };
         // SAFETY: the buffers were just lent, and the caller vouches for each call.
         let outcome = unsafe {
-            Bench::with(any, &entries[0].0.work, stream, |bench| {
-                let Some(dropped) = compare(bench, &entries, outputs, checked)? else {
-                    return Ok(None);
-                };
-                let mut timed = Vec::from_iter(entries.iter().filter(|(entrant, _)| {
-                    entrant.role != Role::Reference
-                        && dropped.iter().all(|it| it.0 != entrant.variant)
-                }));
-                // A tie goes to the first.
-                timed.sort_by_key(|(entrant, _)| entrant.role != Role::Incumbent);
-                Ok(time(bench, &timed).map(|ranked| Outcome { ranked, dropped }))
+            let specialize = |call| specialized::<N>(call, code, stream);
+            Bench::with(any, &aligned[0].work, stream, |bench| {
+                let dropped = heats::compare(bench, &entries, outputs, checked)?;
+                Ok(dropped.and_then(|dropped| self.time(bench, entries, dropped, &specialize)))
             })
         };
         // Measuring that failed may still have queued work on the buffers.
         let released = release(any, stream);
         outcome.and_then(|outcome| released.map(|()| outcome))
     }
-}
 
-/// Runs each entry once on the caller's data, and gives those whose `outputs` differ from the first one's. `None` if
-/// the driver fails. An error means that a `checked` call strayed.
-///
-/// # Safety
-/// As for [`Bench::timer`], and `outputs` are among the bench's buffers.
-unsafe fn compare<V>(
-    bench: &Bench,
-    entries: &[Entry<V>],
-    mut outputs: Vec<Output>,
-    checked: bool,
-) -> Result<Option<Vec<(Variant, String)>>> {
-    // Old contents could hide an element that a variant leaves out, and could pass for the largest value.
-    let is_blanked = entries.iter().all(|(_, calls)| only_overwrites(calls[0]));
-    let (stream, mut dropped) = (bench.stream, Vec::new());
-    for (index, (entrant, calls)) in entries.iter().enumerate() {
-        if is_blanked {
-            // SAFETY: no kernel reads them, and the bench puts them back. These bytes are a NaN in every format.
-            let blank = |it: &Output| unsafe { memory::fill(it.address, 0xff, it.bytes, stream) };
-            if outputs.iter().try_for_each(blank).is_err() {
-                return Ok(None);
-            }
-        } else if index > 0 && bench.restore().is_err() {
-            return Ok(None);
-        }
-        // SAFETY: the caller vouches for the call.
-        let has_run = unsafe {
-            debug::rehearse(calls[0], stream, checked)?
-                || outputs.is_empty()
-                || launch_bare(calls[0], stream.cu_stream()).is_ok()
+    /// Times the entries that are still in. `None` if the driver fails.
+    ///
+    /// # Safety
+    /// As for [`Bench::timer`].
+    unsafe fn time<'c>(
+        &self,
+        bench: &Bench,
+        mut entries: Vec<Entry<'c>>,
+        dropped: Vec<(Variant, String)>,
+        specialize: Specializer<'_, 'c>,
+    ) -> Option<Outcome> {
+        let entrant = |entry: &Entry| {
+            let own = self.entrants.iter().find(|it| it.variant == entry.variant);
+            own.expect("each entry is made of an entrant")
         };
-        if !has_run {
-            return Ok(None);
-        }
-        for output in &mut outputs {
-            // SAFETY: it is lent to the stream.
-            let difference = unsafe {
-                match index {
-                    0 => output.expect(stream).map(|()| None),
-                    _ => output.difference(stream),
-                }
+        entries.retain(|entry| {
+            entrant(entry).role != Role::Reference && dropped.iter().all(|it| it.0 != entry.variant)
+        });
+        entries.sort_by_key(|entry| entrant(entry).role != Role::Incumbent);
+        let place = |(entry, best): (&Entry, Best)| {
+            let winner = Winner {
+                shape: entrant(entry).shapes[best.index].shape,
+                keeps_original: best.keeps_original,
             };
-            let Some(difference) = difference else {
-                return Ok(None);
-            };
-            if let Some(how) = difference {
-                let (name, first) = (entrant.kernel.binding.name, &entries[0].0.label);
-                warn(format_args!(
-                    "`{name}` drops its variant {}, whose outputs differ from those of {first}: {how}",
-                    entrant.label
-                ));
-                dropped.push((entrant.variant, how));
-                break;
-            }
-        }
-    }
-    Ok(Some(dropped))
-}
-
-/// Ranks the entries, and finds the best shapes of the leaders. `None` if the driver fails.
-///
-/// # Safety
-/// As for [`Bench::timer`].
-unsafe fn time<V>(bench: &Bench, entries: &[&Entry<V>]) -> Option<Vec<(Variant, Choice)>> {
-    // Of a field of entries, each with one of its shapes. It gives how many are near the fastest.
-    let race = |field: &mut [(&Entry<V>, usize)]| {
-        if field.len() < 2 {
-            return Some(field.len());
-        }
-        let calls = Vec::from_iter(field.iter().map(|((_, calls), shape)| calls[*shape]));
-        // SAFETY: the caller vouches for the calls.
-        let ranks =
-            race::rank(&unsafe { bench.timer(&calls, Instant::now()) }, calls.len()).ok()?;
-        field.copy_from_slice(&Vec::from_iter(
-            ranks.iter().map(|&(index, _)| field[index]),
-        ));
-        let near = ranks[1..]
-            .iter()
-            .take_while(|(_, time)| *time <= NEAR * ranks[0].1);
-        Some(1 + near.count())
-    };
-    let mut field = Vec::from_iter(entries.iter().map(|&entry| (entry, 0)));
-    let near = race(&mut field)?;
-
-    let finalists = &mut field[..near.min(FINALISTS)];
-    for ((_, calls), shape) in finalists
-        .iter_mut()
-        .filter(|((_, calls), _)| calls.len() > 1)
-    {
-        // SAFETY: as above.
-        *shape =
-            search::fastest(&unsafe { bench.timer(calls, Instant::now()) }, calls.len()).ok()?;
-    }
-    if finalists.iter().any(|&(_, shape)| shape != 0) {
-        race(finalists)?;
-    }
-    let place = |&((entrant, _), shape): &(&Entry<V>, usize)| {
-        let choice = Choice {
-            shape: entrant.shapes[shape].shape,
-            origin: Origin::Measured,
+            let origin = Origin::Measured;
+            (entry.variant, Choice { winner, origin })
         };
-        (entrant.variant, choice)
-    };
-    Some(field.iter().map(place).collect())
+        // SAFETY: the caller vouches for it.
+        let ranked = unsafe { heats::rank(bench, &entries, specialize) }?;
+        Some(Outcome {
+            ranked: ranked.into_iter().map(place).collect(),
+            dropped,
+        })
+    }
 }
 
 impl Outcome {

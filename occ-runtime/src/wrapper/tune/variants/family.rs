@@ -31,10 +31,12 @@ pub struct Family<'a> {
 impl Family<'_> {
     /// The `entry`, `keys` and `size` of the file format.
     pub(super) fn describe(&self) -> [String; 3] {
-        let tolerance = self.tolerance.map(|it| format!(" tolerance={it:e}"));
+        let mut keys = vec![format!("{:016x}", self.keys)];
+        keys.extend(self.tolerance.map(|it| format!("tolerance={it:e}")));
+        keys.extend(Some(self.binding.specialize.to_owned()).filter(|it| !it.is_empty()));
         [
             self.binding.entry_name(self.name),
-            format!("{:016x}{}", self.keys, tolerance.unwrap_or_default()),
+            keys.join(" "),
             describe_size(self.size.class),
         ]
     }

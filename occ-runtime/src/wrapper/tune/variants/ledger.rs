@@ -14,7 +14,7 @@ use crate::{
     loading::{Context, Source},
     planner::Origin,
     wrapper::tune::{
-        record::{Place, Record, VariantsSubject, fields_of, shape_of},
+        record::{Place, Record, VariantsSubject, Winner},
         results::Choice,
         store,
     },
@@ -85,28 +85,14 @@ impl Ledger {
     }
 
     pub fn write(self, standings: &Standings) {
-        let place = |variant: Variant| {
+        let place = |variant: Variant, winner, dropped| {
             let (values, code) = self.names[variant.0].clone();
-            Some(Place {
-                values,
-                code: code?,
-                ..Place::default()
-            })
+            Some(Place::new((values, code?), winner, dropped))
         };
-        let ranked = standings.ranked.iter().filter_map(|&(variant, choice)| {
-            let (block, max_blocks) = fields_of(choice.shape);
-            Some(Place {
-                block,
-                max_blocks,
-                ..place(variant)?
-            })
-        });
-        let dropped = standings.dropped.iter().filter_map(|(variant, how)| {
-            Some(Place {
-                dropped: Some(how.clone()),
-                ..place(*variant)?
-            })
-        });
+        let ranked = (standings.ranked.iter())
+            .filter_map(|&(variant, choice)| place(variant, choice.winner, None));
+        let dropped = (standings.dropped.iter())
+            .filter_map(|(variant, how)| place(*variant, Winner::default(), Some(how.clone())));
         let ranking = ranked.chain(dropped).collect();
         store::save(Record::Variants(self.subject, ranking));
     }
@@ -119,7 +105,7 @@ impl Standings {
             self.untried.retain(|&other| other != variant);
             self.unable.retain(|&other| other != variant);
             let choice = Choice {
-                shape: shape_of(place.block, place.max_blocks),
+                winner: place.winner(),
                 origin: Origin::Stored,
             };
             match place.dropped {

@@ -8,6 +8,7 @@ mod chooser;
 mod code;
 mod contest;
 mod family;
+mod heats;
 mod keys;
 mod ledger;
 mod lists;
