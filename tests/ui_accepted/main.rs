@@ -11,6 +11,7 @@ mod lints;
 mod macro_rules;
 mod quoting;
 mod values;
+mod variants;
 
 use std::sync::Arc;
 
