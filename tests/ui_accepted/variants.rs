@@ -93,7 +93,7 @@ fn the_first_variant_that_can_run_gets_its_values() {
     let names = loaded.map(|kernel| kernel.unwrap().name().to_owned());
     assert_eq!(
         names,
-        ["count", "count", "attend_64_full", "scale<float, 2>"]
+        ["count", "count", "attend_64_full", "_Z5scaleIfLi2EEvT_"]
     );
 }
 

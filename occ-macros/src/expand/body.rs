@@ -15,7 +15,6 @@ use crate::{
     constants,
     image::ImageFile,
     keys::{Keys, partial},
-    lists::List,
     lower::{self, Slot},
     memory::Buffer,
     name::{EntryName, Hole},
@@ -267,6 +266,9 @@ fn values_of(binding: &Binding, condition: &Expr) -> TokenStream {
         .params
         .iter()
         .filter(|param| mentions(condition, &param.ident));
+    let variants = (lists(binding).into_iter().map(|list| &list.ident))
+        .filter(|ident| mentions(condition, ident))
+        .map(|ident| (format!("{ident} = {{:?}}"), quote!(#ident)));
     let (texts, values): (Vec<_>, Vec<_>) = read
         .filter_map(
             |param @ Param {
@@ -290,9 +292,7 @@ fn values_of(binding: &Binding, condition: &Expr) -> TokenStream {
                 _ => is_number(ty).then(|| (format!("{name} = {{}}"), quote!(#ident))),
             },
         )
-        .chain(lists(binding).into_iter().filter_map(|List { ident, .. }| {
-            mentions(condition, ident).then(|| (format!("{ident} = {{:?}}"), quote!(#ident)))
-        }))
+        .chain(variants)
         .unzip();
     match texts.join(", ") {
         text if text.is_empty() => quote!(::std::string::String::new),

@@ -103,7 +103,7 @@ impl Shared {
     /// They go by their text, since the compiler may put one binding's constants at several addresses.
     fn of(family: &Family, stream: &CudaStream) -> Result<Arc<Self>> {
         #[derive(Default)]
-        struct Classes(Mutex<HashMap<(u64, Vec<String>), Arc<Shared>>>);
+        struct Classes(Mutex<HashMap<Vec<String>, Arc<Shared>>>);
 
         let context = Context::enter(stream.context())?;
         let (attachments, image) = match family.source {
@@ -111,11 +111,11 @@ impl Shared {
             source => (&context.attachments, source.bytes().map_or(0, hash)),
         };
         let lists = family.lists;
-        let mut words = vec![family.binding.name.to_owned()];
+        let mut words = vec![image.to_string(), family.binding.name.to_owned()];
         words.extend(family.describe());
         words.extend(lists.variants().map(|variant| lists.label(variant)));
         let mut classes = lock(&attachments.get::<Classes>().0);
-        let shared = classes.entry((image, words)).or_insert_with(|| {
+        let shared = classes.entry(words).or_insert_with(|| {
             let shared = Self::default();
             shared.update(|standings| standings.untried.extend(lists.variants()));
             Arc::new(shared)
