@@ -21,6 +21,7 @@ mod shapes;
 mod specialized;
 mod streams;
 mod tuning;
+mod variants;
 
 use std::{env, process::ExitCode, sync::Arc};
 
@@ -78,6 +79,7 @@ fn main() -> ExitCode {
         shapes::TESTS,
         specialized::TESTS,
         streams::TESTS,
+        variants::TESTS,
         tuning::TESTS,
     ];
     let trials = modules.into_iter().flatten().map(|test| {

@@ -40,3 +40,4 @@ mod specialized;
 mod streams;
 mod support;
 mod tuning;
+mod variants;

@@ -65,6 +65,8 @@ pub struct Binding {
     pub limits_grid: bool,
     /// The `#[value]`s that are the same in every call.
     pub constants: &'static [Constant],
+    /// The `specialize` key of a `tune` binding, as the tuning file has it.
+    pub specialize: &'static str,
     /// The `strict` key.
     pub strict: bool,
     /// The `allow` key.
@@ -94,6 +96,7 @@ impl Binding {
         states_block: false,
         limits_grid: false,
         constants: &[],
+        specialize: "",
         strict: false,
         allowed: &[],
         reported: &[],

@@ -10,6 +10,7 @@ use crate::support::process::Scratch;
 /// Stored results name this text by its hash, so it must not change.
 const IMAGE: &str = ".version 8.0\n.target sm_90\n.address_size 64\n.visible .entry count(.param .u32 n) { ret; }\n";
 const FORMAT_1: &str = include_str!("../../data/tuning/format-1.toml");
+const FORMAT_2: &str = include_str!("../../data/tuning/format-2.toml");
 
 #[kernel(image = IMAGE, name = "count", tune)]
 unsafe extern "CUDA" {
@@ -27,6 +28,15 @@ unsafe extern "CUDA" {
 
     #[kernel(over = n, block = 256)]
     safe fn fixed(n: u32);
+
+    #[kernel(over = n, tune_by = (n, 3))]
+    safe fn by_numbers(n: u32);
+
+    #[kernel(over = n, specialize(n))]
+    safe fn specialized(n: u32);
+
+    #[kernel(over = n, tune(width = [1, 2], mode = ["a", "b"]), tolerance = 0.5, items_per_thread = width, smem = mode.len())]
+    safe fn variants(n: u32);
 }
 
 #[test]
@@ -37,15 +47,48 @@ fn format_1_opens_whole_and_unchanged() {
         fs::write(&path, FORMAT_1).unwrap();
         set_tune_file(&path).unwrap();
 
+        assert_format_1_applies();
+        assert_eq!(fs::read_to_string(&path).unwrap(), FORMAT_1);
+
+        // The first entry that needs format 2 raises the number.
+        variants(&tunable(Rig::h200()).stream, 1_000_000).unwrap();
+        let text = fs::read_to_string(&path).unwrap();
+        assert!(text.starts_with(&FORMAT_1.replace("format = 1", "format = 2")));
+        assert_format_1_applies();
+        assert_eq!(fs::read_to_string(&path).unwrap(), text);
+    });
+}
+
+fn assert_format_1_applies() {
+    let rig = tunable(Rig::h200());
+    let on = LaunchOptions::on(&rig.stream);
+    let plans = [line, image, rows, resident, fixed].map(|binding| binding(on, 1_000_000).unwrap());
+    assert_eq!(
+        plans.map(choice),
+        [128, 128, 128, 128, 256].map(|block| (Origin::Stored, block))
+    );
+    assert_eq!(plans.len(), FORMAT_1.matches("[[shape]]").count());
+}
+
+#[test]
+fn format_2_opens_whole_and_unchanged() {
+    alone(&[], || {
+        let scratch = Scratch::new();
+        let path = scratch.path().join("shapes.toml");
+        fs::write(&path, FORMAT_2).unwrap();
+        set_tune_file(&path).unwrap();
+
         let rig = tunable(Rig::h200());
         let on = LaunchOptions::on(&rig.stream);
         let plans =
-            [line, image, rows, resident, fixed].map(|binding| binding(on, 1_000_000).unwrap());
+            [by_numbers, specialized, variants].map(|binding| binding(on, 1_000_000).unwrap());
+        assert_eq!(plans.map(choice), [(Origin::Stored, 128); 3]);
+        assert_eq!(plans[2].grid.x, 1_000_000u32.div_ceil(2 * 128));
+        // No copy was compiled, and nothing was timed.
         assert_eq!(
-            plans.map(choice),
-            [128, 128, 128, 128, 256].map(|block| (Origin::Stored, block))
+            [Call::ModuleLoad, Call::Launch].map(|call| rig.gpu.calls(call)),
+            [1, 3]
         );
-        assert_eq!(plans.len(), FORMAT_1.matches("[[shape]]").count());
-        assert_eq!(fs::read_to_string(&path).unwrap(), FORMAT_1);
+        assert_eq!(fs::read_to_string(&path).unwrap(), FORMAT_2);
     });
 }
