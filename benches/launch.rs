@@ -58,6 +58,9 @@ unsafe extern "CUDA" {
         #[host] extent: usize,
     );
 
+    #[kernel(specialize(n))]
+    safe fn specialized(out: &mut [f32], x: &[f32], a: f32, #[value(x.len())] n: i32);
+
     #[kernel(tune)]
     safe fn tuned(out: &mut [f32], x: &[f32], a: f32, #[value(x.len())] n: i32);
 
@@ -92,12 +95,13 @@ enum Binding {
     Capturing,
     Image,
     Rows,
+    Specialized,
     Tuned,
     Variants,
     Changing,
 }
 
-const MODES: [(&str, Streams, Binding, usize); 16] = [
+const MODES: [(&str, Streams, Binding, usize); 17] = [
     ("default stream", Streams::Default, Binding::Plain, 1),
     ("per-thread stream", Streams::PerThread, Binding::Plain, 1),
     ("own stream, inside hold", Streams::Held, Binding::Plain, 1),
@@ -136,6 +140,12 @@ const MODES: [(&str, Streams, Binding, usize); 16] = [
         "default stream, block per row",
         Streams::Default,
         Binding::Rows,
+        1,
+    ),
+    (
+        "default stream, specialized",
+        Streams::Default,
+        Binding::Specialized,
         1,
     ),
     ("default stream, tuned", Streams::Default, Binding::Tuned, 1),
@@ -238,6 +248,7 @@ impl Rig {
                     )
                 })
             }
+            Binding::Specialized => repeat(count, || specialized(stream, out, black_box(x), 1.0)),
             Binding::Tuned => repeat(count, || tuned(stream, out, black_box(x), 1.0)),
             Binding::Variants => repeat(count, || variants(stream, out, black_box(x), 1.0)),
         }

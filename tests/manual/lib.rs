@@ -13,7 +13,7 @@ macro_rules! pages {
 
 pages! {
     attribute building cli clusters debugging development expansion findings graphs
-    images migrating model parameters performance reader safety shapes tuning tutorial
+    images migrating model parameters performance reader safety shapes specializing tuning tutorial
 }
 
 #[cfg(doctest)]

@@ -10,6 +10,7 @@ mod hygiene;
 mod lints;
 mod macro_rules;
 mod quoting;
+mod specialize;
 mod values;
 mod variants;
 

@@ -1,9 +1,10 @@
 //! What the body of a kernel shows.
 
-use occ_image::body::{Answer, Facts, Usage, shape};
-use occ_image::workload::Workload;
+use occ_image::body::{Answer, Usage, shape};
+use occ_image::reading::Reading;
 use serde::Serialize;
 
+use super::advice::Advice;
 use super::measure::Kernel;
 use crate::table::Align;
 
@@ -29,6 +30,7 @@ pub struct Body {
     variables: Vec<String>,
     /// Why it gets its shape, where that does not depend on the call.
     reason: Option<String>,
+    specialize: Option<Advice>,
 }
 
 #[derive(Serialize)]
@@ -42,10 +44,20 @@ struct Pointer {
 }
 
 impl Body {
-    pub fn new(kernel: &Kernel, facts: Facts, workload: Option<Workload>) -> Self {
+    pub fn new(kernel: &Kernel, reading: &Reading) -> Option<Self> {
+        let (facts, workload) = (reading.facts()?, reading.workload());
+        let declared = facts
+            .declarations
+            .kernels
+            .get(&kernel.symbol)
+            .map(|it| &it.params);
+        let declared = declared.filter(|params| params.len() == facts.params.len());
+        let name = |at: usize| declared?.get(at)?.name.clone();
+        let specialize = (reading.prospects().ok()).and_then(|it| Advice::new(&it, name));
         let axes = facts.axes.iter().zip(['x', 'y', 'z']);
         let usages = facts.params.iter().map(|param| &param.usage).zip(1..);
-        Self {
+        Some(Self {
+            specialize,
             name: kernel.name.clone(),
             symbol: kernel.symbol.clone(),
             axes: axes
@@ -68,7 +80,11 @@ impl Body {
                 .into_iter()
                 .map(|variable| variable.name)
                 .collect(),
-        }
+        })
+    }
+
+    pub fn advice(&self) -> Option<String> {
+        Some(self.specialize.as_ref()?.sentence(&self.name))
     }
 
     /// Its text under each of [`COLUMNS`].

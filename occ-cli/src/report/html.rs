@@ -39,6 +39,9 @@ pub fn page(report: &Report) -> String {
             page += &format!("<tr>{}</tr>\n", cells.concat());
         }
         page += "</table></div>\n";
+        for advice in report.bodies.iter().filter_map(body::Body::advice) {
+            page += &format!("<p class='note'>{}</p>\n", escape(&advice));
+        }
     }
     page + "</html>\n"
 }

@@ -1,5 +1,6 @@
 //! `occ report`: the best block and the occupancy of every kernel in a file.
 
+mod advice;
 mod body;
 mod html;
 mod json;
@@ -11,10 +12,11 @@ mod text;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use occ_image::body::{Facts, Module};
-use occ_image::workload::Workload;
+use occ_image::body::Module;
+use occ_image::reading::Reading;
 use occ_runtime::model::{Occupancy, StepUp};
 
 use self::body::Body;
@@ -199,13 +201,9 @@ fn build(args: &Args, input: &Input) -> Result<Report> {
             rows,
         });
     }
-    let module = Module::parse(&input.bytes);
+    let module = Module::parse(&input.bytes).map(Arc::new);
     let body = |Row { kernel, .. }: &Row| {
-        Some(Body::new(
-            kernel,
-            Facts::read(module.as_ref()?, &kernel.symbol)?,
-            Workload::of(module.as_ref()?, &kernel.symbol),
-        ))
+        Body::new(kernel, &Reading::new(module.clone()?, &kernel.symbol))
     };
     Ok(Report {
         bodies: sections[0].rows.iter().filter_map(body).collect(),

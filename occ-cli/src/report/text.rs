@@ -39,7 +39,11 @@ pub fn render(report: &Report) -> String {
     if !report.bodies.is_empty() {
         let rows = report.bodies.iter().map(|body| body.cells().map(Cell::new));
         let table = table::render(body::COLUMNS, rows);
-        parts.push(format!("{BOLD}{BODIES}{BOLD:#}\n{table}"));
+        let advice = report.bodies.iter().filter_map(body::Body::advice);
+        let notes: String = advice
+            .map(|it| format!("note: {}\n", printable(&it)))
+            .collect();
+        parts.push(format!("{BOLD}{BODIES}{BOLD:#}\n{table}{notes}"));
     }
     parts.join("\n")
 }

@@ -226,3 +226,17 @@ fn ptx_and_fatbins_go_through_a_gpu_of_the_right_architecture() {
         .gpus("h200")
         .fails_with("neither an sm_80 GPU");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn specialize_is_suggested_only_where_the_body_points_to_a_gain() {
+    let line = "report ../gpu/kernels/specialized.ptx --kernel add_rows --kernel weigh --kernel when_ready";
+    let text = occ(line).gpus("t4").text();
+    let notes = Vec::from_iter(text.lines().filter(|line| line.contains("`specialize")));
+    let expected = "note: `specialize(parameter 4)` is likely to pay for `add_rows`: \
+                    a loop's loads wait for its stores, and an argument counts a loop";
+    assert_eq!(notes, [expected]);
+    let report = occ(&format!("{line} --json")).gpus("t4").json();
+    assert_eq!(report["bodies"][0]["specialize"]["parameters"], json!([4]));
+    assert_eq!(report["bodies"][1]["specialize"], json!(null));
+}

@@ -9,6 +9,7 @@ mod loads;
 mod numbers;
 mod prospects;
 mod rounding;
+mod unrolling;
 
 pub use assumptions::{ALIGNMENT, Assumptions, Buffer, Registers};
 pub use prospects::Prospects;
@@ -39,6 +40,7 @@ pub fn copy(
     let mut rewriter = Rewriter::new(reachable, kernel, values, variable_size)?;
     rewriter.share_constants(kernel, values)?;
     edit(&mut rewriter, reachable, kernel, values, assumptions);
+    unrolling::limit(&mut rewriter, kernel, values, assumptions);
     limits::state(&mut rewriter, assumptions);
     let rewritten = rewriter.finish();
     Ok(Specialized {

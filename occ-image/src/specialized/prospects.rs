@@ -2,8 +2,8 @@
 
 use super::assumptions::Buffer;
 use super::loads;
-use crate::ir::{BinaryOp, Kernel, LoopId, Op, Reachable};
-use crate::ptx::Space;
+use crate::ir::{BinaryOp, Kernel, LoopId, Op, Reachable, Special};
+use crate::ptx::{Class, Space};
 use crate::rewrite::{Place, Unsupported};
 use crate::values::{Inputs, Origin, Values};
 
@@ -17,6 +17,8 @@ pub struct Prospects {
     pub divisors: Vec<usize>,
     /// The positions of those that count a loop which each thread runs from the same start.
     pub counts: Vec<usize>,
+    /// The positions of those that the addresses in such a loop are computed from. They show which loads can be wide.
+    pub strides: Vec<usize>,
 }
 
 impl Prospects {
@@ -29,12 +31,20 @@ impl Prospects {
         loads::admit(kernel, values)?;
         let buffers = buffers(kernel, values);
         let read_only = loads::read_only(reachable, kernel, values, &buffers);
+        let tested = |within: LoopId| {
+            let exits = kernel[within].exits.iter();
+            let tests = exits.filter_map(|exit| kernel[exit.0].terminator.selector());
+            tests.fold(Inputs::NONE, |all, test| all | values.inputs(test))
+        };
         let (mut reads, mut stores) = (
             vec![false; kernel.loops.len()],
             vec![false; kernel.loops.len()],
         );
         for (value, access) in kernel.accesses() {
-            if let Some(within) = kernel[kernel[value].block].in_loop {
+            // A thread makes few trips of a loop over the grid.
+            if let Some(within) = kernel[kernel[value].block].in_loop
+                && !tested(within).meets(Inputs::axes(Special::Nctaid))
+            {
                 let place = loads::position(kernel, kernel[value].source);
                 reads[within.index()] |= read_only.binary_search(&place).is_ok();
                 stores[within.index()] |= access.writes && access.space == Some(Space::Global);
@@ -42,26 +52,30 @@ impl Prospects {
         }
 
         let (mut divisors, mut counts) = (Inputs::NONE, Inputs::NONE);
-        let add = |all: &mut Inputs, inputs: Inputs| {
-            if inputs.is_within(Inputs::PARAMS) {
-                *all |= inputs;
-            }
-        };
         for instruction in &kernel.instructions {
-            if let Op::Binary(BinaryOp::Div | BinaryOp::Rem) = instruction.op {
-                add(&mut divisors, values.inputs(instruction.args[1]));
+            if let Op::Binary(BinaryOp::Div | BinaryOp::Rem) = instruction.op
+                && values.inputs(instruction.args[1]).is_within(Inputs::PARAMS)
+            {
+                divisors |= values.inputs(instruction.args[1]);
             }
         }
-        for of in (0..kernel.loops.len() as u32).map(LoopId) {
-            let tests = kernel[of]
-                .exits
-                .iter()
-                .filter_map(|exit| kernel[exit.0].terminator.selector());
-            tests.for_each(|test| add(&mut counts, values.inputs(test)));
+        let mut strides = Inputs::NONE;
+        for (value, address) in values.addresses() {
+            let Some(within) = kernel[kernel[*value].block].in_loop else {
+                continue;
+            };
+            let tested = tested(within);
+            if tested != Inputs::NONE && tested.is_within(Inputs::PARAMS) {
+                counts |= tested;
+                strides |= values.inputs_of(address.offset) & Inputs::PARAMS;
+            }
         }
         let integers = |inputs: Inputs| {
             let is_integer = |param: &usize| {
-                !kernel.params[*param].is_array && buffers.iter().all(|it| it.place.param != *param)
+                let declared = kernel.params[*param];
+                !declared.is_array
+                    && declared.element.is_some_and(|ty| ty.class != Class::Float)
+                    && buffers.iter().all(|it| it.place.param != *param)
             };
             // Later ones are not told apart.
             let params = (0..kernel.params.len().min(63)).filter(is_integer);
@@ -76,6 +90,7 @@ impl Prospects {
                 .any(|both| both == (true, true)),
             divisors: integers(divisors),
             counts: integers(counts),
+            strides: integers(strides),
         })
     }
 }

@@ -6,7 +6,7 @@ use occ_image::body::{self, Answer};
 use occ_image::reading::Reading;
 use occ_image::specialized::{Assumptions, Buffer, Place};
 
-use crate::machine::{End, Module, Object, TABLE, Thread, buffer, run};
+use crate::machine::{End, Module, Object, Run, TABLE, Thread, buffer, run};
 
 const MAX_STEPS: usize = 2000;
 
@@ -37,6 +37,12 @@ fn assumptions(reading: &Reading, thread: &Thread) -> Assumptions {
     }
 }
 
+/// What a thread wrote, apart from the table of pointers: a copy's variables lie at other addresses.
+fn data(run: &Run<'_>) -> Vec<((usize, i64), Option<u64>)> {
+    let bytes = run.output.iter().filter(|(place, _)| place.0 != TABLE);
+    bytes.map(|(&place, &byte)| (place, byte)).collect()
+}
+
 /// Gives how many threads it compared, and how many read-only loads they made.
 pub fn compare(text: &str, entry: &str, threads: &[Thread]) -> (usize, usize) {
     let module = body::Module::parse(text.as_bytes()).expect("it is PTX");
@@ -63,8 +69,8 @@ pub fn compare(text: &str, entry: &str, threads: &[Thread]) -> (usize, usize) {
             2 * MAX_STEPS,
         );
         assert_eq!(
-            (found.end, &found.output),
-            (End::Exited, &expected.output),
+            (found.end, data(&found)),
+            (End::Exited, data(&expected)),
             "{thread:?}\n{}",
             copy.ptx
         );

@@ -65,6 +65,7 @@ impl Owner<'_> {
     /// The caller does, as for a [`RawBuffer`]. Any stream may use such a buffer, and `tune` does not write to it.
     pub const UNTRACKED: Self = Self(Tracking::Caller);
 
+    #[cfg(feature = "tune")]
     #[inline]
     pub(crate) fn is_untracked(self) -> bool {
         matches!(self.0, Tracking::Caller)

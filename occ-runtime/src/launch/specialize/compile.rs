@@ -23,31 +23,19 @@ pub(super) unsafe fn compile(
     driver::enter(stream.context()).map_err(|error| error.to_string())?;
     let original = function.compiled.resources;
     let threads = fit.block.count() as u32;
-    let x = std::env::var("OCC_X").unwrap_or_default();
-    let first = match () {
-        _ if x.contains('f') => Registers::Any,
-        _ if x.contains('h') && !fit.knows_grid() => Registers::Any,
-        _ if x.contains('p') && fit.resident() == fit.blocks_per_sm => Registers::ForBlocks(
-            (fit.resident() + 1)
-                .min(2048 / threads.next_multiple_of(32))
-                .min(32),
-        ),
-        _ => Registers::ForBlocks(fit.resident()),
-    };
-    for registers in [first, Registers::AtMost(original.registers)] {
-        let mut assumptions = fit.assumptions(kernel.binding, registers);
-        if x.contains('u') {
-            assumptions
-                .buffers
-                .iter_mut()
-                .for_each(|it| it.is_aligned = false);
-        }
+    // With the first, the compiler spends what registers are spare on more loads in flight. It is only a hint.
+    let limits = [
+        Registers::ForBlocks(fit.resident()),
+        Registers::AtMost(original.registers),
+    ];
+    for registers in limits {
+        let assumptions = fit.assumptions(kernel.binding, registers);
         // SAFETY: the caller vouches for the function, whose context is now current.
         let draft = unsafe { Draft::load(function, assumptions) }?;
         let resources = draft.resources()?;
         if resources.max_threads >= threads
             && resources.static_smem <= original.static_smem
-            && (x.contains('l') || draft.active_blocks(threads)? >= fit.resident())
+            && draft.active_blocks(threads)? >= fit.resident()
         {
             return draft.keep(kernel.binding.has_smem, kernel.planner.cluster.is_some());
         }

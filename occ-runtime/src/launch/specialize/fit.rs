@@ -10,7 +10,7 @@ pub(super) struct Fit {
     integers: Box<[(usize, u64)]>,
     pub block: Dim3,
     /// How many blocks a multiprocessor holds of the original.
-    pub blocks_per_sm: u32,
+    blocks_per_sm: u32,
     /// With it, how many blocks a multiprocessor is given at once.
     grid: Option<(Dim3, u32)>,
     null: u64,
@@ -58,10 +58,6 @@ impl Fit {
     pub fn resident(&self) -> u32 {
         self.grid
             .map_or(self.blocks_per_sm, |(_, resident)| resident)
-    }
-
-    pub fn knows_grid(&self) -> bool {
-        self.grid.is_some()
     }
 
     pub fn assumptions(&self, binding: &Binding, registers: Registers) -> Assumptions {
