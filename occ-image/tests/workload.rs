@@ -1,12 +1,45 @@
 //! What the estimate of a kernel's workload finds in kernels whose source is known.
 
 use occ_image::body::{ItemKind, Module};
-use occ_image::workload::{Access, AccessKind, Deal, Workload};
+use occ_image::workload::{Access, AccessKind, Class, Deal, Section, Sizes, Workload};
 
 const COMMON: &[u8] = include_bytes!("../../examples/kernels/shapes_common.ptx");
+const AWKWARD: &[u8] = include_bytes!("../../examples/kernels/shapes_awkward.ptx");
 
 fn workload(name: &str) -> Workload {
-    Workload::of(&Module::parse(COMMON).unwrap(), name).unwrap()
+    let of = |ptx| Workload::of(&Module::parse(ptx).unwrap(), name);
+    of(COMMON).or_else(|| of(AWKWARD)).unwrap()
+}
+
+/// The class of a call with the arguments `n`, `m` and `k`, which follow four pointers.
+fn class(workload: &Workload, numbers: [i64; 3]) -> Class {
+    let unknowns = &workload.unknowns;
+    unknowns.class(|at| Some(numbers[unknowns.arguments()[at] as usize - 4]))
+}
+
+/// Those of a call that leaves no loop open.
+fn sizes(workload: &Workload, numbers: [i64; 3]) -> Sizes {
+    let (sizes, short) = workload.unknowns.sizes(class(workload, numbers), None);
+    assert_eq!(short, None);
+    sizes
+}
+
+/// The strides of the first such access, where no argument is known.
+fn guessed_strides(name: &str, kind: AccessKind) -> [f64; 3] {
+    let sizes = workload(name).guessed_sizes();
+    first(name, kind).strides.map(|it| sizes.of(it))
+}
+
+/// All that a thread makes, apart from the trips that the shape decides.
+fn loads(workload: &Workload, sizes: &Sizes) -> f64 {
+    let of_section = |section: &Section| {
+        let loads = section
+            .accesses
+            .iter()
+            .filter(|it| it.kind == AccessKind::Load);
+        loads.map(|it| f64::from(it.count)).sum::<f64>() * sizes.of(section.trips)
+    };
+    workload.sections.iter().map(of_section).sum()
 }
 
 fn first(name: &str, kind: AccessKind) -> Access {
@@ -34,14 +67,16 @@ fn strides_show_the_contiguous_axis() {
         ("jacobi_2d_x_is_row", 1),
         ("upwind_z_is_inner", 2),
     ] {
-        for access in workload(name).accesses() {
-            let is_near = access.strides.map(|stride| (1..128).contains(&stride));
+        let workload = workload(name);
+        for access in workload.accesses() {
+            let strides = access.strides.map(|it| workload.guessed_sizes().of(it));
+            let is_near = strides.map(|stride| (1.0..128.0).contains(&stride));
             assert_eq!(is_near, [0, 1, 2].map(|other| other == axis), "{name}");
-            assert_eq!(access.strides[axis], 4);
+            assert_eq!(strides[axis], 4.0);
         }
     }
-    assert_eq!(first("rgb_to_grey", AccessKind::Load).strides[0], 12);
-    assert!(first("histogram_global", AccessKind::Atomic).strides[0] >= 128);
+    assert_eq!(guessed_strides("rgb_to_grey", AccessKind::Load)[0], 12.0);
+    assert!(guessed_strides("histogram_global", AccessKind::Atomic)[0] >= 128.0);
 }
 
 #[test]
@@ -81,8 +116,8 @@ fn loops_are_told_apart_by_their_step() {
         kinds("histogram_shared"),
         [(false, Deal::Table(256)), items, once]
     );
-    assert_eq!(kinds("softmax"), [(false, Deal::Row), once]);
-    assert_eq!(kinds("gemm"), [once]);
+    assert!(matches!(kinds("softmax")[..], [(false, Deal::Row(_)), rest] if rest == once));
+    assert_eq!(kinds("jacobi_2d"), [once]);
     assert!(
         workload("histogram_shared").has_work_per_block() && !workload("gelu").has_work_per_block()
     );
@@ -91,10 +126,88 @@ fn loops_are_told_apart_by_their_step() {
 #[test]
 fn constant_trips_are_counted_and_others_guessed_both_ways() {
     assert_eq!(first("attention_scores", AccessKind::Load).count, 64.0);
-    assert_eq!(workload("attention_scores").with_short_loops, None);
-    let loads = |workload: &Workload| workload.accesses().next().unwrap().count;
+    let both = |workload: &Workload| workload.unknowns.sizes(Class::default(), None);
+    assert_eq!(both(&workload("attention_scores")).1, None);
     let gemm = workload("gemm");
-    assert!(loads(&gemm) > 8.0 * loads(gemm.with_short_loops.as_ref().unwrap()));
+    let (long, short) = both(&gemm);
+    assert!(loads(&gemm, &long) > 8.0 * loads(&gemm, &short.unwrap()));
+}
+
+#[test]
+fn arguments_give_the_trips_of_loops_however_they_are_unrolled() {
+    for (name, numbers, expected) in [
+        ("gemm", [9, 9, 512], 1024.0),
+        ("gemm", [9, 9, 3], 6.0),
+        ("convolve", [99, 99, 8], 128.0),
+        ("thread_layer_norm", [9, 48, 1], 192.0),
+        // The lanes of a warp share a row.
+        ("gemv_warp", [4096, 9, 1], 256.0),
+    ] {
+        let workload = workload(name);
+        assert_eq!(
+            loads(&workload, &sizes(&workload, numbers)),
+            expected,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn arguments_give_strides_and_the_length_of_a_row() {
+    let view = workload("scale_view");
+    let strides = |numbers| {
+        view.accesses()
+            .next()
+            .unwrap()
+            .strides
+            .map(|it| sizes(&view, numbers).of(it))
+    };
+    assert_eq!(strides([64, 32, 1]), [4.0, 256.0, 0.0]);
+    assert_eq!(strides([64, 32, 32]), [128.0, 4.0, 0.0]);
+
+    let scan = workload("running_max");
+    let tree = scan.sections.iter().find(|it| it.is_tree).unwrap();
+    assert!(
+        matches!(tree.deal, Deal::Row(len) if sizes(&scan, [20_480, 8, 1]).of(len) == 20_480.0)
+    );
+}
+
+#[test]
+fn only_arguments_that_decide_a_stride_or_a_loop_count() {
+    assert_eq!(workload("gelu").unknowns.arguments(), []);
+    assert_eq!(workload("fir_filter").unknowns.arguments(), [6]);
+    assert_eq!(workload("jacobi_2d").unknowns.arguments(), [4]);
+}
+
+#[test]
+fn any_numbers_make_few_classes() {
+    let filter = workload("fir_filter");
+    let taps = (-9..5000).chain([i64::MIN, i64::MAX, 1 << 40]);
+    let mut classes = Vec::from_iter(taps.map(|taps| class(&filter, [0, 0, taps])));
+    classes.dedup();
+    assert!((10..50).contains(&classes.len()), "{}", classes.len());
+    for class in classes {
+        assert!(loads(&filter, &filter.unknowns.sizes(class, None).0).is_finite());
+    }
+}
+
+#[test]
+fn a_later_pass_over_a_row_is_told_from_the_first() {
+    let again = |name| {
+        workload(name)
+            .accesses()
+            .filter(|it| it.is_again)
+            .map(|it| it.count)
+            .sum::<f32>()
+    };
+    assert_eq!(
+        [
+            again("softmax"),
+            again("softmax_backward"),
+            again("embedding")
+        ],
+        [2.0, 2.0, 0.0]
+    );
 }
 
 #[test]

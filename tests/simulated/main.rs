@@ -35,6 +35,7 @@ mod queries;
 mod residency;
 mod shared_memory;
 mod signatures;
+mod sized;
 mod sources;
 mod streams;
 mod support;

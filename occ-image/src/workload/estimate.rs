@@ -1,25 +1,22 @@
 //! The workload of a whole kernel.
 
-use super::guess::{Guesses, UNKNOWN};
-use super::section::{Actors, Deal, Section, Traffic, TrafficKind};
+use super::guess::Guesses;
+use super::section::{Deal, Section, Traffic, TrafficKind};
 use super::tally;
+use super::unknowns::{Amount, Class, Sizes, Unknowns};
 use crate::ir::Kernel;
 use crate::ptx::Module;
 use crate::values::{Given, Values};
 
-/// The trips of a short loop, which is often unrolled fourfold.
-const SHORT_TRIPS: f32 = 2.0;
-
 /// What one thread of a kernel does.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Workload {
     /// Its code, by how the launch shape repeats it.
     pub sections: Vec<Section>,
     /// Whether a loop runs longer in some blocks than in others.
     pub is_uneven: bool,
-    /// Where arguments or data bound its loops, the sections take them to be long. This is the
-    /// same kernel if they are short.
-    pub with_short_loops: Option<Box<Workload>>,
+    /// The strides and loop counts that its code leaves open.
+    pub unknowns: Unknowns,
 }
 
 impl Workload {
@@ -32,51 +29,23 @@ impl Workload {
     /// `None` if the kernel shows no access to global memory that is atomic or differs between threads.
     pub fn estimate(kernel: &Kernel, values: &Values) -> Option<Self> {
         let guesses = Guesses::new(kernel, values);
-        let with_trips = |most_trips| {
-            let whole = tally::tally(&guesses, most_trips);
-            let mut sections = whole.inner;
-            whole.own.merge_into(&mut sections, 1.0);
-            let workload = Self {
-                sections,
-                is_uneven: whole.is_uneven,
-                with_short_loops: None,
-            };
-            (workload, whole.is_guessed)
+        let (whole, unknowns) = tally::tally(&guesses);
+        let mut sections = whole.inner;
+        whole.own.merge_into(&mut sections);
+        let workload = Self {
+            sections,
+            is_uneven: whole.is_uneven,
+            unknowns,
         };
-        let (mut workload, is_guessed) = with_trips(f32::MAX);
-        workload.with_short_loops = is_guessed.then(|| Box::new(with_trips(SHORT_TRIPS).0));
-        let is_parallel = |it: &Traffic| it.strides != [0; 3] || it.kind == TrafficKind::Atomic;
+        let is_parallel =
+            |it: &Traffic| it.strides != [Amount::fixed(0.0); 3] || it.kind == TrafficKind::Atomic;
         let is_understood = workload.accesses().any(is_parallel);
         is_understood.then_some(workload)
     }
 
-    /// Stands in for an unknown kernel: it copies row-major `f32` items, dealt out this way.
-    pub fn copying(deal: Deal) -> Self {
-        let row = 4 * UNKNOWN as u32;
-        let access = |kind| Traffic {
-            kind,
-            bytes: 4,
-            strides: [4, row, row * UNKNOWN as u32],
-            follows_block: true,
-            follows_data: false,
-            actors: Actors::ALL,
-            advances: false,
-            count: 1.0,
-            buffer: None,
-        };
-        let accesses = [TrafficKind::Load, TrafficKind::Store].map(access).into();
-        let section = Section {
-            deal,
-            instructions: 24.0,
-            waits: 1.0,
-            accesses,
-            ..Section::default()
-        };
-        Self {
-            sections: vec![section],
-            is_uneven: false,
-            with_short_loops: None,
-        }
+    /// What stands in for its unknowns where nothing is known of the call.
+    pub fn guessed_sizes(&self) -> Sizes {
+        self.unknowns.sizes(Class::default(), None).0
     }
 
     /// Whether it has a loop that steps by the grid's size.

@@ -1,7 +1,8 @@
 //! What an expression comes to in a typical launch, and how it changes from thread to thread.
 
+use super::formula::COARSE;
 use super::section::Actors;
-use crate::ir::{Kernel, Op, Special, Value};
+use crate::ir::{Kernel, LoopId, Op, Special, Value};
 use crate::values::{Expr, Inputs, Node, Operator, Values};
 
 /// Stands for an argument, or a number from memory. As a row's length, it puts neighbouring rows in
@@ -10,8 +11,6 @@ pub(super) const UNKNOWN: i64 = 128;
 /// Stand for `%ntid` and `%nctaid`.
 pub(super) const BLOCK_SIZE: i64 = 128;
 pub(super) const GRID_SIZE: i64 = 1021;
-/// A quotient by this or more is the same for most neighbouring threads.
-const COARSE: i64 = 8;
 
 /// The thread's place in its warp, and no more of its index.
 pub(super) const LANE: Inputs = Inputs::special(Special::LaneId);
@@ -112,6 +111,19 @@ impl<'a> Guesses<'a> {
                 Guess::constant(number.unwrap_or(0))
             }
         }
+    }
+
+    /// Whether an expression may differ from one trip of a loop to the next.
+    pub fn moves_with(&self, expr: Expr, of: LoopId) -> bool {
+        let (exprs, blocks) = (self.values.exprs(), &self.kernel[of]);
+        !exprs.is_known_before(expr, blocks.header)
+            && exprs.mentions(expr, |leaf| match *leaf {
+                Node::Iteration(it) => it == of,
+                Node::Opaque(value) => {
+                    (blocks.header.0..blocks.end.0).contains(&self.kernel[value].block.0)
+                }
+                _ => false,
+            })
     }
 
     /// The threads for which a predicate is false, and those for which it is true.
@@ -222,7 +234,7 @@ impl Guess {
         }
     }
 
-    fn steepness(self) -> f32 {
+    pub fn steepness(self) -> f32 {
         self.slopes.iter().map(|slope| slope.abs()).sum()
     }
 

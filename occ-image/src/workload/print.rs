@@ -3,11 +3,23 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::estimate::Workload;
-use super::section::{Section, Traffic};
+use super::section::{Deal, Section, Traffic};
+use super::unknowns::Amount;
 
 fn flags(f: &mut Formatter<'_>, flags: &[(bool, &str)]) -> fmt::Result {
     let mut set = flags.iter().filter(|(is_set, _)| *is_set);
     set.try_for_each(|(_, name)| write!(f, ", {name}"))
+}
+
+impl Display for Amount {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let factor = (self.factor != 1.0 || self.is_fixed()).then(|| self.factor.to_string());
+        let unknowns = self.unknowns.iter().filter(|&&at| at != 0);
+        let factors = factor
+            .into_iter()
+            .chain(unknowns.map(|at| format!("u{at}")));
+        f.write_str(&Vec::from_iter(factors).join(" * "))
+    }
 }
 
 impl Display for Traffic {
@@ -15,17 +27,21 @@ impl Display for Traffic {
         let Self {
             kind,
             bytes,
-            strides,
+            strides: [x, y, z],
             count,
             ..
         } = self;
-        write!(f, "{count} x {kind:?} of {bytes}, strides {strides:?}")?;
+        write!(f, "{count} x {kind:?} of {bytes}, strides [{x}, {y}, {z}]")?;
+        if self.fresh != Amount::fixed(1.0) {
+            write!(f, ", {} places {} apart", self.fresh, self.step)?;
+        }
         flags(
             f,
             &[
                 (self.follows_block, "follows block"),
                 (self.follows_data, "follows data"),
                 (self.advances, "advances"),
+                (self.is_again, "again"),
                 (self.actors.one_lane, "one lane"),
                 (self.actors.one_warp, "one warp"),
             ],
@@ -35,8 +51,17 @@ impl Display for Traffic {
 
 impl Display for Section {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}", self.deal)?;
-        flags(f, &[(self.grid_stride, "grid stride")])?;
+        match self.deal {
+            Deal::Row(len) => write!(f, "Row({len})")?,
+            deal => write!(f, "{deal:?}")?,
+        }
+        flags(
+            f,
+            &[(self.grid_stride, "grid stride"), (self.is_tree, "tree")],
+        )?;
+        if !self.trips.is_fixed() {
+            write!(f, ", {} trips", self.trips)?;
+        }
         let counts = [
             (self.instructions, "instructions"),
             (self.waits, "waits"),
@@ -60,9 +85,13 @@ impl Display for Workload {
         if self.is_uneven {
             writeln!(f, "uneven")?;
         }
-        match &self.with_short_loops {
-            Some(short) => write!(f, "-- with short loops\n{short}"),
-            None => Ok(()),
+        for (unknown, at) in self.unknowns.all.iter().zip(1..) {
+            write!(f, "u{at}: {:?}, guessed {}", unknown.measure, unknown.guess)?;
+            match &unknown.formula {
+                Some(formula) => writeln!(f, ", is {formula}")?,
+                None => writeln!(f)?,
+            }
         }
+        Ok(())
     }
 }

@@ -1,19 +1,24 @@
 //! Parts of a kernel that repeat alike, and what each does.
 
-use crate::values::Origin;
+use super::unknowns::Amount;
+use crate::values::{Expr, Origin};
 
 /// Further patterns of one section are left out, so that a huge kernel costs no more to plan.
 const MAX_ACCESSES: usize = 12;
-const MAX_SECTIONS: usize = 8;
+const MAX_SECTIONS: usize = 16;
 
 /// The code that a launch shape makes a thread repeat equally often. Counts are for one such
-/// repetition, and include the trips of loops that the shape does not affect.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// repetition, and include the trips of loops that are the same in every launch.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Section {
     /// Whether it is in a loop that steps by the grid's size.
     pub grid_stride: bool,
     /// How a block's threads share it.
     pub deal: Deal,
+    /// Whether it is in a loop that makes a trip for each doubling of the block's size.
+    pub is_tree: bool,
+    /// The trips of the loops around it that arguments or data decide.
+    pub trips: Amount,
     /// Issue slots of a warp scheduler.
     pub instructions: f32,
     /// How often a thread waits for global memory, counting loads that overlap as one.
@@ -29,15 +34,15 @@ pub struct Section {
 }
 
 /// How the threads of a block share a section.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Deal {
     /// Each runs it.
     #[default]
     Each,
     /// They take turns at this many elements, as when they clear a table.
     Table(u32),
-    /// They take turns at a number of elements that an argument gives.
-    Row,
+    /// They take turns at a number of elements that arguments or data give.
+    Row(Amount),
 }
 
 /// Accesses to one buffer that move alike from thread to thread.
@@ -48,7 +53,7 @@ pub struct Traffic {
     /// The size of one.
     pub bytes: u32,
     /// Bytes between neighbouring threads on each axis.
-    pub strides: [u32; 3],
+    pub strides: [Amount; 3],
     /// Whether different blocks reach different addresses.
     pub follows_block: bool,
     /// Whether the address comes from memory, as a histogram's bin does.
@@ -57,9 +62,17 @@ pub struct Traffic {
     pub actors: Actors,
     /// Whether a loop moves them on to new data.
     pub advances: bool,
-    /// How many a thread makes.
+    /// Whether an earlier loop went over the same data.
+    pub is_again: bool,
+    /// How many a thread makes on one of its section's trips.
     pub count: f32,
+    /// The places that a thread reaches on all of those trips, and the bytes from one to the next.
+    pub fresh: Amount,
+    /// See `fresh`.
+    pub step: Amount,
     pub(super) buffer: Option<Origin>,
+    /// That of the first.
+    pub(super) address: Option<Expr>,
 }
 
 /// What an access does.
@@ -104,45 +117,104 @@ impl Actors {
     }
 }
 
-impl Section {
-    pub(super) fn record(&mut self, access: Traffic) {
-        let pattern = |access: &Traffic| Traffic {
-            count: 0.0,
-            ..*access
-        };
-        let has_room = self.accesses.len() < MAX_ACCESSES;
-        let mut known = self.accesses.iter_mut();
-        match known.find(|known| pattern(known) == pattern(&access)) {
-            Some(known) => known.count += access.count,
-            None if has_room => self.accesses.push(access),
-            None => {}
+impl Traffic {
+    /// One for each thread, whose address follows the thread's index in the grid.
+    pub fn new(kind: TrafficKind, bytes: u32, strides: [Amount; 3]) -> Self {
+        Self {
+            kind,
+            bytes,
+            strides,
+            follows_block: true,
+            follows_data: false,
+            actors: Actors::ALL,
+            advances: false,
+            is_again: false,
+            count: 1.0,
+            fresh: Amount::fixed(1.0),
+            step: Amount::fixed(0.0),
+            buffer: None,
+            address: None,
         }
     }
 
-    /// Adds it, `times` over, to the one of `sections` that repeats alike.
-    pub(super) fn merge_into(self, sections: &mut Vec<Self>, times: f32) {
-        let (grid_stride, deal) = (self.grid_stride, self.deal);
-        let alike = |other: &Self| (other.grid_stride, other.deal) == (grid_stride, deal);
-        if !sections.iter().any(alike) && sections.len() < MAX_SECTIONS {
-            sections.push(Self {
-                grid_stride,
-                deal,
-                ..Self::default()
-            });
+    /// Whether the two differ in no more than their number.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        *self
+            == Self {
+                count: self.count,
+                address: self.address,
+                ..*other
+            }
+    }
+
+    pub(super) fn is_pass_over_same(&self, other: &Self) -> bool {
+        let data = |it: &Self| (it.buffer, it.strides, it.step, it.follows_block);
+        self.buffer.is_some() && data(self) == data(other)
+    }
+}
+
+impl Default for Section {
+    fn default() -> Self {
+        Self {
+            grid_stride: false,
+            deal: Deal::Each,
+            is_tree: false,
+            trips: Amount::fixed(1.0),
+            instructions: 0.0,
+            waits: 0.0,
+            exchanges: 0.0,
+            collisions: 0.0,
+            barriers: 0.0,
+            accesses: Vec::new(),
         }
-        let Some(sum) = sections.iter_mut().find(|other| alike(other)) else {
+    }
+}
+
+impl Section {
+    pub(super) fn is_full(&self) -> bool {
+        self.accesses.len() >= MAX_ACCESSES
+    }
+
+    fn counts(&mut self) -> [&mut f32; 5] {
+        [
+            &mut self.instructions,
+            &mut self.waits,
+            &mut self.exchanges,
+            &mut self.collisions,
+            &mut self.barriers,
+        ]
+    }
+
+    pub(super) fn repeat(&mut self, times: Amount) {
+        self.trips = self.trips.times(Amount {
+            factor: 1.0,
+            ..times
+        });
+        self.counts()
+            .into_iter()
+            .for_each(|count| *count *= times.factor);
+        (self.accesses.iter_mut()).for_each(|access| access.count *= times.factor);
+    }
+
+    /// Adds it to the one of `sections` that repeats alike.
+    pub(super) fn merge_into(mut self, sections: &mut Vec<Self>) {
+        let pace = |it: &Self| (it.grid_stride, it.deal, it.is_tree, it.trips);
+        let Some(sum) = sections.iter_mut().find(|it| pace(it) == pace(&self)) else {
+            if sections.len() < MAX_SECTIONS {
+                sections.push(self);
+            }
             return;
         };
-        sum.instructions += self.instructions * times;
-        sum.waits += self.waits * times;
-        sum.exchanges += self.exchanges * times;
-        sum.collisions += self.collisions * times;
-        sum.barriers += self.barriers * times;
+        for (sum, count) in sum.counts().into_iter().zip(self.counts()) {
+            *sum += *count;
+        }
         for access in self.accesses {
-            sum.record(Traffic {
-                count: access.count * times,
-                ..access
-            });
+            let is_full = sum.is_full();
+            match sum.accesses.iter_mut().find(|it| it.is_like(&access)) {
+                Some(known) => known.count += access.count,
+                None if is_full => {}
+                None => sum.accesses.push(access),
+            }
         }
     }
 }

@@ -1,21 +1,28 @@
 //! Adds up what the instructions of a kernel cost, loop by loop.
 
+use std::mem::take;
+
+use super::derive::{Along, Deriver};
 use super::guess::{Guesses, LANE};
 use super::loops::Totals;
 use super::section::{Actors, Traffic, TrafficKind};
+use super::unknowns::{Amount, Measure, Unknowns};
 use crate::ir::{
     Access, AccessKind, AtomicOp, BinaryOp, BlockId, FloatFormat, FloatOp, Instruction, Op,
     Special, Terminator, Value, WarpOp,
 };
 use crate::ptx::{Class, Space};
-use crate::values::{Address, Base, Inputs, Origin};
+use crate::values::{Address, Base, Expr, Inputs, Origin};
 
 struct Tallier<'a> {
     guesses: &'a Guesses<'a>,
     /// The innermost loop, or else the whole kernel.
     current: Totals,
-    /// The threads that get to each block.
-    actors: Vec<Actors>,
+    /// For each of its own accesses, how they were told from others.
+    patterns: Vec<Pattern>,
+    unknowns: Unknowns,
+    /// The threads that get to each block, if any are taken to.
+    actors: Vec<Option<Actors>>,
     /// How many loads, one after the other, each value has waited for.
     chains: Vec<u32>,
     /// The longest chain so far, and the part of it that a further load cannot overlap.
@@ -23,13 +30,23 @@ struct Tallier<'a> {
     settled: u32,
 }
 
-/// What the whole kernel does, if a guessed loop makes at most `most_trips`.
-pub(super) fn tally(guesses: &Guesses<'_>, most_trips: f32) -> Totals {
+/// Accesses that move alike, before their strides are worked out.
+struct Pattern {
+    /// With guessed strides.
+    guessed: Traffic,
+    /// The least and the most that is added to the first one's address, in those that differ from it only by a constant.
+    offsets: (i64, i64),
+}
+
+/// What the whole kernel does, and what that leaves open.
+pub(super) fn tally(guesses: &Guesses<'_>) -> (Totals, Unknowns) {
     let kernel = guesses.kernel;
     let mut tally = Tallier {
         guesses,
         current: Totals::default(),
-        actors: vec![Actors::ALL; kernel.blocks.len()],
+        patterns: Vec::new(),
+        unknowns: Unknowns::default(),
+        actors: vec![None; kernel.blocks.len()],
         chains: vec![0; kernel.instructions.len()],
         longest: 0,
         settled: 0,
@@ -37,19 +54,21 @@ pub(super) fn tally(guesses: &Guesses<'_>, most_trips: f32) -> Totals {
     let mut outer = Vec::new();
     for block in kernel.block_ids() {
         if let Some(entered) = kernel.loop_at(block) {
-            outer.push((entered, std::mem::take(&mut tally.current)));
+            let around = (take(&mut tally.current), take(&mut tally.patterns));
+            outer.push((entered, around));
             tally.settled = tally.longest;
         }
         tally.block(block);
         while let Some((left, around)) = outer.pop_if(|(it, _)| kernel[*it].end.0 == block.0 + 1) {
-            let body = std::mem::replace(&mut tally.current, around);
-            if guesses.values.arrival(kernel[left].header).is_some() {
-                body.close(guesses, left, &mut tally.current, most_trips);
+            let body = take(&mut tally.current);
+            (tally.current, tally.patterns) = around;
+            if tally.actors[kernel[left].header.index()].is_some() {
+                body.close(guesses, left, &mut tally.current, &mut tally.unknowns);
             }
             tally.settled = tally.longest;
         }
     }
-    tally.current
+    (tally.current, tally.unknowns)
 }
 
 impl Tallier<'_> {
@@ -60,11 +79,15 @@ impl Tallier<'_> {
         };
         let before = arrival
             .after
-            .map_or(Actors::ALL, |it| self.actors[it.index()]);
+            .map_or(Some(Actors::ALL), |it| self.actors[it.index()]);
+        let is_left_over = |it| Deriver::new(self.guesses).is_left_over(it);
+        let Some(before) = before.filter(|_| !arrival.condition.is_some_and(is_left_over)) else {
+            return;
+        };
         let passing = arrival
             .condition
             .map_or(Actors::ALL, |it| self.guesses.actors(it)[1]);
-        self.actors[block.index()] = before.and(passing);
+        self.actors[block.index()] = Some(before.and(passing));
 
         let range = &kernel[block].range;
         let instructions = &kernel.instructions[range.start as usize..range.end as usize];
@@ -112,7 +135,8 @@ impl Tallier<'_> {
         let guard = instruction
             .guard
             .map(|it| self.guesses.actors(values.of(it))[1]);
-        let mut actors = self.actors[instruction.block.index()].and(guard.unwrap_or(Actors::ALL));
+        let arrive = self.actors[instruction.block.index()].unwrap_or_default();
+        let mut actors = arrive.and(guard.unwrap_or_default());
         // The compiler makes one of a warp's integer atomics, if they are on one address.
         let (kind, is_combined) = match access.kind {
             AccessKind::Load => (TrafficKind::Load, false),
@@ -141,23 +165,18 @@ impl Tallier<'_> {
             _ => {}
         }
         actors.one_lane |= is_combined && !guess.inputs.meets(Inputs::axes(Special::Tid) | LANE);
-        let header = kernel[instruction.block]
-            .in_loop
-            .map(|it| kernel[it].header);
-        self.current.own.record(Traffic {
-            kind,
-            bytes: access.bytes.unwrap_or(4).max(1),
-            strides: guess.slopes.map(|slope| slope.abs().ceil() as u32),
+        let strides = guess.slopes.map(|slope| Amount::fixed(slope.abs().ceil()));
+        let guessed = Traffic {
             follows_block: guess
                 .inputs
                 .meets(Inputs::axes(Special::Ctaid) | Inputs::MEMORY),
             follows_data: guess.inputs.meets(Inputs::MEMORY),
             actors,
-            advances: header.is_some_and(|it| !values.exprs().is_known_before(address.whole, it)),
-            count: 1.0,
             buffer: (address.origins.first().copied())
                 .filter(|it| matches!(it, Origin::Param { .. })),
-        });
+            ..Traffic::new(kind, access.bytes.unwrap_or(4).max(1), strides)
+        };
+        self.record(guessed, address.whole);
         let chain = &mut self.chains[value.index()];
         match kind {
             TrafficKind::Load => {
@@ -168,6 +187,39 @@ impl Tallier<'_> {
             // A later load may be of the same address.
             TrafficKind::Store => self.settled = self.settled.max(*chain),
             TrafficKind::Atomic => {}
+        }
+    }
+
+    fn record(&mut self, guessed: Traffic, address: Expr) {
+        let (own, exprs) = (&mut self.current.own, self.guesses.values.exprs());
+        let mut known = own.accesses.iter_mut().zip(&mut self.patterns);
+        if let Some((known, pattern)) = known.find(|(_, it)| it.guessed.is_like(&guessed)) {
+            known.count += 1.0;
+            let (first, new) = (
+                exprs.terms(known.address.unwrap_or(address)),
+                exprs.terms(address),
+            );
+            let (offset, (least, most)) = (new.0.wrapping_sub(first.0), &mut pattern.offsets);
+            if first.1 == new.1 && !(*least..=*most).contains(&offset) {
+                (*least, *most) = (offset.min(*least), offset.max(*most));
+                known.step = Amount::fixed(most.abs_diff(*least) as f32 / known.fresh.factor);
+                known.fresh.factor += 1.0;
+            }
+        } else if !own.is_full() {
+            let strides = [0, 1, 2].map(|axis| {
+                let slope = Deriver::new(self.guesses).slope(address, Along::Axis(axis));
+                self.unknowns
+                    .add(Measure::Stride, slope, guessed.strides[axis].factor)
+            });
+            own.accesses.push(Traffic {
+                strides,
+                address: Some(address),
+                ..guessed
+            });
+            self.patterns.push(Pattern {
+                guessed,
+                offsets: (0, 0),
+            });
         }
     }
 }

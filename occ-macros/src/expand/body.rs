@@ -36,6 +36,7 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
     let early = early.iter().map(|it| step(binding, it));
 
     let mut settings = TokenStream::new();
+    settings.extend(super::integers::statements(binding, &checked.slots));
     if binding.takes_extent() {
         settings.extend(quote!(#request.over(#extent)?;));
     }

@@ -7,6 +7,7 @@ mod body;
 mod checked;
 mod docs;
 mod findings;
+mod integers;
 mod signature;
 mod variable;
 

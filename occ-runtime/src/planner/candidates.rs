@@ -44,7 +44,7 @@ impl Planner {
 
     /// Distinct plans of `work` other than `usual`, the most promising first, because measuring stops when its time is up.
     pub(crate) fn candidates(&self, work: &Work, usual: &Plan) -> Vec<(Candidate, Plan)> {
-        let class = SizeClass::of(work, self.device.sm_count);
+        let class = SizeClass::of(work, self);
         let model = self.model(&class);
         let mut shapes: Vec<Ranked> = Vec::new();
         for block in self

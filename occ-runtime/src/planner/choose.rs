@@ -49,18 +49,23 @@ impl Planner {
         }
     }
 
-    /// The preferred block for work that is not empty, the cap on its grid, and why if the model did not choose.
+    /// The preferred block for work that is not empty, the cap on its grid, and why unless the grid tells that.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn choose(&self, work: &Work) -> Option<(&BlockSize, Dim3, u64, Option<Reason>)> {
         if self.uses_model(work) {
-            let key = SizeClass::of(work, self.device.sm_count).key;
+            let class = SizeClass::of(work, self);
             if let Some(choice) = self
                 .choices
-                .get(key)
+                .get([class.key, class.arguments.0])
                 .or_else(|| self.rank_and_keep(&{ *work }))
             {
                 let size = &self.sizes[choice.size];
-                return Some((size, choice.block, self.cap(choice.cap, size, work), None));
+                return Some((
+                    size,
+                    choice.block,
+                    self.cap(choice.cap, size, work),
+                    choice.reason,
+                ));
             }
         }
         let ((size, block), reason) = match self.blocks {
@@ -73,9 +78,9 @@ impl Planner {
 
     #[cold]
     fn rank_and_keep(&self, work: &Work) -> Option<Choice> {
-        let class = SizeClass::of(work, self.device.sm_count);
+        let class = SizeClass::of(work, self);
         self.rank(&class)
-            .inspect(|&choice| self.choices.insert(class.key, choice))
+            .inspect(|&choice| self.choices.insert([class.key, class.arguments.0], choice))
     }
 
     #[cold]
@@ -158,7 +163,7 @@ impl Planner {
             } else {
                 work
             },
-            sms,
+            self,
         );
         let model = self.model(&class);
         let mut best: Option<(f64, Plan)> = None;

@@ -17,6 +17,7 @@ pub(super) const INSTRUCTION_LATENCY: f64 = 1.8;
 pub(super) const EXCHANGE_LATENCY: f64 = 9.0;
 pub(super) const BARRIER_LATENCY: f64 = 26.0;
 pub(super) const BARRIER_PER_WARP: f64 = 1.6;
+pub(super) const L1_LATENCY: f64 = 35.0;
 pub(super) const L2_LATENCY: f64 = 250.0;
 pub(super) const DRAM_LATENCY: f64 = 480.0;
 pub(super) const EXTRA_LINE_LATENCY: f64 = 1.75;
@@ -55,7 +56,9 @@ pub(super) const LONE_WARP: f64 = 0.05;
 /// Among shapes this close, the higher occupancy wins.
 pub(super) const OCCUPANCY_PREFERENCE: f64 = 0.01;
 
-/// Stands for a row whose length no key gives.
-pub(super) const ROW_LENGTH: u64 = 1024;
+pub(super) const L1_BYTES: f64 = 229376.0;
+pub(super) const L1_KEPT: f64 = 0.5;
+pub(super) const L1_LOST: f64 = 1.0;
+pub(super) const L2_KEPT: f64 = 0.25;
 /// Stands for the lines that atomics fall on if data chooses their addresses.
 pub(super) const DATA_LINES: f64 = 64.0;

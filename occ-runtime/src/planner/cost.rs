@@ -1,11 +1,11 @@
 //! The cost model: about how many cycles a launch takes. `docs/shapes.md` explains it.
 
-use occ_image::workload::{Access, AccessKind, Deal, Section, Workload};
+use occ_image::workload::{Access, AccessKind, Deal, Section, Sizes, Workload};
 
 use super::{
     constants::*,
     device::Device,
-    runs::{LINE, Runs, SECTOR},
+    runs::{LINE, Pattern, SECTOR},
     size::BlockSize,
     size_class::SizeClass,
     work::Unit,
@@ -16,6 +16,7 @@ use crate::base::Dim3;
 pub(super) struct Estimate<'a> {
     device: &'a Device,
     workload: &'a Workload,
+    pub sizes: Sizes,
     class: &'a SizeClass,
     /// The threads that the work needs on each axis; its blocks on `x` if a block has an item.
     needed: [f64; 3],
@@ -34,6 +35,18 @@ struct Load {
     l1: f64,
     l2: f64,
     atomics: f64,
+    /// For lines that its next trip needs again, and for those that its next pass does.
+    next_trip: Reuse,
+    next_pass: Reuse,
+}
+
+/// Data that a block comes back to.
+#[derive(Clone, Copy, Default)]
+struct Reuse {
+    /// What the L1 cache must hold until then.
+    bytes: f64,
+    /// What fetching it again costs.
+    l2: f64,
 }
 
 /// A block, before its grid is chosen.
@@ -67,7 +80,12 @@ fn clipped(sides: [f64; 3], most: [f64; 3]) -> [f64; 3] {
 }
 
 impl<'a> Estimate<'a> {
-    pub fn new(device: &'a Device, workload: &'a Workload, class: &'a SizeClass) -> Self {
+    pub fn new(
+        device: &'a Device,
+        workload: &'a Workload,
+        sizes: Sizes,
+        class: &'a SizeClass,
+    ) -> Self {
         let mut needed = class
             .work
             .extent
@@ -79,6 +97,7 @@ impl<'a> Estimate<'a> {
         let mut model = Self {
             device,
             workload,
+            sizes,
             class,
             needed,
             bytes: 0.0,
@@ -88,10 +107,9 @@ impl<'a> Estimate<'a> {
         for section in &workload.sections {
             for access in &section.accesses {
                 let bytes = model.bytes_of(section, access);
-                model.bytes += bytes;
-                if section.deal != Deal::Each && access.kind == AccessKind::Load && !access.advances
-                {
-                    model.reread += bytes * (f64::from(access.count) - 1.0).max(0.0);
+                match (access.is_again, access.kind) {
+                    (false, _) => model.bytes += bytes,
+                    (true, _) => model.reread += bytes * model.passes(section, access),
                 }
             }
         }
@@ -108,29 +126,39 @@ impl<'a> Estimate<'a> {
         match section.deal {
             Deal::Each => None,
             Deal::Table(len) => Some(len.max(1).into()),
-            Deal::Row => Some(self.class.work.mapping.row_length.unwrap_or(ROW_LENGTH) as f64),
+            Deal::Row(len) => Some(self.sizes.of(len)),
         }
     }
 
-    /// How many of a thread's accesses are to new data. The others are to its neighbours', as in a stencil.
-    fn fresh(&self, access: &Access) -> f64 {
-        let count = f64::from(access.count);
-        if access.advances {
-            count
-        } else {
-            count.min(self.class.items.into())
+    fn pattern(&self, access: &Access) -> Pattern {
+        let pattern = Pattern::of(access, &self.sizes);
+        // A thread with several items reaches each, though its code may not show how.
+        let items = f64::from(access.count).min(self.class.items.into());
+        match items > pattern.places {
+            true => Pattern {
+                places: items,
+                step: pattern.element * 1024.0,
+                ..pattern
+            },
+            false => pattern,
         }
+    }
+
+    /// How often a thread makes an access at each of its places.
+    fn passes(&self, section: &Section, access: &Access) -> f64 {
+        f64::from(access.count) * self.sizes.of(section.trips) / self.pattern(access).places
     }
 
     /// The distinct bytes of an access in the whole launch. What all blocks share is too little to count.
     fn bytes_of(&self, section: &Section, access: &Access) -> f64 {
         let is_line = self.needed[0] == volume(self.needed);
+        let pattern = self.pattern(access);
         let elements = if !access.follows_block {
             0.0
         } else if self.has_block_per_item() {
             self.needed[0] * self.dealt(section).unwrap_or(1.0)
         } else {
-            let moves = |axis: usize| is_line || access.strides[axis] > 0;
+            let moves = |axis: usize| is_line || pattern.strides[axis] > 0.0;
             let threads =
                 volume([0, 1, 2].map(|axis| if moves(axis) { self.needed[axis] } else { 1.0 }));
             if access.actors.one_lane {
@@ -139,17 +167,17 @@ impl<'a> Estimate<'a> {
                 threads
             }
         };
-        // A gap between elements is fetched with them, unless a loop fills it.
-        let step = access
-            .strides
-            .into_iter()
-            .filter(|&stride| stride > 0 && !access.advances)
-            .min();
-        elements
-            * self.fresh(access)
-            * f64::from(step.unwrap_or(0))
-                .min(SECTOR)
-                .max(access.bytes.into())
+        // A gap between elements is fetched with them, unless other blocks fill it.
+        let gaps = pattern.strides.into_iter().chain([pattern.step]);
+        let gap = gaps
+            .filter(|&gap| gap > 0.0 && !self.has_block_per_item())
+            .reduce(f64::min);
+        let places = if pattern.slides_along().is_some() {
+            1.0
+        } else {
+            pattern.places
+        };
+        elements * places * gap.unwrap_or(0.0).min(SECTOR).max(pattern.element)
     }
 
     pub fn block(&'a self, size: &'a BlockSize, block: Dim3) -> BlockCost<'a> {
@@ -221,62 +249,87 @@ impl BlockCost<'_> {
                 self.warps * self.fill
             };
 
-        let mut latency = f64::from(section.instructions) * INSTRUCTION_LATENCY
-            + f64::from(section.waits) * (L2_LATENCY + model.misses * (DRAM_LATENCY - L2_LATENCY))
-            + f64::from(section.exchanges) * EXCHANGE_LATENCY
-            + f64::from(section.barriers) * (BARRIER_LATENCY + BARRIER_PER_WARP * threads / 32.0);
+        let levels = if section.is_tree {
+            threads.log2().ceil()
+        } else {
+            1.0
+        };
+        let trips = model.sizes.of(section.trips) * levels;
         let mut load = if repeats { self.each_trip } else { self.once };
-        load.slots += warps * f64::from(section.instructions);
-        load.l1 += warps * f64::from(section.exchanges) * L1_EXCHANGE;
-        load.l1 += warps * 32.0 * f64::from(section.collisions) * SHARED_COLLISION;
+        load.slots += warps * trips * f64::from(section.instructions);
+        load.l1 += warps * trips * f64::from(section.exchanges) * L1_EXCHANGE;
+        load.l1 += warps * trips * 32.0 * f64::from(section.collisions) * SHARED_COLLISION;
 
+        let (mut latency, mut misses, mut live) = (0.0, 0.0, 0.0_f64);
         for access in &section.accesses {
+            let pattern = model.pattern(access);
             let lanes = if access.actors.one_lane {
                 [1.0; 3]
             } else {
                 warp_sides
             };
-            let requests =
-                f64::from(access.count) * if access.actors.one_warp { turns } else { warps };
-            let lines = Runs::of(access, lanes, LINE).units();
+            let count = f64::from(access.count) * trips;
+            let requests = count * if access.actors.one_warp { turns } else { warps };
+            let lines = pattern.at_once(lanes, LINE).units();
             load.l1 += requests * L1_REQUEST;
             if access.kind == AccessKind::Load {
                 let extra_lines = (lines - 1.0).max(0.0);
                 load.l1 += requests * extra_lines * L1_EXTRA_LINE;
-                latency += f64::from(access.count) * extra_lines * EXTRA_LINE_LATENCY;
+                latency += count * extra_lines * EXTRA_LINE_LATENCY;
                 // The L1 cache fetches a sector once for the whole block, and for the trips of a loop that walks through it.
-                let runs = Runs::of(access, sides, SECTOR);
-                let (sectors, lines) = match runs.count * runs.bytes {
-                    bytes if access.advances && runs.are_single() => (bytes / SECTOR, bytes / LINE),
-                    _ => (runs.units(), Runs::of(access, sides, LINE).units()),
-                };
-                load.l2 += turns
-                    * self.fill
-                    * model.fresh(access)
-                    * (sectors * L2_LOAD.0 + lines * L2_LOAD.1);
+                let [sectors, lines] =
+                    [SECTOR, LINE].map(|unit| pattern.in_all(sides, unit).units());
+                let fetch = turns * self.fill * (sectors * L2_LOAD.0 + lines * L2_LOAD.1);
+                if access.is_again {
+                    load.next_pass.bytes = load.next_pass.bytes.max(turns * lines * LINE);
+                    load.next_pass.l2 += fetch * model.passes(section, access);
+                } else {
+                    load.l2 += fetch;
+                }
+                let is_walk = access.advances && pattern.step < LINE && access.follows_block;
+                if is_walk {
+                    let [sectors, lines] =
+                        [SECTOR, LINE].map(|unit| pattern.at_once(sides, unit).units());
+                    let refetch =
+                        turns * self.fill * trips * (sectors * L2_LOAD.0 + lines * L2_LOAD.1);
+                    live += if access.is_again { 0.0 } else { lines * LINE };
+                    load.next_trip.l2 += (refetch - fetch).max(0.0);
+                }
+                misses += count
+                    * if access.advances {
+                        (pattern.step / SECTOR).min(1.0)
+                    } else {
+                        1.0
+                    };
             } else {
                 // Each warp's stores go to the L2 cache by themselves, and its atomics on one address one by one.
                 let is_atomic = access.kind == AccessKind::Atomic;
-                let collides = |axis: usize| is_atomic && access.strides[axis] == 0;
+                let collides = |axis: usize| is_atomic && pattern.strides[axis] == 0.0;
                 let requests = requests
                     * volume([0, 1, 2].map(|axis| if collides(axis) { lanes[axis] } else { 1.0 }));
                 load.l2 += requests
-                    * (Runs::of(access, lanes, SECTOR).units() * L2_STORE.0 + lines * L2_STORE.1);
+                    * (pattern.at_once(lanes, SECTOR).units() * L2_STORE.0 + lines * L2_STORE.1);
                 if is_atomic {
                     load.atomics += requests * lines * ATOMIC
                         / self.lines_in_use(section, access).max(1.0).sqrt();
                 }
             }
             if model.needed[0] < volume(model.needed) {
-                let runs = Runs::of(access, sides, LINE);
-                let walked = if access.advances && runs.are_single() {
-                    model.fresh(access)
-                } else {
-                    1.0
-                };
-                self.runs += model.bytes_of(section, access) / (runs.bytes * walked).max(SECTOR);
+                self.runs +=
+                    model.bytes_of(section, access) / pattern.in_all(sides, LINE).bytes.max(SECTOR);
             }
         }
+        load.next_trip.bytes = load.next_trip.bytes.max(live);
+        // An unrolled loop makes the trips that it leaves over one by one.
+        let waits = f64::from(section.waits) * trips.max(1.0);
+        let far = waits.min(misses);
+        latency += far * (L2_LATENCY + model.misses * (DRAM_LATENCY - L2_LATENCY))
+            + (waits - far) * L1_LATENCY
+            + trips
+                * (f64::from(section.instructions) * INSTRUCTION_LATENCY
+                    + f64::from(section.exchanges) * EXCHANGE_LATENCY
+                    + f64::from(section.barriers)
+                        * (BARRIER_LATENCY + BARRIER_PER_WARP * threads / 32.0));
         load.latency += latency * turns.ceil();
         *(if repeats {
             &mut self.each_trip
@@ -292,7 +345,7 @@ impl BlockCost<'_> {
             return DATA_LINES;
         }
         if !access.follows_block {
-            return model.dealt(section).unwrap_or(32.0) * f64::from(access.strides[0]) / LINE;
+            return model.dealt(section).unwrap_or(32.0) * model.sizes.of(access.strides[0]) / LINE;
         }
         // Blocks start in the order of `x`, then `y`, then `z`.
         let (mut lines, mut resident) = (
@@ -306,7 +359,7 @@ impl BlockCost<'_> {
             } else {
                 (model.needed[axis] / self.sides[axis]).ceil()
             };
-            if is_line || access.strides[axis] > 0 {
+            if is_line || model.sizes.of(access.strides[axis]) > 0.0 {
                 lines *= (resident.ceil() / blocks).min(1.0);
             }
             resident /= blocks;
@@ -328,16 +381,25 @@ impl BlockCost<'_> {
         let trips = (most_trips + (per_sm - 1.0) * mean_trips) / per_sm;
         let total = |part: fn(&Load) -> f64| part(&once) + trips * part(&each);
 
+        let refetched = |part: fn(&Load) -> Reuse| {
+            let held = resident * part(&once).bytes.max(part(&each).bytes);
+            ((held / L1_BYTES - L1_KEPT) / L1_LOST).clamp(0.0, 1.0)
+                * (part(&once).l2 + trips * part(&each).l2)
+        };
+
         let lifetime = once.latency + most_trips * each.latency;
         let in_flight = self.model.bytes / self.covering * blocks.min(resident * sms);
-        let evicted = (in_flight / device.l2_bytes - 0.25).clamp(0.0, 1.0);
+        let evicted = (in_flight / device.l2_bytes - L2_KEPT).clamp(0.0, 1.0);
         let traffic = self.model.bytes + self.runs * RUN_BYTES;
         let from_dram = traffic * misses + self.model.reread * evicted * REREAD;
         let limits = [
             lifetime * (1.0 + (waves - 1.0) * (1.0 + STRAGGLING * warps.log2().max(0.0))),
             per_sm * total(|load| load.slots) / (per_sm * self.warps).min(SCHEDULERS),
             per_sm * total(|load| load.l1),
-            per_sm * total(|load| load.l2),
+            per_sm
+                * (total(|load| load.l2)
+                    + refetched(|load| load.next_trip)
+                    + refetched(|load| load.next_pass)),
             from_dram / device.dram_bytes_per_cycle
                 + traffic * (1.0 - misses) / (L2_BYTES_PER_CYCLE * sms),
             blocks * total(|load| load.atomics),

@@ -5,6 +5,8 @@
 //! size class; otherwise a few rules choose.
 
 mod allowed;
+mod arguments;
+mod assumed;
 #[cfg(feature = "tune")]
 mod candidates;
 mod choices;
@@ -32,6 +34,8 @@ mod table;
 mod tests;
 mod work;
 
+pub(crate) use arguments::Arguments;
+pub use arguments::NO_INTEGER;
 #[cfg(feature = "tune")]
 pub(crate) use candidates::Candidate;
 pub(crate) use device::Device;

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::LazyLock};
 
-use occ_image::workload::{Deal, Workload};
+use occ_image::workload::Workload;
 
 use super::{
     choices::Choice,
@@ -57,24 +57,22 @@ impl Model<'_> {
 
 impl Planner {
     pub(super) fn model<'a>(&'a self, class: &'a SizeClass) -> Model<'a> {
-        let (workload, estimate) = (self.workload(&class.work), |workload| {
-            Estimate::new(&self.device, workload, class)
-        });
+        let workload = self.workload(&class.work);
+        let (long, short) = workload
+            .unknowns
+            .sizes(class.arguments, class.work.mapping.row_length);
+        let estimate = |sizes| Estimate::new(&self.device, workload, sizes, class);
         Model {
-            long: estimate(workload),
-            short: workload.with_short_loops.as_deref().map(estimate),
+            long: estimate(long),
+            short: short.map(estimate),
         }
     }
 
     /// What the model takes the kernel for: with no body, one that reads and writes each item once.
     fn workload(&self, work: &Work) -> &Workload {
-        static ITEMS: LazyLock<Workload> = LazyLock::new(|| Workload::copying(Deal::Each));
-        static ROWS: LazyLock<Workload> = LazyLock::new(|| Workload::copying(Deal::Row));
-        match &self.kernel.workload {
-            Some(workload) => workload,
-            None if work.mapping.per == Unit::Block => &ROWS,
-            None => &ITEMS,
-        }
+        static ITEMS: LazyLock<Workload> = LazyLock::new(super::assumed::copying);
+        let _ = work;
+        self.kernel.workload.as_deref().unwrap_or(&ITEMS)
     }
 
     /// The most blocks of a grid that loops and is not tuned. A kernel may have memory for each resident thread, or wait
@@ -191,6 +189,11 @@ impl Planner {
     pub(super) fn rank(&self, class: &SizeClass) -> Option<Choice> {
         let work = &class.work;
         let (model, caps) = (self.model(class), self.trusted_caps(work));
+        let reason = self
+            .kernel
+            .workload
+            .as_ref()
+            .and_then(|it| Reason::of_body(it, &model.long.sizes));
         // A block that is not too wide comes first, and then the fastest.
         let mut best: Option<((bool, f64), Choice)> = None;
         for (index, size) in self
@@ -211,6 +214,7 @@ impl Planner {
                                 block,
                                 size: index,
                                 cap: ranked.cap,
+                                reason,
                             },
                         ));
                     }
@@ -233,7 +237,8 @@ impl Planner {
                 1
             })
         };
-        self.body_reason.unwrap_or_else(|| match work.mapping.per {
+        match work.mapping.per {
+            _ if self.kernel.workload.is_none() => Reason::Occupancy,
             Unit::Block if grid.count() > size.resident.into() => Reason::ManyRows,
             Unit::Block => Reason::FewRows,
             _ if grid.count() >= size.resident.into()
@@ -242,7 +247,7 @@ impl Planner {
                 Reason::Streaming
             }
             _ => Reason::Spread,
-        })
+        }
     }
 }
 

@@ -2,12 +2,10 @@
 
 use std::fmt;
 
-use occ_image::workload::{AccessKind, Workload};
+use occ_image::workload::{AccessKind, Sizes, Workload};
 
+use super::runs::SECTOR;
 use crate::base::AXIS_NAMES;
-
-/// Neighbouring threads whose addresses are this close share the sectors of a cache line.
-const SECTOR: u32 = 32;
 
 /// What weighed most in choosing a shape.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,28 +29,42 @@ pub(crate) enum Reason {
 }
 
 impl Reason {
+    /// Those that [`Self::of_body`] gives, in the order of their numbers.
+    pub(super) const OF_BODY: [Self; 7] = [
+        Self::ContiguousX,
+        Self::ContiguousY,
+        Self::ContiguousZ,
+        Self::MixedAxes,
+        Self::Atomics,
+        Self::FixedWork,
+        Self::Uneven,
+    ];
+
     /// What the body says, whatever the extent.
-    pub fn of_body(workload: &Workload) -> Option<Self> {
+    pub fn of_body(workload: &Workload, sizes: &Sizes) -> Option<Self> {
         let once = workload
             .sections
             .iter()
             .filter(|section| !section.grid_stride);
         let mut accesses = once.flat_map(|section| &section.accesses);
-        let reads = |axis: usize| workload.accesses().any(|access| access.strides[axis] > 0);
-        let is_contiguous = |&axis: &usize| {
-            reads(axis)
-                && workload
-                    .accesses()
-                    .all(|access| access.strides[axis] <= SECTOR)
+        let strides = |axis: usize| {
+            workload
+                .accesses()
+                .map(move |access| sizes.of(access.strides[axis]))
         };
+        let reads = |axis: usize| strides(axis).any(|stride| stride > 0.0);
+        let is_contiguous =
+            |&axis: &usize| reads(axis) && strides(axis).all(|stride| stride <= SECTOR);
         if accesses.any(|access| {
             access.kind == AccessKind::Atomic && (access.follows_data || !access.follows_block)
         }) {
             Some(Self::Atomics)
         } else if reads(1) || reads(2) {
-            Some((0..3).find(is_contiguous).map_or(Self::MixedAxes, |axis| {
-                [Self::ContiguousX, Self::ContiguousY, Self::ContiguousZ][axis]
-            }))
+            Some(
+                (0..3)
+                    .find(is_contiguous)
+                    .map_or(Self::MixedAxes, |axis| Self::OF_BODY[axis]),
+            )
         } else if workload.has_work_per_block() {
             Some(Self::FixedWork)
         } else {
@@ -63,7 +75,7 @@ impl Reason {
 
 /// What [`Plan::reason`](crate::Plan::reason) says of a kernel with this workload, where that does not depend on the call.
 pub fn reason_of(workload: &Workload) -> Option<String> {
-    Reason::of_body(workload).map(|reason| reason.to_string())
+    Reason::of_body(workload, &workload.guessed_sizes()).map(|reason| reason.to_string())
 }
 
 impl fmt::Display for Reason {

@@ -1,15 +1,23 @@
 //! How much memory a box of threads touches with one access.
 
-use occ_image::workload::Access;
+use occ_image::workload::{Access, Sizes};
 
 /// The unit in which memory moves between caches, and the unit in which they look it up.
 pub(super) const SECTOR: f64 = 32.0;
 pub(super) const LINE: f64 = 128.0;
 /// The share of runs that do not start on a boundary.
 const UNALIGNED: f64 = 0.25;
-/// Rows may be shorter than they are guessed to be, so they count as less far apart than planes, which start here.
-const ROWS_APART: f64 = 0.85;
-const PLANE: u32 = 4096;
+
+/// The addresses of an access in one call, in bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Pattern {
+    pub element: f64,
+    /// Between neighbouring threads on each axis.
+    pub strides: [f64; 3],
+    /// How many a thread reaches, and how far apart.
+    pub places: f64,
+    pub step: f64,
+}
 
 /// Separate runs of neighbouring addresses.
 #[derive(Clone, Copy)]
@@ -20,37 +28,71 @@ pub(super) struct Runs {
     unit: f64,
 }
 
-impl Runs {
-    /// The runs of `threads` on each axis. A gap of less than `unit` bytes does not end a run.
-    pub fn of(access: &Access, threads: [f64; 3], unit: f64) -> Self {
-        let mut axes = [0, 1, 2].map(|axis| (access.strides[axis], threads[axis]));
-        axes.sort_unstable_by_key(|&(stride, _)| stride);
-        let has_planes = axes[2].0 >= PLANE;
-        let element = f64::from(access.bytes);
-        let mut runs = Self {
-            count: 1.0,
-            bytes: element,
-            element,
-            unit,
-        };
-        for (stride, threads) in axes {
-            if f64::from(stride) <= runs.bytes.max(unit) {
-                runs.bytes += f64::from(stride) * (threads - 1.0);
-            } else {
-                let apart = if has_planes && stride < PLANE {
-                    ROWS_APART
-                } else {
-                    1.0
-                };
-                runs.count *= 1.0 + (threads - 1.0) * apart;
-            }
+impl Pattern {
+    pub fn of(access: &Access, sizes: &Sizes) -> Self {
+        Self {
+            element: access.bytes.into(),
+            strides: access.strides.map(|stride| sizes.of(stride)),
+            places: sizes.of(access.fresh).max(1.0),
+            step: sizes.of(access.step),
         }
-        runs
     }
 
-    /// Whether no two threads are neighbours in memory.
-    pub fn are_single(self) -> bool {
-        self.bytes == self.element
+    /// The axis along which a thread goes on to its neighbours' places, as a filter's window does.
+    pub fn slides_along(&self) -> Option<usize> {
+        (self.strides.iter()).position(|&stride| stride > 0.0 && stride == self.step)
+    }
+
+    /// The runs of `threads` on each axis at one place. A gap of less than `unit` bytes does not end a run.
+    pub fn at_once(&self, threads: [f64; 3], unit: f64) -> Runs {
+        let mut axes = [0, 1, 2].map(|axis| (self.strides[axis], threads[axis]));
+        axes.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let first = Runs {
+            count: 1.0,
+            bytes: self.element,
+            element: self.element,
+            unit,
+        };
+        axes.into_iter().fold(first, Runs::repeated)
+    }
+
+    /// The same at all their places.
+    pub fn in_all(&self, mut threads: [f64; 3], unit: f64) -> Runs {
+        if let Some(axis) = self.slides_along() {
+            threads[axis] += self.places - 1.0;
+            return self.at_once(threads, unit);
+        }
+        // A walk lengthens the runs of the axes that are denser than it, and the others repeat those.
+        let is_denser = |axis: usize| self.strides[axis] < self.step;
+        let mut runs = self.at_once(
+            [0, 1, 2].map(|axis| if is_denser(axis) { threads[axis] } else { 1.0 }),
+            unit,
+        );
+        if self.step > 0.0 && self.step < runs.bytes {
+            // Each group of threads has a row of its own.
+            runs.bytes *= self.places;
+        } else {
+            runs = runs.repeated((self.step, self.places));
+        }
+        let mut axes = [0, 1, 2].map(|axis| {
+            (
+                self.strides[axis],
+                if is_denser(axis) { 1.0 } else { threads[axis] },
+            )
+        });
+        axes.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        axes.into_iter().fold(runs, Runs::repeated)
+    }
+}
+
+impl Runs {
+    fn repeated(mut self, (stride, times): (f64, f64)) -> Self {
+        if stride <= self.bytes.max(self.unit) {
+            self.bytes += stride * (times - 1.0);
+        } else {
+            self.count *= times;
+        }
+        self
     }
 
     /// How many units they touch.

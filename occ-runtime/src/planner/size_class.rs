@@ -1,12 +1,14 @@
 //! Calls that are so alike that they share one ranking of shapes.
 
+use occ_image::workload::Class;
+
 use super::{
+    arguments::Arguments,
     counts::{div_each, product},
+    table::Planner,
     work::{IndexType, Mapping, Unit, Work},
 };
 
-/// The bits that a key has.
-pub(super) const KEY_BITS: u32 = 44;
 /// More than this on an axis changes no ranking.
 const MAX_UNITS: u64 = 1 << 32;
 /// A `max_grid` of 2 to this power, or more, limits no good grid.
@@ -16,6 +18,8 @@ const NO_GRID_LIMIT: u32 = 15;
 pub(super) struct SizeClass {
     /// Never 0.
     pub key: u64,
+    /// What the arguments add to the key.
+    pub arguments: Class,
     /// Its extent counts threads, warps or blocks, which have one item each.
     pub work: Work,
     /// The items that each of those really has.
@@ -34,9 +38,10 @@ fn round_up(value: u64, bits: u32) -> (u64, u64) {
 }
 
 impl SizeClass {
-    /// The class of work that is not empty, on a device of `sms` multiprocessors.
+    /// The class of work that is not empty.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn of(work: &Work, sms: u32) -> Self {
+    pub fn of(work: &Work, planner: &Planner) -> Self {
+        let sms = planner.device.sm_count;
         let Mapping {
             items,
             per,
@@ -81,6 +86,7 @@ impl SizeClass {
             key: fields
                 .into_iter()
                 .fold(1, |key, (field, bits)| key << bits | field),
+            arguments: planner.class_of(&work.arguments),
             work: Work {
                 extent: work.extent.map(|_| [x.0, y.0, z.0]),
                 rank,
@@ -100,6 +106,7 @@ impl SizeClass {
                 },
                 max_sms: if max_sms == 0 { u32::MAX } else { max_sms },
                 max_block: None,
+                arguments: Arguments::NONE,
             },
             items: 1 << items,
         }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use occ_image::workload::MAX_ARGUMENTS;
+
 use super::{
     choices::Choices,
     device::Device,
     kernel::Compiled,
     limits::{BlockKeys, Blocks, refuse_block},
     plan::Footprint,
-    reason::Reason,
     shortlists::Shortlists,
     size::{BlockSize, OccupancyQueries},
     smem::SmemRule,
@@ -30,8 +31,8 @@ pub(crate) struct Planner {
     pub sizes: Vec<BlockSize>,
     pub shortlists: Shortlists,
     pub(super) choices: Choices,
-    /// The reason for all of the model's choices, where the extent has no part in it.
-    pub(super) body_reason: Option<Reason>,
+    /// The positions of the parameters that the workload depends on, and then `u32::MAX`.
+    pub(super) positions: [u32; MAX_ARGUMENTS],
     /// Allowed sizes that need more shared memory than there is, and how much.
     pub oversized: Vec<(u32, usize)>,
 }
@@ -104,11 +105,12 @@ impl Planner {
             });
         };
         let footprint = Footprint::of(&kernel.resources);
+        let arguments = kernel
+            .workload
+            .as_ref()
+            .map_or(&[][..], |it| it.unknowns.arguments());
         Ok(Self {
-            body_reason: kernel
-                .workload
-                .as_deref()
-                .map_or(Some(Reason::Occupancy), Reason::of_body),
+            positions: std::array::from_fn(|at| arguments.get(at).map_or(u32::MAX, |&it| it)),
             device,
             kernel,
             footprint,

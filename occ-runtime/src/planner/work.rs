@@ -1,5 +1,6 @@
 //! What one call asks of the planner.
 
+use super::arguments::Arguments;
 use crate::base::{Dim3, WARP};
 
 /// The type in which a kernel computes its indices.
@@ -76,6 +77,8 @@ pub(crate) struct Work {
     pub max_sms: u32,
     /// `max_block` as it was evaluated, before rounding to warps.
     pub max_block: Option<u64>,
+    /// Known once the kernel is.
+    pub arguments: Arguments,
 }
 
 impl Work {
@@ -98,6 +101,7 @@ impl Work {
             max_grid,
             max_sms,
             max_block,
+            ref arguments,
         } = *other;
         let same = |a: [u64; 3], b: [u64; 3]| a[0] == b[0] && a[1] == b[1] && a[2] == b[2];
         let mapping = &self.mapping;
@@ -109,6 +113,7 @@ impl Work {
             && (self.grid_stride, self.cooperative, self.batch_invariant)
                 == (grid_stride, cooperative, batch_invariant)
             && (self.max_grid, self.max_sms, self.max_block) == (max_grid, max_sms, max_block)
+            && self.arguments.is(arguments)
     }
 
     #[inline]
@@ -140,7 +145,7 @@ impl Work {
         self.mapping.per != Unit::Warp || threads.is_multiple_of(WARP.into())
     }
 
-    /// The same kind of work at a middling size, with nothing that limits its grid.
+    /// The same kind of work at a middling size, with nothing that limits its grid, and no arguments that could tell its size.
     pub(super) fn typical(&self, sms: u32) -> Self {
         let units = match (self.mapping.per, self.rank) {
             (Unit::Block, _) => [4 * u64::from(sms), 1, 1],
@@ -161,6 +166,7 @@ impl Work {
             cooperative: self.cooperative && (self.grid_stride || self.extent.is_none()),
             max_grid: u64::MAX,
             max_sms: u32::MAX,
+            arguments: Arguments::NONE,
             ..*self
         }
     }

@@ -29,6 +29,7 @@ const MODULE_CAPACITY: usize = 4096;
 pub(crate) fn find(request: &mut Request, stream: &CudaStream) -> Result<Local> {
     let kernel = warm(request, stream).map_or_else(|| cold(request, stream), Ok)?;
     request.work.grid_stride &= !kernel.remedies.must_cover(&request.work);
+    request.work.arguments = kernel.planner.arguments(request.integers);
     Ok(kernel)
 }
 
@@ -37,6 +38,7 @@ pub(crate) fn find(request: &mut Request, stream: &CudaStream) -> Result<Local> 
 pub(crate) fn repeated(request: &mut Request, stream: &CudaStream) -> Option<(Local, bool)> {
     let kernel = warm(request, stream)?;
     request.work.grid_stride &= !kernel.remedies.must_cover(&request.work);
+    request.work.arguments = kernel.planner.arguments(request.integers);
     let is_planned = kernel.has_plan_for(&request.work);
     Some((kernel, is_planned))
 }

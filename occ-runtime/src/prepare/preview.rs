@@ -123,12 +123,14 @@ impl Preview {
             limits: self.limits,
             kernel: &compiled,
         };
-        Planner::new(
+        let planner = Planner::new(
             Arc::clone(&self.device),
             kernel,
             request.block,
             &smem,
             &model,
-        )
+        )?;
+        request.work.arguments = planner.arguments(request.integers);
+        Ok(planner)
     }
 }

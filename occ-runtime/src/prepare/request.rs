@@ -5,8 +5,8 @@ use crate::{
     binding::{Binding, Part},
     loading::Source,
     planner::{
-        BlockKeys, Blocks, Compiled, Device, IndexType, Mapping, PartialBlock, Planner, SmemRule,
-        SmemTable, Unit, Work,
+        Arguments, BlockKeys, Blocks, Compiled, Device, IndexType, Mapping, PartialBlock, Planner,
+        SmemRule, SmemTable, Unit, Work,
     },
 };
 
@@ -43,6 +43,8 @@ pub struct Request<'a> {
     pub(crate) smem: SmemKey<'a>,
     pub(crate) block: BlockKeys,
     pub(crate) work: Work,
+    /// The call's arguments by position, where they are integers.
+    pub(crate) integers: &'a [i32],
 }
 
 impl<'a> Request<'a> {
@@ -73,8 +75,16 @@ impl<'a> Request<'a> {
                 max_grid: u64::MAX,
                 max_sms: u32::MAX,
                 max_block: None,
+                arguments: Arguments::NONE,
             },
+            integers: &[],
         }
+    }
+
+    /// The call's arguments by position, with `NO_INTEGER` for any other than an integer that is known before the plan.
+    #[inline]
+    pub fn integers(&mut self, integers: &'a [i32]) {
+        self.integers = integers;
     }
 
     /// The extent. It is set before the keys below, some of which may be 0 when it is empty.

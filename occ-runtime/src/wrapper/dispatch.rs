@@ -81,6 +81,7 @@ impl Request<'_> {
             let mut copy = *self;
             let next = copy.plan_anew(&{ options })?;
             (self.work.grid_stride, self.work.max_sms) = (copy.work.grid_stride, copy.work.max_sms);
+            self.work.arguments = copy.work.arguments;
             next
         };
         Ok(Planned { next, values: () })

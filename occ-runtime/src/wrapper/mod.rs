@@ -3,6 +3,7 @@
 mod any;
 mod argument;
 mod dispatch;
+mod integer;
 mod packed;
 mod placeholder;
 mod pool;

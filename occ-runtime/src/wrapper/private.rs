@@ -14,6 +14,7 @@ pub use super::{
     any::{read_any, write_any},
     argument::{FromPlan, read, read_or_null, value, write, write_or_null},
     dispatch::ask,
+    integer::MaybeInteger,
     packed::{Each, Marker, Member, Packer, Visit, field, member, packed, pointer},
     upload::upload,
 };
@@ -24,6 +25,6 @@ pub use crate::{
     },
     launch::global,
     loading::Source,
-    planner::{IndexType, reason_of},
+    planner::{IndexType, NO_INTEGER, reason_of},
     prepare::Request,
 };

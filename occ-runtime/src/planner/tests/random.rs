@@ -189,6 +189,7 @@ fn work(rng: &mut Rng, case: &Case) -> Work {
             .unwrap_or(u64::MAX),
         max_sms: sometimes(rng, 4, |rng| rng.u32(1..200)).unwrap_or(u32::MAX),
         max_block: case.max_block,
+        arguments: (case.planner).arguments(&[0; 7].map(|_| number(rng, 32) as i32)),
     }
 }
 
