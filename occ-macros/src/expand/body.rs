@@ -176,6 +176,7 @@ fn settings(binding: &Binding) -> TokenStream {
     let [request, smem_fn] = ["request", "smem_fn"].map(local);
     let (keys, extent) = (&binding.keys, own_param("extent"));
     let mut settings = TokenStream::new();
+    settings.extend(super::integers::statements(binding, &checked.slots));
     if binding.takes_extent() {
         settings.extend(quote!(#request.over(#extent)?;));
     }
