@@ -53,6 +53,11 @@ impl Reading {
         }
     }
 
+    /// See [`body::is_oblivious`].
+    pub fn is_oblivious(&self) -> bool {
+        (self.analysed.as_ref()).is_ok_and(|(kernel, values)| body::is_oblivious(kernel, values))
+    }
+
     /// See [`body::suits_any_grid`].
     pub fn suits_any_grid(&self) -> bool {
         (self.analysed.as_ref()).is_ok_and(|(kernel, values)| body::suits_any_grid(kernel, values))

@@ -154,3 +154,8 @@ pub fn optional_names(input: syn::parse::ParseStream) -> syn::Result<Vec<Ident>>
     let names = list.parse_terminated(<Ident as syn::parse::Parse>::parse, syn::Token![,])?;
     Ok(names.into_iter().collect())
 }
+
+/// A place in the user's code, with the hygiene of the expansion's own names.
+pub fn at(span: Span) -> Span {
+    Span::mixed_site().located_at(span)
+}

@@ -12,6 +12,12 @@ unsafe extern "CUDA" {
     #[kernel(name = "bump<{width}>", tune(width = 1..=4), over = x.len(), items_per_thread = width, allow(entry))]
     safe fn bump(x: &mut [u32], #[value(x.len())] n: i32);
 
+    #[kernel(name = "bump<{width}>", tune(width = [1, 2]), specialize(n), over = x.len(), items_per_thread = width)]
+    safe fn bump_specialized(x: &mut [u32], #[value(x.len())] n: i32);
+
+    #[kernel(name = "bump<2>", tune, specialize(n), over = x.len(), items_per_thread = 2)]
+    safe fn bump_pairs(x: &mut [u32], #[value(x.len())] n: i32);
+
     #[kernel(tune(count = [1, 2]), tolerance = tolerance, over = sums.len(), block = 32)]
     fn row_sums(
         x: &[f16],
@@ -29,7 +35,7 @@ unsafe fn gemm(a: &[f32], b: &[f32], c: &mut [f32], m: i32, n: i32, k: i32);
 
 crate::tests! {
     7: a_fast_variant_that_is_wrong_is_dropped, halves_may_differ_by_the_tolerance,
-        a_graph_replays_the_winner, checked_variants_write_their_outputs_and_nothing_else;
+        a_graph_replays_the_winner, trials_of_specialized_copies_leave_no_trace, checked_variants_write_their_outputs_and_nothing_else;
 }
 
 fn a_fast_variant_that_is_wrong_is_dropped(stream: Arc<CudaStream>) -> Outcome {
@@ -65,6 +71,19 @@ fn a_graph_replays_the_winner(stream: Arc<CudaStream>) -> Outcome {
     }
     assert_eq!(graph.report().in_graphs(), 2, "{}", graph.report());
     assert!(stream.clone_dtoh(&x)? == [8; 3000]);
+    Ok(())
+}
+
+fn trials_of_specialized_copies_leave_no_trace(stream: Arc<CudaStream>) -> Outcome {
+    let mut x = stream.clone_htod(&Vec::from_iter(0..5001))?;
+    for _ in 0..2 {
+        let plans = [
+            bump_specialized(&stream, &mut x)?,
+            bump_pairs(&stream, &mut x)?,
+        ];
+        assert_eq!(plans.map(|plan| plan.origin), [Origin::Measured; 2]);
+    }
+    assert!(stream.clone_dtoh(&x)?.into_iter().eq(4..5005));
     Ok(())
 }
 

@@ -17,6 +17,7 @@ mod element;
 mod facts;
 mod findings;
 mod indices;
+mod oblivious;
 mod order;
 mod print;
 mod read;
@@ -34,6 +35,7 @@ pub use facts::{
     VariableFacts,
 };
 pub use findings::{Finding, FindingKind, Remedies, Review, review};
+pub use oblivious::is_oblivious;
 pub use order::{SourceStruct, first_reordered, is_same as is_same_name};
 pub use residency::suits_any_grid;
 pub use shapes::shape;

@@ -2,12 +2,13 @@
 //! runtime's hidden module, which is in scope as `__occ`.
 
 use proc_macro2::{Ident, Literal, Span, TokenStream};
-use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::{Expr, ExprClosure};
+use quote::{format_ident, quote, quote_spanned};
+use syn::Expr;
 
 use super::{
     arguments::{self, argument, declared, is_probed},
     checked::Checked,
+    step::step,
     variants,
 };
 use crate::{
@@ -16,13 +17,10 @@ use crate::{
     image::ImageFile,
     keys::{Keys, partial},
     lower::{self, Slot},
-    memory::Buffer,
     name::{EntryName, Hole},
-    param::{Param, Role},
-    quoted::quoted,
     specialize,
     steps::{Step, is_deferred, is_steered, limits_block, states_block, steps},
-    tokens::{ends, is_number, is_untyped_number, local, mentions, own_param},
+    tokens::{at, ends, local, mentions, own_param},
     variants::{is_variant, lists, varies},
 };
 
@@ -65,7 +63,7 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
     });
     if !lists(binding).is_empty() {
         let code = specialize.unwrap_or_else(|| quote!(__occ::Original));
-        let choice = choose(binding, &checked.name, &varying, &plan_keys);
+        let choice = choose(binding, checked, &varying, &plan_keys);
         let [chooser, plan] = ["chooser", "plan"].map(local);
         let declare = variants::declare(binding);
         return quote! {
@@ -95,7 +93,7 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
         quote!(#request.plan(#on.into())?.with(#plan_keys)?)
     };
     let (source, (name, entry)) = (source(keys), entry(binding, &checked.name));
-    let settings = settings(binding);
+    let settings = settings(binding, &checked.slots);
     let submit = match specialize {
         Some(code) => quote!(submit_as(#arguments, #code)),
         None => quote!(submit(#arguments)),
@@ -115,7 +113,7 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
 /// Defines `launch` for a binding with variants, from a closure that evaluates the keys for any one of them.
 fn choose(
     binding: &Binding,
-    name: &EntryName,
+    Checked { name, slots, .. }: &Checked,
     varying: &[Step],
     plan_keys: &TokenStream,
 ) -> TokenStream {
@@ -140,7 +138,7 @@ fn choose(
     let (pick, (name, entry)) = (variants::pick(binding, |_| true), entry(binding, name));
     let (varying, settings) = (
         varying.iter().map(|it| step(binding, it)),
-        settings(binding),
+        settings(binding, slots),
     );
     quote! {
         #first
@@ -172,11 +170,11 @@ fn source_of_variants(binding: &Binding, name: &EntryName) -> TokenStream {
 }
 
 /// Hands the keys to `request`.
-fn settings(binding: &Binding) -> TokenStream {
+fn settings(binding: &Binding, slots: &[Slot]) -> TokenStream {
     let [request, smem_fn] = ["request", "smem_fn"].map(local);
     let (keys, extent) = (&binding.keys, own_param("extent"));
     let mut settings = TokenStream::new();
-    settings.extend(super::integers::statements(binding, &checked.slots));
+    settings.extend(super::integers::statements(binding, slots));
     if binding.takes_extent() {
         settings.extend(quote!(#request.over(#extent)?;));
     }
@@ -252,87 +250,6 @@ pub fn load(binding: &Binding, checked: &Checked) -> TokenStream {
         let #descriptor = #constant;
         #(let #erased = #occ::AnyBuffer::any_view(#erased);)*
         #load
-    }
-}
-
-/// A place in the user's code, with the hygiene of the expansion's own names.
-fn at(span: Span) -> Span {
-    Span::mixed_site().located_at(span)
-}
-
-/// A closure that prints the lengths and the plain numbers that `condition` reads.
-fn values_of(binding: &Binding, condition: &Expr) -> TokenStream {
-    let occ = binding.keys.runtime();
-    let read = binding
-        .params
-        .iter()
-        .filter(|param| mentions(condition, &param.ident));
-    let variants = (lists(binding).into_iter().map(|list| &list.ident))
-        .filter(|ident| mentions(condition, ident))
-        .map(|ident| (format!("{ident} = {{:?}}"), quote!(#ident)));
-    let (texts, values): (Vec<_>, Vec<_>) = read
-        .filter_map(
-            |param @ Param {
-                 uploaded,
-                 ident,
-                 name,
-                 ty,
-                 role,
-                 ..
-             }| match role {
-                _ if *uploaded => Some((format!("{name}.len() = {{}}"), quote!(#ident.len()))),
-                _ if param.is_dynamic() => Some((format!("{name} = {{:?}}"), quote!(#ident))),
-                Role::Buffer(Buffer {
-                    element,
-                    optional: false,
-                    ..
-                }) => Some((
-                    format!("{name}.len() = {{}}"),
-                    quote!(#occ::Buffer::<#element>::len(#ident)),
-                )),
-                _ => is_number(ty).then(|| (format!("{name} = {{}}"), quote!(#ident))),
-            },
-        )
-        .chain(variants)
-        .unzip();
-    match texts.join(", ") {
-        text if text.is_empty() => quote!(::std::string::String::new),
-        text => quote!(|| ::std::format!(#text, #(#values),*)),
-    }
-}
-
-fn step(of: &Binding, step: &Step) -> TokenStream {
-    let binding = local("binding");
-    let evaluate = |expr: &Expr, answer: TokenStream| {
-        let Expr::Closure(closure) = expr else {
-            return expr.to_token_stream();
-        };
-        // It is called at once, perhaps for several plans, so it takes nothing for itself.
-        let closure = ExprClosure {
-            capture: None,
-            ..closure.clone()
-        };
-        // Spanned so that an answer of the wrong type is blamed on the closure.
-        let (plan, (first, last)) = (local("plan"), ends(expr));
-        let ask = quote_spanned!(at(first)=> __occ::ask);
-        quote_spanned!(at(last)=> #ask #answer (#plan, #closure))
-    };
-    match step {
-        Step::Require(condition) => {
-            let (holds, text) = (evaluate(condition, quote!(::<bool>)), quoted(condition));
-            let values = values_of(of, condition);
-            quote!(#binding.require(#holds, #text, #values)?;)
-        }
-        // Handed to the conversion, it would be an `i32`, whatever its size.
-        Step::Compute(param @ Param { ident, ty, .. }, expr) if is_untyped_number(expr) => {
-            let mutability = arguments::mutability(of, param);
-            quote!(let #mutability #ident: #ty = #expr;)
-        }
-        Step::Compute(param @ Param { ident, ty, .. }, expr) => {
-            let (name, value) = (&param.name, evaluate(expr, TokenStream::new()));
-            let mutability = arguments::mutability(of, param);
-            quote!(let #mutability #ident = #binding.value::<#ty>(#name, #value)?;)
-        }
     }
 }
 

@@ -9,6 +9,7 @@ mod docs;
 mod findings;
 mod integers;
 mod signature;
+mod step;
 mod variable;
 mod variants;
 

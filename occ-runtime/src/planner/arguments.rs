@@ -14,6 +14,13 @@ pub(crate) struct Arguments([i32; MAX_ARGUMENTS]);
 impl Arguments {
     pub const NONE: Self = Self([NO_INTEGER; MAX_ARGUMENTS]);
 
+    /// Each that the call knows, in the order of [`Planner::positions`].
+    #[cfg(feature = "tune")]
+    #[inline]
+    pub fn values(&self) -> [Option<i32>; MAX_ARGUMENTS] {
+        self.0.map(|value| (value != NO_INTEGER).then_some(value))
+    }
+
     /// Whether the two are equal. The derived comparison would not be inlined into wrappers.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn is(&self, other: &Self) -> bool {

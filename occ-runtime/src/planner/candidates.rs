@@ -34,6 +34,11 @@ impl Candidate {
     }
 }
 
+/// The threads that a block's warps have on `x` and on `y`.
+fn warp_of(block: Dim3) -> (u32, u32) {
+    (block.x.min(WARP), block.y.min(WARP.div_ceil(block.x)))
+}
+
 impl Planner {
     /// The plan of `candidate`, if it passes every check that the planner's own choice does.
     pub(crate) fn plan_candidate(&self, work: &Work, candidate: Candidate) -> Option<Plan> {
@@ -61,12 +66,15 @@ impl Planner {
         let in_flight =
             |plan: &Plan| plan.grid.count().min(plan.resident_blocks.into()) * plan.block.count();
         let mut seen = HashSet::from([(usual.grid, usual.block)]);
+        // The model may be wrong about which axis is contiguous, so it rules out no kind of warp altogether.
+        let mut warps = HashSet::new();
         shapes.retain(|Ranked { plan, cycles, .. }| {
+            let is_first_of_kind = warps.insert(warp_of(plan.block));
             let has_a_chance = match self.kernel.workload {
                 Some(_) => *cycles <= HOPELESS * least,
                 None => in_flight(plan) * 8 >= in_flight(usual),
             };
-            has_a_chance && seen.insert((plan.grid, plan.block))
+            (has_a_chance || is_first_of_kind) && seen.insert((plan.grid, plan.block))
         });
 
         // The model may be wrong, so the best of each size and the best of each kind of warp and grid come first, then
@@ -76,13 +84,12 @@ impl Planner {
             .into_iter()
             .map(|shape| {
                 let block = shape.plan.block;
-                let warp = (block.x.min(WARP), block.y.min(WARP.div_ceil(block.x)));
                 let of_size = sizes
                     .entry(block.count())
                     .and_modify(|earlier| *earlier += 1)
                     .or_insert(0);
                 let of_kind = kinds
-                    .entry((warp, shape.cap))
+                    .entry((warp_of(block), shape.cap))
                     .and_modify(|earlier| *earlier += 1)
                     .or_insert(0);
                 (usize::min(*of_size, *of_kind), shape)

@@ -32,7 +32,7 @@ pub(crate) struct Planner {
     pub shortlists: Shortlists,
     pub(super) choices: Choices,
     /// The positions of the parameters that the workload depends on, and then `u32::MAX`.
-    pub(super) positions: [u32; MAX_ARGUMENTS],
+    pub positions: [u32; MAX_ARGUMENTS],
     /// Allowed sizes that need more shared memory than there is, and how much.
     pub oversized: Vec<(u32, usize)>,
 }

@@ -39,6 +39,15 @@ unsafe extern "CUDA" {
     safe fn variants(n: u32);
 }
 
+/// Its loop counts to `m`.
+const LOOPING: &str = ".version 8.0\n.target sm_90\n.address_size 64\n.visible .entry walk(.param .u64 x, .param .u32 m) {\n\
+    .reg .pred %more; .reg .u32 %i, %m, %tid_x; .reg .u64 %x;\n\
+    ld.param.u64 %x, [x]; ld.param.u32 %m, [m]; mov.u32 %tid_x, %tid.x; mad.wide.u32 %x, %tid_x, 4, %x; mov.u32 %i, 0;\n\
+    NEXT: st.global.u32 [%x], %i; add.u32 %i, %i, 1; setp.lt.s32 %more, %i, %m; @%more bra NEXT; ret; }\n";
+
+#[kernel(image = LOOPING, over = 1_000_000, tune, allow(axes))]
+unsafe fn walk(#[value(0)] x: u64, m: i32);
+
 #[test]
 fn format_1_opens_whole_and_unchanged() {
     alone(&[], || {
@@ -89,6 +98,9 @@ fn format_2_opens_whole_and_unchanged() {
             [Call::ModuleLoad, Call::Launch].map(|call| rig.gpu.calls(call)),
             [1, 3]
         );
+        // SAFETY: the simulator runs no code.
+        let origins = [100, 1000].map(|m| unsafe { walk(on.dry_run(), m) }.unwrap().origin);
+        assert_eq!(origins, [Origin::Stored, Origin::Occupancy]);
         assert_eq!(fs::read_to_string(&path).unwrap(), FORMAT_2);
     });
 }

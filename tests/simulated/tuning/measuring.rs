@@ -469,3 +469,39 @@ fn only_an_output_that_the_body_never_reads_goes_unrestored_between_trials() {
         }
     });
 }
+
+#[test]
+fn a_large_output_goes_unrestored_if_its_data_decides_nothing() {
+    alone(&[], || {
+        for (entry, is_restored) in [("residual_in_place", false), ("histogram_global", true)] {
+            let rig = Rig::h200();
+            rig.gpu
+                .define(entry, fastest_at(FASTEST, KernelSpec::new()));
+            let zeros = |len| rig.stream.alloc_zeros::<f32>(len).unwrap();
+            // Over an eighth of the cache.
+            let (input, words, mut out) = (zeros(1), rig.upload(&[0]), zeros(2 << 20));
+            // SAFETY: the simulator runs no code.
+            unsafe {
+                with_body(
+                    &rig.stream,
+                    entry,
+                    &input,
+                    &input,
+                    &words,
+                    &mut out,
+                    1000,
+                    1,
+                    1,
+                )
+            }
+            .unwrap();
+            let launches = rig.gpu.take_launches();
+            assert!(launches.len() > 10);
+            assert_eq!(
+                launches.iter().any(|it| it.entry == "occ_restore"),
+                is_restored,
+                "{entry}"
+            );
+        }
+    });
+}

@@ -3,6 +3,7 @@
 mod fallbacks;
 mod file;
 mod formats;
+mod integers;
 mod measuring;
 mod processes;
 mod specialized;

@@ -2,8 +2,10 @@
 
 use std::hash::BuildHasher;
 
+use occ_image::workload::MAX_ARGUMENTS;
 use rustc_hash::FxBuildHasher;
 
+use super::record::Integers;
 use crate::{
     base::{Axes, Error, Integer, Result, Shape},
     binding::Binding,
@@ -73,6 +75,8 @@ pub(super) struct Class {
     rank: u8,
     /// The [`Size::class`] that stands in for the extent, or 0.
     by: u64,
+    /// Without that, the arguments that decide the kernel's strides and loop counts.
+    integers: [Option<u8>; MAX_ARGUMENTS],
 }
 
 #[inline]
@@ -97,10 +101,13 @@ impl Class {
             extent[usize::from(rank)] = exponent(row_length);
             rank += 1;
         }
+        let magnitude = |value: i32| exponent(value.unsigned_abs().into());
+        let mut integers = work.arguments.values().map(|it| it.map(magnitude));
         if by != 0 {
-            (extent, rank) = ([0; 3], 0);
+            (extent, rank, integers) = Default::default();
         }
         Self {
+            integers,
             by,
             extent,
             items: exponents(work.mapping.items),
@@ -115,6 +122,15 @@ impl Class {
             0 => describe(self.extent.into_iter().take(self.rank.into())),
             by => describe_size(by),
         }
+    }
+
+    /// The `integers` of the file format.
+    pub fn integers(self, planner: &Planner) -> Integers {
+        let known = planner.positions.iter().zip(self.integers);
+        let known = known.filter_map(|(position, exponent)| {
+            exponent.map(|exponent| (position + 1, format!("2^{exponent}")))
+        });
+        Integers::new(known)
     }
 
     /// The `keys` of the file format: all that decides which shapes are allowed, and what they cost.

@@ -6,6 +6,7 @@ use std::{
     collections::HashMap,
     ffi::OsString,
     fs::{self, File, TryLockError},
+    hash::Hash,
     io::{self, ErrorKind, Write},
     ops::Range,
     path::{Path, PathBuf},
@@ -16,7 +17,9 @@ use std::{
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::record::{Place, Record, ShapeTable, Subject, VariantsSubject, VariantsTable, Winner};
+use super::record::{
+    Integers, Place, Record, ShapeTable, Subject, VariantsSubject, VariantsTable, Winner,
+};
 
 /// The newest format. A file keeps an older one until it gets an entry which that cannot hold, so that older releases
 /// can share it for as long as possible.
@@ -49,13 +52,15 @@ pub(super) struct Contents {
     text: String,
     /// With the bytes of `text` that spell it.
     format: Option<(i64, Range<usize>)>,
-    shapes: HashMap<Subject, Winner>,
+    shapes: HashMap<Subject, Vec<(Integers, Winner)>>,
     rankings: HashMap<VariantsSubject, Vec<Vec<Place>>>,
 }
 
 impl Contents {
-    pub fn shape(&self, subject: &Subject) -> Option<Winner> {
-        self.shapes.get(subject).copied()
+    /// Of two entries that apply, the later counts.
+    pub fn shape(&self, subject: &Subject, integers: &Integers) -> Option<Winner> {
+        let mut entries = self.shapes.get(subject)?.iter();
+        Some(entries.rfind(|it| it.0.agrees_with(integers))?.1)
     }
 
     /// In the order of the file.
@@ -65,7 +70,9 @@ impl Contents {
 
     fn has(&self, record: &Record) -> bool {
         match record {
-            Record::Shape(subject, winner) => self.shape(subject) == Some(*winner),
+            Record::Shape(subject, integers, winner) => {
+                self.shape(subject, integers) == Some(*winner)
+            }
             Record::Variants(subject, ranking) => self.rankings(subject).last() == Some(ranking),
         }
     }
@@ -127,14 +134,9 @@ impl Contents {
         }
 
         let document = document.map_err(damaged)?;
-        let mut rankings = HashMap::<_, Vec<_>>::new();
-        for (subject, ranking) in document.variants.into_iter().map(VariantsTable::split) {
-            rankings.entry(subject).or_default().push(ranking);
-        }
         Ok(Self {
-            // Of two entries for one subject, the later counts.
-            shapes: document.shape.into_iter().map(ShapeTable::split).collect(),
-            rankings,
+            shapes: by_subject(document.shape.into_iter().map(ShapeTable::split)),
+            rankings: by_subject(document.variants.into_iter().map(VariantsTable::split)),
             format,
             text,
         })
@@ -162,6 +164,12 @@ impl Contents {
         Self::parse(text + &addition)
             .map_err(|_| "its entries are not `[[shape]]` and `[[variants]]` tables".to_owned())
     }
+}
+
+fn by_subject<S: Hash + Eq, T>(entries: impl Iterator<Item = (S, T)>) -> HashMap<S, Vec<T>> {
+    let mut lists = HashMap::<_, Vec<_>>::new();
+    entries.for_each(|(subject, entry)| lists.entry(subject).or_default().push(entry));
+    lists
 }
 
 fn read(path: &Path) -> Result<String, String> {

@@ -1,12 +1,14 @@
 //! The entries of the tuning file. `docs/tuning.md` describes their fields.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{base::Dim3, planner::Candidate};
 
 /// One result.
 pub(super) enum Record {
-    Shape(Subject, Winner),
+    Shape(Subject, Integers, Winner),
     Variants(VariantsSubject, Vec<Place>),
 }
 
@@ -28,6 +30,32 @@ pub(super) struct Subject {
     pub entry: String,
     pub keys: String,
     pub size: String,
+}
+
+/// The size classes of some of the kernel's parameters, each after its position from 1: `5:2^13 6:2^10`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct Integers(String);
+
+impl Integers {
+    pub fn new(classes: impl Iterator<Item = (u32, String)>) -> Self {
+        let classes = BTreeMap::from_iter(classes).into_iter();
+        Self(
+            Vec::from_iter(classes.map(|(position, class)| format!("{position}:{class}")))
+                .join(" "),
+        )
+    }
+
+    /// Only the parameters that both name count, since releases differ in which they find to matter.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let is_same = |(a, b): (&str, &str)| other.pairs().all(|it| it.0 != a || it.1 == b);
+        self.pairs().all(is_same)
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0
+            .split_whitespace()
+            .filter_map(|it| it.split_once(':'))
+    }
 }
 
 /// What a `[[variants]]` is for.
@@ -120,6 +148,8 @@ pub(super) struct ShapeTable {
     entry: String,
     keys: String,
     size: String,
+    #[serde(default)]
+    integers: Integers,
     block: Option<[u32; 3]>,
     max_blocks: Option<u32>,
     original: Option<bool>,
@@ -138,7 +168,7 @@ pub(super) struct VariantsTable {
 }
 
 impl ShapeTable {
-    pub fn split(self) -> (Subject, Winner) {
+    pub fn split(self) -> (Subject, (Integers, Winner)) {
         let subject = Subject {
             gpu: self.gpu,
             sms: self.sms,
@@ -152,7 +182,7 @@ impl ShapeTable {
             max_blocks: self.max_blocks,
             original: self.original,
         };
-        (subject, fields.into())
+        (subject, (self.integers, fields.into()))
     }
 }
 
@@ -174,16 +204,25 @@ impl Record {
     /// The oldest format that can hold it.
     pub fn format(&self) -> i64 {
         match self {
-            Self::Shape(_, winner) if !winner.keeps_original => 1,
+            Self::Shape(_, integers, winner) if integers.0.is_empty() && !winner.keeps_original => {
+                1
+            }
             _ => 2,
         }
     }
 
     pub fn to_toml(&self) -> Result<String, toml::ser::Error> {
         match self {
-            Self::Shape(subject, winner) => {
+            Self::Shape(subject, Integers(integers), winner) => {
+                let integers = match integers.as_str() {
+                    "" => String::new(),
+                    text => format!("integers = \"{text}\"\n"),
+                };
                 let winner = toml::to_string(&Fields::from(*winner))?;
-                Ok(format!("[[shape]]\n{}{winner}", toml::to_string(subject)?))
+                Ok(format!(
+                    "[[shape]]\n{}{integers}{winner}",
+                    toml::to_string(subject)?
+                ))
             }
             Self::Variants(subject, ranking) => {
                 // A line for each variant, where the crate would write a table.

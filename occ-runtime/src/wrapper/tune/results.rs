@@ -13,7 +13,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::{
     class::{Class, image_hash},
-    record::{Record, Subject, Winner},
+    record::{Integers, Record, Subject, Winner},
     store,
 };
 use crate::{
@@ -50,7 +50,7 @@ impl Choice {
 struct Measurements {
     image_hash: OnceLock<Option<u64>>,
     /// By keys and size class.
-    choices: Mutex<HashMap<(String, String), Choice>>,
+    choices: Mutex<HashMap<(String, String, Integers), Choice>>,
     /// Held while measuring, so that threads neither repeat nor disturb each other's trials.
     measuring: Mutex<()>,
 }
@@ -128,7 +128,7 @@ impl<'a> Results<'a> {
         }
         let found = self.measured().or_else(|| {
             let stored = Choice {
-                winner: store::find_shape(&self.subject()?)?,
+                winner: store::find_shape(&self.subject()?, &self.integers())?,
                 origin: Origin::Stored,
             };
             stored.plan(self.kernel, self.work).map(|_| stored)
@@ -155,10 +155,10 @@ impl<'a> Results<'a> {
                 let Some(choice) = measure()? else {
                     return Ok(None);
                 };
-                lock(&self.measurements().choices).insert(self.keys_and_size(), choice);
+                lock(&self.measurements().choices).insert(self.class_as_text(), choice);
                 drop(alone);
                 if let Some(subject) = self.subject() {
-                    store::save(Record::Shape(subject, choice.winner));
+                    store::save(Record::Shape(subject, self.integers(), choice.winner));
                 }
                 choice
             }
@@ -172,21 +172,26 @@ impl<'a> Results<'a> {
 
     fn measured(&self) -> Option<Choice> {
         lock(&self.measurements().choices)
-            .get(&self.keys_and_size())
+            .get(&self.class_as_text())
             .copied()
     }
 
-    fn keys_and_size(&self) -> (String, String) {
+    fn class_as_text(&self) -> (String, String, Integers) {
         let class = self.state.class;
         (
             class.keys(self.kernel.binding, &self.kernel.planner, self.work),
             class.size(),
+            self.integers(),
         )
+    }
+
+    fn integers(&self) -> Integers {
+        self.state.class.integers(&self.kernel.planner)
     }
 
     /// `None` if occ never saw the image; such results stay out of the file.
     fn subject(&self) -> Option<Subject> {
-        let (function, (keys, size)) = (&self.kernel.function, self.keys_and_size());
+        let (function, (keys, size, _)) = (&self.kernel.function, self.class_as_text());
         let image = self
             .measurements()
             .image_hash

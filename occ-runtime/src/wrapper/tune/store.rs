@@ -11,7 +11,7 @@ use std::{
 
 use super::{
     file::{self, Contents},
-    record::{Place, Record, Subject, VariantsSubject, Winner},
+    record::{Integers, Place, Record, Subject, VariantsSubject, Winner},
 };
 use crate::base::{Error, Result, lock, warn};
 
@@ -74,8 +74,8 @@ pub(super) fn measuring_is_on() -> bool {
     *ON
 }
 
-pub(super) fn find_shape(subject: &Subject) -> Option<Winner> {
-    find(|contents| contents.shape(subject))
+pub(super) fn find_shape(subject: &Subject, integers: &Integers) -> Option<Winner> {
+    find(|contents| contents.shape(subject, integers))
 }
 
 pub(super) fn find_rankings(subject: &VariantsSubject) -> Vec<Vec<Place>> {

@@ -1,9 +1,12 @@
 //! Runs trials on the caller's buffers, and puts the buffers back.
 
-use std::time::Instant;
+use std::{sync::OnceLock, time::Instant};
 
 use cudarc::driver::{CudaStream, sys::CUstream};
-use occ_image::body::{Answer, ParamFacts};
+use occ_image::{
+    body::{Answer, ParamFacts},
+    reading::Reading,
+};
 
 use super::{
     backup::{Backup, Restorer},
@@ -71,7 +74,10 @@ impl Bench<'_> {
     /// # Safety
     /// They have this bench's buffers. Each is sound to launch, and changes nothing but the mutable ones.
     pub unsafe fn timer<'a>(&'a self, calls: &'a [Call<'a>], start: Instant) -> Trials<'a> {
-        let is_restored = !calls.iter().copied().all(only_overwrites);
+        // Restoring a large buffer changes what is in the cache, and so which shape is fastest.
+        let is_large = self.backups.iter().any(Backup::is_large);
+        let may_repeat = |&call: &Call| only_overwrites(call) || is_large && is_oblivious(call);
+        let is_restored = !calls.iter().all(may_repeat);
         Trials {
             stream: self.stream,
             calls,
@@ -103,6 +109,16 @@ pub(super) unsafe fn launch_bare(call: Call, stream: CUstream) -> Result<(), Fau
             None,
         )
     }
+}
+
+/// Whether the body shows that the kernel is as safe and as fast on its own output as on the caller's data.
+fn is_oblivious(call: Call) -> bool {
+    #[derive(Default)]
+    struct Oblivious(OnceLock<bool>);
+
+    let function = &call.kernel.function;
+    let Oblivious(answer) = function.attachments.get();
+    *answer.get_or_init(|| function.reading.as_ref().is_some_and(Reading::is_oblivious))
 }
 
 /// Whether the body shows that the kernel stores to its mutable buffers and never reads them. Then trials need no
@@ -176,7 +192,7 @@ impl Timer for Trials<'_> {
     type Trial = GraphExec;
     type Error = Fault;
 
-    /// Every launch reads the caller's data: a kernel need not be fast, or even safe, on its own output.
+    /// Each launch follows the restoring: a kernel need not be fast, or even safe, on its own output.
     fn prepare(&self, candidate: Option<usize>, repeats: u32) -> Result<GraphExec, Fault> {
         let graph = self.capture.record(|stream| {
             (0..repeats).try_for_each(|_| {
