@@ -7,7 +7,9 @@ mod body;
 mod checked;
 mod docs;
 mod findings;
+mod integers;
 mod signature;
+mod step;
 mod variable;
 mod variants;
 

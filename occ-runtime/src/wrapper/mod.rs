@@ -4,6 +4,7 @@ mod any;
 mod argument;
 mod code;
 mod dispatch;
+mod integer;
 mod packed;
 mod placeholder;
 mod pool;

@@ -15,6 +15,7 @@ pub use super::{
     argument::{FromPlan, read, read_or_null, value, write, write_or_null},
     code::{Original, Specialize, integer},
     dispatch::ask,
+    integer::MaybeInteger,
     packed::{Each, Marker, Member, Packer, Visit, field, member, packed, pointer},
     upload::upload,
 };
@@ -25,6 +26,6 @@ pub use crate::{
     },
     launch::global,
     loading::Source,
-    planner::{IndexType, reason_of},
+    planner::{IndexType, NO_INTEGER, reason_of},
     prepare::Request,
 };
