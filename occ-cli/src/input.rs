@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use occ_image::fatbin::{self, PtxasOptions, Source};
 use occ_image::{Error, Format, Image, MAX_IMAGE_BYTES, built};
 
 use crate::output;
@@ -29,6 +30,8 @@ pub struct Input {
     pub name: String,
     pub bytes: Vec<u8>,
     pub image: Image,
+    /// What it is compiled with, if it is PTX from a fatbin.
+    pub options: PtxasOptions,
 }
 
 impl Input {
@@ -44,7 +47,34 @@ impl Input {
             image.format() == Format::Fatbin || !image.entries().is_empty(),
             "`{name}` has no kernels"
         );
-        Ok(Self { name, bytes, image })
+        let options = PtxasOptions::default();
+        Ok(Self {
+            name,
+            bytes,
+            image,
+            options,
+        })
+    }
+
+    /// Of a fatbin, the PTX of the code that a device of this compute capability runs, or else of its newest code.
+    pub fn source(&self, device: Option<(u32, u32)>) -> Option<Self> {
+        let Source { ptx, options, .. } = Source::of(&self.bytes, device).ok()?;
+        self.member(ptx, options)
+    }
+
+    /// Likewise, the cubin.
+    pub fn machine_code(&self, device: Option<(u32, u32)>) -> Option<Self> {
+        let cubin = fatbin::machine_code(&self.bytes, device)?;
+        self.member(cubin.into_owned(), PtxasOptions::default())
+    }
+
+    fn member(&self, bytes: Vec<u8>, options: PtxasOptions) -> Option<Self> {
+        Some(Self {
+            name: self.name.clone(),
+            image: Image::parse(&bytes).ok()?,
+            bytes,
+            options,
+        })
     }
 }
 

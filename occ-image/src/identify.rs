@@ -22,8 +22,8 @@ pub(crate) fn identify(bytes: &[u8]) -> Result<Identified<'_>, Error> {
     if bytes.starts_with(cubin::MAGIC) {
         return cubin::Elf::parse(bytes).map(Identified::Cubin);
     }
-    if bytes.starts_with(fatbin::MAGIC) {
-        return fatbin::validate(bytes).map(|()| Identified::Fatbin);
+    if bytes.starts_with(fatbin::container::MAGIC) {
+        return fatbin::members(bytes).map(|_| Identified::Fatbin);
     }
     let text = ptx::decode(bytes);
     match ptx::validate(&text) {

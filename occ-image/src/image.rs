@@ -6,15 +6,13 @@ use crate::error::Error;
 use crate::format::Format;
 use crate::identify::{Identified, identify};
 use crate::names::{LookupError, NameTable};
-use crate::{cubin, fatbin, ptx, target};
+use crate::{cubin, ptx, target};
 
 /// The kernels of a PTX file or a cubin, or the bare fact of a fatbin.
 #[derive(Clone, Debug)]
 pub struct Image {
     format: Format,
     contents: Contents,
-    /// Of a fatbin that was read by `parse_lenient`.
-    members: Option<fatbin::ClusterMembers>,
     names: NameTable,
 }
 
@@ -37,7 +35,6 @@ impl Image {
         Ok(Self {
             format,
             contents,
-            members: None,
             names: NameTable::default(),
         })
     }
@@ -77,11 +74,7 @@ impl Image {
 impl Image {
     /// Like `parse`, but an entry whose header cannot be read is only left out of `entries`.
     pub fn parse_lenient(bytes: &[u8]) -> Result<Self, Error> {
-        let mut image = Self::read(bytes)?;
-        if image.format == Format::Fatbin {
-            image.members = Some(fatbin::ClusterMembers::read(bytes)?);
-        }
-        Ok(image)
+        Self::read(bytes)
     }
 
     /// The symbols of `entries`, and then those of the entries whose headers could not be read.
@@ -99,14 +92,6 @@ impl Image {
             Some(entry) => (&entry.name, Some(entry)),
             None => (&self.contents.unreadable[position - entries.len()], None),
         })
-    }
-
-    /// Whether the entry of this symbol has `.blocksareclusters`; `None` if the image hides it.
-    pub fn blocks_are_clusters(&self, symbol: &str) -> Option<bool> {
-        match &self.members {
-            Some(members) => members.blocks_are_clusters(symbol),
-            None => Some(self.find(symbol).ok()?.blocks_are_clusters),
-        }
     }
 
     /// Whether it is a cubin from `nvcc -rdc=true` that has not been linked.

@@ -43,7 +43,8 @@ mod contents;
 mod cubin;
 mod entry;
 mod error;
-mod fatbin;
+#[doc(hidden)]
+pub mod fatbin;
 mod format;
 mod hash;
 #[doc(hidden)]

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::error::Error;
+use crate::fatbin::PtxasOptions;
 use crate::identify::{Identified, identify};
 use crate::ptx;
 
@@ -26,6 +27,13 @@ impl Loadable {
             Identified::Ptx(text) => Self::of_ptx(&text),
             Identified::Cubin(_) | Identified::Fatbin => Self::copy(bytes),
         })
+    }
+
+    /// This PTX, in a form that has the driver compile it with `options`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn compiled_with(self, options: &PtxasOptions) -> Self {
+        (options.apply_to(self.as_bytes())).map_or(self, |fatbin| Self::copy(&fatbin))
     }
 
     pub(crate) fn of_ptx(decoded: &[u8]) -> Self {

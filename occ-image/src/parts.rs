@@ -69,8 +69,18 @@ impl Parts {
         self.first_part[item]
     }
 
-    /// The PTX of a part that `part_of` gave. Each line has the number that it has in the image.
+    /// The PTX of a part that `part_of` gave. It does not depend on the rest of the image.
     pub fn image(&self, part: usize) -> Loadable {
+        self.cut(part, |_| 1)
+    }
+
+    /// The same, with each line at the number that it has in the image.
+    pub fn numbered_image(&self, part: usize) -> Loadable {
+        self.cut(part, |gap| memchr::memchr_iter(b'\n', gap).count())
+    }
+
+    /// `lines` gives the line ends to put in the place of text that is left out.
+    fn cut(&self, part: usize, lines: fn(&[u8]) -> usize) -> Loadable {
         let text = self.module.text().as_bytes();
         let (mut cut, mut end) = (Vec::new(), 0);
         for (index, item) in self.module.items().iter().enumerate() {
@@ -78,8 +88,7 @@ impl Parts {
             let definition = self.module.find(self.module.name(index));
             let is_needed = definition.is_some_and(|item| self.parts[part].contains(&item));
             if is_needed || is_in_every_part(item) {
-                let lines = memchr::memchr_iter(b'\n', &text[end..item.range.start]).count();
-                cut.resize(cut.len() + lines, b'\n');
+                cut.resize(cut.len() + lines(&text[end..item.range.start]), b'\n');
                 cut.extend_from_slice(&text[item.range.clone()]);
                 cut.push(b' ');
                 end = item.range.end;

@@ -2,6 +2,7 @@
 //!
 //! Names and counts are checked here. Sizes and kinds are left to rustc, through assertions, so that aliases work.
 
+mod fatbin;
 mod files;
 
 use std::{
@@ -121,7 +122,18 @@ impl<'a> ImageFile<'a> {
         name: &EntryName,
         slots: &[Slot<'b>],
     ) -> syn::Result<Shown<'b>> {
-        let (image, ptx) = &*self.read()?;
+        let read = self.read()?;
+        let Read {
+            headers: image,
+            ptx,
+            ..
+        } = &*read;
+        if read.only_warns {
+            return Ok(Shown {
+                params: None,
+                findings: fatbin::warnings(&read, &self.literal.value(), binding, name, slots),
+            });
+        }
         if image.format() == Format::Fatbin {
             return Ok(Shown::default());
         }

@@ -50,7 +50,8 @@ impl Variable {
         let Some(path) = self.keys.image_file() else {
             return Ok(None);
         };
-        let (_, Some(ptx)) = &*ImageFile::new(path).read()? else {
+        let read = ImageFile::new(path).read()?;
+        let Some(ptx) = read.ptx.as_ref().filter(|_| !read.only_warns) else {
             return Ok(None);
         };
         let variables = ptx.globals().map(|(symbol, it)| (symbol, it.size));

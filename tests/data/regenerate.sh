@@ -3,9 +3,10 @@
 #
 # Needs no GPU, but on PATH: nvcc and ptxas of CUDA 13, rustc, and a python3 that has numba-cuda and
 # can load NVRTC 13. OLD_PTXAS names a ptxas of CUDA 12.1 to 12.8, which writes the older ELF ABI,
-# and NEW_PTXAS one of CUDA 13.5 or later.
+# and NEW_PTXAS one of CUDA 13.5 or later. OLD_FATBINARY names a fatbinary of CUDA 12.
 set -eu
 : "${OLD_PTXAS:?name a ptxas of CUDA 12.1 to 12.8}"
+: "${OLD_FATBINARY:?name a fatbinary of CUDA 12}"
 : "${NEW_PTXAS:?name a ptxas of CUDA 13.5 or later}"
 cd "$(dirname "$0")"
 scratch=$(mktemp -d)
@@ -33,6 +34,34 @@ sed 's/^\.version .*/.version 8.1/' ptx/resources-sm90.ptx >"$scratch/old.ptx"
 nvcc -ptx -arch=sm_75 src/resources.cu -o "$scratch/new.ptx"
 sed 's/^\.version .*/.version 8.1/; s/^\.target .*/.target sm_70/' "$scratch/new.ptx" >"$scratch/old.ptx"
 "$OLD_PTXAS" -arch=sm_70 "$scratch/old.ptx" -o cubin/resources-sm70-old-abi.cubin
+
+pack() {
+    name=$1
+    shift
+    nvcc -fatbin "$@" src/packed.cu -o "fatbin/packed-$name.fatbin"
+}
+for mode in default none speed size; do pack $mode -arch=sm_90 --compress-mode=$mode; done
+pack specific -arch=sm_90a
+pack family -arch=sm_100f --compress-mode=size
+pack several --compress-mode=size -gencode 'arch=compute_75,code=sm_75' \
+    -gencode 'arch=compute_80,code=[sm_80,compute_80]' -gencode 'arch=compute_90,code=[sm_90,compute_90]'
+pack from-older -gencode 'arch=compute_75,code=[sm_90,compute_75]'
+pack older-ptx -gencode 'arch=compute_90,code=sm_90' -gencode 'arch=compute_75,code=compute_75'
+pack specific-code -gencode 'arch=compute_90a,code=sm_90a' -gencode 'arch=compute_90,code=compute_90'
+pack relocatable -arch=sm_90 -rdc=true
+pack lto -rdc=true -gencode 'arch=compute_90,code=[lto_90,compute_90]'
+pack large -DLARGE --compress-mode=size -Xptxas -maxrregcount=24 -gencode 'arch=compute_80,code=[sm_80,compute_80]'
+nvcc -ptx -arch=sm_90 src/packed.cu -o "$scratch/new.ptx"
+sed 's/^\.version .*/.version 8.1/' "$scratch/new.ptx" >"$scratch/old.ptx"
+"$OLD_PTXAS" -arch=sm_90 "$scratch/old.ptx" -o "$scratch/old.cubin"
+"$OLD_FATBINARY" --create=fatbin/packed-cuda12.fatbin -64 --compress-all \
+    --image3=kind=elf,sm=90,file="$scratch/old.cubin" --image3=kind=ptx,sm=90,file="$scratch/old.ptx"
+# Packed by hand: machine code with an option that the fatbin does not state, and that of other kernels.
+ptxas -arch=sm_90 --fmad=false "$scratch/new.ptx" -o "$scratch/new.cubin"
+fatbinary --create=fatbin/packed-by-hand.fatbin -64 \
+    --image3=kind=elf,sm=90,file="$scratch/new.cubin" --image3=kind=ptx,sm=90,file="$scratch/new.ptx"
+fatbinary --create=fatbin/packed-unrelated.fatbin -64 \
+    --image3=kind=elf,sm=90,file=cubin/tiles-sm90.cubin --image3=kind=ptx,sm=90,file="$scratch/new.ptx"
 
 cp src/debug.cu "$scratch"
 (cd "$scratch" && nvcc -ptx -G -arch=sm_75 debug.cu -o debug.ptx)

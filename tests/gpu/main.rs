@@ -5,6 +5,7 @@ mod assumptions;
 mod bindings;
 mod clusters;
 mod debugging;
+mod fatbins;
 mod faults;
 mod findings;
 mod graphs;
@@ -62,6 +63,7 @@ fn main() -> ExitCode {
         arguments::TESTS,
         assumptions::TESTS,
         clusters::TESTS,
+        fatbins::TESTS,
         faults::TESTS,
         graphs::TESTS,
         debugging::TESTS,

@@ -16,6 +16,7 @@ mod cost_model;
 mod debugging;
 mod drivers;
 mod expressions;
+mod fatbins;
 mod fidelity;
 mod findings;
 mod graphs;

@@ -85,7 +85,7 @@ fn a_checker_reads_a_built_fatbin() {
 }
 
 #[test]
-fn the_ptx_of_another_fatbin_is_not_trusted() {
+fn without_its_declarations_a_fatbin_only_warns() {
     #[kernel(name = "from_bits", over = out.len(), grid_stride, strict)]
     unsafe fn looping(out: &mut [f32], bits: &[i32]);
 

@@ -45,6 +45,10 @@ fn write_images(folder: &Path) {
             "signatures.fatbin",
             include_bytes!("../data/fatbin/signatures.fatbin"),
         ),
+        (
+            "packed.fatbin",
+            include_bytes!("../data/fatbin/packed-default.fatbin"),
+        ),
     ];
     fs::create_dir_all(folder.join("folder")).unwrap();
     for (name, bytes) in images {

@@ -38,7 +38,7 @@ const CUBIN_NOTE: &str = "\
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .cu file, PTX or a cubin; give the path from the root of your crate
+    /// A .cu file, PTX, a cubin or a fatbin; give the path from the root of your crate
     file: PathBuf,
     /// Only kernels whose name contains this, or matches it with * and ?; repeatable
     #[arg(long, value_name = "PATTERN")]
@@ -48,10 +48,14 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let Input { name, bytes, image } = Input::read(&args.file, &args.nvcc)?;
+    let input = Input::read(&args.file, &args.nvcc)?;
+    let member = input.source(None).or_else(|| input.machine_code(None));
+    let Input {
+        name, bytes, image, ..
+    } = member.unwrap_or(input);
     ensure!(
         image.format() != Format::Fatbin,
-        "`{name}` is a fatbin, which does not show its signatures; bind the output of `nvcc -ptx`"
+        "`{name}` is a fatbin whose newest code cannot be read; bind the output of `nvcc -ptx`"
     );
     let path = args
         .file

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressIterator};
-use occ_image::{Entry, Format, Image};
+use occ_image::{Entry, Format, Image, Loadable, fatbin};
 use occ_runtime::model::{Arch, Profile};
 use occ_runtime::{Module, Resources};
 use serde::Serialize;
@@ -84,7 +84,16 @@ impl<'a> Measurer<'a> {
     pub fn note(&self, arch: Arch) -> Option<String> {
         let image = &self.input.image;
         match image.target() {
-            None => Some("a fatbin does not show a required block (.reqntid)".to_owned()),
+            None => {
+                let reason = fatbin::Source::of(&self.input.bytes, capability(arch)).err()?;
+                let hidden = match self.member(arch) {
+                    Some(_) => "what its kernels do",
+                    None => "what its kernels do, or a required block (.reqntid)",
+                };
+                Some(format!(
+                    "this fatbin does not show {hidden}, since {reason}"
+                ))
+            }
             Some(built_for) if !self.runs_on(arch) => Some(format!(
                 "this cubin is for {built_for} and does not run on {arch}; \
                      the figures assume that a build for {arch} uses the same resources"
@@ -102,6 +111,9 @@ impl<'a> Measurer<'a> {
         if let Some(gpu) = self.gpus().iter().find(usable) {
             return Target::of_profile(gpu);
         }
+        if let Some(newest) = (self.input.machine_code(None)).or_else(|| self.input.source(None)) {
+            return Measurer::new(&newest).default_target();
+        }
         let own = (self.input.image.target()).ok_or_else(|| self.fatbin_needs("a GPU"))?;
         let own = own.parse().context("cannot read the file's target")?;
         if self.input.image.format() != Format::Ptx {
@@ -116,6 +128,9 @@ impl<'a> Measurer<'a> {
     pub fn measure(&mut self, arch: Arch) -> Result<(Source, Vec<Kernel>)> {
         if !self.measured.contains_key(&arch) {
             let Input { name, image, .. } = self.input;
+            if let Some(member) = self.member(arch) {
+                return Measurer::new(&member).measure(arch);
+            }
             let (source, mut kernels) = match image.format() {
                 Format::Cubin => (Source::Cubin, kernels_of(image, image)?),
                 Format::Ptx | Format::Fatbin => self.compile(arch)?,
@@ -129,8 +144,18 @@ impl<'a> Measurer<'a> {
         Ok(self.measured[&arch].clone())
     }
 
+    /// Of a fatbin, the code that `arch` runs: the machine code if that is certain, and else its PTX.
+    fn member(&self, arch: Arch) -> Option<Input> {
+        (self.input.machine_code(capability(arch))).or_else(|| self.input.source(capability(arch)))
+    }
+
     fn compile(&self, arch: Arch) -> Result<(Source, Vec<Kernel>)> {
-        let Input { name, bytes, image } = self.input;
+        let Input {
+            name,
+            bytes,
+            image,
+            options,
+        } = self.input;
         if let Some(built_for) = image.target() {
             ensure!(
                 self.runs_on(arch),
@@ -159,7 +184,7 @@ impl<'a> Measurer<'a> {
             .rsplit(char::is_numeric)
             .next()
             .unwrap_or_default();
-        let cubin = ptxas.compile(bytes, &format!("{arch}{suffix}"));
+        let cubin = ptxas.compile(bytes, &format!("{arch}{suffix}"), options);
         Ok((
             Source::Ptxas,
             kernels_of(image, &cubin.with_context(failed)?)?,
@@ -169,7 +194,8 @@ impl<'a> Measurer<'a> {
     fn load(&self, ordinal: usize, arch: Arch) -> Result<Vec<Kernel>> {
         let module = {
             let _spinner = spinner(arch);
-            Module::load(&occ_runtime::context(ordinal)?, &self.input.bytes)?
+            let code = Loadable::new(&self.input.bytes)?.compiled_with(&self.input.options);
+            Module::load(&occ_runtime::context(ordinal)?, code.as_bytes())?
         };
         let resources = |symbol: &str| anyhow::Ok(module.kernel(symbol)?.resources());
         if self.input.image.format() == Format::Ptx {
@@ -201,9 +227,14 @@ impl<'a> Measurer<'a> {
     fn fatbin_needs(&self, gpu: &str) -> anyhow::Error {
         let name = &self.input.name;
         anyhow!(
-            "`{name}` is a fatbin, which takes {gpu} to read; report on the output of `nvcc -cubin`"
+            "`{name}` is a fatbin in which occ finds no one image to report on, so it takes {gpu} to read; \
+             report on the output of `nvcc -cubin`"
         )
     }
+}
+
+pub fn capability(arch: Arch) -> Option<(u32, u32)> {
+    Some((arch.major(), arch.minor()))
 }
 
 /// The kernels of `image`, with the resources that `cubin` states.

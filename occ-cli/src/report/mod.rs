@@ -26,7 +26,7 @@ use crate::{pattern, units};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A cubin, a .cu file (which needs nvcc), PTX (which needs the GPU or ptxas), or a fatbin (which needs the GPU)
+    /// A cubin, a .cu file (which needs nvcc), PTX (which needs the GPU or ptxas), or a fatbin
     file: PathBuf,
     /// A device or architecture, such as "RTX 4090" or sm_86; repeatable
     /// [default: this machine's GPU, else the file's own target]
@@ -199,7 +199,8 @@ fn build(args: &Args, input: &Input) -> Result<Report> {
             rows,
         });
     }
-    let module = Module::parse(&input.bytes);
+    let source = input.source(measure::capability(sections[0].target.arch));
+    let module = Module::parse(&source.as_ref().unwrap_or(input).bytes);
     let body = |Row { kernel, .. }: &Row| {
         Some(Body::new(
             kernel,

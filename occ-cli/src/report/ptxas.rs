@@ -5,6 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
+use occ_image::fatbin::PtxasOptions;
 use occ_image::{Image, Loadable};
 use occ_runtime::model::Arch;
 
@@ -38,12 +39,13 @@ impl Ptxas {
     }
 
     /// The cubin of `ptx` for `target`, such as `sm_90a`.
-    pub fn compile(&self, ptx: &[u8], target: &str) -> Result<Image> {
+    pub fn compile(&self, ptx: &[u8], target: &str, options: &PtxasOptions) -> Result<Image> {
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         // Like the driver, ptxas refuses the byte-order marks and accents that `Loadable` removes.
         fs::write(folder.path().join(SOURCE), Loadable::new(ptx)?.as_bytes())?;
         let output = Command::new(&self.0)
             .args(["--gpu-name", target, "--output-file", CUBIN, SOURCE])
+            .args(tuning(options))
             .current_dir(folder.path())
             .output()
             .with_context(|| format!("cannot run `{}`", self.0.display()))?;
@@ -56,6 +58,42 @@ impl Ptxas {
         }
         Ok(Image::parse(&fs::read(folder.path().join(CUBIN))?)?)
     }
+}
+
+/// Those of a fatbin's options that change a kernel's resources. Others could name files to read or write.
+fn tuning(options: &PtxasOptions) -> Vec<&str> {
+    const WITH_VALUE: [&str; 6] = [
+        "maxrregcount",
+        "fmad",
+        "O",
+        "opt-level",
+        "maxntid",
+        "minnctapersm",
+    ];
+    const FLAGS: [&str; 7] = [
+        "O0",
+        "O1",
+        "O2",
+        "O3",
+        "g",
+        "dont-merge-basicblocks",
+        "return-at-end",
+    ];
+    let (mut words, mut kept) = (options.words(), Vec::new());
+    while let Some(word) = words.next() {
+        let Some(option) = word.strip_prefix("--").or(word.strip_prefix('-')) else {
+            continue;
+        };
+        match option.split_once('=') {
+            Some((name, _)) if WITH_VALUE.contains(&name) => kept.push(word),
+            None if WITH_VALUE.contains(&option) => {
+                kept.extend([word].into_iter().chain(words.next()))
+            }
+            None if FLAGS.contains(&option) => kept.push(word),
+            _ => {}
+        }
+    }
+    kept
 }
 
 /// The first error of a log, without its padding and the name of the temporary file.

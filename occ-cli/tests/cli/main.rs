@@ -108,8 +108,8 @@ fn bad_input_gets_one_line() {
         ),
         ("report src/resources.cu", "NVCC is set to `absent`"),
         ("bind missing.cu", "cannot read `missing.cu`"),
-        ("bind fatbin/signatures.fatbin", "is a fatbin"),
-        ("report fatbin/signatures.fatbin", "takes a GPU to read"),
+        ("bind fatbin/packed-lto.fatbin", "is a fatbin"),
+        ("report fatbin/packed-lto.fatbin", "takes a GPU to read"),
         ("report ptx/nvcc-sm75.ptx", "neither an sm_75 GPU nor ptxas"),
         (
             "report ptx/nvcc-sm100.ptx --device t4",

@@ -215,14 +215,37 @@ fn ptx_and_fatbins_go_through_a_gpu_of_the_right_architecture() {
     );
     assert_eq!(device["kernels"][0]["block"], 128);
 
-    let text = occ("report fatbin/signatures.fatbin --device h100")
+    let text = occ("report fatbin/packed-large.fatbin --device h100")
         .gpus("h200")
         .text();
     assert!(
-        text.contains("\nscale<float, 2> ") && text.contains("loaded by the driver"),
+        text.contains("\nreverse ") && text.contains("loaded by the driver"),
         "{text}"
     );
     occ("report ptx/nvcc-sm75.ptx --device a100")
         .gpus("h200")
         .fails_with("neither an sm_80 GPU");
+}
+
+#[test]
+fn a_fatbin_needs_no_gpu_and_shows_the_bodies_that_are_certain() {
+    let text = occ("report fatbin/packed-size.fatbin").text();
+    assert!(
+        text.contains("read from the cubin") && text.contains("writes f32"),
+        "{text}"
+    );
+
+    let text = occ("report fatbin/packed-older-ptx.fatbin --device h100").text();
+    assert!(
+        text.contains("lacks the PTX for sm_90") && !text.contains("writes"),
+        "{text}"
+    );
+
+    let text = occ("bind fatbin/packed-default.fatbin --kernel loops").text();
+    assert!(
+        text.contains("grid_stride") && text.contains("&mut [f32]"),
+        "{text}"
+    );
+    let text = occ("bind fatbin/packed-older-ptx.fatbin --kernel loops").text();
+    assert!(text.contains("a cubin does not show"), "{text}");
 }

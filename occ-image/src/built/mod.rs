@@ -3,11 +3,11 @@
 //! Each source has an image and a record, in [`FOLDER`] under `OUT_DIR` or, when shipped, under the crate's root.
 
 mod find;
-mod members;
+mod ptx;
 mod record;
 
 pub use self::find::{Built, FOLDER, NotBuilt, Unusable, find, is_source, source_name};
-pub use self::members::ptx_of;
+pub use self::ptx::ptx_of;
 pub use self::record::{Input, Record, fingerprint};
 pub use crate::source::{
     Declaration, Declarations, Field, MAX_NESTING, Parameter, SourceType, Struct,

@@ -5,6 +5,7 @@
 
 mod elf;
 mod info;
+mod origin;
 
 use std::collections::HashMap;
 
@@ -13,6 +14,7 @@ use object::elf::{ET_REL, STT_FUNC};
 
 use self::elf::ElfSection;
 pub(crate) use self::elf::{Elf, MAGIC};
+pub(crate) use self::origin::Origin;
 use crate::contents::Contents;
 use crate::entry::{Entry, ResourceUsage};
 use crate::error::Error;

@@ -69,6 +69,16 @@ pub(crate) fn read(text: &[u8]) -> Result<Contents, Error> {
     Ok(contents)
 }
 
+/// The ISA version and the architecture that a module starts with.
+pub(crate) fn version_and_target(text: &[u8]) -> Result<((u32, u32), Option<String>), Error> {
+    let mut lexer = Lexer::new(text, 0);
+    let (version, target) = (version(&mut lexer)?, target(&mut lexer)?);
+    Ok((
+        version,
+        target.map(|it| String::from_utf8_lossy(it).into_owned()),
+    ))
+}
+
 /// Reads `.version` and its number.
 fn version<'a>(lexer: &mut Lexer<'a>) -> Result<(u32, u32), Mistake<'a>> {
     if !lexer.eat(".version") {

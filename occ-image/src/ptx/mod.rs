@@ -18,7 +18,7 @@ pub(crate) mod statement;
 mod text;
 
 pub use self::declaration::{Class, Space, Type, Variable};
-pub(crate) use self::entry::{read, validate};
+pub(crate) use self::entry::{read, validate, version_and_target};
 pub use self::function::{Function, Label};
 pub use self::module::Module;
 pub use self::operands::Register;

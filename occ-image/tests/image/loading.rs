@@ -4,29 +4,13 @@ use occ_image::{Image, builtin_size};
 
 use crate::{HEADER, bytes, layout, module, names, sample};
 
-fn lenient(path: &str) -> Image {
-    Image::parse_lenient(&bytes(path)).unwrap()
-}
-
 #[test]
-fn a_grid_that_counts_clusters_shows_unless_it_is_compressed() {
-    for file in [
-        "ptx/tiles-sm90.ptx",
-        "cubin/tiles-sm90.cubin",
-        "fatbin/tiles.fatbin",
-    ] {
-        let image = lenient(file);
-        assert_eq!(image.blocks_are_clusters("tiles"), Some(true), "{file}");
-        assert_eq!(image.blocks_are_clusters("pairs"), Some(false), "{file}");
+fn a_grid_that_counts_clusters_shows() {
+    for file in ["ptx/tiles-sm90.ptx", "cubin/tiles-sm90.cubin"] {
+        let image = sample(file);
+        assert!(image.find("tiles").unwrap().blocks_are_clusters, "{file}");
+        assert!(!image.find("pairs").unwrap().blocks_are_clusters, "{file}");
     }
-    let compressed = lenient("fatbin/tiles-compressed.fatbin");
-    assert_eq!(compressed.blocks_are_clusters("tiles"), None);
-
-    // The header of a compressed member still says whether its ISA is too old for the directive.
-    let mut older = bytes("fatbin/tiles-compressed.fatbin");
-    older[16 + 26] = 8;
-    let older = Image::parse_lenient(&older).unwrap();
-    assert_eq!(older.blocks_are_clusters("pairs"), Some(false));
 }
 
 #[test]
@@ -44,7 +28,6 @@ fn an_unreadable_header_costs_only_its_own_entry() {
     assert_eq!(layout(image.find("b").unwrap()), [(0, 8)]);
     assert_eq!(image.symbols().collect::<Vec<_>>(), ["a", "b", "_Z3oddi"]);
     assert_eq!(image.find_symbol("odd").unwrap(), ("_Z3oddi", None));
-    assert_eq!(image.blocks_are_clusters("_Z3oddi"), None);
     assert_eq!(
         image.find("odd").unwrap_err().to_string(),
         "no entry `odd` whose header can be read"

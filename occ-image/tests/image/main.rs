@@ -1,6 +1,7 @@
 //! Tests of the public interface, on the samples in the workspace's `tests/data`.
 
 mod binary;
+mod fatbin;
 mod loading;
 mod lookup;
 mod parts;

@@ -122,7 +122,9 @@ fn every_sample_keeps_its_headers_and_line_numbers() {
             for entry in Image::parse(&sample).unwrap().entries() {
                 let Some(mut parts) = cut(&text) else { break };
                 let part = parts.part_of(&entry.name).unwrap();
-                let image = parts.image(part);
+                let bare = Image::parse(parts.image(part).as_bytes()).unwrap();
+                assert_eq!(bare.find(&entry.name), Ok(entry), "{file}");
+                let image = parts.numbered_image(part);
                 let read = Image::parse(image.as_bytes()).unwrap();
                 assert_eq!(read.find(&entry.name), Ok(entry), "{file}");
                 assert!(!names(&read).contains(&"filler"));

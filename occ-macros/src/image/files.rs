@@ -11,12 +11,18 @@ use std::{
 use occ_image::{
     Image, MAX_IMAGE_BYTES, body,
     built::{self, NotBuilt},
+    fatbin::Source,
 };
 
 pub const MANIFEST_DIR: &str = "CARGO_MANIFEST_DIR";
 
-/// An image's headers, and its PTX if it has that.
-pub type Read = (Image, Option<body::Module>);
+pub struct Read {
+    pub headers: Image,
+    pub ptx: Option<body::Module>,
+    /// Whether these are of the newest code in a fatbin that `occ-build` did not make. A binding may be meant for its
+    /// other code, and the first releases compiled any binding of such a fatbin.
+    pub only_warns: bool,
+}
 
 pub struct Loaded {
     pub read: Arc<Read>,
@@ -99,10 +105,15 @@ pub fn built(root: &Path, source: &str) -> Result<Arc<Loaded>, Unreadable> {
 }
 
 fn parse(bytes: &[u8]) -> Result<Arc<Read>, Unreadable> {
-    let ptx = built::ptx_of(bytes, None);
-    let bytes = ptx.as_deref().unwrap_or(bytes);
-    let image = Image::parse(bytes).map_err(|error| Unreadable::Image(error.to_string()))?;
-    Ok(Arc::new((image, body::Module::parse(bytes))))
+    let source = Source::of(bytes, None).ok();
+    // PTX that occ cannot read is the driver's to judge.
+    let source = source.filter(|it| it.is_built || Image::parse(&it.ptx).is_ok());
+    let bytes = source.as_ref().map_or(bytes, |it| &it.ptx);
+    Ok(Arc::new(Read {
+        headers: Image::parse(bytes).map_err(|error| Unreadable::Image(error.to_string()))?,
+        ptx: body::Module::parse(bytes),
+        only_warns: source.is_some_and(|it| !it.is_built),
+    }))
 }
 
 fn cached(

@@ -95,6 +95,11 @@ impl RawFunction {
         })
     }
 
+    /// The number in the `.target` of the PTX that it was compiled from.
+    pub fn virtual_arch(self) -> Result<u32, Fault> {
+        self.get(Attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION)
+    }
+
     /// The cluster shape that the kernel was compiled for.
     pub fn compiled_cluster(self) -> Result<Option<Dim3>, Fault> {
         let x = self.get(Attribute::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH)?;

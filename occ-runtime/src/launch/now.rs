@@ -134,7 +134,7 @@ fn failed(kernel: &Prepared, fault: Fault) -> Error {
     // occ has checked all else that gives this code.
     if fault.source.0 == CUresult::CUDA_ERROR_INVALID_VALUE && kernel.function.entry.is_none() {
         return error.with_detail(
-            "a `.reqntid` is not seen in a fatbin or a cudarc module, so state it with `block`"
+            "a `.reqntid` is not seen in a cudarc module or in a fatbin without its PTX, so state it with `block`"
                 .to_owned(),
         );
     }

@@ -1,8 +1,11 @@
 //! An image that occ has seen.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    ffi::CString,
+    sync::{Arc, OnceLock},
+};
 
-use occ_image::{Format, Image, Loadable, body, built};
+use occ_image::{Format, Image, Loadable, body, fatbin::Source};
 
 use crate::{
     base::{Error, Result, describe, is_kernel_fault},
@@ -18,8 +21,8 @@ pub(crate) struct ReadImage {
     pub bytes: Loadable,
     /// `None` for a fatbin whose PTX may not be what runs. What occ cannot read is still the driver's to judge, and its log says more.
     pub headers: Option<Image>,
-    /// Of a fatbin from occ-build, the PTX of the code that the device runs.
-    member: Option<Vec<u8>>,
+    /// Of a fatbin, the PTX of the code that the device runs.
+    source: Option<Source>,
     ptx: OnceLock<Option<Arc<body::Module>>>,
 }
 
@@ -29,24 +32,61 @@ impl ReadImage {
             image: label.to_owned(),
             reason: error.to_string(),
         })?;
-        let member = built::ptx_of(
-            bytes.as_bytes(),
-            Some((device.arch.major(), device.arch.minor())),
-        );
-        let headers = Image::parse_lenient(member.as_deref().unwrap_or(bytes.as_bytes()))
+        let arch = (device.arch.major(), device.arch.minor());
+        let source = Source::of(bytes.as_bytes(), Some(arch)).ok();
+        let headers = Image::parse_lenient(source.as_ref().map_or(bytes.as_bytes(), |it| &it.ptx))
             .ok()
             .filter(|image| image.format() != Format::Fatbin);
         Ok(Self {
+            source: source.filter(|_| headers.is_some()),
             bytes,
             headers,
-            member,
             ptx: OnceLock::new(),
         })
     }
 
-    /// Whether the driver is given the text that occ reads, and no machine code beside it.
-    pub fn is_read_as_loaded(&self) -> bool {
-        self.headers.is_some() && self.member.is_none()
+    /// Whether the driver would compile the text that occ reads, and has no machine code to take in its place.
+    pub fn is_compiled_as_read(&self) -> bool {
+        self.headers.is_some() && self.source.as_ref().is_none_or(|it| it.is_compiled_at_load)
+    }
+
+    /// Whether its PTX comes from a fatbin that `occ-build` did not make. The first releases ran such an image unread,
+    /// so what only that PTX shows is no more than a warning.
+    pub fn only_warns(&self) -> bool {
+        self.source.as_ref().is_some_and(|it| !it.is_built)
+    }
+
+    /// Forgets a fatbin's PTX unless the driver, which has loaded this image as `module`, names the same architecture.
+    ///
+    /// # Safety
+    /// `module` is loaded in the current context.
+    pub unsafe fn confirm_source(&mut self, module: &RawModule) {
+        let first = self.headers.as_ref().and_then(|it| it.symbols().next());
+        let (Some(source), Some(symbol)) = (&self.source, first) else {
+            return;
+        };
+        let loaded = CString::new(symbol).ok().and_then(|symbol| {
+            // SAFETY: the caller keeps the module loaded, and the handle is not kept.
+            unsafe { module.function(&symbol) }
+                .ok()?
+                .virtual_arch()
+                .ok()
+        });
+        if loaded != Some(source.arch) {
+            (self.source, self.headers, self.ptx) = (None, None, OnceLock::new());
+        }
+    }
+
+    /// A part or a copy of its PTX, in a form that the driver compiles with the same options as the original.
+    pub fn loadable(&self, ptx: &[u8]) -> Result<Loadable, occ_image::Error> {
+        Loadable::new(ptx).map(|code| self.with_options(code))
+    }
+
+    pub(super) fn with_options(&self, code: Loadable) -> Loadable {
+        match &self.source {
+            Some(source) => code.compiled_with(&source.options),
+            None => code,
+        }
     }
 
     /// Its PTX, outlined when it is first needed.
@@ -55,7 +95,10 @@ impl ReadImage {
     }
 
     pub fn ptx_shared(&self) -> Option<&Arc<body::Module>> {
-        let text = self.member.as_deref().unwrap_or(self.bytes.as_bytes());
+        let text = self
+            .source
+            .as_ref()
+            .map_or(self.bytes.as_bytes(), |it| &it.ptx);
         self.ptx
             .get_or_init(|| body::Module::parse(text).map(Arc::new))
             .as_ref()

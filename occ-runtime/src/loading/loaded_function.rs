@@ -82,12 +82,15 @@ impl LoadedFunction {
         })
     }
 
-    /// The parameters as the image states them, and as the driver does. A binding must fit each that is known.
+    /// The parameters as the image states them, and as the driver does. A binding must fit each of these.
     pub fn signatures(&self) -> impl Iterator<Item = &Vec<Param>> {
-        self.entry
-            .iter()
-            .map(|entry| &entry.params)
-            .chain(&self.params)
+        let stated = self.entry.iter().filter(|_| !self.only_warns());
+        stated.map(|entry| &entry.params).chain(&self.params)
+    }
+
+    /// See [`ReadImage::only_warns`].
+    pub fn only_warns(&self) -> bool {
+        self.image.as_ref().is_some_and(|image| image.only_warns())
     }
 
     /// Keeps the module loaded if a launch on `stream` would go into a graph.

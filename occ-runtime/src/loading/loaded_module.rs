@@ -49,14 +49,16 @@ impl LoadedModule {
         label: &str,
         owner: Option<&Arc<CudaContext>>,
     ) -> Result<Self> {
-        let image = ReadImage::new(bytes, label, device)?;
-        let parts = (owner.is_none() && image.is_read_as_loaded() && loads_lazily())
+        let mut image = ReadImage::new(bytes, label, device)?;
+        let parts = (owner.is_none() && image.is_compiled_as_read() && loads_lazily())
             .then(|| Parts::new(Arc::clone(image.ptx_shared()?)))
             .flatten();
         let code = match parts {
             Some(parts) => Code::Parts(Mutex::new((parts, HashMap::new()))),
             None => {
                 let raw = image.load(&image.bytes, label, device)?;
+                // SAFETY: it has just been loaded.
+                unsafe { image.confirm_source(&raw) };
                 let handle = match owner {
                     Some(owner) => Handle::Owned(raw, Arc::clone(owner)),
                     None => Handle::Resident(raw),
@@ -104,7 +106,9 @@ impl LoadedModule {
             return Ok(None);
         };
         if let hash_map::Entry::Vacant(place) = modules.entry(part) {
-            let raw = image.load(&parts.image(part), label, &self.device)?;
+            let load = |code| image.load(&image.with_options(code), label, &self.device);
+            // Blank lines take the driver time, and tie its cache to the rest of the file. Only an error needs them.
+            let raw = load(parts.image(part)).or_else(|_| load(parts.numbered_image(part)))?;
             place.insert(DriverModule::new(Handle::Resident(raw), self.context));
         }
         Ok(modules.get(&part).cloned())

@@ -129,6 +129,7 @@ fn prepare(
         function.entry.as_ref(),
         function.image.as_ref().and_then(|image| image.ptx()),
         function.facts.as_ref(),
+        function.only_warns(),
         &mut compiled,
     )?;
     let (compiled, rule) = request.admit(&function.device, &compiled, smem)?;

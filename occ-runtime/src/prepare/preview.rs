@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use occ_image::{Format, Image, body, reading::Reading};
+use occ_image::{Format, Image, body, fatbin, reading::Reading};
 
 use super::{request::Request, review::review};
 use crate::{
@@ -17,7 +17,7 @@ const LABEL: &str = "the preview's cubin";
 ///
 /// The binding's own keys, checks and planner run as they would on the card, with the model in place of the driver.
 /// Registers are fixed only by compilation, so the kernels come from a cubin, whatever image the binding names.
-/// Their bodies are read from the binding's own image, if that is PTX.
+/// Their bodies are read from the binding's own image, if that is PTX or a fatbin that holds it.
 /// Clusters depend on the individual chip, and are refused.
 ///
 /// ```no_run
@@ -103,11 +103,9 @@ impl Preview {
                 ..Resources::new(stated.registers)
             });
         let mut compiled = Compiled::new(display_name, resources, Some(entry));
-        let ptx = request.source.bytes().and_then(|bytes| {
-            let arch = self.device.arch;
-            let member = occ_image::built::ptx_of(bytes, Some((arch.major(), arch.minor())));
-            body::Module::parse(member.as_deref().unwrap_or(bytes)).map(std::sync::Arc::new)
-        });
+        let (bytes, arch) = (request.source.bytes().unwrap_or_default(), self.device.arch);
+        let source = fatbin::Source::of(bytes, Some((arch.major(), arch.minor()))).ok();
+        let ptx = body::Module::parse(source.as_ref().map_or(bytes, |it| &it.ptx)).map(Arc::new);
         let reading = (ptx.clone()).map(|ptx| Reading::new(ptx, &entry.name));
         let facts = reading.and_then(|reading| compiled.read_body(&reading));
         let remedies = review(
@@ -115,6 +113,7 @@ impl Preview {
             Some(entry),
             ptx.as_deref(),
             facts.as_ref(),
+            source.is_some_and(|it| !it.is_built),
             &mut compiled,
         )?;
         request.work.grid_stride &= !remedies.must_cover(&request.work);

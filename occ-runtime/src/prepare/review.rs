@@ -3,8 +3,9 @@
 use std::{collections::BTreeSet, env, sync::Mutex};
 
 use occ_image::{
-    Entry, Format, Image,
+    Entry, Image,
     body::{self, Facts, Finding, FindingKind},
+    fatbin::{self, NoSource},
     holes::{Hole, Layout, Pattern},
 };
 
@@ -52,7 +53,8 @@ pub(crate) struct BufferRule {
     pub written: bool,
 }
 
-/// Reviews a binding at its first call, and tells `kernel` which blocks its code assumes.
+/// Reviews a binding at its first call, and tells `kernel` which blocks its code assumes. With `only_warns`, no finding
+/// refuses the call, and the binding has not yet been checked against `entry`.
 pub(crate) fn review(
     Request {
         binding,
@@ -63,9 +65,14 @@ pub(crate) fn review(
     entry: Option<&Entry>,
     ptx: Option<&body::Module>,
     facts: Option<&Facts>,
+    only_warns: bool,
     kernel: &mut Compiled,
 ) -> Result<Remedies> {
     let (name, slots) = (binding.label(&kernel.name), binding.slots());
+    let entry = match entry {
+        Some(entry) if only_warns && !fits(binding, entry, &name)? => None,
+        entry => entry,
+    };
     // An axis of one item may be there or not.
     let axes = std::array::from_fn(|axis| match work.extent {
         Some(_) if axis >= work.rank => Some(false),
@@ -93,7 +100,7 @@ pub(crate) fn review(
         .into_iter()
         .filter(|finding| binding.heeds(finding.kind))
     {
-        if binding.strict && !finding.only_warns {
+        if binding.strict && !finding.only_warns && !only_warns {
             return Err(refusal(&name, finding));
         } else if !binding.reported.contains(&finding.kind) {
             report(finding.message);
@@ -142,6 +149,25 @@ pub(crate) fn review(
     })
 }
 
+/// Whether `binding` fits `entry`. If not, that is a warning, unless the kernel would read bytes that no call passes.
+fn fits(binding: &Binding, entry: &Entry, kernel: &str) -> Result<bool> {
+    let Err(error) = binding::check(binding.params, &entry.params, kernel, "its fatbin") else {
+        return Ok(true);
+    };
+    let is_short = |(param, found): (&binding::Param, &occ_image::Param)| {
+        !param.is_erased() && param.declared().size.max(1) < found.size
+    };
+    if binding.params.len() < entry.params.len()
+        || binding.params.iter().zip(&entry.params).any(is_short)
+    {
+        return Err(error);
+    }
+    if binding.heeds(FindingKind::Types) && !binding.reported.contains(&FindingKind::Types) {
+        report(error.to_string());
+    }
+    Ok(false)
+}
+
 fn refusal(kernel: &str, finding: Finding) -> Error {
     Error::Finding {
         kernel: kernel.to_owned(),
@@ -174,14 +200,19 @@ impl Binding {
             reason,
         };
         let bytes = source.bytes().unwrap_or_default();
-        let member = occ_image::built::ptx_of(bytes, None);
+        let member = match fatbin::Source::of(bytes, None) {
+            Ok(source) => Some(source.ptx),
+            Err(NoSource::NotFatbin) => None,
+            Err(reason) => Some(Vec::from(fatbin::machine_code(bytes, None).ok_or_else(
+                || {
+                    unusable(format!(
+                        "this fatbin cannot be checked without a GPU, since {reason}"
+                    ))
+                },
+            )?)),
+        };
         let bytes = member.as_deref().unwrap_or(bytes);
         let image = Image::parse(bytes).map_err(|error| unusable(error.to_string()))?;
-        if image.format() == Format::Fatbin {
-            return Err(unusable(
-                "a fatbin's entries cannot be checked without a GPU".to_owned(),
-            ));
-        }
         let (ptx, slots) = (body::Module::parse(bytes), self.slots());
         let described = self.describe(self.name, &slots, axes);
 

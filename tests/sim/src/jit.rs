@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::ops::Range;
 
-use occ_image::Image;
+use occ_image::{Image, fatbin};
 
 use crate::abi::{Dim, Error, Result, require, volume};
 use crate::release::RELEASE;
@@ -24,8 +24,11 @@ pub(crate) struct Entry {
     pub explicit_cluster: bool,
     pub blocks_are_clusters: bool,
     pub max_cluster_blocks: Option<u32>,
+    /// The virtual architecture.
     pub target: u32,
     pub registers: u32,
+    /// `-maxrregcount`, from the options in a fatbin.
+    pub register_limit: Option<u32>,
     pub static_smem: usize,
     pub barriers: u32,
     pub local_bytes: usize,
@@ -78,18 +81,37 @@ pub(crate) fn compile(bytes: &[u8], device: &Device, log: &mut String) -> Result
     }
 }
 
-/// Takes the first member that the device can run. Compressed members are not understood.
+/// Takes the newest machine code that the device can run, or else the newest PTX.
 fn from_fatbin(bytes: &[u8], device: &Device) -> Result<Vec<Entry>> {
-    Image::parse(bytes).map_err(|_| Error::InvalidImage)?;
-    let mut members = &bytes[field(bytes, 6..8)..];
-    while !members.is_empty() {
-        let (payload, rest) = members[field(members, 4..8)..].split_at(field(members, 8..16));
-        if let Ok(entries) = compile(payload, device, &mut String::new()) {
-            return Ok(entries);
+    let members = fatbin::members(bytes).map_err(|_| Error::InvalidImage)?;
+    let forces_jit = std::env::var_os("CUDA_FORCE_PTX_JIT").is_some();
+    let mut loadable = Vec::new();
+    for member in members.iter().filter(|it| it.is_ptx() || !forces_jit) {
+        let contents = member.contents().map_err(|_| Error::InvalidImage)?;
+        let Ok(mut entries) = compile(&contents, device, &mut String::new()) else {
+            continue;
+        };
+        let mut options = member.options().unwrap_or_default().split_whitespace();
+        let limit = options.find_map(|it| it.strip_prefix("-maxrregcount=")?.parse().ok());
+        for entry in entries.iter_mut().filter(|_| member.is_ptx()) {
+            entry.register_limit = limit;
         }
-        members = rest;
+        let image = Image::parse_lenient(&contents).map_err(|_| Error::InvalidImage)?;
+        loadable.push(((member.is_cubin(), target_number(&image)), entries));
     }
-    Err(Error::NoBinaryForGpu)
+    // Of equals, the first.
+    let best = loadable.into_iter().rev().max_by_key(|&(rank, _)| rank);
+    best.map(|(_, entries)| entries)
+        .ok_or(Error::NoBinaryForGpu)
+}
+
+/// The number of the virtual architecture that a cubin records.
+fn virtual_arch(cubin: &[u8]) -> u32 {
+    const NOTE: &[u8] = b"\xe8\x03\0\0NVIDIA Corp\0";
+    match cubin.windows(NOTE.len()).position(|it| it == NOTE) {
+        Some(note) => cubin[note + NOTE.len() + 2].into(),
+        None => cubin[50].into(),
+    }
 }
 
 fn from_cubin(bytes: &[u8], device: &Device) -> Result<Vec<Entry>> {
@@ -103,7 +125,12 @@ fn from_cubin(bytes: &[u8], device: &Device) -> Result<Vec<Entry>> {
     Ok(if image.needs_linking() {
         Vec::new()
     } else {
-        entries(&image)
+        let target = virtual_arch(bytes);
+        Vec::from_iter(
+            entries(&image)
+                .into_iter()
+                .map(|entry| Entry { target, ..entry }),
+        )
     })
 }
 
@@ -181,6 +208,7 @@ fn entries(image: &Image) -> Vec<Entry> {
         max_cluster_blocks: entry.max_cluster_blocks,
         target: target_number(image),
         registers: entry.resources.map_or(16, |resources| resources.registers),
+        register_limit: None,
         static_smem: entry.resources.map_or(0, |resources| resources.static_smem),
         barriers: entry.resources.map_or(1, |resources| resources.barriers),
         local_bytes: entry.resources.map_or(0, |resources| resources.local_bytes),

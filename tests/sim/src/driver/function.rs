@@ -29,6 +29,9 @@ impl Function {
     pub(crate) fn new(mut entry: Entry, owner: Owner, device: &Device) -> Self {
         let spec = device.kernels.get(&entry.name).cloned().unwrap_or_default();
         entry.registers = spec.registers.unwrap_or(entry.registers);
+        entry.registers = entry
+            .registers
+            .min(entry.register_limit.unwrap_or(u32::MAX));
         entry.static_smem = spec.static_smem.unwrap_or(entry.static_smem);
         entry.barriers = spec.barriers.unwrap_or(entry.barriers);
         let profile = &device.profile;

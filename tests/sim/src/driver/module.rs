@@ -74,7 +74,8 @@ pub(crate) unsafe fn load(out: Out<Handle>, image: *const u8, log: &mut String) 
         .map(|entry| Function::new(entry, owner, device))
         .collect();
     let handle = world.module_handle(owner.device);
-    let variables = body::Module::parse(bytes)
+    let source = fatbin::Source::of(bytes, None).ok();
+    let variables = body::Module::parse(source.as_ref().map_or(bytes, |it| &it.ptx))
         .map(variables)
         .unwrap_or_default();
     world.modules.insert(
@@ -99,7 +100,7 @@ fn variables(ptx: body::Module) -> HashMap<String, (usize, Option<u64>)> {
     sized.collect()
 }
 
-/// Only PTX has variables here, and they start as zeros whatever their initializers say.
+/// Only PTX, also in a fatbin, has variables here, and they start as zeros whatever their initializers say.
 pub(crate) fn variable(address: Out<u64>, size: Out<usize>, handle: Handle, name: Text) -> Result {
     let world = &mut *world();
     let module = world.modules.get_mut(&handle).ok_or(Error::InvalidHandle)?;
