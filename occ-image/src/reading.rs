@@ -1,9 +1,9 @@
 //! One reading of an entry, from which all answers about it come. For occ's own crates; no part of
 //! the stable interface.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use crate::body::{self, Facts};
+use crate::body::{self, Answer, Facts};
 use crate::checked::{self, Checked, Setting, Unsupported, VariableSize};
 use crate::ir::{Kernel, Reachable, Unreadable};
 use crate::ptx::Module;
@@ -16,38 +16,80 @@ use crate::workload::Workload;
 pub struct Reading {
     module: Arc<Module>,
     symbol: String,
-    analysed: Result<(Arc<Kernel>, Values), Unreadable>,
+    /// Empty only if it is condensed, until a copy is made. Clones share it.
+    analysed: Arc<OnceLock<Analysed>>,
+    /// Of a condensed reading.
+    answers: Option<Arc<Answers>>,
+}
+
+type Analysed = Result<(Arc<Kernel>, Values), Unreadable>;
+
+/// What every launch needs.
+#[derive(Debug)]
+struct Answers {
+    facts: Option<Facts>,
+    workload: Option<Workload>,
+    /// Known only of a kernel that loops over its grid, since a launch asks of no other.
+    suits_any_grid: Option<bool>,
 }
 
 impl Reading {
     /// Reads the entry with this symbol, for any launch.
     pub fn new(module: Arc<Module>, symbol: &str) -> Self {
-        let kernel = Kernel::read(&module, symbol).map(Arc::new);
+        let analysed = OnceLock::from(read(&module, symbol));
         Self {
-            analysed: kernel.map(|kernel| analyse(kernel, &Given::default())),
-            symbol: symbol.to_owned(),
             module,
+            symbol: symbol.to_owned(),
+            analysed: Arc::new(analysed),
+            answers: None,
+        }
+    }
+
+    /// This reading, which is for any launch, in a small part of the memory. It keeps the answers that every launch
+    /// needs, and reads the entry again if it is asked for more.
+    #[must_use]
+    pub fn condensed(self) -> Self {
+        let facts = self.facts();
+        let strides = facts.as_ref().is_some_and(|it| it.strides == Answer::Yes);
+        let answers = Answers {
+            facts,
+            workload: self.workload(),
+            suits_any_grid: strides.then(|| self.suits_any_grid()),
+        };
+        Self {
+            analysed: Arc::default(),
+            answers: Some(Arc::new(answers)),
+            ..self
         }
     }
 
     /// The same entry, for the launches that agree with `given`. Only its values are worked out again.
     pub fn given(&self, given: &Given) -> Self {
-        let analysed = self.analysed.as_ref().map_err(Unreadable::clone);
+        let analysed = self.analysed().as_ref().map_err(Unreadable::clone);
+        let analysed = analysed.map(|(kernel, _)| analyse(kernel.clone(), given));
         Self {
             module: self.module.clone(),
             symbol: self.symbol.clone(),
-            analysed: analysed.map(|(kernel, _)| analyse(kernel.clone(), given)),
+            analysed: Arc::new(analysed.into()),
+            answers: None,
         }
+    }
+
+    fn analysed(&self) -> &Analysed {
+        (self.analysed).get_or_init(|| read(&self.module, &self.symbol))
     }
 
     /// Its IR and its values, or why it has none.
     pub fn analysis(&self) -> Result<(&Kernel, &Values), &Unreadable> {
-        (self.analysed.as_ref()).map(|(kernel, values)| (&**kernel, values))
+        (self.analysed().as_ref()).map(|(kernel, values)| (&**kernel, values))
     }
 
     /// What it does. `None` if the module defines no such entry.
     pub fn facts(&self) -> Option<Facts> {
-        match &self.analysed {
+        if let Some(answers) = &self.answers {
+            return answers.facts.clone();
+        }
+        match self.analysis() {
             Ok((kernel, values)) => Some(Facts::of(&self.module, kernel, values)),
             Err(_) => Facts::unknown(&self.module, &self.symbol),
         }
@@ -55,12 +97,18 @@ impl Reading {
 
     /// See [`body::suits_any_grid`].
     pub fn suits_any_grid(&self) -> bool {
-        (self.analysed.as_ref()).is_ok_and(|(kernel, values)| body::suits_any_grid(kernel, values))
+        if let Some(answer) = self.answers.as_ref().and_then(|it| it.suits_any_grid) {
+            return answer;
+        }
+        (self.analysis()).is_ok_and(|(kernel, values)| body::suits_any_grid(kernel, values))
     }
 
     /// What it asks of a GPU, if its body shows that.
     pub fn workload(&self) -> Option<Workload> {
-        let (kernel, values) = self.analysed.as_ref().ok()?;
+        if let Some(answers) = &self.answers {
+            return answers.workload.clone();
+        }
+        let (kernel, values) = self.analysis().ok()?;
         Workload::estimate(kernel, values)
     }
 
@@ -99,6 +147,10 @@ impl Reading {
             values,
         ))
     }
+}
+
+fn read(module: &Module, symbol: &str) -> Analysed {
+    Kernel::read(module, symbol).map(|kernel| analyse(Arc::new(kernel), &Given::default()))
 }
 
 fn analyse(kernel: Arc<Kernel>, given: &Given) -> (Arc<Kernel>, Values) {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::declaration::{Space, Variable};
 use super::entry::validate;
@@ -23,6 +23,8 @@ pub struct Module {
     /// Whether any symbol starts with `%`. If none does, most words of a body need no look-up.
     any_like_registers: bool,
     declarations: Arc<Declarations>,
+    /// By item, once they are asked for.
+    references: Vec<OnceLock<Box<[usize]>>>,
 }
 
 impl Module {
@@ -58,6 +60,7 @@ impl Module {
                 .iter()
                 .any(|item| text[item.name.clone()].starts_with('%')),
             declarations: Arc::new(Declarations::from_comment(&text).unwrap_or_default()),
+            references: vec![OnceLock::new(); items.len()],
             text,
             items,
             symbols,
@@ -119,6 +122,11 @@ impl Module {
     ///
     /// A local name that hides a symbol counts too, so there may be too many, but never too few.
     pub fn references(&self, item: usize) -> Vec<usize> {
+        let found = self.references[item].get_or_init(|| self.find_references(item).into());
+        found.to_vec()
+    }
+
+    fn find_references(&self, item: usize) -> Vec<usize> {
         let range = match &self.items[item].kind {
             ItemKind::Variable(variable) => variable.initializer.clone().unwrap_or_default(),
             _ => self.items[item].range.clone(),

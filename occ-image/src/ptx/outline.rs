@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::declaration::Variable;
 use super::header::{After, Header};
 use super::lexer::{Lexer, is_word, skip_inert};
+use super::scan::next_stop;
 
 /// One top-level item. Ranges are bytes of [`Module::text`](super::module::Module::text).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -210,28 +211,18 @@ fn function<'a>(
 
 /// Steps over a pair of braces. If they never close, it goes to the end of the text.
 fn braces<'a>(text: &'a [u8], lexer: &mut Lexer<'a>) -> Option<Range<usize>> {
-    static STOPS: [bool; 256] = {
-        let mut stops = [false; 256];
-        stops[b'/' as usize] = true;
-        stops[b'"' as usize] = true;
-        stops[b'{' as usize] = true;
-        stops[b'}' as usize] = true;
-        stops
-    };
-
     (lexer.first() == b'{').then_some(())?;
     let (start, len) = (lexer.offset(), text.len());
     let (mut at, mut depth) = (start + 1, 1_usize);
     while depth > 0 {
-        while at < len && !STOPS[text[at] as usize] {
-            at += 1;
-        }
+        at = next_stop(text, at);
         if at == len {
             break;
         }
         match text[at] {
             b'{' => (at, depth) = (at + 1, depth + 1),
             b'}' => (at, depth) = (at + 1, depth - 1),
+            b'y' => at += 1,
             _ => at = skip_inert(text, at).unwrap_or(len),
         }
     }

@@ -20,6 +20,33 @@ static STOPS: [bool; 256] = {
     stops
 };
 
+/// The offset of the next byte of `STOPS`, or the length of the text.
+pub(super) fn next_stop(text: &[u8], mut at: usize) -> usize {
+    const ONES: u64 = u64::MAX / 255;
+    loop {
+        // Eight bytes at a time. Each test turns the bytes that it looks for into zeros, and the lowest zero borrows.
+        while let Some(bytes) = text[at..].first_chunk() {
+            let word = u64::from_le_bytes(*bytes);
+            let (slash, quote) = (word ^ (ONES * b'/' as u64), word ^ (ONES * b'"' as u64));
+            // `y`, `{` and `}` differ only in two bits.
+            let brace = (word | (ONES * 0b110)) ^ (ONES * 0x7f);
+            let found = (slash.wrapping_sub(ONES) & !slash
+                | quote.wrapping_sub(ONES) & !quote
+                | brace.wrapping_sub(ONES) & !brace)
+                & (ONES << 7);
+            if found != 0 {
+                at += found.trailing_zeros() as usize / 8;
+                break;
+            }
+            at += 8;
+        }
+        if at == text.len() || STOPS[text[at] as usize] {
+            return at;
+        }
+        at += 1;
+    }
+}
+
 /// The offset just past the next `.entry`, from an offset outside any body.
 ///
 /// Braces serve only to notice a cut-off file, so an unpaired one cannot hide later entries.
@@ -28,9 +55,7 @@ pub(super) fn next_entry(text: &[u8], mut at: usize) -> Result<Option<usize>, Er
     let mut depth = 0_usize;
     let mut last_brace = at;
     loop {
-        while at < len && !STOPS[text[at] as usize] {
-            at += 1;
-        }
+        at = next_stop(text, at);
         if at == len {
             break;
         }
@@ -72,4 +97,19 @@ fn ends_entry(text: &[u8], end: usize) -> bool {
         .map_or(before, |at| &before[at..]);
     let starts = word.len() <= 1 || matches!(word, b".visible" | b".weak" | b".extern");
     starts && !text.get(end).is_some_and(|&byte| is_word(byte))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_next_stop_is_the_first() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let text = Vec::from_iter((0..rng.usize(..60)).map(|_| rng.u8(..)));
+            let first = text.iter().position(|&byte| STOPS[byte as usize]);
+            assert_eq!(next_stop(&text, 0), first.unwrap_or(text.len()), "{text:?}");
+        }
+    }
 }

@@ -2,9 +2,9 @@
 
 use std::ffi::CString;
 
-use occ_image::{Loadable, reading::Reading};
+use occ_image::reading::Reading;
 
-use super::loaded_function::LoadedFunction;
+use super::{image::ReadImage, loaded_function::LoadedFunction};
 use crate::{
     base::{Fault, describe},
     driver::{CUdeviceptr, RawFunction, RawModule},
@@ -13,6 +13,7 @@ use crate::{
 /// An entry whose module is loaded in the current context.
 pub(crate) struct Original<'f> {
     function: &'f LoadedFunction,
+    image: &'f ReadImage,
     pub reading: &'f Reading,
     pub module: RawModule,
 }
@@ -25,11 +26,12 @@ impl<'f> Original<'f> {
     /// # Safety
     /// While the result lives, `function` stays loaded and its context is current.
     pub unsafe fn of(function: &'f LoadedFunction) -> Result<Self, String> {
-        if function.image.is_none() {
+        let Some(image) = &function.image else {
             return Err("cudarc loaded it, so occ does not have its PTX".to_owned());
-        }
+        };
         Ok(Self {
             function,
+            image,
             reading: function.reading.as_ref().ok_or("its image is not PTX")?,
             module: RawModule::of(function.raw).map_err(failed)?,
         })
@@ -51,7 +53,7 @@ impl<'f> Original<'f> {
     /// Compiles a copy, and finds its entry. The caller unloads the module.
     pub fn load(&self, ptx: &str) -> Result<(RawModule, RawFunction), String> {
         let symbol = CString::new(&*self.function.symbol).map_err(|error| error.to_string())?;
-        let text = Loadable::new(ptx.as_bytes()).map_err(|error| error.to_string())?;
+        let text = (self.image.loadable(ptx.as_bytes())).map_err(|error| error.to_string())?;
         let module = RawModule::load(&text).map_err(|failure| {
             let said = failure.log.lines().next().unwrap_or_default();
             format!(

@@ -5,8 +5,9 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use occ_image::{Format, Image, Loadable, body, fatbin::Source};
+use occ_image::{Format, Image, Loadable, body, fatbin::Source, reading::Reading};
 
+use super::bodies::Bodies;
 use crate::{
     base::{Error, Result, describe, is_kernel_fault},
     driver::{self, LoadFailure, RawModule},
@@ -23,7 +24,7 @@ pub(crate) struct ReadImage {
     pub headers: Option<Image>,
     /// Of a fatbin, the PTX of the code that the device runs.
     source: Option<Source>,
-    ptx: OnceLock<Option<Arc<body::Module>>>,
+    ptx: OnceLock<Option<Arc<Bodies>>>,
 }
 
 impl ReadImage {
@@ -95,12 +96,21 @@ impl ReadImage {
     }
 
     pub fn ptx_shared(&self) -> Option<&Arc<body::Module>> {
+        self.bodies().map(|bodies| &bodies.module)
+    }
+
+    /// The reading of the entry `symbol`, if it has PTX.
+    pub fn reading(&self, symbol: &str) -> Option<Reading> {
+        self.bodies().map(|bodies| bodies.get(symbol))
+    }
+
+    fn bodies(&self) -> Option<&Arc<Bodies>> {
         let text = self
             .source
             .as_ref()
             .map_or(self.bytes.as_bytes(), |it| &it.ptx);
         self.ptx
-            .get_or_init(|| body::Module::parse(text).map(Arc::new))
+            .get_or_init(|| body::Module::parse(text).map(Bodies::new))
             .as_ref()
     }
 

@@ -55,8 +55,7 @@ impl LoadedFunction {
             .as_ref()
             .map_or_else(|| symbol.clone(), Entry::display_name);
         let mut compiled = Compiled::new(name, raw.resources()?, entry.as_ref());
-        let ptx = image.as_ref().and_then(|image| image.ptx_shared());
-        let reading = ptx.map(|ptx| Reading::new(ptx.clone(), &symbol));
+        let reading = image.as_ref().and_then(|image| image.reading(&symbol));
         let facts = reading.as_ref().and_then(|it| compiled.read_body(it));
         if device.is_hopper_or_later() {
             compiled.cluster = compiled.cluster.or(raw.compiled_cluster()?);

@@ -1,5 +1,6 @@
 //! From an image to a function that the driver has loaded, and the public handles to both.
 
+mod bodies;
 pub mod cluster;
 mod context;
 mod copy;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use occ_image::body::{self, ItemKind, Space};
+use occ_image::fatbin;
 
 use super::function::Function;
 use crate::abi::{Error, Handle, Out, Result, Text, require, write_text};
