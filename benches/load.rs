@@ -2,14 +2,19 @@
 //!
 //! Each measurement is a process of its own, with its own folder for the driver's JIT cache. The clock runs from a
 //! ready context until the kernels are done. Both ways must compute the same values.
+//!
+//! With `--quick`, the cold compilations run side by side, and the processes of the warm ones start meanwhile. That
+//! takes as long as one cold load, and needs three cores and memory for 16 contexts.
 
 #[path = "../examples/common/mod.rs"]
 mod common;
 
 use std::{
     env, fs,
+    io::{self, BufRead, BufReader, Write},
+    ops::Range,
     path::Path,
-    process::{self, Command, ExitCode},
+    process::{self, Child, ChildStdout, Command, ExitCode, Stdio},
     sync::{Arc, LazyLock},
     time::Instant,
 };
@@ -28,6 +33,7 @@ const STEPS: usize = 148;
 const THREADS: u32 = 32;
 const WORDS: usize = 1024;
 const WARM_ROUNDS: usize = 5;
+const QUICK_ROUNDS: usize = 3;
 
 static PTX: LazyLock<String> = LazyLock::new(library);
 
@@ -73,19 +79,23 @@ $L__BB{number}_{n}:\n"
     ptx
 }
 
-/// Calls the first `entries` in this process, and prints the seconds and what they computed.
-fn measure(ctx: &Arc<CudaContext>, way: &str, entries: usize) -> Outcome {
+/// Calls `entries` in this process once a line comes in, and prints the seconds and what they computed.
+fn measure(ctx: &Arc<CudaContext>, way: &str, entries: Range<usize>) -> Outcome {
     let stream = ctx.default_stream();
     let table = stream.clone_htod(&common::random_floats(WORDS, 2))?;
     let mut out = stream.alloc_zeros::<f32>(THREADS as usize)?;
     let source = Ptx::from_src(PTX.as_str());
     stream.synchronize()?;
+    println!("ready");
+    if io::stdin().read_line(&mut String::new())? == 0 {
+        return Ok(());
+    }
 
     let start = Instant::now();
     let module = (way == "cudarc")
         .then(|| ctx.load_module(source))
         .transpose()?;
-    for number in 0..entries {
+    for number in entries {
         let Some(module) = &module else {
             mix(&stream, &mut out, &table, number)?;
             continue;
@@ -111,43 +121,112 @@ fn measure(ctx: &Arc<CudaContext>, way: &str, entries: usize) -> Outcome {
         start.elapsed().as_secs_f64(),
         stream.clone_dtoh(&out)?
     );
+    // The end of a context would disturb the next measurement.
+    io::stdin().read_line(&mut String::new())?;
     Ok(())
 }
 
-/// Runs `measure` in a new process, and returns its milliseconds and its values.
-fn in_process(way: &str, entries: usize, cache: &Path) -> Outcome<(f64, String)> {
-    let output = Command::new(env::current_exe()?)
-        .args([way, &entries.to_string()])
-        .env("CUDA_CACHE_PATH", cache)
-        .env_remove("CUDA_CACHE_DISABLE")
-        .output()?;
-    if !output.status.success() {
-        return Err(String::from_utf8_lossy(&output.stderr).into());
-    }
-    let text = String::from_utf8(output.stdout)?;
-    let (seconds, values) = text
-        .split_once(' ')
-        .ok_or("a measurement printed nothing")?;
-    Ok((seconds.parse::<f64>()? * 1e3, values.to_owned()))
+/// A process that runs `measure`.
+struct Process {
+    child: Child,
+    output: BufReader<ChildStdout>,
 }
 
-/// The milliseconds of cudarc and of occ, which take their caches from under `caches`.
-fn both(entries: usize, caches: [&Path; 2]) -> Outcome<[f64; 2]> {
-    let (cudarc, expected) = in_process("cudarc", entries, caches[0])?;
-    let (occ, values) = in_process("occ", entries, caches[1])?;
-    if values != expected {
-        return Err(format!("occ computed {values}, and cudarc {expected}").into());
+impl Process {
+    fn new(way: &str, entries: usize, cache: &Path) -> Outcome<Self> {
+        let mut child = Command::new(env::current_exe()?)
+            .args([way, "0", &entries.to_string()])
+            .env("CUDA_CACHE_PATH", cache)
+            .env_remove("CUDA_CACHE_DISABLE")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()?;
+        let output = BufReader::new(child.stdout.take().ok_or("no pipe")?);
+        Ok(Self { child, output })
     }
-    Ok([cudarc, occ])
+
+    fn line(&mut self) -> Outcome<String> {
+        let mut line = String::new();
+        self.output.read_line(&mut line)?;
+        Ok(line)
+    }
+
+    fn start(&mut self) -> Outcome {
+        match self.line()?.trim() {
+            "ready" => Ok(writeln!(self.child.stdin.as_mut().ok_or("no pipe")?)?),
+            other => Err(format!("a measurement did not start: {other}").into()),
+        }
+    }
+
+    /// Its milliseconds and its values.
+    fn result(&mut self) -> Outcome<(f64, String)> {
+        let line = self.line()?;
+        let (seconds, values) = line.split_once(' ').ok_or("a measurement failed")?;
+        Ok((seconds.parse::<f64>()? * 1e3, values.to_owned()))
+    }
 }
 
-fn compare(ctx: &CudaContext, folder: &Path) -> Outcome {
+impl Drop for Process {
+    fn drop(&mut self) {
+        // This closes its input, which ends it.
+        let _ = self.child.wait();
+    }
+}
+
+/// The results of these measurements in their order, of which the first `cold` fill the caches.
+fn run_all(
+    cases: &[(&str, usize, &Path)],
+    cold: usize,
+    is_quick: bool,
+) -> Outcome<Vec<(f64, String)>> {
+    let spawn = |&(way, entries, cache): &(&str, usize, &Path)| Process::new(way, entries, cache);
+    let run = |process: &mut Process| process.start().and_then(|()| process.result());
+    if !is_quick {
+        return cases.iter().map(|case| run(&mut spawn(case)?)).collect();
+    }
+    let mut filling = cases[..cold]
+        .iter()
+        .map(spawn)
+        .collect::<Outcome<Vec<_>>>()?;
+    filling.iter_mut().try_for_each(Process::start)?;
+    // The first is over soon, and other contexts that start would slow it.
+    let first = filling[0].result();
+    let mut warm = cases[cold..]
+        .iter()
+        .map(spawn)
+        .collect::<Outcome<Vec<_>>>()?;
+    let filled = [first]
+        .into_iter()
+        .chain(filling[1..].iter_mut().map(Process::result));
+    let results = filled.chain(warm.iter_mut().map(run)).collect();
+    // They end together.
+    filling
+        .iter_mut()
+        .chain(&mut warm)
+        .for_each(|it| it.child.stdin = None);
+    results
+}
+
+fn compare(ctx: &CudaContext, folder: &Path, is_quick: bool) -> Outcome {
     let [cudarc, first, every] = ["cudarc", "first", "every"].map(|name| folder.join(name));
-    let warm = |entries, occ: &Path| -> Outcome<[f64; 2]> {
-        let rounds = (0..WARM_ROUNDS).map(|_| both(entries, [&cudarc, occ]));
-        let rounds = rounds.collect::<Outcome<Vec<_>>>()?;
-        Ok([0, 1].map(|way| median(rounds.iter().map(|round| round[way]).collect())))
-    };
+    let round = [
+        ("occ", 1, &*first),
+        ("cudarc", 1, &*cudarc),
+        ("occ", ENTRIES, &*every),
+        ("cudarc", ENTRIES, &*cudarc),
+    ];
+    // The cold round lacks the last case, since cudarc's one cold load serves both rows.
+    let rounds = if is_quick { QUICK_ROUNDS } else { WARM_ROUNDS };
+    let cases = [&round[..3], &round.repeat(rounds)].concat();
+    let results = run_all(&cases, 3, is_quick)?;
+    let (cold, warm) = results.split_at(3);
+    for ((way, entries, _), (_, values)) in cases.iter().zip(&results) {
+        let (_, expected) = &warm[if *entries == 1 { 1 } else { 3 }];
+        if values != expected {
+            return Err(format!("{way} computed {values}, and cudarc {expected}").into());
+        }
+    }
+    let warm = |case: usize| median(warm[case..].iter().step_by(4).map(|it| it.0).collect());
     let row = |case: &str, [cudarc, occ]: [f64; 2]| {
         println!("{case:<26}{cudarc:>10.1}{occ:>10.1}{:>14.3}", occ / cudarc);
     };
@@ -161,26 +240,22 @@ fn compare(ctx: &CudaContext, folder: &Path) -> Outcome {
         "{:<26}{:>10}{:>10}{:>14}",
         "", "cudarc ms", "occ ms", "occ / cudarc"
     );
-    let [whole_load, first_call] = both(1, [&cudarc, &first])?;
-    row("first call, cold cache", [whole_load, first_call]);
-    row("first call, warm cache", warm(1, &first)?);
-    // The peer is cudarc's one cold load, from above.
-    row(
-        "every entry, cold cache",
-        [whole_load, both(ENTRIES, [&cudarc, &every])?[1]],
-    );
-    row("every entry, warm cache", warm(ENTRIES, &every)?);
+    row("first call, cold cache", [cold[1].0, cold[0].0]);
+    row("first call, warm cache", [warm(1), warm(0)]);
+    row("every entry, cold cache", [cold[1].0, cold[2].0]);
+    row("every entry, warm cache", [warm(3), warm(2)]);
     Ok(())
 }
 
 fn main() -> ExitCode {
     common::run(|ctx| {
-        if let [way, entries] = &Vec::from_iter(env::args().skip(1))[..] {
-            return measure(ctx, way, entries.parse()?);
+        let arguments = Vec::from_iter(env::args().skip(1));
+        if let [way, first, end] = &arguments[..] {
+            return measure(ctx, way, first.parse()?..end.parse()?);
         }
         let folder = env::temp_dir().join(format!("occ-bench-load-{}", process::id()));
         fs::create_dir(&folder)?;
-        let outcome = compare(ctx, &folder);
+        let outcome = compare(ctx, &folder, arguments.iter().any(|it| it == "--quick"));
         fs::remove_dir_all(&folder)?;
         outcome
     })

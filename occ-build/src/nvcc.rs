@@ -103,7 +103,7 @@ impl Nvcc {
         run(&mut command, &task)
     }
 
-    /// Packs `ARCH.ptx` and `ARCH.cubin` of `folder` into a fatbin. It is not compressed, so that occ can read the PTX.
+    /// Packs `ARCH.ptx` and `ARCH.cubin` of `folder` into a fatbin. It is not compressed, which the macro reads fastest.
     pub fn pack(&self, folder: &Path, targets: &[Target]) -> Result<Vec<u8>> {
         let mut command = self.tool("fatbinary");
         command.args(["--create=all.fatbin", "-64", "--compress=false"]);

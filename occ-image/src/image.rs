@@ -20,7 +20,7 @@ impl Image {
     /// Reads an image, in time linear in its size.
     ///
     /// Of PTX only the headers are read, so a mistake in a body is left for the driver to report.
-    /// A fatbin is only checked to be whole, and has no entries: the driver chooses its member.
+    /// A fatbin is only checked to be whole, and has no entries, since they depend on the device.
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
         let mut image = Self::read(bytes)?;
         image.contents.first_error.take().map_or(Ok(image), Err)

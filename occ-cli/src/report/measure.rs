@@ -144,7 +144,7 @@ impl<'a> Measurer<'a> {
         Ok(self.measured[&arch].clone())
     }
 
-    /// Of a fatbin, the code that `arch` runs: the machine code if that is certain, and else its PTX.
+    /// Of a fatbin, the code that `arch` runs: the machine code if it has that, and else its PTX.
     fn member(&self, arch: Arch) -> Option<Input> {
         (self.input.machine_code(capability(arch))).or_else(|| self.input.source(capability(arch)))
     }
@@ -227,7 +227,7 @@ impl<'a> Measurer<'a> {
     fn fatbin_needs(&self, gpu: &str) -> anyhow::Error {
         let name = &self.input.name;
         anyhow!(
-            "`{name}` is a fatbin in which occ finds no one image to report on, so it takes {gpu} to read; \
+            "`{name}` is a fatbin with no cubin or PTX that is sure to run, so it takes {gpu} to read; \
              report on the output of `nvcc -cubin`"
         )
     }

@@ -231,7 +231,7 @@ fn ptx_and_fatbins_go_through_a_gpu_of_the_right_architecture() {
 fn a_fatbin_needs_no_gpu_and_shows_the_bodies_that_are_certain() {
     let text = occ("report fatbin/packed-size.fatbin").text();
     assert!(
-        text.contains("read from the cubin") && text.contains("writes f32"),
+        text.contains("read from the cubin") && text.contains("updates f32"),
         "{text}"
     );
 

@@ -94,16 +94,14 @@ impl Source {
     }
 }
 
-/// The cubin that a device of this compute capability is certain to run. With no device, the newest cubin.
+/// The cubin for a device of this compute capability, unless the driver may prefer newer PTX. With no device, the
+/// newest cubin.
 pub fn machine_code(image: &[u8], device: Option<(u32, u32)>) -> Option<Cow<'_, [u8]>> {
     let (mut members, _) = open(image).ok()?;
     members.retain(|it| device.is_some() || it.is_cubin());
-    let choice = Choice::of(&members, device).ok()?;
-    choice
-        .cubin
-        .filter(|_| choice.ptx.is_none())?
-        .contents()
-        .ok()
+    let Choice { cubin, ptx } = Choice::of(&members, device).ok()?;
+    let cubin = cubin.filter(|cubin| ptx.is_none_or(|it| it.target() <= cubin.target()))?;
+    cubin.contents().ok()
 }
 
 fn open(image: &[u8]) -> Result<(Vec<Member<'_>>, &[u8]), NoSource> {

@@ -106,6 +106,7 @@ fn the_driver_compiles_only_where_no_machine_code_fits() {
     let code = |device| Some(Image::parse(&machine_code(&several, device)?).unwrap());
     assert_eq!(code(None).unwrap().target(), Some("sm_90"));
     assert_eq!(code(Some((7, 5))).unwrap().target(), Some("sm_75"));
+    assert_eq!(code(Some((8, 9))).unwrap().target(), Some("sm_80"));
     assert!(code(Some((12, 0))).is_none());
 }
 

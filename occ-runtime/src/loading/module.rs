@@ -65,7 +65,7 @@ impl Module {
     }
 
     /// The symbols of the entries. Empty where neither the image nor the driver lists them: for a cudarc module, and
-    /// for a fatbin before CUDA 12.4.
+    /// before CUDA 12.4 for a fatbin that lacks the PTX of its code.
     pub fn entries(&self) -> Vec<String> {
         self.enter()
             .ok()
