@@ -36,9 +36,6 @@ pub struct Function<'a> {
     pub statements: Vec<Statement<'a>>,
 }
 
-/// A semicolon need not end a statement, so their count is trusted only this far.
-const MAX_RESERVED: usize = 1 << 16;
-
 /// A place that a branch may go to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Label<'a> {
@@ -53,13 +50,12 @@ pub struct Label<'a> {
 impl<'a> Function<'a> {
     pub(super) fn parse(text: &'a str, item: &Item) -> Self {
         let body = item.body.clone().unwrap_or(item.range.end..item.range.end);
-        let statements = memchr::memchr_iter(b';', &text.as_bytes()[body.clone()]).count();
         let mut parser = Parser {
             text,
             lexer: Lexer::new(&text.as_bytes()[..body.end], body.start),
             names: Names::new(text, item.range.len()),
             labels: Vec::new(),
-            statements: Vec::with_capacity(statements.min(MAX_RESERVED)),
+            statements: Vec::new(),
             loc: None,
             outermost: HashMap::new(),
             scope: 0,

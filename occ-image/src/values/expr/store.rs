@@ -43,13 +43,9 @@ impl Exprs {
                 latest: kernel[value].block,
             }
         };
-        // About one new expression is made for each value.
-        let values = kernel.instructions.len();
-        let mut all = Vec::with_capacity(2 * values);
-        all.extend(kernel.values().map(opaque));
         Self {
-            all,
-            known: QuickMap::with_capacity_and_hasher(values, Default::default()),
+            all: kernel.values().map(opaque).collect(),
+            known: QuickMap::default(),
         }
     }
 
