@@ -42,6 +42,7 @@ pack() {
 }
 for mode in default none speed size; do pack $mode -arch=sm_90 --compress-mode=$mode; done
 pack specific -arch=sm_90a
+pack specific-ptx -arch=compute_90a
 pack family -arch=sm_100f --compress-mode=size
 pack several --compress-mode=size -gencode 'arch=compute_75,code=sm_75' \
     -gencode 'arch=compute_80,code=[sm_80,compute_80]' -gencode 'arch=compute_90,code=[sm_90,compute_90]'

@@ -35,6 +35,7 @@ fn the_source_is_that_of_the_code_that_runs(stream: Arc<CudaStream>) -> Outcome 
         "cuda12",
         "specific",
         "specific-code",
+        "specific-ptx",
         "several",
         "from-older",
         "older-ptx",

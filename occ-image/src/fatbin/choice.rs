@@ -1,6 +1,6 @@
 //! Which members the driver may load on a device, judged from their headers.
 
-use super::container::{Member, Target};
+use super::container::{Member, Scope, Target};
 use crate::error::Error;
 use crate::format::Format;
 use crate::target;
@@ -42,7 +42,12 @@ impl<'m, 'a> Choice<'m, 'a> {
     pub fn of(members: &'m [Member<'a>], device: Option<(u32, u32)>) -> Result<Self, NoSource> {
         let fitting = || members.iter().filter(move |it| runs_on(it, device));
         let cubins = newest(fitting().filter(|it| it.is_cubin()));
-        let ptx = newest(fitting().filter(|it| it.is_ptx()));
+        let mut ptx = newest(fitting().filter(|it| it.is_ptx()));
+        // nvcc puts portable PTX beside that for one architecture, and the driver takes it only on other GPUs.
+        let is_specific = |member: &&Member<'_>| member.target().scope == Scope::Specific;
+        if ptx.iter().any(is_specific) {
+            ptx.retain(is_specific);
+        }
         let best = |members: &[&Member<'_>]| members.iter().map(|it| it.target()).max();
 
         let Some((major, minor)) = device else {

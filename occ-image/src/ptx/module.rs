@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::declaration::{Space, Variable};
@@ -15,7 +16,9 @@ use crate::source::Declarations;
 
 /// The text of a PTX file and its top-level items. An item is known by its position among them.
 pub struct Module {
-    text: String,
+    /// The text is this range of it. A `Loadable` may share it.
+    buffer: Arc<String>,
+    range: Range<usize>,
     items: Vec<Item>,
     /// The item that defines each symbol, or else the first that declares it.
     symbols: HashMap<Box<str>, usize>,
@@ -40,6 +43,13 @@ impl Module {
             Ok(text) => text.to_owned(),
             Err(_) => String::from_utf8_lossy(&text).into_owned(),
         };
+        let range = 0..text.len();
+        Some(Self::of_text(Arc::new(text), range))
+    }
+
+    /// Outlines the decoded and validated PTX in a range of `buffer`.
+    pub(crate) fn of_text(buffer: Arc<String>, range: Range<usize>) -> Self {
+        let text = &buffer[range.clone()];
         let items = outline::read(text.as_bytes());
         let (mut symbols, mut files) = (HashMap::new(), HashMap::new());
         for (index, item) in items.iter().enumerate() {
@@ -55,22 +65,23 @@ impl Module {
                 }
             }
         }
-        Some(Self {
+        Self {
             any_like_registers: items
                 .iter()
                 .any(|item| text[item.name.clone()].starts_with('%')),
-            declarations: Arc::new(Declarations::from_comment(&text).unwrap_or_default()),
+            declarations: Arc::new(Declarations::from_comment(text).unwrap_or_default()),
             references: vec![OnceLock::new(); items.len()],
-            text,
+            buffer,
+            range,
             items,
             symbols,
             files,
-        })
+        }
     }
 
     /// The decoded text, to which all ranges refer. Its lines are those of the image.
     pub fn text(&self) -> &str {
-        &self.text
+        &self.buffer[self.range.clone()]
     }
 
     /// What its source declares. That is empty unless `occ-build` made the image.
@@ -85,7 +96,7 @@ impl Module {
 
     /// The name of an item.
     pub fn name(&self, item: usize) -> &str {
-        &self.text[self.items[item].name.clone()]
+        &self.text()[self.items[item].name.clone()]
     }
 
     /// The item that defines `symbol`, or else the first that declares it.
@@ -108,7 +119,7 @@ impl Module {
     pub(crate) fn has_wide_addresses(&self) -> bool {
         // It follows `.version` and `.target`.
         self.items.iter().take(8).any(|item| {
-            let text = &self.text[item.range.clone()];
+            let text = &self.text()[item.range.clone()];
             text.starts_with(".address_size") && text.ends_with("64")
         })
     }
@@ -131,13 +142,14 @@ impl Module {
             ItemKind::Variable(variable) => variable.initializer.clone().unwrap_or_default(),
             _ => self.items[item].range.clone(),
         };
-        let mut lexer = Lexer::new(&self.text.as_bytes()[..range.end], range.start);
+        let text = self.text();
+        let mut lexer = Lexer::new(&text.as_bytes()[..range.end], range.start);
         let (mut found, mut seen) = (Vec::new(), HashSet::from([item]));
         while let first @ 1.. = lexer.first() {
             if is_word(first)
                 && !first.is_ascii_digit()
                 && (first != b'%' || self.any_like_registers)
-                && let Some(other) = self.find(&self.text[lexer.offset()..lexer.end()])
+                && let Some(other) = self.find(&text[lexer.offset()..lexer.end()])
                 && seen.insert(other)
             {
                 found.push(other);
@@ -151,7 +163,7 @@ impl Module {
     pub fn function(&self, item: usize) -> Option<Function<'_>> {
         let item = &self.items[item];
         matches!(item.kind, ItemKind::Entry | ItemKind::Func)
-            .then(|| Function::parse(&self.text, item))
+            .then(|| Function::parse(self.text(), item))
     }
 }
 

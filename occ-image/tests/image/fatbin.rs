@@ -69,6 +69,7 @@ fn ptx_counts_only_where_the_code_that_runs_comes_from_it() {
         ("specific", None, Ok("sm_90a")),
         ("specific", H100, Ok("sm_90a")),
         ("specific", Some((10, 0)), Ok("sm_90")),
+        ("specific-ptx", H100, Ok("sm_90a")),
         ("specific-code", H100, other("sm_90a")),
         ("family", Some((10, 0)), Ok("sm_100f")),
         ("family", Some((10, 3)), Err(NoSource::Choice)),

@@ -1,7 +1,7 @@
 //! The readings of a module's entries.
 //!
 //! Reading a body takes several times as long as loading its code from the driver's cache. So once a program has asked
-//! for a few entries of a large file, spare cores read the next ones. They never call the driver, and a reading is the
+//! for two entries of a large file, spare cores read the next ones. They never call the driver, and a reading is the
 //! same whoever makes it.
 
 use std::{
@@ -21,7 +21,7 @@ use crate::base::lock;
 /// All of a smaller file is read in some tens of milliseconds.
 const MIN_FILE_BYTES: usize = 256 << 10;
 /// A program that asks for fewer entries starts no thread.
-const MIN_ASKED: usize = 3;
+const MIN_ASKED: usize = 2;
 /// For each byte of PTX that a program asks for, this many may be read ahead.
 const BYTES_PER_ASKED: usize = 8;
 /// An entry that is larger, with the functions that it calls, takes too much memory to read on a guess.
@@ -195,14 +195,14 @@ mod tests {
         assert_eq!(asked.map(|symbol| read_after(&small, symbol)), [0; 4]);
         assert_eq!(
             asked.map(|symbol| read_after(&large, symbol)),
-            [0, 0, 24, 8]
+            [0, 16, 8, 8]
         );
         let is_read = |symbol| {
             large.readings[large.module.find(symbol).unwrap()]
                 .get()
                 .is_some()
         };
-        assert_eq!(["k099", "k024", "k025"].map(is_read), [true, true, false]);
+        assert_eq!(["k099", "k023", "k024"].map(is_read), [true, true, false]);
     }
 
     #[test]

@@ -105,13 +105,11 @@ impl ReadImage {
     }
 
     fn bodies(&self) -> Option<&Arc<Bodies>> {
-        let text = self
-            .source
-            .as_ref()
-            .map_or(self.bytes.as_bytes(), |it| &it.ptx);
-        self.ptx
-            .get_or_init(|| body::Module::parse(text).map(Bodies::new))
-            .as_ref()
+        let outline = || match &self.source {
+            Some(source) => body::Module::parse(&source.ptx),
+            None => self.bytes.outline(),
+        };
+        self.ptx.get_or_init(|| outline().map(Bodies::new)).as_ref()
     }
 
     /// Loads `code`, which is this image or a part of it, into the current context.
