@@ -55,8 +55,7 @@ impl LoadedFunction {
             .as_ref()
             .map_or_else(|| symbol.clone(), Entry::display_name);
         let mut compiled = Compiled::new(name, raw.resources()?, entry.as_ref());
-        let ptx = image.as_ref().and_then(|image| image.ptx_shared());
-        let reading = ptx.map(|ptx| Reading::new(ptx.clone(), &symbol));
+        let reading = image.as_ref().and_then(|image| image.reading(&symbol));
         let facts = reading.as_ref().and_then(|it| compiled.read_body(it));
         if device.is_hopper_or_later() {
             compiled.cluster = compiled.cluster.or(raw.compiled_cluster()?);
@@ -82,12 +81,15 @@ impl LoadedFunction {
         })
     }
 
-    /// The parameters as the image states them, and as the driver does. A binding must fit each that is known.
+    /// The parameters as the image states them, and as the driver does. A binding must fit each of these.
     pub fn signatures(&self) -> impl Iterator<Item = &Vec<Param>> {
-        self.entry
-            .iter()
-            .map(|entry| &entry.params)
-            .chain(&self.params)
+        let stated = self.entry.iter().filter(|_| !self.only_warns());
+        stated.map(|entry| &entry.params).chain(&self.params)
+    }
+
+    /// See [`ReadImage::only_warns`].
+    pub fn only_warns(&self) -> bool {
+        self.image.as_ref().is_some_and(|image| image.only_warns())
     }
 
     /// Keeps the module loaded if a launch on `stream` would go into a graph.
