@@ -25,16 +25,19 @@
 //! ir         typed operations in SSA form, with calls inlined, dominators and loops
 //! values     each address as a base plus an expression, with the conditions that guard it
 //!   -> body                facts and findings
+//!   -> bounds              which accesses a call's numbers prove
 //!   -> workload            what the planner ranks shapes by
 //!   -> rewrite             copies of the entry: `checked` and `specialized` ones
 //! ```
 //!
-//! `reading` keeps one entry's IR and values for all three.
+//! `reading` keeps one entry's IR and values for all of them.
 
 #![forbid(unsafe_code)]
 
 #[doc(hidden)]
 pub mod body;
+#[doc(hidden)]
+pub mod bounds;
 #[doc(hidden)]
 pub mod built;
 #[doc(hidden)]

@@ -4,6 +4,7 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::body::{self, Answer, Facts};
+use crate::bounds::{Buffer, Proof};
 use crate::checked::{self, Checked, Setting, Unsupported, VariableSize};
 use crate::ir::{Kernel, Reachable, Unreadable};
 use crate::ptx::Module;
@@ -115,6 +116,22 @@ impl Reading {
         }
         let (kernel, values) = self.analysis().ok()?;
         Workload::estimate(kernel, values)
+    }
+
+    /// What decides, for each call with these buffers, which of its accesses stay in bounds.
+    pub fn proof(
+        &self,
+        buffers: &[Buffer],
+        variable_size: VariableSize<'_>,
+    ) -> Result<Proof, Unreadable> {
+        let (kernel, values) = self.analysis().map_err(Unreadable::clone)?;
+        Ok(Proof::new(
+            &self.module,
+            kernel,
+            values,
+            buffers,
+            variable_size,
+        ))
     }
 
     /// Its checked copy.
