@@ -28,7 +28,7 @@ pub use kernel::{
 };
 pub use op::{
     Access, AccessKind, AtomicOp, Barrier, BinaryOp, Callee, Comparison, FloatFormat, FloatOp, Op,
-    WarpOp,
+    Tile, WarpOp,
 };
 pub use reachable::Reachable;
 pub use special::Special;

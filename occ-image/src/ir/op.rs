@@ -218,6 +218,8 @@ pub struct Access {
     pub lanes: u8,
     /// How many bytes lie at the address, if that is fixed. It is also the alignment that is needed.
     pub bytes: Option<u32>,
+    /// What one thread's address leads to, for a matrix of a known form.
+    pub tile: Option<Tile>,
     /// Whether it is volatile or has a memory order, and so takes part in synchronization.
     pub is_strong: bool,
     /// Whether it is a load that is volatile or has a memory order, or an atomic that acquires.
@@ -226,6 +228,19 @@ pub struct Access {
     pub is_uncached: bool,
     /// Its position among the operands of the statement.
     pub operand: u8,
+}
+
+/// The rows of a matrix in memory, or its columns if it lies that way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tile {
+    /// How many there are.
+    pub lines: u8,
+    /// The elements of each.
+    pub length: u8,
+    /// The size of an element.
+    pub element_bytes: u8,
+    /// Whether the last argument says how many elements lie from the start of one to the next. Otherwise they touch.
+    pub has_stride: bool,
 }
 
 /// A kind of instruction that touches memory.

@@ -166,6 +166,7 @@ fn piece_access(kind: AccessKind, piece: usize, size: u8) -> Access {
         format: None,
         lanes: 1,
         bytes: Some(size.into()),
+        tile: None,
         is_strong: false,
         is_ordered: false,
         is_uncached: false,

@@ -5,7 +5,7 @@ use super::operands::Decoder;
 use crate::ir::draft::bits;
 use crate::ir::ids::ObjectId;
 use crate::ir::kernel::Object;
-use crate::ir::op::{Access, AccessKind, AtomicOp, Op};
+use crate::ir::op::{Access, AccessKind, AtomicOp, Op, Tile};
 use crate::ptx::{MemoryOperand, Operand, Space, Statement, Type};
 
 /// No instruction has more.
@@ -197,6 +197,16 @@ fn describe(
             (AccessKind::Mbarrier, _) => Some(8),
             _ => None,
         },
+        tile: match kind {
+            AccessKind::Matrix if statement.has("m8n8") && statement.has("b16") => Some(Tile {
+                lines: 1,
+                length: 8,
+                element_bytes: 2,
+                has_stride: false,
+            }),
+            AccessKind::Wmma => fragment(statement),
+            _ => None,
+        },
         is_strong: is_strong || matches!(kind, AccessKind::Atomic(_) | AccessKind::Mbarrier),
         is_ordered: match kind {
             AccessKind::Load => is_strong || statement.has("cv"),
@@ -206,4 +216,38 @@ fn describe(
         is_uncached: kind == AccessKind::Load && (statement.has("cv") || statement.has("cg")),
         operand: position as u8,
     }
+}
+
+/// The matrix of a `wmma.load` or `wmma.store` whose elements are whole bytes.
+fn fragment(statement: &Statement<'_>) -> Option<Tile> {
+    let [m, n, k] = statement.modifiers.iter().find_map(|it| {
+        let (m, rest) = it.strip_prefix('m')?.split_once('n')?;
+        let (n, k) = rest.split_once('k')?;
+        Some([m.parse().ok()?, n.parse().ok()?, k.parse().ok()?])
+    })?;
+    let matrices = [("a", (m, k)), ("b", (k, n)), ("c", (m, n)), ("d", (m, n))];
+    let (_, (rows, columns)) = matrices.into_iter().find(|it| statement.has(it.0))?;
+    let (lines, length) = match (statement.has("row"), statement.has("col")) {
+        (true, false) => (rows, columns),
+        (false, true) => (columns, rows),
+        _ => return None,
+    };
+    let element_bytes = match *statement.modifiers.last()? {
+        "s8" | "u8" => 1,
+        "f16" | "bf16" => 2,
+        "f32" | "tf32" | "s32" => 4,
+        "f64" => 8,
+        _ => return None,
+    };
+    let has_stride = match statement.operands[..] {
+        [_, _] => false,
+        [_, _, Operand::Register(_) | Operand::Integer(_)] => true,
+        _ => return None,
+    };
+    (lines > 0).then_some(Tile {
+        lines,
+        length,
+        element_bytes,
+        has_stride,
+    })
 }

@@ -53,6 +53,11 @@ impl Exprs {
         self.all.len()
     }
 
+    /// The top of each expression.
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.all.iter().map(|it| &it.node)
+    }
+
     /// The top of an expression.
     #[inline(always)]
     pub fn node(&self, expr: Expr) -> &Node {
