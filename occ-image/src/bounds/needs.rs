@@ -1,10 +1,10 @@
 //! Says how much memory a kernel needs, for people to read. No launch relies on it.
 //!
-//! A formula is given only if the proof holds with that much in each of many calls, and in most with no less.
+//! A formula is given only if the proof holds with that much in each of many calls, and in all but the tiny ones with no less.
 
 use super::atoms::Lent;
 use super::formula::{Factor, Formula};
-use super::interface::{Call, Memory, Need, Number, Span};
+use super::interface::{Call, Memory, Need, Number, Span, Verdict};
 use super::program::Test;
 use super::proof::Proof;
 
@@ -58,9 +58,34 @@ impl Proof {
                 .map(|(sample, least)| Some(least - self.value(formula, sample)?));
             let gaps: Vec<_> = gaps.collect::<Option<_>>()?;
             let constant = *gaps.iter().max()?;
-            let is_tight = 2 * gaps.iter().filter(|&&it| it == constant).count() > SAMPLES;
-            is_tight.then(|| formula.show(constant, name))?
+            // A tiny call may need less, as one whose image is all border does.
+            let is_ordinary = |&at: &usize| least[at] > 0 && samples[at].numbers.iter().all(|&it| it > 2);
+            let ordinary = Vec::from_iter((0..SAMPLES).filter(is_ordinary));
+            let is_tight = ordinary.len() > SAMPLES / 8 && ordinary.iter().all(|&at| gaps[at] == constant);
+            let is_needed = |&at: &usize| self.is_needed(lent, &samples[at], least[at]);
+            (is_tight && ordinary.iter().take(SAMPLES / 8).any(is_needed)).then(|| formula.show(constant, name))?
         })
+    }
+
+    /// Whether one element less makes a thread stray, or it depends on the data.
+    fn is_needed(&self, lent: Lent, sample: &Sample, size: i128) -> bool {
+        // Shared memory is counted in bytes, and a thread that misses only part of a word is not refused.
+        let less = if lent == Lent::DynamicShared { 4 } else { 1 };
+        let (buffers, smem) = self.with_size(lent, (size - less).max(0) as u64);
+        match self.judge(&sample.call(&buffers, smem)) {
+            Verdict::Strays(_) => true,
+            _ => self.groups.iter().any(|it| it.kind.reach.contains(&lent) && it.has_unwatched),
+        }
+    }
+
+    /// Buffers and shared memory of which all have plenty but one.
+    fn with_size(&self, lent: Lent, size: u64) -> (Vec<Span>, u32) {
+        let mut buffers = self.plenty();
+        let Lent::Buffer(at) = lent else {
+            return (buffers, size.try_into().unwrap_or(u32::MAX));
+        };
+        buffers[at].bytes = size.saturating_mul(self.arguments.buffers[at].element_bytes as u64);
+        (buffers, u32::MAX)
     }
 
     fn value(&self, formula: &Formula, sample: &Sample) -> Option<i128> {
@@ -75,16 +100,8 @@ impl Proof {
 
     /// The least size with which all that may touch some memory is proved.
     fn least(&self, lent: Lent, sample: &Sample) -> Option<i128> {
-        let mut buffers = self.plenty();
-        let mut is_enough = |size: u64| {
-            let mut smem = u32::MAX;
-            match lent {
-                Lent::Buffer(at) => {
-                    buffers[at].bytes =
-                        size.saturating_mul(self.arguments.buffers[at].element_bytes as u64)
-                }
-                Lent::DynamicShared => smem = size.try_into().unwrap_or(u32::MAX),
-            }
+        let is_enough = |size: u64| {
+            let (buffers, smem) = self.with_size(lent, size);
             let mut groups = self
                 .groups
                 .iter()
@@ -129,7 +146,7 @@ impl Proof {
         ]
     }
 
-    /// Calls with positive numbers of several magnitudes, and grids that mostly cover them.
+    /// Calls with positive numbers of several magnitudes, and grids that cover them.
     fn samples(&self) -> Vec<Sample> {
         let mut state = 1_u64;
         let mut up_to = |most: u32| {
@@ -139,19 +156,15 @@ impl Proof {
             1 + (state >> 33) as u32 % most
         };
         let sample = |position: usize| {
-            let most = [2, 8, 30, 30, 60, 60, 100, 120][position % 8];
-            let large = (position % 8 == 2).then(|| position / 8 % self.numbers().len().max(1));
-            let number = |(at, it): (usize, &Number)| {
-                up_to(if large == Some(at) && it.size > 1 {
-                    2000
-                } else {
-                    most
-                })
-                .into()
+            let most = [2, 8, 30, 60, 60, 100, 30, 120][position % 8];
+            let large = (position % 4 == 2).then(|| position / 4 % self.numbers().len().max(1));
+            let number = |(at, it): (usize, &Number)| match large == Some(at) && it.size > 1 {
+                true => u64::from(1000 + up_to(1000)),
+                false => u64::from(up_to(most) + if most > 8 { 2 } else { 0 }).min(127),
             };
             Sample {
                 numbers: self.numbers().iter().enumerate().map(number).collect(),
-                grid: [128 + up_to(64), 64 + up_to(32), 64 + up_to(32)],
+                grid: [2048 + up_to(64), 1024 + up_to(32), 1024 + up_to(32)],
                 block: [16 << up_to(3), 1 << up_to(2), 2],
             }
         };

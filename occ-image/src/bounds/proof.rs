@@ -43,6 +43,8 @@ pub struct Proof {
 pub(super) struct Group {
     pub kind: Kind,
     pub test: u16,
+    /// Whether no witness can be found for one of them.
+    pub has_unwatched: bool,
     accesses: Vec<Value>,
 }
 
@@ -134,10 +136,12 @@ impl Proof {
         );
 
         let mut assembler = Assembler::new(&mut prover);
+        let is_watched = |access: &Value| suspects.binary_search_by_key(access, |it| it.0.value).is_ok();
         let groups = (gathered.into_iter().zip(claims))
             .map(|(Gathered { kind, accesses, .. }, claim)| Group {
                 kind,
                 test: assembler.add(claim),
+                has_unwatched: !accesses.iter().all(is_watched),
                 accesses,
             })
             .collect();

@@ -10,6 +10,7 @@ use crate::ptx::{Module, Space};
 use crate::values::{Address, Base, Expr, Node, Values};
 
 const MAX_CONDITIONS: usize = 32;
+const MAX_BLOCKS_BETWEEN: usize = 48;
 const MAX_HAZARDS: usize = 8;
 pub(super) const MAX_LOOPS: usize = 8;
 
@@ -222,17 +223,33 @@ impl<'k> Suspects<'k> {
     /// What is enough for a thread to run an instruction on a trip that it makes.
     fn conditions(&self, value: Value) -> Option<Vec<Expr>> {
         let guard = self.kernel[value].guard.map(|it| Some(self.values.of(it)));
-        let all = self
-            .values
-            .conditions(self.kernel[value].block)
-            .map(|it| it.1)
-            .chain(guard);
-        let all: Vec<_> = all.take(MAX_CONDITIONS + 1).collect::<Option<_>>()?;
-        (all.len() <= MAX_CONDITIONS).then(|| {
-            all.iter()
-                .flat_map(|&it| self.values.exprs().conjuncts(it))
-                .collect()
-        })
+        let on_the_way = self.values.conditions(self.kernel[value].block).take(MAX_CONDITIONS + 1);
+        let all = on_the_way.map(|(block, condition)| (!self.is_inevitable(block)).then_some(condition)).chain(guard.map(Some));
+        let all = Vec::from_iter(all);
+        (all.len() <= MAX_CONDITIONS).then_some(())?;
+        let tests: Vec<_> = all.into_iter().flatten().collect::<Option<_>>()?;
+        Some(tests.iter().flat_map(|&it| self.values.exprs().conjuncts(it)).collect())
+    }
+
+    /// Whether all ways lead to a block from the one that it comes after, as those out of a loop with a `break` do.
+    fn is_inevitable(&self, block: BlockId) -> bool {
+        let kernel = self.kernel;
+        let mut seen = Vec::from_iter(self.values.arrival(block).and_then(|it| it.after));
+        let mut next = 0;
+        while let Some(&from) = seen.get(next) {
+            next += 1;
+            let successors = kernel[from].terminator.successors();
+            let passes_by = |&to: &BlockId| to > block || to != block && kernel.loop_at(to).is_some_and(|it| kernel[it].contains(block));
+            if successors.is_empty() || successors.iter().any(passes_by) || seen.len() > MAX_BLOCKS_BETWEEN {
+                return false;
+            }
+            for &to in successors {
+                if to != block && !seen.contains(&to) {
+                    seen.push(to);
+                }
+            }
+        }
+        true
     }
 
     /// `end` is the block after the outermost loop around the instruction.
