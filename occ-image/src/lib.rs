@@ -53,6 +53,8 @@ mod image;
 #[doc(hidden)]
 pub mod ir;
 mod loadable;
+#[doc(hidden)]
+pub mod machine;
 mod names;
 mod parts;
 #[doc(hidden)]

@@ -72,6 +72,13 @@ pub(crate) fn read(elf: &Elf<'_>) -> Result<Contents, Error> {
     Ok(contents)
 }
 
+/// The number of the architecture, and the machine code of the kernel with this symbol.
+pub(crate) fn code<'a>(elf: &Elf<'a>, symbol: &str) -> Option<(u32, &'a [u8])> {
+    let name = format!(".text.{symbol}\0");
+    let section = (elf.sections.iter()).find(|section| elf.name_starts_with(section, &name))?;
+    Some((architecture(elf).ok()?.0, elf.data(section).ok()?))
+}
+
 /// The number of the architecture, and whether the code needs its `a` variant.
 fn architecture(elf: &Elf<'_>) -> Result<(u32, bool), Error> {
     let flags = elf.header.e_flags.get(LE).0;

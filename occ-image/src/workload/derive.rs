@@ -23,6 +23,8 @@ pub(super) enum Along {
 pub(super) struct Deriver<'a> {
     guesses: &'a Guesses<'a>,
     visits: Cell<u32>,
+    /// Whether a slope has led through a quotient or a remainder of an index.
+    pub splits_index: Cell<bool>,
 }
 
 impl<'a> Deriver<'a> {
@@ -30,6 +32,7 @@ impl<'a> Deriver<'a> {
         Self {
             guesses,
             visits: Cell::new(0),
+            splits_index: Cell::new(false),
         }
     }
 
@@ -113,6 +116,13 @@ impl<'a> Deriver<'a> {
             }
             Along::Trips(of) if !self.guesses.moves_with(expr, of) => return Some(Formula::ZERO),
             _ => {}
+        }
+        if let Node::Binary(Operator::Div(_) | Operator::Rem(_) | Operator::MulHi(_), a, b) = *node
+            && [a, b]
+                .iter()
+                .any(|&it| self.guesses.of(it).steepness() > 0.0)
+        {
+            self.splits_index.set(true);
         }
         let slope = |expr| self.slope(expr, along);
         match *node {

@@ -52,6 +52,8 @@ pub(super) struct Course {
     pub step: f32,
     /// Whether a thread can leave it because of its own data.
     pub leaves_on_data: bool,
+    /// Its counter.
+    pub counter: Option<Expr>,
 }
 
 /// A comparison of a counter that ends a loop.
@@ -97,6 +99,7 @@ pub(super) fn course(guesses: &Guesses<'_>, of: LoopId) -> Course {
     let count = trips.last.and_then(|last| values.exprs().as_constant(last));
     let starts_trip = trips.exits.iter().all(|exit| exit.from.0 < bottom);
     let step = last.as_ref().and_then(|it| it.step);
+    let counter = last.as_ref().map(|it| it.sides[0]);
     let pace = match (count, last) {
         (Some(count), _) => Pace::Fixed(count as f32 + f32::from(!starts_trip)),
         (_, Some(test)) => test.pace(guesses, of),
@@ -110,6 +113,7 @@ pub(super) fn course(guesses: &Guesses<'_>, of: LoopId) -> Course {
         pace,
         step: step.map_or(1.0, |it| (it.number as f32).abs()),
         leaves_on_data,
+        counter,
     }
 }
 

@@ -148,7 +148,7 @@ impl Traffic {
     }
 
     pub(super) fn is_pass_over_same(&self, other: &Self) -> bool {
-        let data = |it: &Self| (it.buffer, it.strides, it.step, it.follows_block);
+        let data = |it: &Self| (it.buffer, it.strides, it.step, it.fresh, it.follows_block);
         self.buffer.is_some() && data(self) == data(other)
     }
 }

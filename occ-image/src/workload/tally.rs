@@ -206,13 +206,18 @@ impl Tallier<'_> {
                 known.fresh.factor += 1.0;
             }
         } else if !own.is_full() {
+            let mut buffer = guessed.buffer;
             let strides = [0, 1, 2].map(|axis| {
-                let slope = Deriver::new(self.guesses).slope(address, Along::Axis(axis));
+                let deriver = Deriver::new(self.guesses);
+                let slope = deriver.slope(address, Along::Axis(axis));
+                // Threads that use a part of their index mostly share the data, so no loop is a pass over their own.
+                buffer = buffer.filter(|_| !deriver.splits_index.get());
                 self.unknowns
                     .add(Measure::Stride, slope, guessed.strides[axis].factor)
             });
             own.accesses.push(Traffic {
                 strides,
+                buffer,
                 address: Some(address),
                 ..guessed
             });

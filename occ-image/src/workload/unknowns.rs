@@ -11,6 +11,8 @@ const CLASS_BITS: usize = 6;
 const MAX_STRIDES: usize = 6;
 /// The trips of a short loop, which is often unrolled fourfold.
 const SHORT_TRIPS: f32 = 2.0;
+/// Stands for the elements that a block goes through, if neither the arguments nor the keys tell.
+pub(super) const ROW_LENGTH: f32 = 1024.0;
 
 /// What an unknown stands for, which decides how finely calls are told apart by it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +29,7 @@ impl Measure {
     const fn scale(self) -> (f32, f32, u32) {
         match self {
             Self::Stride => (0.875, 8192.0, 2),
-            Self::Trips => (0.25, 1_048_576.0, 1),
+            Self::Trips => (0.0625, 1_048_576.0, 1),
             Self::Length => (32.0, 1_048_576.0, 2),
         }
     }
@@ -49,7 +51,7 @@ impl Measure {
     fn value(self, class: u32) -> f32 {
         let (least, _, bits) = self.scale();
         match (self, class) {
-            (Self::Stride, 1) => 0.0,
+            (Self::Stride | Self::Trips, 1) => 0.0,
             _ => {
                 f32::from_bits(least.to_bits() + ((class - 1) << (f32::MANTISSA_DIGITS - 1 - bits)))
             }
@@ -147,7 +149,13 @@ impl Unknowns {
         };
         let class = |unknown: &Unknown| {
             let value = unknown.formula.as_ref()?.evaluate(&argument)? as f32;
-            Some(unknown.measure.class(value.abs()))
+            // A loop that starts past its bound makes no trip, whereas strides and lengths count either way.
+            let is_signed = unknown.measure == Measure::Trips;
+            Some(
+                unknown
+                    .measure
+                    .class(if is_signed { value } else { value.abs() }),
+            )
         };
         let classes = self.all.iter().rev().map(|it| class(it).unwrap_or(0));
         Class(classes.fold(0, |all, class| all << CLASS_BITS | u64::from(class)))
@@ -167,6 +175,11 @@ impl Unknowns {
             };
         }
         (long, (short != long).then_some(short))
+    }
+
+    /// A length that only the keys can tell.
+    pub fn row_length(&mut self) -> Amount {
+        self.add(Measure::Length, None, ROW_LENGTH)
     }
 
     /// The amount that a formula gives. If there is no room for it, that is the guess.

@@ -58,6 +58,9 @@ impl LoadedFunction {
         let ptx = image.as_ref().and_then(|image| image.ptx_shared());
         let reading = ptx.map(|ptx| Reading::new(ptx.clone(), &symbol));
         let facts = reading.as_ref().and_then(|it| compiled.read_body(it));
+        if let (Some(image), Some(entry), None) = (&image, &entry, &reading) {
+            compiled.read_machine_code(image.bytes.as_bytes(), entry);
+        }
         if device.is_hopper_or_later() {
             compiled.cluster = compiled.cluster.or(raw.compiled_cluster()?);
             compiled.needs_cluster |= raw.needs_cluster()?;

@@ -70,7 +70,10 @@ impl Planner {
         }
         let ((size, block), reason) = match self.blocks {
             Blocks::Exactly(block) => ((&self.best, block), Reason::FixedBlock),
-            _ if self.has_rules(work) => (self.by_rules(work), Reason::Occupancy),
+            _ if self.takes_drivers_block(work) => (
+                (&self.best, Dim3::linear(self.best.threads)),
+                Reason::Occupancy,
+            ),
             _ => (self.largest_block(&{ *work })?, Reason::Limit),
         };
         Some((size, block, self.wave(size, work), Some(reason)))
@@ -88,20 +91,23 @@ impl Planner {
         self.allowed_blocks(work, false).last()
     }
 
-    /// Whether the rules for kernels with no body know these keys.
+    /// The model does not know what a persistent kernel does.
     #[inline]
-    fn has_rules(&self, work: &Work) -> bool {
-        !self.keys.partial.is_given() && work.mapping.per != Unit::Warp
+    fn takes_drivers_block(&self, work: &Work) -> bool {
+        work.extent.is_none() && !self.keys.partial.is_given()
     }
 
     #[inline]
     fn uses_model(&self, work: &Work) -> bool {
-        // The model knows neither what a persistent kernel does nor where clusters land.
-        let understands =
-            self.kernel.workload.is_some() && work.extent.is_some() && self.cluster.is_none();
         match self.blocks {
-            Blocks::Exactly(_) => understands && work.grid_stride,
-            Blocks::UpTo { .. } => understands || !self.has_rules(work),
+            // Only the grid is left to choose.
+            Blocks::Exactly(_) => {
+                work.grid_stride
+                    && work.extent.is_some()
+                    && self.kernel.workload.is_some()
+                    && self.cluster.is_none()
+            }
+            Blocks::UpTo { .. } => !self.takes_drivers_block(work),
         }
     }
 
@@ -109,7 +115,11 @@ impl Planner {
     #[inline(never)]
     fn plan_apart_from_extent(&self, work: &Work) -> Result<Plan> {
         let (size, block, cap, _) = match self.blocks {
-            Blocks::UpTo { .. } if !work.batch_invariant && self.has_rules(work) => {
+            Blocks::UpTo { .. }
+                if !work.batch_invariant
+                    && !self.keys.partial.is_given()
+                    && work.mapping.per != Unit::Warp =>
+            {
                 (&self.best, Dim3::linear(self.best.threads), 0, None)
             }
             _ => self

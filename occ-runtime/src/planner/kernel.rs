@@ -76,6 +76,11 @@ impl Compiled {
         Some(facts)
     }
 
+    /// Adds what the entry's machine code shows of its workload, if `image` is a cubin.
+    pub fn read_machine_code(&mut self, image: &[u8], entry: &occ_image::Entry) {
+        self.workload = occ_image::machine::workload(image, entry).map(Arc::new);
+    }
+
     /// The most dynamic shared memory that a block can have on `device`.
     pub fn smem_limit(&self, device: &Device) -> usize {
         device.max_smem.saturating_sub(self.resources.static_smem)

@@ -1,8 +1,8 @@
 //! Chooses launch shapes: pure functions on plain data.
 //!
 //! [`Planner::new`] runs once for a kernel and its keys, and asks what every allowed block size costs.
-//! [`Planner::plan`] runs on every call. Where the kernel's body is known, a cost model ranks the shapes once for each
-//! size class; otherwise a few rules choose.
+//! [`Planner::plan`] runs on every call. A cost model ranks the shapes once for each size class, by what the kernel's
+//! code shows, or by a cautious stand-in for it.
 
 mod allowed;
 mod arguments;
@@ -11,7 +11,6 @@ mod assumed;
 mod candidates;
 mod choices;
 mod choose;
-mod constants;
 mod cost;
 mod counts;
 mod cover;
@@ -23,9 +22,6 @@ mod occupancy;
 mod plan;
 mod rank;
 mod reason;
-mod rules;
-mod runs;
-mod shortlists;
 mod size;
 mod size_class;
 mod smem;

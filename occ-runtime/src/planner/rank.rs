@@ -1,19 +1,19 @@
 //! The shapes that the cost model compares, and the best of them.
 
-use std::{ops::Range, sync::LazyLock};
+use std::ops::Range;
 
 use occ_image::workload::Workload;
 
 use super::{
     choices::Choice,
-    cost::Estimate,
+    cost::{BlockCost, Estimate},
     counts::{div_each, product},
     limits::Blocks,
     plan::Plan,
     reason::Reason,
     size::BlockSize,
     size_class::SizeClass,
-    table::Planner,
+    table::{Known, Planner},
     work::{Unit, Work},
 };
 use crate::base::{Dim3, WARP};
@@ -45,8 +45,10 @@ impl Model<'_> {
     /// The blocks that cover the work, and the cycles of a grid of any number of them.
     pub fn of_block<'a>(&'a self, size: &'a BlockSize, block: Dim3) -> (u64, impl Fn(u64) -> f64) {
         let (long, short) = (
-            self.long.block(size, block),
-            self.short.as_ref().map(|short| short.block(size, block)),
+            BlockCost::new(&self.long, size, block),
+            self.short
+                .as_ref()
+                .map(|short| BlockCost::new(short, size, block)),
         );
         (long.covering as u64, move |blocks| match &short {
             Some(short) => (long.cycles(blocks) * short.cycles(blocks)).sqrt(),
@@ -57,22 +59,31 @@ impl Model<'_> {
 
 impl Planner {
     pub(super) fn model<'a>(&'a self, class: &'a SizeClass) -> Model<'a> {
-        let workload = self.workload(&class.work);
-        let (long, short) = workload
-            .unknowns
-            .sizes(class.arguments, class.work.mapping.row_length);
-        let estimate = |sizes| Estimate::new(&self.device, workload, sizes, class);
-        Model {
-            long: estimate(long),
-            short: short.map(estimate),
+        let sizes = |workload: &Workload| {
+            (workload.unknowns).sizes(class.arguments, class.work.mapping.row_length)
+        };
+        let estimate = |workload, sizes, is_guessed| {
+            Estimate::new(&self.device, workload, (sizes, is_guessed), class)
+        };
+        match &self.known {
+            Known::Code(workload) => {
+                let (long, short) = sizes(workload);
+                Model {
+                    long: estimate(workload, long, short.is_some()),
+                    short: short.map(|short| estimate(workload, short, true)),
+                }
+            }
+            Known::Nothing(assumed) => {
+                let [light, heavy] = assumed
+                    .of(&class.work)
+                    .each_ref()
+                    .map(|it| estimate(it, sizes(it).0, true));
+                Model {
+                    long: heavy,
+                    short: Some(light),
+                }
+            }
         }
-    }
-
-    /// What the model takes the kernel for: with no body, one that reads and writes each item once.
-    fn workload(&self, work: &Work) -> &Workload {
-        static ITEMS: LazyLock<Workload> = LazyLock::new(super::assumed::copying);
-        let _ = work;
-        self.kernel.workload.as_deref().unwrap_or(&ITEMS)
     }
 
     /// The most blocks of a grid that loops and is not tuned. A kernel may have memory for each resident thread, or wait
@@ -118,13 +129,15 @@ impl Planner {
         if !work.grid_stride {
             return self.caps(work);
         }
-        let workload = self.workload(work);
+        let Known::Code(workload) = &self.known else {
+            return ONE_WAVE..ONE_WAVE + 1;
+        };
         let instructions: f32 = workload
             .sections
             .iter()
             .map(|section| section.instructions)
             .sum();
-        if self.kernel.workload.is_none() || !workload.loops_over_grid() || self.cluster.is_some() {
+        if !workload.loops_over_grid() || self.cluster.is_some() {
             ONE_WAVE..ONE_WAVE + 1
         } else if !self.kernel.suits_any_grid {
             (if work.rank == 1 { 0 } else { HALF_WAVE })..ONE_WAVE + 1
@@ -156,6 +169,19 @@ impl Planner {
                         && (matches!(size.threads, 384 | 768) || size.threads == self.best.threads)
                 }
             }
+    }
+
+    /// Whether a size risks nothing that the code would have to justify. Where that is unknown, a line that fills the GPU
+    /// keeps the driver's occupancy, and if it loops also the driver's block, since a block may have work of its own.
+    fn is_cautious(&self, size: &BlockSize, work: &Work) -> bool {
+        let fills = u64::from(self.best.resident) * u64::from(self.best.threads);
+        let is_long_line = (work.rank, work.mapping.per) == (1, Unit::Thread)
+            && work.extent.is_some_and(|[threads, ..]| threads >= fills);
+        if self.kernel.workload.is_some() || !is_long_line || self.keys.partial.is_given() {
+            return true;
+        }
+        size.threads == self.best.threads
+            || !work.grid_stride && size.threads_per_sm() >= self.best.threads_per_sm()
     }
 
     /// Gives `visit` each grid of `block` under `caps` that keeps all limits. No grid that loops has more than `most` blocks.
@@ -200,7 +226,7 @@ impl Planner {
             .sizes
             .iter()
             .enumerate()
-            .filter(|(_, size)| self.is_usual(size, work))
+            .filter(|(_, size)| self.is_usual(size, work) && self.is_cautious(size, work))
         {
             for block in self.arrangements(work, size, false) {
                 let is_too_wide = is_too_wide(block, work);

@@ -4,7 +4,7 @@ use std::fmt;
 
 use occ_image::workload::{AccessKind, Sizes, Workload};
 
-use super::runs::SECTOR;
+use super::cost::SECTOR;
 use crate::base::AXIS_NAMES;
 
 /// What weighed most in choosing a shape.

@@ -2,19 +2,26 @@
 
 use std::sync::Arc;
 
-use occ_image::workload::MAX_ARGUMENTS;
+use occ_image::workload::{MAX_ARGUMENTS, Workload};
 
 use super::{
+    assumed::Assumed,
     choices::Choices,
     device::Device,
     kernel::Compiled,
     limits::{BlockKeys, Blocks, refuse_block},
     plan::Footprint,
-    shortlists::Shortlists,
     size::{BlockSize, OccupancyQueries},
     smem::SmemRule,
 };
 use crate::base::{Dim3, Error, Result, WARP};
+
+/// What the cost model goes by.
+#[derive(Debug)]
+pub(super) enum Known {
+    Code(Arc<Workload>),
+    Nothing(Box<Assumed>),
+}
 
 /// Plans the calls of one kernel with one set of keys.
 #[derive(Debug)]
@@ -29,7 +36,7 @@ pub(crate) struct Planner {
     pub best: BlockSize,
     /// Ascending, and never empty.
     pub sizes: Vec<BlockSize>,
-    pub shortlists: Shortlists,
+    pub(super) known: Known,
     pub(super) choices: Choices,
     /// The positions of the parameters that the workload depends on, and then `u32::MAX`.
     pub(super) positions: [u32; MAX_ARGUMENTS],
@@ -110,6 +117,13 @@ impl Planner {
             .as_ref()
             .map_or(&[][..], |it| it.unknowns.arguments());
         Ok(Self {
+            known: match &kernel.workload {
+                Some(workload) => Known::Code(Arc::clone(workload)),
+                None => Known::Nothing(Box::new(Assumed::new(
+                    sizes[0].threads,
+                    kernel.resources.static_smem + sizes[0].smem as usize,
+                ))),
+            },
             positions: std::array::from_fn(|at| arguments.get(at).map_or(u32::MAX, |&it| it)),
             device,
             kernel,
@@ -118,7 +132,6 @@ impl Planner {
             blocks,
             cluster,
             best,
-            shortlists: Shortlists::new(&sizes, &best),
             choices: Choices::default(),
             sizes,
             oversized,

@@ -36,6 +36,7 @@ pub struct Preview {
     device: Arc<Device>,
     limits: Limits,
     image: Image,
+    cubin: Vec<u8>,
 }
 
 impl Preview {
@@ -76,6 +77,7 @@ impl Preview {
             device: Arc::new(Device::modelled(profile, &limits)),
             limits,
             image,
+            cubin: cubin.to_vec(),
         })
     }
 
@@ -110,6 +112,9 @@ impl Preview {
         });
         let reading = (ptx.clone()).map(|ptx| Reading::new(ptx, &entry.name));
         let facts = reading.and_then(|reading| compiled.read_body(&reading));
+        if facts.is_none() {
+            compiled.read_machine_code(&self.cubin, entry);
+        }
         let remedies = review(
             request,
             Some(entry),

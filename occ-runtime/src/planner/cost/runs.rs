@@ -3,7 +3,7 @@
 use occ_image::workload::{Access, Sizes};
 
 /// The unit in which memory moves between caches, and the unit in which they look it up.
-pub(super) const SECTOR: f64 = 32.0;
+pub(crate) const SECTOR: f64 = 32.0;
 pub(super) const LINE: f64 = 128.0;
 /// The share of runs that do not start on a boundary.
 const UNALIGNED: f64 = 0.25;
