@@ -1,29 +1,36 @@
 //! Kernel time under occ's shapes, beside the usual hand-written choices and a sweep of shapes. See [`USAGE`].
 
+mod awkward;
 mod basic;
 mod bindings;
 mod case;
 #[path = "../../examples/common/mod.rs"]
 mod common;
 mod common_kinds;
+mod cubins;
 mod files;
 mod inputs;
 mod kernel;
 mod measure;
+mod replay;
 mod report;
 mod rig;
 mod set_aside;
 mod shapes;
+mod specialized;
+mod varied;
 
-use std::{env, path::PathBuf, process::ExitCode, sync::Arc, time::Instant};
+use std::{env, path::PathBuf, process::ExitCode, sync::Arc, thread, time::Instant};
 
 use case::{Case, Group};
 use common::Outcome;
+use cubins::Cubins;
 use files::Files;
 use inputs::Inputs;
 use kernel::Kernel;
 use occ_runtime::cudarc::driver::CudaContext;
 use rig::{Mode, Rig};
+use specialized::Speedups;
 
 const USAGE: &str = "\
 usage: shapes [FLAG]... [FOLDER [KERNEL]...]
@@ -31,9 +38,10 @@ usage: shapes [FLAG]... [FOLDER [KERNEL]...]
 Prints a table, and writes shapes.csv, sweep.csv and shapes.svg into FOLDER (by default the current one).
 Naming kernels runs only those.
 
-  --group NAME      run only this group: basic, common or set_aside; may be repeated
+  --group NAME      run only this group: basic, common, varied, awkward or set_aside; may be repeated
   --time-set-aside  time the group set_aside too; otherwise only its results are checked
   --no-tune         skip tuning
+  --specialize      time the `specialize` key in place of the shapes; write no file
   --quick           launch each case once in occ's shape, check it and print its time; write no file";
 
 struct Options {
@@ -42,6 +50,7 @@ struct Options {
     time_set_aside: bool,
     tune: bool,
     quick: bool,
+    specialize: bool,
 }
 
 fn main() -> ExitCode {
@@ -57,6 +66,7 @@ fn main() -> ExitCode {
 fn parse(mut args: impl Iterator<Item = String>) -> Outcome<Options> {
     let (mut groups, mut words) = (Vec::new(), Vec::new());
     let (mut time_set_aside, mut tune, mut quick) = (false, true, false);
+    let mut specialize = false;
     while let Some(arg) = args.next() {
         match arg.as_str() {
             "--group" => {
@@ -67,6 +77,7 @@ fn parse(mut args: impl Iterator<Item = String>) -> Outcome<Options> {
             "--time-set-aside" => time_set_aside = true,
             "--no-tune" => tune = false,
             "--quick" => quick = true,
+            "--specialize" => specialize = true,
             // `cargo bench` adds it.
             "--bench" => {}
             flag if flag.starts_with('-') => {
@@ -76,9 +87,11 @@ fn parse(mut args: impl Iterator<Item = String>) -> Outcome<Options> {
         }
     }
     let names = words.get(1..).unwrap_or_default();
-    let kernels: Vec<_> = Group::ALL
+    if groups.is_empty() {
+        groups.extend(Group::ALL);
+    }
+    let kernels: Vec<_> = groups
         .into_iter()
-        .filter(|group| groups.is_empty() || groups.contains(group))
         .flat_map(|group| group.kernels().iter().map(move |kernel| (group, kernel)))
         .filter(|(_, kernel)| names.is_empty() || names.iter().any(|name| name == kernel.name))
         .collect();
@@ -95,35 +108,50 @@ fn parse(mut args: impl Iterator<Item = String>) -> Outcome<Options> {
         time_set_aside,
         tune,
         quick,
+        specialize,
     })
 }
 
 fn run(ctx: &Arc<CudaContext>, options: &Options) -> Outcome {
     let start = Instant::now();
-    let mut files = (!options.quick)
-        .then(|| Files::create(&options.folder))
-        .transpose()?;
-    let inputs = Inputs::random();
-    let cases = Case::all(&options.kernels, &inputs);
-    let mut rig = Rig::new(ctx, &inputs)?;
+    let sweeps = !options.quick && !options.specialize;
+    let mut files = sweeps.then(|| Files::create(&options.folder)).transpose()?;
+    let (cases, rig, cubins) = thread::scope(|scope| {
+        let cubins = scope.spawn(|| sweeps.then(|| Cubins::link(ctx)));
+        let inputs = Inputs::random();
+        let (cases, rig) = thread::scope(|scope| {
+            let cases = scope.spawn(|| Case::all(&options.kernels, &inputs));
+            let rig = Rig::new(ctx, &inputs);
+            (cases.join().expect("a reference panicked"), rig)
+        });
+        (cases, rig, cubins.join().expect("linking panicked"))
+    });
+    let mut rig = rig?;
+    let cubins = cubins.transpose().unwrap_or_else(|error| {
+        println!("There are no cubins, so their column is empty: {error}");
+        None
+    });
 
-    if !options.quick {
+    if sweeps {
         report::print_header();
     }
+    let mut speedups = (options.specialize).then(|| Speedups::new(options.tune, !options.quick));
     let (mut measured, mut passed) = (Vec::new(), 0);
     for case in &cases {
         let is_timed = case.group != Group::SetAside || options.time_set_aside;
-        let outcome = match &mut files {
+        let outcome = match (&mut speedups, &mut files) {
+            (Some(speedups), _) => speedups.add(&mut rig, case),
             _ if !is_timed => rig
                 .checked(case, |rig| rig.call(case, Mode::Untuned))
                 .map(drop),
-            None => launch_once(&mut rig, case),
-            Some(files) => measure::measure(&mut rig, case, options.tune).and_then(|result| {
-                report::print_case(&result);
-                files.add(&result)?;
-                measured.push(result);
-                Ok(())
-            }),
+            (_, None) => launch_once(&mut rig, case),
+            (_, Some(files)) => measure::measure(&mut rig, cubins.as_ref(), case, options.tune)
+                .and_then(|result| {
+                    report::print_case(&result);
+                    files.add(&result)?;
+                    measured.push(result);
+                    Ok(())
+                }),
         };
         match outcome {
             Ok(()) => passed += 1,
@@ -142,6 +170,7 @@ fn run(ctx: &Arc<CudaContext>, options: &Options) -> Outcome {
         report::print_summary(&gpu, &measured);
         files.write_chart(&gpu, &measured)?;
     }
+    speedups.into_iter().for_each(Speedups::print_summary);
     let tally = format!("{passed} of {} cases gave the right result", cases.len());
     if passed < cases.len() {
         return Err(format!("only {tally}").into());

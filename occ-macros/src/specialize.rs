@@ -15,6 +15,14 @@ fn names(binding: &Binding) -> &[Ident] {
     binding.keys.specialize.value().map_or(&[], Vec::as_slice)
 }
 
+/// The key as the tuning file has it, if it is given.
+pub fn spelling(binding: &Binding) -> Option<String> {
+    let mut names = Vec::from_iter(names(binding).iter().map(Ident::to_string));
+    names.sort();
+    let text = format!("specialize({})", names.join(","));
+    binding.keys.specialize.is_given().then_some(text)
+}
+
 pub fn check(binding: &Binding, errors: &mut Errors) {
     for (position, name) in names(binding).iter().enumerate() {
         let param = binding.params.iter().find(|param| param.ident == *name);

@@ -19,8 +19,10 @@ mod pools;
 mod process;
 mod raw;
 mod shapes;
+mod specialized;
 mod streams;
 mod tuning;
+mod variants;
 
 use std::{env, process::ExitCode, sync::Arc};
 
@@ -77,7 +79,9 @@ fn main() -> ExitCode {
         pools::TESTS,
         pools::tensor_maps::TESTS,
         shapes::TESTS,
+        specialized::TESTS,
         streams::TESTS,
+        variants::TESTS,
         tuning::TESTS,
     ];
     let trials = modules.into_iter().flatten().map(|test| {

@@ -37,6 +37,8 @@ mod residency;
 mod shared_memory;
 mod signatures;
 mod sources;
+mod specialized;
 mod streams;
 mod support;
 mod tuning;
+mod variants;

@@ -29,6 +29,10 @@ fn write_images(folder: &Path) {
             "assumptions.ptx",
             include_bytes!("../gpu/kernels/assumptions.ptx"),
         ),
+        (
+            "variants.ptx",
+            include_bytes!("../simulated/kernels/variants.ptx"),
+        ),
         ("crlf.ptx", crlf.as_bytes()),
         ("bom.ptx", bom.as_bytes()),
         ("invalid.ptx", invalid.as_bytes()),

@@ -42,6 +42,7 @@ pub struct Original;
 #[derive(Clone, Copy)]
 pub struct Specialize<const K: usize>(pub [usize; K]);
 
+#[expect(private_interfaces, reason = "only this crate can name the trait")]
 impl Code for Original {
     #[inline]
     unsafe fn copy<'k, const N: usize>(

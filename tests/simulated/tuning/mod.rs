@@ -5,6 +5,7 @@ mod file;
 mod formats;
 mod measuring;
 mod processes;
+mod specialized;
 
 use std::time::Duration;
 
