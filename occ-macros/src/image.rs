@@ -2,6 +2,8 @@
 //!
 //! Names and counts are checked here. Sizes and kinds are left to rustc, through assertions, so that aliases work.
 
+mod entries;
+mod fatbin;
 mod files;
 
 use std::{
@@ -121,18 +123,30 @@ impl<'a> ImageFile<'a> {
         name: &EntryName,
         slots: &[Slot<'b>],
     ) -> syn::Result<Shown<'b>> {
-        let (image, ptx) = &*self.read()?;
+        let read = self.read()?;
+        let Read {
+            headers: image,
+            ptx,
+            ..
+        } = &*read;
+        if read.only_warns {
+            return Ok(Shown {
+                params: None,
+                findings: fatbin::warnings(&read, &self.literal.value(), binding, name, slots),
+            });
+        }
         if image.format() == Format::Fatbin {
             return Ok(Shown::default());
         }
         let findings = |entry| findings::of(binding, name, slots, (image, ptx.as_ref()), entry);
+        let path = self.literal.value();
         let Some(entry_name) = name.fixed() else {
+            let missing = entries::check(binding, name, slots, (image, &path))?;
             return Ok(Shown {
                 params: None,
-                findings: findings(None),
+                findings: missing.into_iter().chain(findings(None)).collect(),
             });
         };
-        let path = self.literal.value();
         let entry = image.find(entry_name).map_err(|error| {
             let at = binding
                 .keys

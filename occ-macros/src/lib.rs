@@ -13,6 +13,7 @@ mod findings;
 mod image;
 mod item;
 mod keys;
+mod lists;
 mod lower;
 mod marks;
 mod memory;
@@ -21,10 +22,12 @@ mod param;
 mod quoted;
 #[cfg(test)]
 mod snapshots;
+mod specialize;
 mod steps;
 mod tokens;
 mod valid;
 mod variable;
+mod variants;
 
 use proc_macro::TokenStream;
 

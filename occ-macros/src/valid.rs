@@ -8,8 +8,10 @@ use crate::{
     keys::Keys,
     name::EntryName,
     param::Param,
+    specialize,
     steps::is_closure,
     tokens::{Errors, mentions},
+    variants,
 };
 
 /// Rules for a block's own keys. A key that breaks one is taken out, so that the functions do not inherit it.
@@ -43,6 +45,7 @@ fn is_type_checked(binding: &Binding, name: &EntryName, param: &Param) -> bool {
 
 pub fn check(binding: &Binding, name: &EntryName, errors: &mut Errors) {
     let keys = &binding.keys;
+    specialize::check(binding, errors);
     if let Some(span) = binding.safe {
         let safe = quote_spanned!(span=> safe);
         if !binding.in_block {
@@ -93,6 +96,8 @@ pub fn check(binding: &Binding, name: &EntryName, errors: &mut Errors) {
             "`tune` needs a cargo feature: add `features = [\"tune\"]` to occ-runtime",
         );
     }
+
+    variants::check(binding, errors);
 
     let items = [&keys.over, &keys.items_per_thread, &keys.items_per_block];
     let shapes = items

@@ -5,6 +5,7 @@ mod assumptions;
 mod bindings;
 mod clusters;
 mod debugging;
+mod fatbins;
 mod faults;
 mod findings;
 mod graphs;
@@ -18,8 +19,10 @@ mod pools;
 mod process;
 mod raw;
 mod shapes;
+mod specialized;
 mod streams;
 mod tuning;
+mod variants;
 
 use std::{env, process::ExitCode, sync::Arc};
 
@@ -62,6 +65,7 @@ fn main() -> ExitCode {
         arguments::TESTS,
         assumptions::TESTS,
         clusters::TESTS,
+        fatbins::TESTS,
         faults::TESTS,
         graphs::TESTS,
         debugging::TESTS,
@@ -75,7 +79,9 @@ fn main() -> ExitCode {
         pools::TESTS,
         pools::tensor_maps::TESTS,
         shapes::TESTS,
+        specialized::TESTS,
         streams::TESTS,
+        variants::TESTS,
         tuning::TESTS,
     ];
     let trials = modules.into_iter().flatten().map(|test| {

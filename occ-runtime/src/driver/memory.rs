@@ -90,21 +90,9 @@ impl Constants {
     /// # Safety
     /// There is room for them at `offset`, where nothing else reads or writes.
     pub unsafe fn write(&self, offset: usize, words: &[u64]) -> Result<CUdeviceptr, Fault> {
-        let (_relaxed, address) = (Relaxed::enter()?, self.address + offset as u64);
-        // SAFETY: the caller vouches for the place, and the wait ends the copy.
-        unsafe {
-            check(
-                "uploading",
-                sys::cuMemcpyHtoDAsync_v2(
-                    address,
-                    words.as_ptr().cast(),
-                    size_of_val(words),
-                    self.stream,
-                ),
-            )?;
-            check("uploading", sys::cuStreamSynchronize(self.stream))?;
-        }
-        Ok(address)
+        let address = self.address + offset as u64;
+        // SAFETY: the caller vouches for the place, and the stream is ours.
+        unsafe { write_and_wait(address, words, self.stream) }.map(|()| address)
     }
 
     /// The driver first waits for all work that is queued.
@@ -118,6 +106,39 @@ impl Constants {
             sys::cuMemFree_v2(self.address);
             sys::cuStreamDestroy_v2(self.stream);
         }
+    }
+}
+
+/// Writes `words` at once, as [`Constants::write`] does.
+///
+/// # Safety
+/// There is room for them at `address`, where nothing else reads or writes.
+pub(crate) unsafe fn write_aside(address: CUdeviceptr, words: &[u64]) -> Result<(), Fault> {
+    let (_relaxed, stream) = (Relaxed::enter()?, create_stream()?);
+    // SAFETY: the caller vouches for the place, and the stream is ours.
+    unsafe {
+        let written = write_and_wait(address, words, stream);
+        sys::cuStreamDestroy_v2(stream);
+        written
+    }
+}
+
+/// # Safety
+/// There is room for `words` at `address`, and `stream` is live.
+unsafe fn write_and_wait(
+    address: CUdeviceptr,
+    words: &[u64],
+    stream: CUstream,
+) -> Result<(), Fault> {
+    let _relaxed = Relaxed::enter()?;
+    let (from, bytes) = (words.as_ptr().cast(), size_of_val(words));
+    // SAFETY: the caller vouches for the place, and the wait ends the copy.
+    unsafe {
+        check(
+            "uploading",
+            sys::cuMemcpyHtoDAsync_v2(address, from, bytes, stream),
+        )?;
+        check("uploading", sys::cuStreamSynchronize(stream))
     }
 }
 
@@ -136,16 +157,19 @@ pub(crate) unsafe fn copy(
     })
 }
 
+/// Sets each of `bytes` at `address` to `byte`.
+///
 /// # Safety
-/// `stream` may write `bytes` at `address`.
-pub(crate) unsafe fn clear(
+/// `stream` may write them.
+pub(crate) unsafe fn fill(
     address: CUdeviceptr,
+    byte: u8,
     bytes: usize,
     stream: &CudaStream,
 ) -> Result<(), Fault> {
     // SAFETY: the caller vouches for it.
-    check("clearing device memory", unsafe {
-        sys::cuMemsetD8Async(address, 0, bytes, stream.cu_stream())
+    check("filling device memory", unsafe {
+        sys::cuMemsetD8Async(address, byte, bytes, stream.cu_stream())
     })
 }
 
@@ -187,16 +211,26 @@ pub(crate) unsafe fn read_into<T: DeviceRepr>(
     address: CUdeviceptr,
     stream: &CudaStream,
 ) -> Result<(), Fault> {
-    let (action, to, stream) = (
-        "reading device memory",
-        place.as_mut_ptr().cast(),
-        stream.cu_stream(),
-    );
-    // SAFETY: the caller vouches for the source, and the wait ends the copy.
+    // SAFETY: `place` has room for a `T`, and the caller vouches for the source.
+    unsafe { read_to(place.as_mut_ptr().cast(), address, size_of::<T>(), stream) }
+}
+
+/// Waits for the stream, and copies `bytes` at `address` to the host.
+///
+/// # Safety
+/// `stream` may read them, and `to` has room for them.
+pub(crate) unsafe fn read_to(
+    to: *mut u8,
+    address: CUdeviceptr,
+    bytes: usize,
+    stream: &CudaStream,
+) -> Result<(), Fault> {
+    let (action, stream) = ("reading device memory", stream.cu_stream());
+    // SAFETY: the caller vouches for both places, and the wait ends the copy.
     unsafe {
         check(
             action,
-            sys::cuMemcpyDtoHAsync_v2(to, address, size_of::<T>(), stream),
+            sys::cuMemcpyDtoHAsync_v2(to.cast(), address, bytes, stream),
         )?;
         check(action, sys::cuStreamSynchronize(stream))
     }

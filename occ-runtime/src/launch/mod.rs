@@ -9,6 +9,7 @@ mod library;
 mod now;
 mod pending;
 mod queue;
+pub(crate) mod specialize;
 mod turns;
 
 pub(crate) use call::{Access, Arg, BufferArg, Call};
@@ -24,5 +25,5 @@ pub(crate) use queue::launch;
 #[cfg(feature = "tune")]
 pub(crate) use {
     now::release,
-    pending::{Why, call_directly},
+    pending::{Why, call_directly, directly},
 };

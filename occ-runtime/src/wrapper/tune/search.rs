@@ -41,7 +41,12 @@ struct Timed<L> {
     times: Vec<f64>,
 }
 
-fn median(times: &[f64]) -> f64 {
+/// How often a trial repeats a launch that takes these seconds alone.
+pub(super) fn repeats_for(seconds: f64) -> u32 {
+    ((TRIAL_SECONDS / seconds).ceil() as u32).clamp(1, MAX_REPEATS)
+}
+
+pub(super) fn median(times: &[f64]) -> f64 {
     let mut sorted = times.to_vec();
     sorted.sort_by(f64::total_cmp);
     sorted[(sorted.len() - 1) / 2]
@@ -60,13 +65,13 @@ fn rank<L>(leaders: &mut [Timed<L>]) {
     leaders.sort_by(|a, b| median(&a.times).total_cmp(&median(&b.times)));
 }
 
-/// The candidate to use, of two or more.
-pub(super) fn fastest<T: Timer>(timer: &T, candidates: usize) -> Result<usize, T::Error> {
+/// The best few of two or more candidates. The first is the one to use.
+pub(super) fn leaders<T: Timer>(timer: &T, candidates: usize) -> Result<Vec<usize>, T::Error> {
     let once = timer.prepare(Some(0), 1)?;
     let first = median(&timer.time(&[&once, &once])?);
     // The first wait includes whatever the stream was busy with, which is not tuning's time.
     let waited = (timer.elapsed() - 3.0 * first - BUDGET_SECONDS / 10.0).max(0.0);
-    let repeats = ((TRIAL_SECONDS / first).ceil() as u32).clamp(1, MAX_REPEATS);
+    let repeats = repeats_for(first);
 
     let (usual, idle) = (
         timer.prepare(Some(0), repeats)?,
@@ -128,11 +133,13 @@ pub(super) fn fastest<T: Timer>(timer: &T, candidates: usize) -> Result<usize, T
     } else {
         0.0
     };
-    Ok(if holds && median(&savings) > CLEAR_WIN * kernel + doubt {
-        best.candidate
-    } else {
-        0
-    })
+    let is_beaten = holds && median(&savings) > CLEAR_WIN * kernel + doubt;
+    let others = leaders.iter().map(|timed| timed.candidate);
+    Ok((!is_beaten)
+        .then_some(0)
+        .into_iter()
+        .chain(others)
+        .collect())
 }
 
 #[cfg(test)]
@@ -195,8 +202,8 @@ mod tests {
             trials: Cell::new(0),
             clock: Cell::new(0.0),
         };
-        let Ok(winner) = fastest(&timer, candidates);
-        (winner, timer.elapsed())
+        let Ok(leaders) = leaders(&timer, candidates);
+        (leaders[0], timer.elapsed())
     }
 
     #[test]
