@@ -29,7 +29,7 @@
 //!   -> rewrite             copies of the entry: `checked` and `specialized` ones
 //! ```
 //!
-//! `reading` keeps one entry's IR and values for all three.
+//! `reading` keeps one entry's IR and values for all three. `machine` sketches a cubin's code in PTX, for a workload alone.
 
 #![forbid(unsafe_code)]
 

@@ -97,7 +97,7 @@ impl Reading {
 
     /// See [`body::is_oblivious`].
     pub fn is_oblivious(&self) -> bool {
-        (self.analysed.as_ref()).is_ok_and(|(kernel, values)| body::is_oblivious(kernel, values))
+        (self.analysis()).is_ok_and(|(kernel, values)| body::is_oblivious(kernel, values))
     }
 
     /// See [`body::suits_any_grid`].

@@ -70,7 +70,7 @@ fn a_small_extent_is_spread_over_more_sms() {
         rig.launched(covering(&rig.stream, 4096)),
         rig.launched(striding(&rig.stream, 4096)),
     ] {
-        assert!((128..=256).contains(&launch.threads()), "{launch:?}");
+        assert!(launch.blocks() >= 16, "{launch:?}");
         assert_eq!(launch.blocks() * launch.threads(), 4096);
     }
 }

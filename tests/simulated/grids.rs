@@ -81,8 +81,8 @@ fn two_and_three_dimensions_are_covered() {
     }
     let image = rig.launched(plane(&rig.stream, 1920, 1080));
     assert!(
-        image.block[0] >= 32 && image.block[2] == 1,
-        "a warp should read along a row: {image:?}"
+        (8..=16).contains(&image.block[0]) && image.block[2] == 1,
+        "either axis may be the contiguous one, so a warp should span both: {image:?}"
     );
 }
 

@@ -4,7 +4,7 @@ use super::sketch::{Sketch, predicate};
 use super::word::{Source, TRUE, Word, ZERO};
 
 /// An instruction that is not known changes nothing.
-pub(super) fn sketch(sketch: &mut Sketch<'_>, word: Word) {
+pub(super) fn translate(sketch: &mut Sketch<'_>, word: Word) {
     let is_uniform = word.is_uniform();
     let operands = word.operands(sketch.arch);
     let [a, b, c] = operands.map(|(source, _)| sketch.name(source));
@@ -102,6 +102,19 @@ pub(super) fn sketch(sketch: &mut Sketch<'_>, word: Word) {
         _ => return,
     };
     sketch.emit(statement);
+}
+
+/// Whether it would, under a guard, be one of the steps that mend a quotient's last digit and its sign. These would
+/// only hide that the quotient is the same for neighbouring threads.
+pub(super) fn is_correction(word: Word, arch: u32) -> bool {
+    let own = word.register(16, false, arch);
+    match word.opcode() {
+        0x010 | 0x024 | 0x035 | 0x036 => {
+            word.operands(arch).iter().any(|(source, _)| *source == own)
+        }
+        0x012 => word.field(72, 8) == 0x33,
+        _ => false,
+    }
 }
 
 /// What a float is does not matter, unless it comes from a register.

@@ -1,6 +1,7 @@
 //! From a cubin to the workload of one of its kernels.
 
-use super::sketch::{ENTRY, Sketch};
+use super::sketch::ENTRY;
+use super::translate::translate;
 use super::word::Word;
 use crate::cubin::{self, Elf};
 use crate::entry::Entry;
@@ -19,7 +20,7 @@ pub fn workload(image: &[u8], entry: &Entry) -> Option<Workload> {
     let words = code.as_chunks().0;
     (ARCHITECTURES.contains(&arch) && words.len() <= MAX_INSTRUCTIONS).then_some(())?;
     let words = Vec::from_iter(words.iter().map(|&bytes| Word(u128::from_le_bytes(bytes))));
-    let text = Sketch::of(&words, arch, &entry.params);
+    let text = translate(&words, arch, &entry.params);
     let mut workload = Workload::of(&Module::parse(text.as_bytes())?, ENTRY)?;
     // The sketch's registers have 64 bits, so each of its instructions has been counted as two.
     (workload.sections.iter_mut()).for_each(|section| section.instructions /= 2.0);

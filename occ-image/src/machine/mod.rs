@@ -6,6 +6,7 @@
 mod arithmetic;
 mod estimate;
 mod sketch;
+mod translate;
 mod word;
 
 pub use estimate::workload;

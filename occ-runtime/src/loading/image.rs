@@ -5,7 +5,13 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use occ_image::{Format, Image, Loadable, body, fatbin::Source, reading::Reading};
+use occ_image::{
+    Format, Image, Loadable, body,
+    fatbin::{self, Source},
+    machine,
+    reading::Reading,
+    workload::Workload,
+};
 
 use super::bodies::Bodies;
 use crate::{
@@ -25,6 +31,8 @@ pub(crate) struct ReadImage {
     /// Of a fatbin, the PTX of the code that the device runs.
     source: Option<Source>,
     ptx: OnceLock<Option<Arc<Bodies>>>,
+    /// Of a fatbin with no such PTX, the cubin that the device runs, and its headers.
+    cubin: OnceLock<Option<(Vec<u8>, Image)>>,
 }
 
 impl ReadImage {
@@ -43,6 +51,7 @@ impl ReadImage {
             bytes,
             headers,
             ptx: OnceLock::new(),
+            cubin: OnceLock::new(),
         })
     }
 
@@ -102,6 +111,22 @@ impl ReadImage {
     /// The reading of the entry `symbol`, if it has PTX.
     pub fn reading(&self, symbol: &str) -> Option<Reading> {
         self.bodies().map(|bodies| bodies.get(symbol))
+    }
+
+    /// What the machine code of the entry `symbol` shows of its workload.
+    pub fn machine_workload(&self, symbol: &str, device: &Device) -> Option<Workload> {
+        let bytes = self.bytes.as_bytes();
+        let unpack = || {
+            let cubin =
+                fatbin::machine_code(bytes, Some((device.arch.major(), device.arch.minor())))?;
+            let headers = Image::parse_lenient(&cubin).ok()?;
+            Some((cubin.into_owned(), headers))
+        };
+        let (cubin, headers) = match self.cubin.get_or_init(unpack) {
+            Some((cubin, headers)) => (&cubin[..], headers),
+            None => (bytes, self.headers.as_ref()?),
+        };
+        machine::workload(cubin, headers.find(symbol).ok()?)
     }
 
     fn bodies(&self) -> Option<&Arc<Bodies>> {

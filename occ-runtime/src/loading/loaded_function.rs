@@ -57,8 +57,8 @@ impl LoadedFunction {
         let mut compiled = Compiled::new(name, raw.resources()?, entry.as_ref());
         let reading = image.as_ref().and_then(|image| image.reading(&symbol));
         let facts = reading.as_ref().and_then(|it| compiled.read_body(it));
-        if let (Some(image), Some(entry), None) = (&image, &entry, &reading) {
-            compiled.read_machine_code(image.bytes.as_bytes(), entry);
+        if let (Some(image), None) = (&image, &reading) {
+            compiled.workload = image.machine_workload(&symbol, &device).map(Arc::new);
         }
         if device.is_hopper_or_later() {
             compiled.cluster = compiled.cluster.or(raw.compiled_cluster()?);

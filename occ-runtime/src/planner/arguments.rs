@@ -1,8 +1,6 @@
 //! The integer arguments of a call, as far as they decide its kernel's strides and loop counts.
 
-use occ_image::workload::{Class, MAX_ARGUMENTS};
-
-use super::table::Planner;
+use occ_image::workload::{Class, MAX_ARGUMENTS, Workload};
 
 /// Stands for an argument that is no integer, or that depends on the plan.
 pub const NO_INTEGER: i32 = i32::MIN;
@@ -14,7 +12,7 @@ pub(crate) struct Arguments([i32; MAX_ARGUMENTS]);
 impl Arguments {
     pub const NONE: Self = Self([NO_INTEGER; MAX_ARGUMENTS]);
 
-    /// Each that the call knows, in the order of [`Planner::positions`].
+    /// Each that the call knows, in the order of the planner's `positions`.
     #[cfg(feature = "tune")]
     #[inline]
     pub fn values(&self) -> [Option<i32>; MAX_ARGUMENTS] {
@@ -30,25 +28,22 @@ impl Arguments {
             .fold(0, |differences, (a, b)| differences | (a ^ b))
             == 0
     }
-}
 
-impl Planner {
-    /// Picks them from a call's `integers`, which are by the parameter's position.
+    /// Those at `positions` among a call's `integers`.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn arguments(&self, integers: &[i32]) -> Arguments {
+    pub fn pick(positions: &[u32; MAX_ARGUMENTS], integers: &[i32]) -> Self {
         let pick = |position: u32| integers.get(position as usize).map_or(NO_INTEGER, |&it| it);
-        Arguments(self.positions.map(pick))
+        Self(positions.map(pick))
     }
 
     /// What the calls share whose arguments rank the shapes alike.
     #[inline]
-    pub(super) fn class_of(&self, Arguments(values): &Arguments) -> Class {
-        match &self.kernel.workload {
-            Some(workload) if self.positions[0] != u32::MAX => workload.unknowns.class(|at| {
-                Some(values[at])
-                    .filter(|&it| it != NO_INTEGER)
-                    .map(i64::from)
-            }),
+    pub(super) fn class(&self, workload: Option<&Workload>) -> Class {
+        let value = |at: usize| (self.0[at] != NO_INTEGER).then(|| self.0[at].into());
+        match workload {
+            Some(Workload { unknowns, .. }) if !unknowns.arguments().is_empty() => {
+                unknowns.class(value)
+            }
             _ => Class::default(),
         }
     }

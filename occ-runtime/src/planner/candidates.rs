@@ -6,7 +6,6 @@ use super::{
     plan::Plan,
     rank::{NO_CAP, Ranked},
     size::BlockSize,
-    size_class::SizeClass,
     table::Planner,
     work::Work,
 };
@@ -49,7 +48,7 @@ impl Planner {
 
     /// Distinct plans of `work` other than `usual`, the most promising first, because measuring stops when its time is up.
     pub(crate) fn candidates(&self, work: &Work, usual: &Plan) -> Vec<(Candidate, Plan)> {
-        let class = SizeClass::of(work, self);
+        let class = self.class_of(work);
         let model = self.model(&class);
         let mut shapes: Vec<Ranked> = Vec::new();
         for block in self

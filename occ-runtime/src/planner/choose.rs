@@ -7,7 +7,6 @@ use super::{
     plan::{Origin, Plan},
     reason::Reason,
     size::BlockSize,
-    size_class::SizeClass,
     table::Planner,
     work::{Mapping, Unit, Work},
 };
@@ -53,7 +52,7 @@ impl Planner {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn choose(&self, work: &Work) -> Option<(&BlockSize, Dim3, u64, Option<Reason>)> {
         if self.uses_model(work) {
-            let class = SizeClass::of(work, self);
+            let class = self.class_of(work);
             if let Some(choice) = self
                 .choices
                 .get([class.key, class.arguments.0])
@@ -81,7 +80,7 @@ impl Planner {
 
     #[cold]
     fn rank_and_keep(&self, work: &Work) -> Option<Choice> {
-        let class = SizeClass::of(work, self);
+        let class = self.class_of(work);
         self.rank(&class)
             .inspect(|&choice| self.choices.insert([class.key, class.arguments.0], choice))
     }
@@ -167,14 +166,11 @@ impl Planner {
     ) -> Option<Plan> {
         let sms = self.device.sm_count;
         let typical = work.typical(sms);
-        let class = SizeClass::of(
-            if work.batch_invariant || work.is_empty() {
-                &typical
-            } else {
-                work
-            },
-            self,
-        );
+        let class = self.class_of(if work.batch_invariant || work.is_empty() {
+            &typical
+        } else {
+            work
+        });
         let model = self.model(&class);
         let mut best: Option<(f64, Plan)> = None;
         let mut consider =

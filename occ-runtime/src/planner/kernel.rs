@@ -27,7 +27,7 @@ pub(crate) struct Compiled {
     pub suits_any_grid: bool,
     /// The axes on which it tells blocks apart but not threads, so that a chosen block has one thread there.
     pub flat: [bool; 3],
-    /// What its threads do, if its body shows that.
+    /// What its threads do, if its body or its machine code shows that.
     pub workload: Option<Arc<Workload>>,
     /// `__cluster_dims__`.
     pub cluster: Option<Dim3>,
@@ -74,11 +74,6 @@ impl Compiled {
         self.workload = reading.workload().map(Arc::new);
         self.suits_any_grid = facts.strides == Answer::Yes && reading.suits_any_grid();
         Some(facts)
-    }
-
-    /// Adds what the entry's machine code shows of its workload, if `image` is a cubin.
-    pub fn read_machine_code(&mut self, image: &[u8], entry: &occ_image::Entry) {
-        self.workload = occ_image::machine::workload(image, entry).map(Arc::new);
     }
 
     /// The most dynamic shared memory that a block can have on `device`.

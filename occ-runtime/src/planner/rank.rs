@@ -23,6 +23,8 @@ const HALF_WAVE: u32 = 8;
 const ONE_WAVE: u32 = 9;
 const FOUR_WAVES: u32 = 11;
 pub(super) const NO_CAP: u32 = 15;
+/// It gives up its place soon, and yet costs little to start.
+const SMALL_BLOCK: u32 = 256;
 /// An item of more instructions than this gains nothing from a block of its own.
 const LIGHT_ITEM: f32 = 100.0;
 
@@ -171,17 +173,21 @@ impl Planner {
             }
     }
 
-    /// Whether a size risks nothing that the code would have to justify. Where that is unknown, a line that fills the GPU
-    /// keeps the driver's occupancy, and if it loops also the driver's block, since a block may have work of its own.
+    /// Whether a size risks nothing that only the code could justify. Where that is unknown, a line that fills the GPU
+    /// gets the driver's block, or a small one of the same occupancy if nothing hints at work for each block.
     fn is_cautious(&self, size: &BlockSize, work: &Work) -> bool {
-        let fills = u64::from(self.best.resident) * u64::from(self.best.threads);
+        let best = &self.best;
+        let fills = u64::from(best.resident) * u64::from(best.threads);
         let is_long_line = (work.rank, work.mapping.per) == (1, Unit::Thread)
             && work.extent.is_some_and(|[threads, ..]| threads >= fills);
         if self.kernel.workload.is_some() || !is_long_line || self.keys.partial.is_given() {
             return true;
         }
-        size.threads == self.best.threads
-            || !work.grid_stride && size.threads_per_sm() >= self.best.threads_per_sm()
+        let shares =
+            best.smem > 0 || self.kernel.resources.static_smem > 0 || self.cluster.is_some();
+        let is_small =
+            size.threads == SMALL_BLOCK && size.threads_per_sm() >= best.threads_per_sm();
+        size.threads == best.threads || is_small && !shares && !work.grid_stride
     }
 
     /// Gives `visit` each grid of `block` under `caps` that keeps all limits. No grid that loops has more than `most` blocks.

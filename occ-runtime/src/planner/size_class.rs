@@ -1,11 +1,10 @@
 //! Calls that are so alike that they share one ranking of shapes.
 
-use occ_image::workload::Class;
+use occ_image::workload::{Class, Workload};
 
 use super::{
     arguments::Arguments,
     counts::{div_each, product},
-    table::Planner,
     work::{IndexType, Mapping, Unit, Work},
 };
 
@@ -38,10 +37,9 @@ fn round_up(value: u64, bits: u32) -> (u64, u64) {
 }
 
 impl SizeClass {
-    /// The class of work that is not empty.
+    /// The class of work that is not empty, on a device of `sms` multiprocessors.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn of(work: &Work, planner: &Planner) -> Self {
-        let sms = planner.device.sm_count;
+    pub fn of(work: &Work, sms: u32, workload: Option<&Workload>) -> Self {
         let Mapping {
             items,
             per,
@@ -86,7 +84,7 @@ impl SizeClass {
             key: fields
                 .into_iter()
                 .fold(1, |key, (field, bits)| key << bits | field),
-            arguments: planner.class_of(&work.arguments),
+            arguments: work.arguments.class(workload),
             work: Work {
                 extent: work.extent.map(|_| [x.0, y.0, z.0]),
                 rank,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use occ_image::workload::{MAX_ARGUMENTS, Workload};
 
 use super::{
+    arguments::Arguments,
     assumed::Assumed,
     choices::Choices,
     device::Device,
@@ -12,7 +13,9 @@ use super::{
     limits::{BlockKeys, Blocks, refuse_block},
     plan::Footprint,
     size::{BlockSize, OccupancyQueries},
+    size_class::SizeClass,
     smem::SmemRule,
+    work::Work,
 };
 use crate::base::{Dim3, Error, Result, WARP};
 
@@ -136,6 +139,17 @@ impl Planner {
             sizes,
             oversized,
         })
+    }
+
+    /// The arguments that its workload depends on, of a call's `integers` by position.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn arguments(&self, integers: &[i32]) -> Arguments {
+        Arguments::pick(&self.positions, integers)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn class_of(&self, work: &Work) -> SizeClass {
+        SizeClass::of(work, self.device.sm_count, self.kernel.workload.as_deref())
     }
 
     pub(super) fn size(&self, threads: u64) -> Option<&BlockSize> {

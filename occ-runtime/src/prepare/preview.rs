@@ -1,6 +1,6 @@
 //! Planning real bindings for a GPU that is not there.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use occ_image::{Format, Image, body, fatbin, reading::Reading};
 
@@ -31,12 +31,19 @@ const LABEL: &str = "the preview's cubin";
 /// let plan = unsafe { clear(&h100, &mut Preview::buffer::<f32>(1 << 20)) }?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Debug)]
 pub struct Preview {
     device: Arc<Device>,
     limits: Limits,
     image: Image,
     cubin: Vec<u8>,
+}
+
+impl fmt::Debug for Preview {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Preview")
+            .field("device", &self.device.name)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Preview {
@@ -111,7 +118,7 @@ impl Preview {
         let reading = (ptx.clone()).map(|ptx| Reading::new(ptx, &entry.name));
         let facts = reading.and_then(|reading| compiled.read_body(&reading));
         if facts.is_none() {
-            compiled.read_machine_code(&self.cubin, entry);
+            compiled.workload = occ_image::machine::workload(&self.cubin, entry).map(Arc::new);
         }
         let remedies = review(
             request,

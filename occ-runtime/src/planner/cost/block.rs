@@ -183,8 +183,8 @@ impl<'a> BlockCost<'a> {
         }
         load.next_trip.bytes = load.next_trip.bytes.max(loads.live_bytes);
 
-        // An unrolled loop makes the trips that it leaves over one by one.
-        let waits = f64::from(section.waits) * trips.max(1.0);
+        // A fraction of an unrolled trip still waits once.
+        let waits = (f64::from(section.waits) * trips).max(section.waits.min(1.0).into());
         let fresh = loads.fresh * (waits / (loads.fresh + loads.again)).min(1.0);
         let again = loads.again.min(waits - fresh);
         let past_l1 = turns.ceil() * (L2_LATENCY - L1_LATENCY);
