@@ -106,9 +106,9 @@ bindings! {
     STRIDE: Grid::Stride(1), [over = x, grid_stride];
     STRIDE_POW2_SMEM: Grid::Stride(1), [over = x, grid_stride, pow2_block, smem_fn = |threads| bytes(smem, threads)];
     STRIDE_2D: Grid::Stride(2), [over = (x, y), grid_stride];
-    ROWS: Grid::BlockPerRow, [over = y, items_per_block = 1, max_block = x];
-    ROWS_SMEM: Grid::BlockPerRow, [over = y, items_per_block = 1, max_block = x, smem_fn = |threads| bytes(smem, threads)];
-    ROWS_POW2_SMEM: Grid::BlockPerRow, [over = y, items_per_block = 1, max_block = x, pow2_block, smem_fn = |threads| bytes(smem, threads)];
+    ROWS: Grid::BlockPerRow, [over = y, items_per_block = 1, max_block = x.next_multiple_of(32)];
+    ROWS_SMEM: Grid::BlockPerRow, [over = y, items_per_block = 1, max_block = x.next_multiple_of(32), smem_fn = |threads| bytes(smem, threads)];
+    ROWS_POW2_SMEM: Grid::BlockPerRow, [over = y, items_per_block = 1, max_block = x.next_multiple_of(32), pow2_block, smem_fn = |threads| bytes(smem, threads)];
     STRIDE_U64: Grid::Stride(1), [over = x, grid_stride, index = u64];
     STRIDE_U64_FIXED_SMEM: Grid::Stride(1), [over = x, grid_stride, index = u64, smem = smem.0];
     STRIDE_U64_SMEM: Grid::Stride(1), [over = x, grid_stride, index = u64, smem_fn = |threads| bytes(smem, threads)];

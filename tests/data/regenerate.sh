@@ -27,6 +27,11 @@ nvcc -cubin -arch=sm_90 src/tiles.cu -o cubin/tiles-sm90.cubin
 nvcc -fatbin -arch=sm_90 src/tiles.cu -o fatbin/tiles.fatbin
 nvcc -fatbin -gencode 'arch=compute_90,code=compute_90' src/tiles.cu -o fatbin/tiles-compressed.fatbin
 "$NEW_PTXAS" -arch=sm_107 ptx/resources-sm90.ptx -o cubin/resources-sm107.cubin
+for arch in 75 86 90 120; do
+    ptxas -arch=sm_$arch ../../examples/kernels/shapes_common.ptx -o cubin/habits-sm$arch.cubin \
+        -e gemm_x_is_row,jacobi_2d_x_is_row,upwind_z_is_inner,sum_thread_atomics,dot_warp_atomics,layer_norm,histogram_shared
+done
+fatbinary --create=fatbin/habits-sm90.fatbin -64 --compress-all --image3=kind=elf,sm=90,file=cubin/habits-sm90.cubin
 
 # The older ptxas knows these instructions, but not the newer version number.
 sed 's/^\.version .*/.version 8.1/' ptx/resources-sm90.ptx >"$scratch/old.ptx"

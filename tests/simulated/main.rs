@@ -24,6 +24,7 @@ mod grids;
 mod holding;
 mod images;
 mod lifetimes;
+mod machine_code;
 mod memo;
 mod messages;
 mod names;

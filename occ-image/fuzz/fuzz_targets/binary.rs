@@ -11,6 +11,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     {
         let loadable = Loadable::new(bytes).expect("what can be read can be loaded");
         assert_eq!(loadable.as_bytes(), bytes);
+        for entry in image.entries() {
+            occ_image::machine::workload(bytes, entry);
+        }
     }
     for device in [None, Some((8, 6)), Some((9, 0)), Some((12, 0))] {
         let _ = fatbin::machine_code(bytes, device).map(|cubin| Image::parse(&cubin));

@@ -126,18 +126,6 @@ impl<'a> Guesses<'a> {
             })
     }
 
-    /// Whether an expression comes from what a loop left behind, on any path through so many `joins` of branches.
-    pub fn takes_up(&self, expr: Expr, of: LoopId, joins: u32) -> bool {
-        let through_join = |leaf: &Node| match *leaf {
-            Node::Opaque(value) if self.kernel[value].op == Op::Phi => {
-                (self.kernel[value].args.iter().take(3))
-                    .any(|&arg| arg < value && self.takes_up(self.values.of(arg), of, joins - 1))
-            }
-            _ => false,
-        };
-        self.moves_with(expr, of) || joins > 0 && self.values.exprs().mentions(expr, through_join)
-    }
-
     /// The threads for which a predicate is false, and those for which it is true.
     pub fn actors(&self, predicate: Expr) -> [Actors; 2] {
         let threads = Inputs::axes(Special::Tid);

@@ -9,8 +9,6 @@ use crate::ir::LoopId;
 
 /// Nested loops with unknown bounds are mostly over a small window, so outer ones count this often.
 const OUTER_TRIPS: f32 = 4.0;
-/// The branches that may lie between a loop and one that takes up its counter.
-const MAX_JOINS: u32 = 3;
 /// Keeps the counts of any nest finite.
 const MAX_INSTRUCTIONS: f32 = 1e9;
 
@@ -25,8 +23,6 @@ pub(super) struct Totals {
     pub is_open: bool,
     /// Whether it, or a loop in it, runs longer in some blocks than in others.
     pub is_uneven: bool,
-    /// The last loop in it that was counted, and that loop's step.
-    last: Option<(LoopId, f32)>,
 }
 
 impl Length {
@@ -54,12 +50,7 @@ impl Totals {
             pace,
             step,
             leaves_on_data,
-            counter,
         } = pace::course(guesses, of);
-        // A loop that takes up another's counter in smaller steps makes the few trips that the other leaves over.
-        let is_tail = (outer.last.zip(counter)).is_some_and(|((last, last_step), counter)| {
-            step < last_step && guesses.takes_up(counter, last, MAX_JOINS)
-        });
         let has_grid_loop = self.inner.iter().any(|inner| inner.grid_stride);
         let mut own = std::mem::take(&mut self.own);
         let mut times = Amount::fixed(1.0);
@@ -95,7 +86,6 @@ impl Totals {
                 (self.inner.iter_mut().chain([&mut own])).for_each(|it| it.is_tree = true)
             }
             Pace::Fixed(0.0) => return,
-            Pace::Open { .. } if is_tail => return,
             Pace::Fixed(trips) => {
                 outer.is_uneven |= leaves_on_data;
                 (times, walks) = (Amount::fixed(trips), true);
@@ -115,7 +105,6 @@ impl Totals {
                 (times, walks) = (unknowns.add(Measure::Trips, trips, guess), true);
             }
         }
-        outer.last = Some((of, step));
         outer.is_open |= self.is_open;
         outer.is_uneven |= self.is_uneven;
         for mut section in self.inner.into_iter().chain([own]) {

@@ -52,8 +52,6 @@ pub(super) struct Course {
     pub step: f32,
     /// Whether a thread can leave it because of its own data.
     pub leaves_on_data: bool,
-    /// Its counter.
-    pub counter: Option<Expr>,
 }
 
 /// A comparison of a counter that ends a loop.
@@ -99,7 +97,6 @@ pub(super) fn course(guesses: &Guesses<'_>, of: LoopId) -> Course {
     let count = trips.last.and_then(|last| values.exprs().as_constant(last));
     let starts_trip = trips.exits.iter().all(|exit| exit.from.0 < bottom);
     let step = last.as_ref().and_then(|it| it.step);
-    let counter = last.as_ref().map(|it| it.sides[0]);
     let pace = match (count, last) {
         (Some(count), _) => Pace::Fixed(count as f32 + f32::from(!starts_trip)),
         (_, Some(test)) => test.pace(guesses, of),
@@ -113,7 +110,6 @@ pub(super) fn course(guesses: &Guesses<'_>, of: LoopId) -> Course {
         pace,
         step: step.map_or(1.0, |it| (it.number as f32).abs()),
         leaves_on_data,
-        counter,
     }
 }
 
@@ -159,6 +155,15 @@ fn test(guesses: &Guesses<'_>, of: LoopId, predicate: Expr, ends_trip: bool) -> 
         sides: [counter, bound],
         ends_trip,
     })
+}
+
+/// Whether a counter goes on from an earlier loop of larger steps, and so makes only the few trips that this leaves over.
+fn follows_wider_loop(guesses: &Guesses<'_>, counter: Expr, step: f32) -> bool {
+    let node = guesses.values.exprs().node(counter);
+    let mut follows =
+        matches!(node, Node::Count(count) if (guesses.of(count.step).number as f32).abs() > step);
+    node.each_operand(|operand| follows |= follows_wider_loop(guesses, operand, step));
+    follows
 }
 
 impl Ending {
@@ -218,7 +223,12 @@ impl Ending {
             && step == BLOCK_SIZE as f32
         {
             Pace::Tiled { len: len() }
-        } else if span == 0.0 && self.is_remainder {
+        } else if span == 0.0 && self.is_remainder
+            || self
+                .sides
+                .iter()
+                .any(|&side| follows_wider_loop(guesses, side, step))
+        {
             Pace::Fixed(0.0)
         } else if inputs.meets(Inputs::MEMORY) {
             Pace::Open {
