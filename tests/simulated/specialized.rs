@@ -176,7 +176,7 @@ fn a_copy_never_keeps_fewer_blocks_resident() {
     rig.launched(add_rows_plainly(&rig.stream, &mut sums, &matrix, 1));
     // Only the copies get these registers.
     rig.gpu.define("add_rows", KernelSpec::new().registers(64));
-    assert_eq!(rig.add_rows(1 << 22, 1, 0), None);
+    assert_eq!(rig.add_rows(1 << 20, 1, 0), None);
     assert_eq!(rig.gpu.live().modules, 1);
     // A small grid has room for them.
     assert!(rig.add_rows(64, 2, 0).is_some());

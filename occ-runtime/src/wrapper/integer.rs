@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use crate::{base::Integer, planner::NO_INTEGER};
 
-/// `MaybeInteger(&argument).get()` is the argument if it is an integer. For another type, the method of [`NoInteger`] is found.
+/// `MaybeInteger(&argument).get()` is the argument if it is an integer. For another type, the method of `NoInteger` is found.
 pub struct MaybeInteger<'a, T>(pub &'a T);
 
 /// See [`MaybeInteger`].
