@@ -175,7 +175,7 @@ fn a_copy_never_keeps_fewer_blocks_resident() {
     let (mut sums, matrix) = (rig.floats(1 << 20), rig.floats(1 << 20));
     rig.launched(add_rows_plainly(&rig.stream, &mut sums, &matrix, 1));
     // Only the copies get these registers.
-    rig.gpu.define("add_rows", KernelSpec::new().registers(64));
+    rig.gpu.define("add_rows", KernelSpec::new().registers(250));
     assert_eq!(rig.add_rows(1 << 20, 1, 0), None);
     assert_eq!(rig.gpu.live().modules, 1);
     // A small grid has room for them.

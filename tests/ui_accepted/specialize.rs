@@ -1,7 +1,5 @@
 //! Every kind of parameter that `specialize` can name.
 
-#![expect(dead_code, reason = "they only have to compile")]
-
 use occ_runtime::{KernelType, kernel};
 
 const PTX: &str = "";
