@@ -52,6 +52,12 @@ pub fn histogram<'occ>(
         __occ::Binding::embedded,
     );
     let mut __request = __occ::Request::new(__binding, __source, &[]);
+    let __integers = [
+        __occ::NO_INTEGER,
+        __occ::NO_INTEGER,
+        __occ::MaybeInteger(&n).get(),
+    ];
+    __request.integers(&__integers);
     __request.over(data.len())?;
     __request.smem(2048)?;
     let __launch = __request.plan(on_.into())?;
@@ -106,6 +112,12 @@ fn sum<'occ>(
         __occ::Binding::embedded,
     );
     let mut __request = __occ::Request::new(__binding, __source, &[]);
+    let __integers = [
+        __occ::NO_INTEGER,
+        __occ::NO_INTEGER,
+        __occ::MaybeInteger(&n).get(),
+    ];
+    __request.integers(&__integers);
     __request.over(x.len())?;
     let mut __smem_fn = ::core::option::Option::None;
     __request.smem_fn(one_float_each, &mut __smem_fn);

@@ -29,6 +29,12 @@ pub unsafe fn attend<'occ, T: KernelType>(
     let __source = __occ::Source::image(PTX);
     let __name = [__occ::Part::of_type::<T>(false), (&__occ::Word(&dim)).part()];
     let mut __request = __occ::Request::new(__binding, __source, &__name);
+    let __integers = [
+        __occ::NO_INTEGER,
+        __occ::NO_INTEGER,
+        __occ::MaybeInteger(&rows).get(),
+    ];
+    __request.integers(&__integers);
     __request.over(rows)?;
     __request.items_per_block(1)?;
     let __launch = __request.plan(on_.into())?;

@@ -39,6 +39,14 @@ unsafe fn mix<'occ>(
     let __source = __occ::Source::image(PTX);
     let __name = [x.part(false)];
     let mut __request = __occ::Request::new(__binding, __source, &__name);
+    let __integers = [
+        __occ::NO_INTEGER,
+        __occ::NO_INTEGER,
+        __occ::MaybeInteger(&job).get(),
+        __occ::MaybeInteger(&__from_shape[0]).get(),
+        __occ::MaybeInteger(&__from_shape[1]).get(),
+    ];
+    __request.integers(&__integers);
     __request.over(x.len())?;
     let __launch = __request.plan(on_.into())?;
     unsafe {

@@ -39,6 +39,8 @@ unsafe fn reduce<'occ>(
     let null: u64 = 0;
     let __source = ::occ_runtime::KernelSource::source(module_);
     let mut __request = __occ::Request::new(__binding, __source, &[]);
+    let __integers = [__occ::NO_INTEGER, __occ::MaybeInteger(&null).get()];
+    __request.integers(&__integers);
     let __launch = __request
         .plan_where(
             on_.into(),

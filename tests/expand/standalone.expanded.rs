@@ -28,6 +28,12 @@ unsafe fn histogram<'occ>(
     };
     let __source = ::occ_runtime::KernelSource::source(module_);
     let mut __request = __occ::Request::new(__binding, __source, &[]);
+    let __integers = [
+        __occ::NO_INTEGER,
+        __occ::NO_INTEGER,
+        __occ::MaybeInteger(&n).get(),
+    ];
+    __request.integers(&__integers);
     __request.over(extent_)?;
     __request.smem(2048)?;
     let __launch = __request.plan(on_.into())?;

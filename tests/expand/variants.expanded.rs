@@ -54,6 +54,8 @@ unsafe fn clear<'occ>(
                         __source,
                         &__name,
                     );
+                    let __integers = [__occ::NO_INTEGER, __occ::MaybeInteger(&n).get()];
+                    __request.integers(&__integers);
                     __request.over(x.len())?;
                     __request.items_per_thread(width)?;
                     __purpose
@@ -68,6 +70,7 @@ unsafe fn clear<'occ>(
                 .submit(
                     __launch,
                     [&mut __occ::write::<f32, _>("x", x), &mut __occ::FromPlan],
+                    __occ::Original,
                 )
         }?;
         if let ::core::option::Option::Some(__plan) = __plan {
