@@ -154,6 +154,10 @@ impl Prover<'_> {
             | AccessKind::Atomic(_)
             | AccessKind::AsyncCopy
             | AccessKind::Mbarrier => fixed(access.bytes?, used_bytes(self.kernel, value, access)?),
+            // A tensor map says how much is copied.
+            AccessKind::BulkCopy if self.tensor_copies.contains(&self.kernel[value].source) => {
+                return None;
+            }
             AccessKind::BulkCopy => {
                 let size = self.exact(
                     at,

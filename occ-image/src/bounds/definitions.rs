@@ -40,7 +40,7 @@ impl Prover<'_> {
             _ => Vec::new(),
         }
         .into();
-        if self.steps_left > self.stop {
+        if self.has_steps() {
             self.defined.insert((at, atom), facts.clone());
         }
         facts

@@ -21,7 +21,7 @@ use crate::values::{Address, Exprs, Origin, Values};
 const MAX_GROUPS: usize = 64;
 const MAX_SUSPECTS: usize = 512;
 /// A search for a witness looks at no more points in one call.
-const MAX_POINTS: u32 = 8000;
+const MAX_POINTS: u32 = 1500;
 
 /// Decides which accesses of an entry stay in bounds in a call.
 ///
@@ -98,6 +98,7 @@ impl Proof {
             let Some(address) = values.address(value) else {
                 continue;
             };
+            prover.start_access();
             let at = prover.place_of(value, access);
             let safety = prover.safety(at, value, access, address, &variables);
             if safety.whole == Claim::ALWAYS {
@@ -136,7 +137,11 @@ impl Proof {
         );
 
         let mut assembler = Assembler::new(&mut prover);
-        let is_watched = |access: &Value| suspects.binary_search_by_key(access, |it| it.0.value).is_ok();
+        let is_watched = |access: &Value| {
+            suspects
+                .binary_search_by_key(access, |it| it.0.value)
+                .is_ok()
+        };
         let groups = (gathered.into_iter().zip(claims))
             .map(|(Gathered { kind, accesses, .. }, claim)| Group {
                 kind,
@@ -306,6 +311,7 @@ fn reach(
 fn joined(prover: &mut Prover<'_>, claims: &mut [(At, Claim)]) -> Claim {
     claims.sort_by_key(|it| it.0.0);
     let places = Vec::from_iter(claims.chunk_by(|a, b| a.0 == b.0).map(|here| {
+        prover.start_access();
         let (inside, unreached) = (
             prover.claims.all(here.iter().map(|it| it.1)),
             prover.unreached(here[0].0, None),

@@ -1,5 +1,6 @@
 //! The state of one proof while it is worked out.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::atoms::{Atoms, Level, Meaning};
@@ -9,12 +10,14 @@ use super::interval::Interval;
 use super::leaves::{Arguments, readings};
 use super::poly::{Atom, Poly};
 use crate::hash::QuickMap;
-use crate::ir::{BlockId, Kernel};
+use crate::ir::{AccessKind, BlockId, Kernel, Source};
 use crate::values::{Expr, Exprs, Sign, Values};
 
 /// Steps for a whole entry, and more for each of its instructions. What is left after them is undecided.
-const BASE_STEPS: usize = 40_000;
+const BASE_STEPS: usize = 30_000;
 const STEPS_PER_INSTRUCTION: usize = 8;
+/// One access takes no more, so that a hard one leaves some for the others.
+const STEPS_PER_ACCESS: usize = 6000;
 
 /// A place in the kernel, as all that is known there: a position in [`Prover::contexts`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -96,6 +99,7 @@ pub(super) struct Prover<'k> {
     pub exprs: &'k Exprs,
     pub arguments: Arguments,
     pub readings: QuickMap<Expr, Sign>,
+    pub tensor_copies: BTreeSet<Source>,
     pub atoms: Atoms,
     pub claims: Claims,
     pub contexts: Vec<Context>,
@@ -107,13 +111,17 @@ pub(super) struct Prover<'k> {
     pub found: QuickMap<(At, bool, Poly), Found>,
     pub defined: QuickMap<(At, Atom), Rc<[Fact]>>,
     pub steps_left: usize,
-    /// The value of `steps_left` at which the present search gives up.
+    /// The values of `steps_left` at which the present access, and the present search, are given up.
+    access_stop: usize,
     pub stop: usize,
     pub depth: u32,
 }
 
 impl<'k> Prover<'k> {
     pub fn new(kernel: &'k Kernel, values: &'k Values, buffers: &[Buffer]) -> Self {
+        let maps = kernel
+            .accesses()
+            .filter(|it| it.1.kind == AccessKind::TensorMap);
         let mut prover = Self {
             kernel,
             values,
@@ -123,6 +131,7 @@ impl<'k> Prover<'k> {
                 numbers: Vec::new(),
             },
             readings: readings(values.exprs()),
+            tensor_copies: maps.map(|it| kernel[it.0].source).collect(),
             atoms: Atoms::default(),
             claims: Claims::new(),
             contexts: vec![Context::default()],
@@ -133,6 +142,7 @@ impl<'k> Prover<'k> {
             found: QuickMap::default(),
             defined: QuickMap::default(),
             steps_left: BASE_STEPS + STEPS_PER_INSTRUCTION * kernel.instructions.len(),
+            access_stop: 0,
             stop: 0,
             depth: 0,
         };
@@ -188,9 +198,18 @@ impl<'k> Prover<'k> {
             .collect()
     }
 
+    /// Gives the next access its share of the steps.
+    pub fn start_access(&mut self) {
+        self.access_stop = self.steps_left.saturating_sub(STEPS_PER_ACCESS);
+    }
+
+    pub fn has_steps(&self) -> bool {
+        self.steps_left > self.stop.max(self.access_stop)
+    }
+
     /// Takes one step, unless there are none left.
     pub fn step(&mut self) -> bool {
-        let has_more = self.steps_left > self.stop;
+        let has_more = self.has_steps();
         self.steps_left -= usize::from(has_more);
         has_more
     }

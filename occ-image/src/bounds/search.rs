@@ -8,7 +8,7 @@ use super::claims::Claim;
 use super::poly::{Atom, Poly};
 use super::prover::{At, Fact, Found, Prover};
 
-const MAX_STEPS: usize = 500;
+const MAX_STEPS: usize = 1200;
 const MAX_DEPTH: u32 = 40;
 /// Of the ways to take one atom out, only the most promising are tried.
 const MAX_WAYS: usize = 4;
@@ -94,7 +94,7 @@ impl Prover<'_> {
             self.depth += 1;
             found = self.take_out(at, &key.2, atom, is_closed);
             self.depth -= 1;
-            if self.steps_left > self.stop || self.depth == 0 {
+            if self.has_steps() || self.depth == 0 {
                 self.found.insert(key, found);
             }
         }
@@ -111,6 +111,9 @@ impl Prover<'_> {
         facts.extend(self.limits(atom));
         facts.retain(|it| it.given != Claim::NEVER && !(is_closed && it.is_guess));
         let targets = self.targets(goal, atom);
+        // A step with long polynomials counts as several.
+        let work = targets.len() * facts.len() * goal.terms().len();
+        self.steps_left = self.steps_left.saturating_sub(work / 12);
         let mut ways = Vec::new();
         for target in &targets {
             for fact in &facts {

@@ -39,7 +39,8 @@ pub(super) struct Suspect {
     /// How many of its bytes must be inside.
     pub needed_bytes: u32,
     pub offset: Expr,
-    pub conditions: Vec<Expr>,
+    /// Those that are the same for all threads, and the others.
+    pub conditions: [Vec<Expr>; 2],
     /// From the outermost.
     pub loops: Vec<(LoopId, Course)>,
     /// For each earlier instruction that may not come back, conditions of which one must fail.
@@ -154,7 +155,20 @@ impl<'k> Suspects<'k> {
         };
         let is_decided = |&expr: &Expr| !exprs.mentions(expr, |leaf| !is_known(leaf));
         let is_address = |leaf: &Node| matches!(*leaf, Node::Param { index, offset, size } if !matches!(arguments.at(index, offset, size), Argument::Number(_)));
-        let conditions = self.conditions(value)?;
+        // `table == nullptr || is_dense(table)` holds for a null table, whatever the rest would give.
+        let is_steady = |&it: &Expr| {
+            let may_hold = matches!(*exprs.node(it), Node::Not(all) if matches!(exprs.node(all), Node::Both(..)));
+            let is_of_thread = |leaf: &Node| {
+                matches!(
+                    leaf,
+                    Node::Special(Special::Tid(_) | Special::Ctaid(_) | Special::LaneId)
+                        | Node::Iteration(_)
+                )
+            };
+            (may_hold || is_decided(&it)) && !exprs.mentions(it, is_of_thread)
+        };
+        let (steady, conditions): (Vec<_>, Vec<_>) =
+            self.conditions(value)?.into_iter().partition(is_steady);
         let is_sure = is_decided(&address.offset) && !exprs.mentions(address.offset, is_address);
         (is_sure && conditions.iter().all(is_decided) && around.len() <= MAX_LOOPS).then_some(())?;
         let course = |&of: &LoopId| {
@@ -183,6 +197,7 @@ impl<'k> Suspects<'k> {
         });
         for &expr in [&address.offset]
             .into_iter()
+            .chain(&steady)
             .chain(&conditions)
             .chain(of_loops)
             .chain(hazards.iter().flatten())
@@ -213,7 +228,7 @@ impl<'k> Suspects<'k> {
             align,
             needed_bytes: used_bytes(kernel, value, access)? - unsure,
             offset: address.offset,
-            conditions,
+            conditions: [steady, conditions],
             loops,
             hazards,
             axes,
@@ -223,12 +238,22 @@ impl<'k> Suspects<'k> {
     /// What is enough for a thread to run an instruction on a trip that it makes.
     fn conditions(&self, value: Value) -> Option<Vec<Expr>> {
         let guard = self.kernel[value].guard.map(|it| Some(self.values.of(it)));
-        let on_the_way = self.values.conditions(self.kernel[value].block).take(MAX_CONDITIONS + 1);
-        let all = on_the_way.map(|(block, condition)| (!self.is_inevitable(block)).then_some(condition)).chain(guard.map(Some));
+        let on_the_way = self
+            .values
+            .conditions(self.kernel[value].block)
+            .take(MAX_CONDITIONS + 1);
+        let all = on_the_way
+            .map(|(block, condition)| (!self.is_inevitable(block)).then_some(condition))
+            .chain(guard.map(Some));
         let all = Vec::from_iter(all);
         (all.len() <= MAX_CONDITIONS).then_some(())?;
         let tests: Vec<_> = all.into_iter().flatten().collect::<Option<_>>()?;
-        Some(tests.iter().flat_map(|&it| self.values.exprs().conjuncts(it)).collect())
+        Some(
+            tests
+                .iter()
+                .flat_map(|&it| self.values.exprs().conjuncts(it))
+                .collect(),
+        )
     }
 
     /// Whether all ways lead to a block from the one that it comes after, as those out of a loop with a `break` do.
@@ -239,8 +264,17 @@ impl<'k> Suspects<'k> {
         while let Some(&from) = seen.get(next) {
             next += 1;
             let successors = kernel[from].terminator.successors();
-            let passes_by = |&to: &BlockId| to > block || to != block && kernel.loop_at(to).is_some_and(|it| kernel[it].contains(block));
-            if successors.is_empty() || successors.iter().any(passes_by) || seen.len() > MAX_BLOCKS_BETWEEN {
+            let passes_by = |&to: &BlockId| {
+                to > block
+                    || to != block
+                        && kernel
+                            .loop_at(to)
+                            .is_some_and(|it| kernel[it].contains(block))
+            };
+            if successors.is_empty()
+                || successors.iter().any(passes_by)
+                || seen.len() > MAX_BLOCKS_BETWEEN
+            {
                 return false;
             }
             for &to in successors {

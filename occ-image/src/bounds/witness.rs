@@ -21,8 +21,10 @@ type Point = [u64; 3 + MAX_LOOPS];
 
 /// What a climb makes as large as it can.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Aim {
+enum Aim {
     End,
+    /// The same, but the thread is chosen before the trips.
+    EndByThread,
     Start,
     /// The offset that there would be if nothing wrapped.
     Unwrapped,
@@ -44,10 +46,13 @@ impl Search<'_> {
         let start = self.start()?;
         let may_wrap =
             matches!(self.suspect.region, Region::Lent(Lent::Buffer(_))) && self.size() > 1 << 31;
+        // A long loop may rule out the last thread, as in a triangle.
+        let has_both = !self.suspect.loops.is_empty() && self.suspect.axes.contains(&true);
         for (aim, is_tried) in [
             (Aim::End, true),
             (Aim::Start, may_underrun),
             (Aim::Unwrapped, may_wrap),
+            (Aim::EndByThread, has_both),
         ] {
             let Some(top) = is_tried.then(|| self.climb(start, aim)).flatten() else {
                 continue;
@@ -128,7 +133,7 @@ impl Search<'_> {
             hazards,
             ..
         } = self.suspect;
-        let passes = conditions
+        let passes = conditions[1]
             .iter()
             .map(|&it| self.value(it, point) == Some(1));
         let trips = (0..loops.len()).map(|depth| self.makes_trip(depth, point));
@@ -156,10 +161,11 @@ impl Search<'_> {
         let failures =
             |search: &Self, point: &Point| search.requirements(point).filter(|it| !it).count();
         let mut point = Point::default();
+        (self.suspect.conditions[0]
+            .iter()
+            .all(|&it| self.value(it, &point) == Some(1)))
+        .then_some(())?;
         let mut fewest = failures(self, &point);
-        let is_uniform = |it: Expr| self.arguments.is_uniform(self.exprs, it);
-        let is_dead = |&it: &Expr| self.value(it, &point) != Some(1) && is_uniform(it);
-        (fewest == 0 || !self.suspect.conditions.iter().any(is_dead)).then_some(())?;
         for (at, last) in self.coordinates().chain(self.coordinates()) {
             let powers = (2..if at < 3 { 32 } else { 8 }).map(|it| 1 << it);
             for value in (1..4)
@@ -199,7 +205,7 @@ impl Search<'_> {
             self.first_fault = Some(*point);
         }
         match aim {
-            Aim::End => Some(offset),
+            Aim::End | Aim::EndByThread => Some(offset),
             Aim::Start => Some(-offset),
             Aim::Unwrapped => unwrapped::value(self.exprs, self.suspect.offset, &|leaf| {
                 self.leaf(leaf, point)
@@ -210,8 +216,17 @@ impl Search<'_> {
     fn climb(&mut self, mut point: Point, aim: Aim) -> Option<Point> {
         let mut best = self.height(&point, aim)?;
         // The second round also crosses level ground, which may lengthen a loop for the third.
-        for crosses in [false, true, false] {
-            for (at, last) in self.coordinates() {
+        let mut before = point;
+        for (round, crosses) in [false, true, false].into_iter().enumerate() {
+            if std::mem::replace(&mut before, point) == point && round == 2 {
+                break;
+            }
+            let skipped = if aim == Aim::EndByThread && round == 0 {
+                self.suspect.loops.len()
+            } else {
+                0
+            };
+            for (at, last) in self.coordinates().skip(skipped) {
                 let last = self.reach(&point, at).min(last);
                 let whole_blocks = self
                     .call

@@ -1,6 +1,5 @@
 //! Compiles generated CUDA C++ to PTX.
 
-use std::ops::Range;
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
@@ -28,12 +27,15 @@ impl Compiler {
         !required && self.command().arg("--version").output().is_err()
     }
 
-    /// One module with the kernels of all these seeds. Its source stays in cargo's folder for tests.
-    pub fn compile(self, level: &str, seeds: Range<u64>) -> String {
-        let kernels: String = seeds
-            .map(|seed| cuda::source(&Program::new(seed)))
-            .collect();
-        let name = format!("differential-{self:?}{level}.cu").to_lowercase();
+    /// One module with all these kernels. Its source stays in cargo's folder for tests.
+    pub fn compile(
+        self,
+        test: &str,
+        level: &str,
+        programs: impl Iterator<Item = Program>,
+    ) -> String {
+        let kernels: String = programs.map(|it| cuda::source(&it)).collect();
+        let name = format!("{test}-{self:?}{level}.cu").to_lowercase();
         let source = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
         fs::write(&source, cuda::PRELUDE.to_owned() + &kernels).unwrap();
         let flags = match self {

@@ -4,6 +4,7 @@
 //! samples. The tests that need `nvcc` or `clang` on the `PATH` are listed as ignored without it, or fail if
 //! `OCC_REQUIRE_NVCC=1` or `OCC_REQUIRE_CLANG=1`. `CLANG` names another clang, which must be 19 or later.
 
+mod bounds;
 mod compiler;
 mod facts;
 mod generate;
@@ -79,7 +80,7 @@ fn specialized_ptx() {
 
 fn compiled(compiler: Compiler, level: &str) {
     let (mut judge, seeds) = (Judge::default(), seeds(12));
-    let text = compiler.compile(level, seeds.clone());
+    let text = compiler.compile("differential", level, seeds.clone().map(Program::new));
     let module = Parsed::new(&text);
     for seed in seeds {
         check_interpreter(&module.interpreted, seed);
@@ -127,6 +128,10 @@ fn main() -> ExitCode {
         }),
         trial("specialized_ptx", specialized_ptx),
         trial("samples", samples::test),
+        trial("bounds_tidy_ptx", bounds::tidy_ptx),
+        trial("bounds_structured_ptx", bounds::structured_ptx),
+        trial("bounds_tangled_ptx", bounds::tangled_ptx),
+        trial("bounds_shapes", bounds::shapes),
     ];
     for (name, compiler, level) in [
         ("nvcc_optimized", Compiler::Nvcc, "-O3"),
@@ -134,9 +139,14 @@ fn main() -> ExitCode {
         ("clang_optimized", Compiler::Clang, "-O3"),
         ("clang_debug", Compiler::Clang, "-O0"),
     ] {
-        trials.push(
-            trial(name, move || compiled(compiler, level)).with_ignored_flag(compiler.is_missing()),
-        );
+        let both = [
+            trial(name, move || compiled(compiler, level)),
+            trial(&format!("bounds_{name}"), move || {
+                bounds::compiled(compiler, level)
+            }),
+        ];
+        let is_missing = compiler.is_missing();
+        trials.extend(both.map(|it| it.with_ignored_flag(is_missing)));
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

@@ -5,6 +5,7 @@ pub mod program;
 pub mod ptx;
 mod random;
 pub mod tangle;
+pub mod tidy;
 
 use fastrand::Rng;
 
