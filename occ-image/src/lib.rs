@@ -46,6 +46,8 @@ mod error;
 #[doc(hidden)]
 pub mod fatbin;
 mod format;
+#[doc(hidden)]
+pub mod guarded;
 mod hash;
 #[doc(hidden)]
 pub mod holes;

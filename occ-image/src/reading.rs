@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::body::{self, Answer, Facts};
 use crate::checked::{self, Checked, Setting, Unsupported, VariableSize};
+use crate::guarded::{self, Guarded, Untestable};
 use crate::ir::{Kernel, Reachable, Unreadable};
 use crate::ptx::Module;
 use crate::specialized::{self, Assumptions, Prospects, Specialized};
@@ -125,6 +126,21 @@ impl Reading {
     ) -> Result<Checked, Unsupported> {
         let (reachable, kernel, values) = self.with_statements()?;
         checked::copy(&reachable, kernel, values, setting, variable_size)
+    }
+
+    /// Its guarded copy.
+    pub fn guarded(
+        &self,
+        _setting: &guarded::Setting,
+        _variable_size: VariableSize<'_>,
+    ) -> Result<Guarded, Unsupported> {
+        Err(Unsupported("it has no guarded copy".to_owned()))
+    }
+
+    /// The instructions that a guarded copy could not test.
+    pub fn untestable(&self, _buffers: &[guarded::Buffer]) -> Result<Vec<Untestable>, Unsupported> {
+        self.with_statements()?;
+        Ok(Vec::new())
     }
 
     /// Its specialized copy.
