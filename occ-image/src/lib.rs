@@ -26,7 +26,7 @@
 //! values     each address as a base plus an expression, with the conditions that guard it
 //!   -> body                facts and findings
 //!   -> workload            what the planner ranks shapes by
-//!   -> rewrite             copies of the entry: `checked` and `specialized` ones
+//!   -> rewrite             copies of the entry: `checked`, `guarded` and `specialized` ones
 //! ```
 //!
 //! `reading` keeps one entry's IR and values for all three.

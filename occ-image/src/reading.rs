@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use crate::body::{self, Answer, Facts};
 use crate::checked::{self, Checked, Setting, Unsupported, VariableSize};
 use crate::guarded::{self, Guarded, Untestable};
-use crate::ir::{Kernel, Reachable, Unreadable};
+use crate::ir::{Block, Kernel, Reachable, Terminator, Unreadable};
 use crate::ptx::Module;
 use crate::specialized::{self, Assumptions, Prospects, Specialized};
 use crate::values::{Given, Values};
@@ -131,16 +131,23 @@ impl Reading {
     /// Its guarded copy.
     pub fn guarded(
         &self,
-        _setting: &guarded::Setting,
-        _variable_size: VariableSize<'_>,
+        setting: &guarded::Setting,
+        variable_size: VariableSize<'_>,
     ) -> Result<Guarded, Unsupported> {
-        Err(Unsupported("it has no guarded copy".to_owned()))
+        let (reachable, kernel, values) = self.with_statements()?;
+        guarded::copy(&reachable, kernel, values, setting, variable_size)
     }
 
-    /// The instructions that a guarded copy could not test.
-    pub fn untestable(&self, _buffers: &[guarded::Buffer]) -> Result<Vec<Untestable>, Unsupported> {
-        self.with_statements()?;
-        Ok(Vec::new())
+    /// The instructions that a guarded copy could not test. Those that no call may run do not depend on `buffers`.
+    pub fn untestable(&self, buffers: &[guarded::Buffer]) -> Result<Vec<Untestable>, Unsupported> {
+        let (reachable, kernel, values) = self.with_statements()?;
+        Ok(guarded::untestable(&reachable, kernel, values, buffers))
+    }
+
+    /// Whether it needs a guarded copy even if all its accesses are proved, because it has an indexed branch.
+    pub fn must_be_guarded(&self) -> bool {
+        let is_indexed = |block: &Block| matches!(block.terminator, Terminator::Switch(..));
+        !(self.analysis()).is_ok_and(|(kernel, _)| !kernel.blocks.iter().any(is_indexed))
     }
 
     /// Its specialized copy.

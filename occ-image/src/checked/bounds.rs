@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::channel::{Channel, Reach, count_starts};
 use super::interface::{REPORT, Region, Site};
 use super::report::UNKNOWN_MEMORY;
 use super::sites::Sites;
@@ -39,30 +40,30 @@ pub(super) struct Bounds<'s> {
     /// Their numbers, by the space, the width, whether it is written, and [`Site::whole_words`].
     searches: HashMap<(Option<Space>, u64, bool, bool), usize>,
     table: &'s mut Table,
+    pub channel: &'s dyn Channel,
+    /// The position of the function that is being written.
+    pub function: usize,
+    /// Whether the access has `%occ_length` bytes.
+    has_length: bool,
 }
 
 impl<'s> Bounds<'s> {
-    pub fn new(sites: &'s Sites, table: &'s mut Table) -> Self {
+    pub fn new(sites: &'s Sites, table: &'s mut Table, channel: &'s dyn Channel) -> Self {
         Self {
             text: String::new(),
             sites,
             functions: String::new(),
             searches: HashMap::new(),
             table,
+            channel,
+            function: 0,
+            has_length: false,
         }
     }
 
     /// All that was written since the last call.
     pub fn take(&mut self) -> String {
         std::mem::take(&mut self.text)
-    }
-
-    fn load(&mut self, register: &str, cell: Cell) {
-        emit!(
-            self.text,
-            "ld.const.u64 {register}, {};",
-            self.table.operand(cell)
-        );
     }
 
     /// Sets `%occ_address` of this width.
@@ -85,7 +86,8 @@ impl<'s> Bounds<'s> {
 
     /// Sets `%occ_in` to whether `bytes` at `%occ_address` lie in one of the site's regions, or in local memory.
     fn inside(&mut self, site: &Site, bytes: u64, writes: bool) {
-        if site.is_traced || site.regions.len() <= MAX_INLINE_REGIONS {
+        // Only the function itself can name what a strict copy's channel knows.
+        if site.is_traced || self.sites.is_strict || site.regions.len() <= MAX_INLINE_REGIONS {
             return self.search(site, bytes, writes);
         }
         let (bits, next) = (site.bits(), self.searches.len());
@@ -142,64 +144,43 @@ impl<'s> Bounds<'s> {
         let [mut address, start, starts, offset, lead] =
             ["address", "start", "starts", "offset", "lead"]
                 .map(|name| format!("%occ_{name}{bits}"));
-        let (symbol, space, size) = match self.sites.regions[region] {
-            Region::Variable {
-                ref symbol,
-                space,
-                size,
-            } => (symbol, space, size),
-            Region::Buffer(buffer) => {
-                self.load(
-                    &start,
-                    Cell::Start {
-                        buffer,
-                        whole_words,
-                    },
-                );
-                self.load(
-                    &starts,
-                    Cell::Starts {
-                        buffer,
-                        whole_words,
-                        bytes,
-                        writes,
-                    },
-                );
-                emit!(self.text, "sub.s64 {offset}, {address}, {start};");
-                return format!("{offset}, {starts}");
-            }
+        let (function, sites) = (self.function, self.sites);
+        let reach = Reach {
+            function,
+            site,
+            region,
+            bytes,
+            writes,
         };
-        let borrowed = Cell::Variable(symbol.clone());
-        match (site.space, space) {
-            (_, Space::Global) if self.table.has(&borrowed) => self.load(&start, borrowed),
-            (None, Space::Shared) => emit!(self.text, "cvta.shared.u64 {start}, {symbol};"),
-            (None, Space::Const) => emit!(self.text, "cvta.const.u64 {start}, {symbol};"),
-            (None, _) => emit!(self.text, "cvta.global.u64 {start}, {symbol};"),
-            _ => emit!(self.text, "mov.u{bits} {start}, {symbol};"),
+        let is_given = (self.channel).bounds(&reach, sites, self.table, &mut self.text);
+        if !is_given {
+            self.declared_bounds(&reach, whole_words);
         }
-        // A word needs only to overlap the variable, so it may start up to three bytes on either side.
-        let more = 1 - bytes.cast_signed() + if whole_words { 6 } else { 0 };
-        let text = &mut self.text;
-        match size {
-            _ if writes && space == Space::Const => emit!(text, "mov.u{bits} {starts}, 0;"),
-            Some(size) => {
-                let count = (size as i64).saturating_add(more).max(0);
-                emit!(text, "mov.u{bits} {starts}, {count};");
-            }
-            None => emit!(
-                text,
-                "mov.u32 %occ_starts32, %dynamic_smem_size; add.s32 %occ_starts32, %occ_starts32, {};
-max.s32 %occ_starts32, %occ_starts32, 0; cvt.u{bits}.u32 {starts}, %occ_starts32;",
-                more.max(i32::MIN.into())
-            ),
+        let (text, whole_words) = (&mut self.text, whole_words && !is_given);
+        if self.has_length {
+            emit!(text, "cvt.u64.u{bits} %occ_starts64, {starts};");
+            count_starts("%occ_length", bits, text);
         }
         // Every block of a cluster has the same layout, so both are compared as addresses in the first.
-        if space == Space::Shared && self.sites.reaches_cluster {
+        if sites.regions[region].space() == Space::Shared && sites.reaches_cluster {
             let form = if bits == 32 {
                 "shared::cluster.u32"
             } else {
                 "u64"
             };
+            if sites.is_strict {
+                emit!(
+                    text,
+                    "getctarank.{form} %occ_lead32, {address}; mov.u32 %occ_ranks, %cluster_nctarank;
+setp.lt.u32 %occ_p, %occ_lead32, %occ_ranks; selp.b{bits} {starts}, {starts}, 0, %occ_p;"
+                );
+                if bits == 64 {
+                    emit!(
+                        text,
+                        "isspacep.shared::cluster %occ_p, {address}; selp.b64 {starts}, {starts}, 0, %occ_p;"
+                    );
+                }
+            }
             emit!(
                 text,
                 "mapa.{form} {start}, {start}, 0; mapa.{form} {offset}, {address}, 0;"
@@ -211,6 +192,66 @@ max.s32 %occ_starts32, %occ_starts32, 0; cvt.u{bits}.u32 {starts}, %occ_starts32
             emit!(text, "add.s{bits} {lead}, {offset}, 3;");
         }
         format!("{}, {starts}", if whole_words { lead } else { offset })
+    }
+
+    /// As [`Channel::bounds`], for a variable.
+    fn declared_bounds(&mut self, reach: &Reach<'_>, whole_words: bool) {
+        let Region::Variable {
+            ref symbol,
+            space,
+            size,
+        } = self.sites.regions[reach.region]
+        else {
+            unreachable!("a channel knows the buffers");
+        };
+        let bits = reach.site.bits();
+        let (start, starts) = (format!("%occ_start{bits}"), format!("%occ_starts{bits}"));
+        let (borrowed, text) = (Cell::Variable(symbol.clone()), &mut self.text);
+        match (reach.site.space, space) {
+            (_, Space::Global) if self.table.has(&borrowed) => {
+                emit!(
+                    text,
+                    "ld.const.u64 {start}, {};",
+                    self.table.operand(borrowed)
+                );
+            }
+            (None, Space::Shared) => emit!(text, "cvta.shared.u64 {start}, {symbol};"),
+            (None, Space::Const) => emit!(text, "cvta.const.u64 {start}, {symbol};"),
+            (None, _) => emit!(text, "cvta.global.u64 {start}, {symbol};"),
+            _ => emit!(text, "mov.u{bits} {start}, {symbol};"),
+        }
+        // A word needs only to overlap the variable, so it may start up to three bytes on either side.
+        let more = 1 - reach.bytes.cast_signed() + if whole_words { 6 } else { 0 };
+        match size {
+            _ if reach.writes && space == Space::Const => emit!(text, "mov.u{bits} {starts}, 0;"),
+            Some(size) => {
+                let count = (size as i64).saturating_add(more).max(0);
+                emit!(text, "mov.u{bits} {starts}, {count};");
+            }
+            None => emit!(
+                text,
+                "mov.u32 %occ_starts32, %dynamic_smem_size; add.s32 %occ_starts32, %occ_starts32, {};
+max.s32 %occ_starts32, %occ_starts32, 0; cvt.u{bits}.u32 {starts}, %occ_starts32;",
+                more.max(i32::MIN.into())
+            ),
+        }
+    }
+
+    /// Sets `%occ_ok` to whether the site may touch `%occ_length` bytes at `%occ_address`, alignment aside. If only their
+    /// end lies outside, the address and the offset move there.
+    pub fn allowed_length(&mut self, site: &Site) {
+        self.allowed(site, 1);
+        emit!(self.text, "mov.pred %occ_bad, %occ_ok;");
+        self.has_length = true;
+        self.allowed(site, 1);
+        self.has_length = false;
+        let bits = site.bits();
+        emit!(
+            self.text,
+            "xor.pred %occ_bad, %occ_bad, %occ_ok; sub.s64 %occ_lead64, %occ_length, 1; cvt.u32.u64 %occ_lead32, %occ_lead64;
+@%occ_bad add.s{bits} %occ_address{bits}, %occ_address{bits}, %occ_lead{bits};
+@%occ_bad add.s{bits} %occ_offset{bits}, %occ_offset{bits}, %occ_lead{bits};"
+        );
     }
 
     /// Sets `%occ_ok` to whether the site may touch `bytes` at `%occ_address`, alignment aside.

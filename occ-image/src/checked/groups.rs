@@ -89,8 +89,13 @@ impl Groups {
             (peers, groups) = groups.into_iter().partition(is_peer);
             // What lies between two regions is in neither.
             if site.regions.len() == 1 && !site.may_be_local {
-                find_strides(&mut peers);
-                find_indices(&mut peers, indices);
+                // A step or an index that is large enough takes an address once around, and back into the region.
+                if !sites.is_strict {
+                    find_strides(&mut peers);
+                }
+                if !sites.is_strict || site.bits() == 64 {
+                    find_indices(&mut peers, indices);
+                }
             }
             find_phases(&mut peers, exprs);
             all.append(&mut peers);

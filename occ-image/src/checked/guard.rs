@@ -1,8 +1,6 @@
 //! Tests one statement's accesses, and skips it if one strays.
 
 use super::bounds::{Bounds, Pointer};
-use super::interface::{REPORT, Site};
-use super::report::RECORD;
 use crate::ptx::{Operand, Statement};
 use crate::rewrite::{Body, Edits, emit};
 
@@ -34,7 +32,7 @@ pub(super) fn guard_each(
             let reported = site
                 .only_variable(&sites.regions)
                 .map_or("address", |_| "offset");
-            test(body, statement, operand, site, bounds);
+            test(body, statement, operand, number, bounds);
             emit!(
                 bounds.text,
                 "{unless_found}cvt.s64.s{bits} %occ_stray, %occ_{reported}{bits}; {unless_found}mov.b32 %occ_site, {number};
@@ -68,19 +66,18 @@ or.pred %occ_any, {any}, %occ_bad; and.pred %occ_run, %occ_run, %occ_ok;"
             ],
             1,
         ) = (&statement.operands[..], last_operand)
+            && !statement.has("bulk")
         {
             emit!(
                 edit.after,
-                "mov.u64 %occ_address64, {REPORT}; @%occ_bad cp.async.ca.shared.global {}, [%occ_address64], {bytes}, 0;",
+                "mov.u64 %occ_address64, {}; @%occ_bad cp.async.ca.shared.global {}, [%occ_address64], {bytes}, 0;",
+                bounds.channel.variable(),
                 &body.text[to.range.clone()]
             );
         }
     }
     if let Some(last) = last {
-        emit!(
-            edits.at(last).after,
-            "@%occ_any call {RECORD}, (%occ_site, %occ_stray);"
-        );
+        emit!(edits.at(last).after, "{}", bounds.channel.report(function));
     }
 }
 
@@ -89,9 +86,10 @@ fn test(
     body: &Body<'_>,
     statement: &Statement<'_>,
     operand: usize,
-    site: &Site,
+    number: usize,
     bounds: &mut Bounds<'_>,
 ) {
+    let (site, extra) = (&bounds.sites.all[number], bounds.sites.extras.get(&number));
     let Operand::Address(address) = &statement.operands[operand] else {
         unreachable!("a site is a memory operand");
     };
@@ -105,9 +103,13 @@ fn test(
     bounds.low_bits(site.bits(), site.bytes);
 
     // Its size is a number of bytes, or a predicate that means none.
-    let size = statement.operands.get(3).filter(|_| site.copies_part);
+    let length = extra.and_then(|it| it.length.as_ref());
+    let size = (statement.operands.get(3)).filter(|_| site.copies_part && length.is_none());
     let size = size.map(|size| (name(size), body.bits(size) == Some(0)));
-    if let Some((bytes, false)) = &size {
+    if let Some(length) = length {
+        emit!(bounds.text, "{length}");
+        bounds.allowed_length(site);
+    } else if let Some((bytes, false)) = &size {
         emit!(
             bounds.text,
             "mov.b32 %occ_offset32, {bytes}; cvt.u64.u32 %occ_offset64, %occ_offset32;
@@ -124,6 +126,7 @@ add.s64 %occ_address64, %occ_address64, %occ_offset64; sub.s64 %occ_address64, %
         Some((is_empty, true)) => emit!(text, "or.pred %occ_ok, %occ_ok, {is_empty};"),
         None => {}
     }
+    text.extend(extra.map(|it| &*it.verdict));
 }
 
 fn zero(body: &Body<'_>, results: &[Operand<'_>], guard: &str, out: &mut String) {
@@ -131,6 +134,8 @@ fn zero(body: &Body<'_>, results: &[Operand<'_>], guard: &str, out: &mut String)
         let register = body.name(result).unwrap_or_default();
         match body.bits(result) {
             None => {}
+            // A wait for an `mbarrier` that is not there must end.
+            Some(0) => emit!(out, "{guard}mov.pred {register}, 1;"),
             Some(8) => emit!(out, "{guard}cvt.u8.u32 {register}, 0;"),
             Some(128) => emit!(
                 out,

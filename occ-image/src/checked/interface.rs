@@ -104,7 +104,7 @@ pub struct Site {
 
 impl Site {
     /// The width of its addresses.
-    pub(super) fn bits(&self) -> u32 {
+    pub(crate) fn bits(&self) -> u32 {
         match self.space {
             None | Some(Space::Global) => 64,
             _ => 32,

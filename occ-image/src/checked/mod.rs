@@ -6,6 +6,7 @@
 //! A stray access is skipped by a predicate. No thread leaves early or takes another way to a barrier.
 
 mod bounds;
+mod channel;
 mod groups;
 mod guard;
 mod interface;
@@ -17,8 +18,11 @@ mod straight;
 pub use interface::{Checked, REPORT, Region, Setting, Site};
 pub use report::{Report, Stray};
 
+pub(crate) use channel::{Channel, Reach, count_starts};
+pub(crate) use sites::{Extra, Sites, family, is_surely_right, used_bytes};
+
 use self::bounds::{Bounds, REGISTERS};
-use self::sites::Sites;
+use self::report::Waiting;
 use self::straight::Straight;
 use crate::ir::{AccessKind, Kernel, Op, Reachable};
 use crate::ptx::Space;
@@ -49,16 +53,8 @@ pub fn copy(
         &mut rewriter,
     );
 
-    let mut bounds = Bounds::new(&sites, &mut rewriter.table);
-    for (position, body) in rewriter.bodies.iter_mut().enumerate() {
-        body.start += REGISTERS;
-        let mut edits = std::mem::take(&mut body.edits);
-        for &block in sites.blocks[position].values() {
-            Straight::new(body, kernel, values, &sites, block).check(&mut bounds, &mut edits);
-        }
-        body.edits = edits;
-    }
-    rewriter.declarations += &(report::declarations() + &bounds.functions);
+    rewriter.declarations += &report::declarations();
+    add_tests(&mut rewriter, kernel, values, &sites, &Waiting);
     rewriter.max_registers = setting.max_registers;
 
     let rewritten = rewriter.finish();
@@ -66,20 +62,42 @@ pub fn copy(
         ptx: rewritten.ptx,
         table: rewritten.table,
         constants: rewritten.constants,
-        may_wait: kernel.instructions.iter().any(|it| may_wait(it.op)),
+        may_wait: may_wait(kernel),
         regions: sites.regions,
         sites: sites.all,
         untested: sites.untested.into_iter().collect(),
     })
 }
 
-fn may_wait(op: Op) -> bool {
-    match op {
+/// Tests each site, and skips it if it strays.
+pub(crate) fn add_tests(
+    rewriter: &mut Rewriter<'_>,
+    kernel: &Kernel,
+    values: &Values,
+    sites: &Sites,
+    channel: &dyn Channel,
+) {
+    let mut bounds = Bounds::new(sites, &mut rewriter.table, channel);
+    for (position, body) in rewriter.bodies.iter_mut().enumerate() {
+        body.start += REGISTERS;
+        bounds.function = position;
+        let mut edits = std::mem::take(&mut body.edits);
+        for &block in sites.blocks[position].values() {
+            Straight::new(body, kernel, values, sites, block).check(&mut bounds, &mut edits);
+        }
+        body.edits = edits;
+    }
+    rewriter.declarations += &bounds.functions;
+}
+
+/// Whether it has what a block needs to wait for another.
+pub(crate) fn may_wait(kernel: &Kernel) -> bool {
+    kernel.instructions.iter().any(|it| match it.op {
         Op::Access(access) if access.space != Some(Space::Shared) => match access.kind {
             AccessKind::Atomic(_) => true,
             AccessKind::Load => access.is_strong || access.is_uncached,
             _ => false,
         },
-        _ => op == Op::Fence,
-    }
+        op => op == Op::Fence,
+    })
 }

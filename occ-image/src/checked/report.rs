@@ -3,12 +3,15 @@
 //! Each word holds a thread's number above a part of its record, and is lowered atomically. So the thread of the
 //! lowest number wins every word with no lock, and the report does not depend on timing.
 
-use super::interface::REPORT;
+use super::channel::{Channel, Reach};
+use super::interface::{REPORT, Region};
+use super::sites::Sites;
+use crate::rewrite::{Cell, Table, emit};
 
 /// The bits of a word that hold a part of the record.
 const PART_BITS: u32 = 22;
 /// The PTX function that takes a site's number and its address.
-pub(super) const RECORD: &str = "occ_record";
+const RECORD: &str = "occ_record";
 /// The offset of the word that is cleared when an open site touches unknown memory.
 pub(super) const UNKNOWN_MEMORY: usize = 40;
 
@@ -48,6 +51,48 @@ impl Report {
     /// Whether an access went untested to memory that is no buffer or variable.
     pub fn touched_unknown_memory(&self) -> bool {
         self.0[UNKNOWN_MEMORY / 8] == 0
+    }
+}
+
+/// The channel of a copy for which the host fills a table, and then waits.
+pub(super) struct Waiting;
+
+impl Channel for Waiting {
+    fn bounds(
+        &self,
+        reach: &Reach<'_>,
+        sites: &Sites,
+        table: &mut Table,
+        out: &mut String,
+    ) -> bool {
+        let Region::Buffer(buffer) = sites.regions[reach.region] else {
+            return false;
+        };
+        let Reach { bytes, writes, .. } = *reach;
+        let whole_words = reach.site.whole_words && bytes == 4;
+        let start = table.operand(Cell::Start {
+            buffer,
+            whole_words,
+        });
+        let starts = table.operand(Cell::Starts {
+            buffer,
+            whole_words,
+            bytes,
+            writes,
+        });
+        emit!(
+            out,
+            "ld.const.u64 %occ_start64, {start};\nld.const.u64 %occ_starts64, {starts};"
+        );
+        true
+    }
+
+    fn report(&self, _function: usize) -> String {
+        format!("@%occ_any call {RECORD}, (%occ_site, %occ_stray);")
+    }
+
+    fn variable(&self) -> &'static str {
+        REPORT
     }
 }
 

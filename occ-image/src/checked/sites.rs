@@ -17,7 +17,7 @@ type Position = (usize, usize, u8);
 
 /// The regions and sites of an entry.
 #[derive(Default)]
-pub(super) struct Sites {
+pub(crate) struct Sites {
     pub regions: Vec<Region>,
     pub all: Vec<Site>,
     /// The position of each operand's site, and its access in the first copy of its function.
@@ -26,6 +26,10 @@ pub(super) struct Sites {
     pub blocks: Vec<BTreeMap<u32, BlockId>>,
     /// For each function, how many copies of it the kernel has.
     pub frames: Vec<usize>,
+    /// By the position of their site.
+    pub extras: HashMap<usize, Extra>,
+    /// Whether the tests must hold against addresses that were chosen to pass them.
+    pub is_strict: bool,
     pub untested: BTreeSet<String>,
     /// Whether a shared address may lie in another block of the cluster.
     pub reaches_cluster: bool,
@@ -37,9 +41,18 @@ pub(super) struct Sites {
     is_closed: bool,
     /// Whether a generic address may lead to a parameter.
     exposes_params: bool,
-    of_object: HashMap<ObjectId, usize>,
+    pub of_object: HashMap<ObjectId, usize>,
     /// The regions that an address of each space can reach.
     in_space: HashMap<Option<Space>, Arc<[usize]>>,
+}
+
+/// What the test of a site has besides the usual.
+#[derive(Default)]
+pub(crate) struct Extra {
+    /// Statements that set `%occ_length` to its width, if that is known only at run time.
+    pub length: Option<String>,
+    /// Statements that have the last word on `%occ_ok`.
+    pub verdict: String,
 }
 
 /// What one operand does, in all the copies of its function.
@@ -52,6 +65,39 @@ struct Use {
 }
 
 impl Sites {
+    /// No sites yet, and as regions the buffers and the variables that are not on the stack.
+    pub fn new(
+        module: &Module,
+        kernel: &Kernel,
+        buffers: usize,
+        is_closed: bool,
+        variable_size: VariableSize<'_>,
+        rewriter: &mut Rewriter<'_>,
+    ) -> Self {
+        let maps = kernel.instructions.iter().any(|it| it.op == Op::MapToBlock);
+        let mut sites = Self {
+            regions: (0..buffers).map(Region::Buffer).collect(),
+            blocks: vec![BTreeMap::new(); kernel.functions.len()],
+            frames: vec![0; kernel.functions.len()],
+            reaches_cluster: maps || kernel.accesses().any(|it| it.1.in_cluster),
+            is_closed,
+            ..Self::default()
+        };
+        (kernel.frames.iter()).for_each(|frame| sites.frames[frame.function] += 1);
+        sites.add_variables(module, kernel, variable_size, rewriter);
+        sites
+    }
+
+    /// Adds the site of an access, and gives its position.
+    pub fn add(&mut self, kernel: &Kernel, position: Position, value: Value, site: Site) -> usize {
+        let (block, number) = (kernel[value].block, self.all.len());
+        (self.blocks[position.0].entry(kernel[block].start.statement)).or_insert(block);
+        self.operands.insert(position, (number, value));
+        self.all.push(site);
+        number
+    }
+
+    /// Those of a checked copy.
     pub fn find(
         module: &Module,
         kernel: &Kernel,
@@ -61,20 +107,15 @@ impl Sites {
         rewriter: &mut Rewriter<'_>,
     ) -> Self {
         let has = |op| kernel.instructions.iter().any(|it| it.op == op);
+        let is_closed = setting.is_closed && !has(Op::Call(Callee::Malloc));
+        let buffers = setting.buffers.len();
         let mut sites = Self {
-            regions: (0..setting.buffers.len()).map(Region::Buffer).collect(),
-            blocks: vec![BTreeMap::new(); kernel.functions.len()],
-            frames: vec![0; kernel.functions.len()],
-            reaches_cluster: has(Op::MapToBlock) || kernel.accesses().any(|it| it.1.in_cluster),
             has_hidden_smem: has(Op::Special(Special::ReservedSmem))
                 || !kernel.objects.iter().any(|it| it.space == Space::Shared),
             has_grid_barrier: has(Op::Special(Special::Environment(2))),
-            is_closed: setting.is_closed && !has(Op::Call(Callee::Malloc)),
             exposes_params: has(Op::ToGeneric(Space::Param)),
-            ..Self::default()
+            ..Self::new(module, kernel, buffers, is_closed, variable_size, rewriter)
         };
-        (kernel.frames.iter()).for_each(|frame| sites.frames[frame.function] += 1);
-        sites.add_variables(module, kernel, variable_size, rewriter);
 
         // The regions in which a bitwise atomic may change part of a word; `None` stands for all.
         let mut changed = BTreeSet::new();
@@ -100,10 +141,7 @@ impl Sites {
                 site.copies_part =
                     access.kind == AccessKind::AsyncCopy && kernel[value].args.len() > 1;
                 site.line = (body.function.statements[at].loc).and_then(|it| Line::at(module, it));
-                let block = kernel[value].block;
-                (sites.blocks[function].entry(kernel[block].start.statement)).or_insert(block);
-                sites.operands.insert(position, (sites.all.len(), value));
-                sites.all.push(site);
+                sites.add(kernel, position, value, site);
             }
         }
         for site in sites.all.iter_mut().filter(|_| !changed.is_empty()) {
@@ -142,11 +180,12 @@ impl Sites {
             });
         }
         // A pointer from memory may also lead to a variable that the entry does not name.
+        let was_closed = self.is_closed;
         for (symbol, variable) in module.globals() {
-            if self.is_closed && variable.space == Space::Global && named.insert(symbol) {
+            if was_closed && variable.space == Space::Global && named.insert(symbol) {
                 let (size, symbol) = (variable_size(symbol), symbol.to_owned());
-                self.is_closed = size.is_some();
-                if self.is_closed {
+                self.is_closed &= size.is_some();
+                if size.is_some() {
                     rewriter.table.operand(Cell::Variable(symbol.clone()));
                     let space = Space::Global;
                     (self.regions).push(Region::Variable {
@@ -266,7 +305,8 @@ fn is_testable(access: &Access, statement: &Statement<'_>) -> bool {
         && (statement.addresses()).all(|(_, address)| !matches!(address.base, Operand::Other(_)))
 }
 
-fn used_bytes(kernel: &Kernel, value: Value, access: &Access) -> u32 {
+/// The end of the last lane that is used.
+pub(crate) fn used_bytes(kernel: &Kernel, value: Value, access: &Access) -> u32 {
     let last = kernel.results(value).map(|(lane, _)| u32::from(lane)).max();
     let bytes = access.bytes.unwrap_or(0);
     match (access.kind, access.ty, last) {
@@ -276,7 +316,12 @@ fn used_bytes(kernel: &Kernel, value: Value, access: &Access) -> u32 {
 }
 
 /// Whether the address is aligned and within a variable, for every thread of every launch.
-fn is_surely_right(kernel: &Kernel, values: &Values, access: &Access, address: &Address) -> bool {
+pub(crate) fn is_surely_right(
+    kernel: &Kernel,
+    values: &Values,
+    access: &Access,
+    address: &Address,
+) -> bool {
     let (Base::Object(object), Some(bytes)) = (address.base, access.bytes) else {
         return false;
     };
@@ -297,7 +342,7 @@ fn is_surely_right(kernel: &Kernel, values: &Values, access: &Access, address: &
 }
 
 /// The name under which the PTX manual lists an instruction, nearly.
-fn family(op: Op, statement: &Statement<'_>) -> String {
+pub(crate) fn family(op: Op, statement: &Statement<'_>) -> String {
     let has_map = statement.addresses().any(|it| !it.1.rest.is_empty());
     let Op::Access(access) = op else {
         return statement.opcode.to_owned();

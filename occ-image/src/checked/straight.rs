@@ -12,7 +12,7 @@ use super::guard::guard_each;
 use super::lookahead::{Known, Lookahead};
 use super::sites::Sites;
 use crate::ir::{AccessKind, BinaryOp, BlockId, Kernel, LoopId, Op, Terminator, Value};
-use crate::ptx::{Class, Operand};
+use crate::ptx::{Class, Operand, Space};
 use crate::rewrite::{Body, Edits, Version, Versions, emit};
 use crate::values::{Expr, Node, Values};
 
@@ -87,7 +87,13 @@ impl<'b> Straight<'b> {
             let (statement, params) = (&body.function.statements[at], &body.function.params);
             // Of all memory, only the entry's parameters never change.
             let is_fixed = |base| function == 0 && params.contains(base);
-            match statement.guard.is_none() && statement.addresses().all(|it| is_fixed(&it.1.base))
+            // A carry passes unseen from one statement to another, and a copy may move the constants.
+            let is_plain = !statement.has("cc")
+                && !matches!(statement.opcode, "addc" | "subc" | "madc")
+                && statement.space != Some(Space::Const);
+            match is_plain
+                && statement.guard.is_none()
+                && statement.addresses().all(|it| is_fixed(&it.1.base))
             {
                 // How addresses are related in one copy of a function need not hold in another.
                 _ if sites.frames[function] > 1 => (Freedom::Fixed, None),
@@ -290,7 +296,10 @@ impl<'b> Straight<'b> {
         };
         let (whole, tested) = (self.values.address(value)?.whole, &self.sites.all[site]);
         let is_wide_enough = u32::from(self.values.exprs().bits(whole)) >= tested.bits();
-        (is_wide_enough && !tested.is_open && tested.regions.len() <= MAX_INLINE_REGIONS)
+        (is_wide_enough
+            && !tested.is_open
+            && !tested.copies_part
+            && tested.regions.len() <= MAX_INLINE_REGIONS)
             .then_some(())?;
         let ((constant, sum), base) = (self.sum(whole, trip), lookahead.get(&operand.base)?);
         let pointer = Pointer {

@@ -45,13 +45,13 @@ pub struct Map {
 
 /// The guarded copy of an entry. It has the entry's name and parameters, and then one more.
 ///
-/// That parameter is [`bounds_words`](super::bounds_words) of `u64`: the device address of a mailbox, and then the
-/// address and the length in bytes of each buffer.
+/// That parameter is [`bounds_words`](super::mailbox::bounds_words) of `u64`: the device addresses of a mailbox and of a
+/// bell, and then the address and the length in bytes of each buffer.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Guarded {
     /// A whole module.
     pub ptx: String,
-    /// What the host must put into [`TABLE`](super::TABLE), once: only the addresses of variables.
+    /// What the host must put into [`TABLE`](crate::rewrite::TABLE), once: only the addresses of variables.
     pub table: Vec<Cell>,
     /// The call's buffers, in their order, and then the variables.
     pub regions: Vec<Region>,

@@ -12,6 +12,10 @@ pub(crate) struct Body<'r> {
     pub function: &'r Function<'r>,
     /// Registers and statements that come before all of its own.
     pub start: String,
+    /// Statements that follow its first declarations. A branch to its first statement runs them again.
+    pub prologue: String,
+    /// The declarations of parameters that it gets besides its own: after those of the entry, before a function's.
+    pub more_params: String,
     pub edits: Edits,
     /// What stands before each statement, and after the last.
     pub gaps: Vec<Gap>,
@@ -41,6 +45,8 @@ impl<'r> Body<'r> {
             text,
             function,
             start: String::new(),
+            prologue: String::new(),
+            more_params: String::new(),
             edits: Edits::default(),
             gaps: Vec::new(),
             item,
@@ -141,11 +147,34 @@ impl<'r> Body<'r> {
         }
     }
 
+    /// A header or a prototype of it, with its further parameters. `rest` is all that follows its name.
+    pub(super) fn header(&self, name: &str, rest: &str, is_entry: bool) -> String {
+        let more = &self.more_params;
+        if more.is_empty() {
+            return format!("{name}{rest}");
+        }
+        let Some(list) = rest.trim_start().strip_prefix('(') else {
+            return format!("{name}({more}){rest}");
+        };
+        let comma = if self.function.params.is_empty() {
+            ""
+        } else {
+            ","
+        };
+        if !is_entry {
+            return format!("{name}({more}{comma}{list}");
+        }
+        let after = self.function.body.start - self.function.param_list.end + 1;
+        let (own, directives) = rest.split_at(rest.len() - after);
+        format!("{name}{own}{comma} {more}{directives}")
+    }
+
     pub(super) fn write(&self, out: &mut String) {
         emit!(out, "{{\n.reg .pred %occ_guard;\n{}", self.start);
         let len = self.function.statements.len();
         if len > 0 {
             self.write_gap(0, out);
+            out.push_str(&self.prologue);
             self.write_range(0..len, &[&self.edits], out);
         }
         self.write_gap(len, out);

@@ -27,6 +27,7 @@ use crate::values::Values;
 /// The copy of one entry, while it is edited.
 pub(crate) struct Rewriter<'r> {
     module: &'r Module,
+    reachable: &'r Reachable<'r>,
     needs: Needs,
     /// As in [`Reachable::functions`], so the entry's comes first.
     pub bodies: Vec<Body<'r>>,
@@ -38,7 +39,7 @@ pub(crate) struct Rewriter<'r> {
     /// Directives for the entry's header, such as `.reqntid`.
     pub directives: String,
     /// Whether its `.const` variables have become `.global` ones.
-    shares_constants: bool,
+    pub shares_constants: bool,
 }
 
 /// A finished copy.
@@ -63,6 +64,7 @@ impl<'r> Rewriter<'r> {
             .map(|(item, function)| Body::new(module.text(), *item, function));
         let mut rewriter = Self {
             module,
+            reachable,
             needs,
             bodies: bodies.collect(),
             declarations: String::new(),
@@ -131,9 +133,14 @@ impl<'r> Rewriter<'r> {
                 }
                 (ItemKind::Directive | ItemKind::File { .. }, _) => emit!(rest, "{written}"),
                 (ItemKind::Section, _) if name == ".debug_str" => emit!(rest, "{written}"),
-                (ItemKind::Prototype | ItemKind::Alias { .. }, _) if is_needed => {
-                    emit!(rest, "{written}");
+                (ItemKind::Prototype, _) if is_needed => {
+                    let (start, end) = written.split_at(item.name.end - item.range.start);
+                    match self.reachable.callee(name) {
+                        Some(it) => emit!(rest, "{}", self.bodies[it].header(start, end, false)),
+                        None => emit!(rest, "{written}"),
+                    }
                 }
+                (ItemKind::Alias { .. }, _) if is_needed => emit!(rest, "{written}"),
                 (ItemKind::Variable(_), Some(_)) if self.shares_constants => {}
                 (ItemKind::Variable(variable), Some(size)) if variable.space == Space::Const => {
                     let align = variable.align;
@@ -171,8 +178,14 @@ impl<'r> Rewriter<'r> {
         for declaration in &body.shared {
             emit!(variables, "{}", &text[declaration.clone()]);
         }
-        let start = self.module.items()[body.item].range.start;
-        emit!(out, "{}", text[start..function.body.start].trim_end());
+        let item = &self.module.items()[body.item];
+        let name = &text[item.range.start..item.name.end];
+        let header = body.header(
+            name,
+            &text[item.name.end..function.body.start],
+            position == 0,
+        );
+        emit!(out, "{}", header.trim_end());
         if position == 0 {
             out.push_str(&self.directives);
             if let Some(most) = self.max_registers.filter(|_| !self.states(".maxnreg")) {

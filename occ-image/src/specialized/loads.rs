@@ -9,7 +9,7 @@ use crate::rewrite::{Place, Unsupported, refuse};
 use crate::values::{Origin, Values};
 
 /// Refuses a kernel that may be made to see what others write while it runs.
-pub(super) fn admit(kernel: &Kernel, values: &Values) -> Result<(), Unsupported> {
+pub(crate) fn admit(kernel: &Kernel, values: &Values) -> Result<(), Unsupported> {
     let is_private = |origin: &Origin| match *origin {
         Origin::Object(object) => kernel[object].space != Space::Global,
         _ => false,

@@ -12,6 +12,7 @@ mod rounding;
 mod unrolling;
 
 pub use assumptions::{ALIGNMENT, Assumptions, Buffer, Registers};
+pub(crate) use loads::admit;
 pub use prospects::Prospects;
 
 use crate::ir::{Kernel, Reachable};
@@ -36,17 +37,27 @@ pub fn copy(
     assumptions: &Assumptions,
     variable_size: VariableSize<'_>,
 ) -> Result<Specialized, Unsupported> {
-    loads::admit(kernel, values)?;
+    admit(kernel, values)?;
     let mut rewriter = Rewriter::new(reachable, kernel, values, variable_size)?;
     rewriter.share_constants(kernel, values)?;
     edit(&mut rewriter, reachable, kernel, values, assumptions);
-    unrolling::limit(&mut rewriter, kernel, values, assumptions);
-    limits::state(&mut rewriter, assumptions);
+    advise(&mut rewriter, kernel, values, assumptions);
     let rewritten = rewriter.finish();
     Ok(Specialized {
         ptx: rewritten.ptx,
         table: rewritten.table,
     })
+}
+
+/// Tells the compiler which loops are short, and how many registers it has.
+pub(crate) fn advise(
+    rewriter: &mut Rewriter<'_>,
+    kernel: &Kernel,
+    values: &Values,
+    assumptions: &Assumptions,
+) {
+    unrolling::limit(rewriter, kernel, values, assumptions);
+    limits::state(rewriter, assumptions);
 }
 
 /// The edits to the statements, which another kind of copy may have too.

@@ -5,9 +5,15 @@ use std::{collections::HashSet, sync::Mutex};
 use cudarc::driver::CudaStream;
 use occ_image::checked::{Cell, Place, Report, Setting};
 
-use super::{copy::LoadedCopy, describe::name, explain::explain, scalar::Scalar, wait::run_to_end};
+use super::{
+    copy::LoadedCopy,
+    describe::name,
+    explain::{Lent, Scene, explain},
+    scalar::Scalar,
+    wait::run_to_end,
+};
 use crate::{
-    base::{Error, Fault, Result, lock, warn},
+    base::{Dim3, Error, Fault, Result, lock, warn},
     driver::{self, LaunchFlags, memory},
     launch::{
         call::{Access, BufferArg, Call},
@@ -180,10 +186,41 @@ unsafe fn run_copy(copy: &LoadedCopy, call: Call, stream: &CudaStream) -> Result
              as through an integer, a table of pointers or `malloc`",
         );
     }
-    match report.stray() {
-        Some(stray) => Err(Error::Stray(Box::new(explain(stray, copy, call)))),
-        None => Ok(()),
+    let Some(stray) = report.stray() else {
+        return Ok(());
+    };
+    let scene = Scene {
+        kernel: name(call),
+        regions: &copy.checked.regions,
+        variables: &copy.variables,
+        buffers: &Vec::from_iter(buffers.into_iter().map(lent)),
+        smem: call.plan.smem,
+    };
+    let block = position(stray.block, call.plan.grid);
+    let thread = position(stray.thread.into(), call.plan.block);
+    let site = &copy.checked.sites[stray.site];
+    Err(Error::Stray(Box::new(explain(
+        &scene,
+        site,
+        stray.address,
+        block,
+        thread,
+    ))))
+}
+
+fn lent<'b>(buffer: &'b BufferArg) -> Lent<'b> {
+    Lent {
+        name: buffer.name,
+        address: buffer.address,
+        bytes: buffer.bytes,
+        element_size: buffer.element_size,
+        is_mutable: buffer.access == Access::Write,
     }
+}
+
+fn position(number: u64, size: Dim3) -> [u32; 3] {
+    let [x, y, _] = size.axes();
+    [number % x, number / x % y, number / x / y].map(|index| index as u32)
 }
 
 fn value(cell: &Cell, buffers: &[&BufferArg], copy: &LoadedCopy) -> u64 {
