@@ -67,7 +67,7 @@ pub use base::{Dim3, Error, Resources, Result, Shape, Stray, StrayKind};
 pub use binding::KernelType;
 pub use cudarc;
 pub use launch::{
-    Global, Graph, GraphReport, Held, HeldView, Holdable, hold, library_call, try_hold,
+    Global, Graph, GraphReport, Held, HeldView, Holdable, hold, library_call, synchronize, try_hold,
 };
 pub use loading::{
     BestBlock, ImageData, Kernel, KernelSource, Module, Smem, cluster, context, device_count,

@@ -67,6 +67,8 @@ pub struct Binding {
     pub constants: &'static [Constant],
     /// The `specialize` key of a `tune` binding, as the tuning file has it.
     pub specialize: &'static str,
+    /// The `bounded` key. The wrapper's `Code` says so too, and is what enforces it.
+    pub bounded: bool,
     /// The `strict` key.
     pub strict: bool,
     /// The `allow` key.
@@ -97,6 +99,7 @@ impl Binding {
         limits_grid: false,
         constants: &[],
         specialize: "",
+        bounded: false,
         strict: false,
         allowed: &[],
         reported: &[],

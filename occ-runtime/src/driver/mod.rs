@@ -31,7 +31,7 @@ pub(crate) use function::RawFunction;
 pub(crate) use launch::{LaunchFlags, launch};
 pub(crate) use module::{LoadFailure, RawModule, loads_lazily};
 pub(crate) use nodes::{KernelGraph, KernelNode, Node};
-pub(crate) use pinned::device_address;
+pub(crate) use pinned::{HostPages, device_address};
 pub(crate) use placement::Placement;
 #[cfg(feature = "tune")]
 pub(crate) use stream::Relaxed;
@@ -40,4 +40,4 @@ pub(crate) use stream::{
     is_per_thread, record, synchronize, synchronize_with_defaults, wait,
 };
 pub(crate) use tensor_map::{MAX_RANK, MapElement, MapFill, MapSwizzle, Tiling};
-pub(crate) use words::{HAS_WORDS, bytes_of, push_words};
+pub(crate) use words::{HAS_WORDS, bytes_of, push_words, word_of};

@@ -6,7 +6,7 @@ use cudarc::driver::DeviceRepr;
 
 use crate::{
     driver::{self, CUdeviceptr, RawFunction},
-    loading::SpecializedCopy,
+    loading::{GuardedCopy, SpecializedCopy},
     memory::Release,
     planner::Plan,
     prepare::Prepared,
@@ -21,6 +21,15 @@ pub(crate) struct Call<'a> {
     pub args: &'a [Arg<'a>],
     /// What runs in place of the kernel. Its assumptions hold for this call.
     pub copy: Option<&'a SpecializedCopy>,
+    /// What runs in place of either.
+    pub guard: Option<Guard<'a>>,
+}
+
+/// A guarded copy, and the parameter that it has after the kernel's own.
+#[derive(Clone, Copy)]
+pub(crate) struct Guard<'a> {
+    pub copy: &'a GuardedCopy,
+    pub bounds: &'a [u64],
 }
 
 impl<'a> Call<'a> {
@@ -32,13 +41,24 @@ impl<'a> Call<'a> {
             plan,
             args,
             copy: None,
+ guard: None,
         }
     }
 
     /// The function that runs.
     #[inline]
     pub fn raw(&self) -> RawFunction {
-        self.copy.map_or(self.kernel.function.raw, |copy| copy.raw)
+        self.function().1
+    }
+
+    /// The same with its identity, which unlike its handle is never reused.
+    #[inline]
+    pub fn function(&self) -> (u64, RawFunction) {
+        match (self.guard, self.copy) {
+            (Some(Guard { copy, .. }), _) => (copy.id, copy.raw),
+            (None, Some(copy)) => (copy.id, copy.raw),
+            (None, None) => (self.kernel.function.id, self.kernel.function.raw),
+        }
     }
 
     /// Every buffer that the kernel is given.
@@ -50,9 +70,9 @@ impl<'a> Call<'a> {
     /// Where the driver finds each argument.
     #[inline]
     pub fn params(&self) -> impl Iterator<Item = *mut c_void> + use<'a> {
-        self.args
-            .iter()
-            .map(|arg| arg.bytes().as_ptr().cast_mut().cast())
+        let declared = self.args.iter().take(self.kernel.binding.params.len());
+        let bounds = self.guard.map(|it| it.bounds.as_ptr().cast_mut().cast());
+        (declared.map(|arg| arg.bytes().as_ptr().cast_mut().cast())).chain(bounds)
     }
 }
 
@@ -88,12 +108,32 @@ pub struct BufferArg<'a> {
     /// Where the address is in its parameter.
     pub(crate) offset: u32,
     pub(crate) access: Access,
-    /// Whether the kernel gets a tensor map of it there, in place of its address.
-    pub(crate) is_mapped: bool,
+    /// The dimensions of the tensor map that the kernel gets there in place of its address, or 0.
+    pub(crate) map_rank: u8,
+    /// The shared memory that a box of that map takes, in units of 16 bytes.
+    pub(crate) box_units: u16,
     pub(crate) release: Release<'a>,
 }
 
 impl<'a> BufferArg<'a> {
+    const BOX_UNIT: u32 = 16;
+
+    /// Whether the kernel gets a tensor map of it.
+    #[inline]
+    pub(crate) fn is_mapped(&self) -> bool {
+        self.map_rank != 0
+    }
+
+    pub(crate) fn set_map(&mut self, rank: usize, box_bytes: u64) {
+        self.map_rank = rank as u8;
+        // No GPU has nearly so much shared memory.
+        self.box_units = (box_bytes.div_ceil(Self::BOX_UNIT.into()).try_into()).unwrap_or(u16::MAX);
+    }
+
+    pub(crate) fn box_bytes(&self) -> u32 {
+        u32::from(self.box_units) * Self::BOX_UNIT
+    }
+
     /// `len` elements of `T` that have been lent.
     #[inline]
     pub(crate) fn new<T>(
@@ -108,7 +148,7 @@ impl<'a> BufferArg<'a> {
             element_size: size_of::<T>(),
             offset: 0,
             access,
-            is_mapped: false,
+            map_rank: 0, box_units: 0,
             release,
         }
     }
@@ -215,7 +255,7 @@ mod tests {
             element_size: 4,
             offset: 0,
             access: Access::Write,
-            is_mapped: false,
+            map_rank: 0, box_units: 0,
             release: Release::Nothing,
         });
         let moved = [arg];

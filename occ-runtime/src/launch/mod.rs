@@ -1,5 +1,6 @@
 //! What becomes of a call: it is launched at once, kept pending for a graph, or watched under `OCC_DEBUG`.
 
+pub(crate) mod bounded;
 mod call;
 pub(crate) mod debug;
 mod global;
@@ -12,6 +13,7 @@ mod queue;
 pub(crate) mod specialize;
 mod turns;
 
+pub use bounded::synchronize;
 pub(crate) use call::{Access, Arg, BufferArg, Call};
 pub use global::{Global, global};
 pub use graph::Graph;

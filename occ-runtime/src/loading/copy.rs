@@ -12,7 +12,7 @@ use crate::{
 
 /// An entry whose module is loaded in the current context.
 pub(crate) struct Original<'f> {
-    function: &'f LoadedFunction,
+    pub(super) function: &'f LoadedFunction,
     image: &'f ReadImage,
     pub reading: &'f Reading,
     pub module: RawModule,

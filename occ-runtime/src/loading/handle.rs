@@ -33,7 +33,7 @@ pub(crate) struct DriverModule {
     context: ContextId,
     /// A graph that the user captured may launch from it. Nothing says when that graph ends, so it is never unloaded.
     pub captured: AtomicBool,
-    /// The modules of its kernels' specialized copies. They use its variables, and stay loaded just as long.
+    /// The modules of its kernels' specialized and guarded copies. They use its variables, and stay loaded just as long.
     pub copies: Mutex<Vec<RawModule>>,
 }
 

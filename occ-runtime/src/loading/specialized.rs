@@ -1,15 +1,9 @@
-//! The specialized copy of an entry, loaded beside the original. An `Err` says why there can be none.
+//! The specialized copy of an entry, loaded beside the original.
 
-use occ_image::specialized::{Assumptions, Cell, TABLE};
+use occ_image::specialized::Assumptions;
 
-use super::{
-    copy::{Original, failed},
-    loaded_function::LoadedFunction,
-};
-use crate::{
-    base::{Resources, lock, next_id},
-    driver::{RawFunction, RawModule, memory},
-};
+use super::{copy::Original, draft::Draft, loaded_function::LoadedFunction};
+use crate::driver::RawFunction;
 
 /// It stays loaded just as long as its original.
 pub(crate) struct SpecializedCopy {
@@ -19,87 +13,21 @@ pub(crate) struct SpecializedCopy {
     pub assumptions: Assumptions,
 }
 
-/// A copy that is compiled but not yet accepted. Dropping it unloads it.
-pub(crate) struct Draft<'f> {
-    function: &'f LoadedFunction,
-    module: Option<RawModule>,
-    raw: RawFunction,
-    assumptions: Assumptions,
-}
-
 impl<'f> Draft<'f> {
+    /// `Err` says why there can be none.
+    ///
     /// # Safety
     /// While the result lives, `function` stays loaded and its context is current.
-    pub unsafe fn load(
+    pub unsafe fn specialized(
         function: &'f LoadedFunction,
-        assumptions: Assumptions,
+        assumptions: &Assumptions,
     ) -> Result<Self, String> {
         // SAFETY: the caller vouches for it.
         let original = unsafe { Original::of(function) }?;
         let copy = (original
             .reading
-            .specialized(&assumptions, &|name| original.size(name)))
+            .specialized(assumptions, &|name| original.size(name)))
         .map_err(|reason| reason.0)?;
-        // The addresses are no part of the text, which would then miss the driver's cache in the next process.
-        let addresses = copy.table.iter().map(|cell| match cell {
-            Cell::Variable(name) => Ok(original.variable(&original.module, name)?.0),
-            other => unreachable!("a specialized copy has no {other:?}"),
-        });
-        let addresses = addresses.collect::<Result<Vec<_>, String>>()?;
-
-        let (module, raw) = original.load(&copy.ptx)?;
-        let table = (!addresses.is_empty()).then(|| original.variable(&module, TABLE));
-        let draft = Self {
-            function,
-            module: Some(module),
-            raw,
-            assumptions,
-        };
-        if let Some(table) = table {
-            // SAFETY: the copy declares the table with this size, and has not run yet.
-            unsafe { memory::write_aside(table?.0, &addresses) }.map_err(failed)?;
-        }
-        Ok(draft)
-    }
-
-    pub fn resources(&self) -> Result<Resources, String> {
-        self.raw.resources().map_err(failed)
-    }
-
-    /// How many blocks one multiprocessor holds, if they have no dynamic shared memory.
-    pub fn active_blocks(&self, threads: u32) -> Result<u32, String> {
-        self.raw.active_blocks(threads, 0).map_err(failed)
-    }
-
-    /// Gives it the opt-ins that its launches may need, and hands its module to the original's.
-    pub fn keep(mut self, has_smem: bool, has_cluster: bool) -> Result<SpecializedCopy, String> {
-        let LoadedFunction {
-            compiled,
-            device,
-            module,
-            ..
-        } = self.function;
-        if has_smem {
-            (self.raw.set_smem_limit(compiled.smem_limit(device))).map_err(failed)?;
-        }
-        if has_cluster {
-            self.raw.allow_wide_clusters().map_err(failed)?;
-        }
-        let owner = module.upgrade().ok_or("its module is gone")?;
-        lock(&owner.copies).extend(self.module.take());
-        Ok(SpecializedCopy {
-            id: next_id(),
-            raw: self.raw,
-            assumptions: std::mem::take(&mut self.assumptions),
-        })
-    }
-}
-
-impl Drop for Draft<'_> {
-    fn drop(&mut self) {
-        if let Some(module) = &self.module {
-            // SAFETY: the context is alive, by the rule of `load`, and the copy was never launched.
-            let _ = unsafe { module.unload() };
-        }
+        Self::load(&original, &copy.ptx, &copy.table)
     }
 }

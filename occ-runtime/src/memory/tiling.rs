@@ -132,6 +132,19 @@ impl Tiling {
         u64::from(self.tile[0]) * self.strides[0]
     }
 
+    /// The shared memory that a box takes. Under a swizzle, each row takes the whole span.
+    pub(crate) fn box_bytes(&self) -> u64 {
+        use MapSwizzle::*;
+        let row = match self.swizzle {
+            CU_TENSOR_MAP_SWIZZLE_NONE => self.row_bytes(),
+            CU_TENSOR_MAP_SWIZZLE_32B => 32,
+            CU_TENSOR_MAP_SWIZZLE_64B => 64,
+            _ => 128,
+        };
+        let sides = (1..self.rank).map(|at| u64::from(self.tile[at].div_ceil(self.steps[at])));
+        row * sides.product::<u64>()
+    }
+
     pub(crate) fn swizzled(self, swizzle: Swizzle) -> Result<Self> {
         use MapSwizzle::*;
         let (swizzle, span) = match swizzle {

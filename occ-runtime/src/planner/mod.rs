@@ -16,6 +16,7 @@ mod cost;
 mod counts;
 mod cover;
 mod device;
+mod fitting;
 mod kernel;
 mod limits;
 mod modelled;

@@ -25,6 +25,7 @@ pub(crate) enum Reason {
     FixedBlock,
     BatchInvariant,
     Requires,
+    Bounds,
     Limit,
 }
 
@@ -96,6 +97,7 @@ impl fmt::Display for Reason {
             Self::FixedBlock => "the binding or the kernel allows only this block",
             Self::BatchInvariant => "`batch_invariant` asks for one block at every extent",
             Self::Requires => "this is the best shape that `requires` allows",
+            Self::Bounds => "this is the best shape that is proved to stay in bounds",
             Self::Limit => "the preferred shape would break a limit",
         })
     }

@@ -18,6 +18,7 @@ use crate::{
     base::{Attachments, Result, lock},
     binding::Part,
     driver::{self, ContextId, LaunchFlags},
+    loading::Source,
     planner::{Planner, SmemTable},
 };
 
@@ -149,7 +150,11 @@ fn prepare(
         &rule,
         &*function,
     )?;
+    // What says that `occ-build` made a fatbin could be forged in one that arrives at run time.
+    let is_built = matches!(source, Source::File(..)) && !function.only_warns();
     let kernel = Arc::new(Prepared {
+        runs_what_is_read: (function.image.as_ref())
+            .is_some_and(|image| is_built || image.is_compiled_as_read()),
         key,
         name: request.name.iter().map(Part::to_static).collect(),
         smem,

@@ -18,5 +18,6 @@ pub use options::LaunchOptions;
 pub(crate) use options::Target;
 pub(crate) use prepared::Prepared;
 pub use preview::Preview;
+pub(crate) use preview::Previewed;
 pub(crate) use recent::Local;
 pub use request::Request;

@@ -1,9 +1,11 @@
 //! What the memo keeps, and what it keeps it under.
 
 use std::{
+    any::Any,
+    collections::HashMap,
     hash::{Hash, Hasher},
     ptr,
-    sync::Arc,
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use rustc_hash::FxHasher;
@@ -13,7 +15,7 @@ use super::{
     review::Remedies,
 };
 use crate::{
-    base::Attachments,
+    base::{Attachments, lock},
     binding::{Binding, Part},
     driver::{ContextId, LaunchFlags},
     loading::{LoadedFunction, SourceId},
@@ -33,12 +35,22 @@ pub(crate) struct Prepared {
     pub flags: LaunchFlags,
     /// Its blocks may wait for each other, since all are resident.
     pub is_persistent: bool,
+    /// Whether its function is known to be compiled from the PTX that occ reads, which a fatbin's machine code need not be.
+    pub runs_what_is_read: bool,
     pub remedies: Remedies,
-    #[cfg_attr(not(feature = "tune"), allow(dead_code))]
     pub attachments: Attachments,
 }
 
 impl Prepared {
+    /// The `T` of its function and its binding. That outlives the prepared kernels, of which there may be many.
+    #[inline]
+    pub fn per_binding<T: Any + Send + Sync + Default>(&self) -> &T {
+        self.attachments.get::<OnceLock<Arc<T>>>().get_or_init(|| {
+            let all: &Mutex<HashMap<usize, Arc<T>>> = self.function.attachments.get();
+            Arc::clone(lock(all).entry(self.key.binding).or_default())
+        })
+    }
+
     pub(super) fn is_for(&self, request: &Request, key: &Key, smem: &Option<SmemTable>) -> bool {
         self.key == *key && self.name == request.name && self.smem == *smem
     }

@@ -7,8 +7,8 @@ use occ_image::{Format, Image, body, fatbin, reading::Reading};
 use super::{request::Request, review::review};
 use crate::{
     base::{Error, Resources, Result},
-    binding,
-    planner::{Compiled, Device, Limits, Modelled, Planner, Profile, register_bound},
+    binding::{self, Binding},
+    planner::{Compiled, Device, Limits, Modelled, Plan, Planner, Profile, Work, register_bound},
 };
 
 const LABEL: &str = "the preview's cubin";
@@ -36,6 +36,16 @@ pub struct Preview {
     device: Arc<Device>,
     limits: Limits,
     image: Image,
+}
+
+/// A call under a [`Preview`].
+pub(crate) struct Previewed {
+    pub binding: &'static Binding,
+    pub planner: Planner,
+    pub work: Work,
+    pub reading: Option<Reading>,
+    /// It is empty until the call is planned.
+    pub plan: Plan,
 }
 
 impl Preview {
@@ -79,7 +89,7 @@ impl Preview {
         })
     }
 
-    pub(crate) fn planner(&self, request: &mut Request) -> Result<Planner> {
+    pub(crate) fn prepare(&self, request: &mut Request) -> Result<Box<Previewed>> {
         let name = request.binding.entry_name(request.name);
         let entry = self.image.find(&name).map_err(|error| Error::Entry {
             kernel: name.clone(),
@@ -107,7 +117,7 @@ impl Preview {
         let source = fatbin::Source::of(bytes, Some((arch.major(), arch.minor()))).ok();
         let ptx = body::Module::parse(source.as_ref().map_or(bytes, |it| &it.ptx)).map(Arc::new);
         let reading = (ptx.clone()).map(|ptx| Reading::new(ptx, &entry.name));
-        let facts = reading.and_then(|reading| compiled.read_body(&reading));
+        let facts = (reading.as_ref()).and_then(|reading| compiled.read_body(reading));
         let remedies = review(
             request,
             Some(entry),
@@ -130,6 +140,6 @@ impl Preview {
             &model,
         )?;
         request.work.arguments = planner.arguments(request.integers);
-        Ok(planner)
+        Ok(Box::new(Previewed { binding: request.binding, plan: planner.empty_plan(), planner, work: request.work, reading }))
     }
 }

@@ -1,7 +1,8 @@
 //! The kernels that this thread has used, each with its last plan.
 
 use std::{
-    cell::{Cell, Ref, RefCell},
+    any::Any,
+    cell::{Cell, OnceCell, Ref, RefCell},
     mem,
     ops::Deref,
     rc::Rc,
@@ -44,8 +45,16 @@ struct Recent {
     launches_plainly: Cell<bool>,
     #[cfg_attr(not(feature = "tune"), allow(dead_code))]
     tuned_for: Cell<u64>,
-    /// The last call's plan, and its work if the next such call may reuse it.
-    last: RefCell<(Option<Work>, Plan)>,
+    last: RefCell<Last>,
+    attachment: OnceCell<Box<dyn Any>>,
+}
+
+/// The last call's plan.
+struct Last {
+    plan: Plan,
+    work: Option<Work>,
+    /// Whether the next call of the same work may reuse the plan.
+    is_repeatable: bool,
 }
 
 /// One call's reference to its kernel, which also holds its plan. It writes nothing that other threads read.
@@ -53,13 +62,14 @@ pub(crate) struct Local(Rc<Recent>);
 
 impl Local {
     pub(super) fn new(kernel: Arc<Prepared>) -> Self {
-        let last = RefCell::new((None, kernel.planner.empty_plan()));
+        let last = RefCell::new(Last { plan: kernel.planner.empty_plan(), work: None, is_repeatable: false });
         Self(Rc::new(Recent {
             kernel,
             calls: Cell::new(1),
             launches_plainly: Cell::new(false),
             tuned_for: Cell::new(0),
             last,
+            attachment: OnceCell::new(),
         }))
     }
 
@@ -92,22 +102,40 @@ impl Local {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn has_plan_for(&self, work: &Work) -> bool {
-        matches!(&self.0.last.borrow().0, Some(last) if last.is(work))
+        matches!(&*self.0.last.borrow(), Last { work: Some(last), is_repeatable: true, .. } if last.is(work))
     }
 
     #[inline]
     pub fn plan(&self) -> Ref<'_, Plan> {
-        Ref::map(self.0.last.borrow(), |(_, plan)| plan)
+        Ref::map(self.0.last.borrow(), |last| &last.plan)
     }
 
-    /// With `work`, later calls that have no options get this plan for the same work.
+    /// What its plan is for.
     #[inline]
-    pub fn set_plan(&mut self, plan: &Plan, work: Option<&Work>) {
+    pub fn work(&self) -> Option<Ref<'_, Work>> {
+        Ref::filter_map(self.0.last.borrow(), |last| last.work.as_ref()).ok()
+    }
+
+    /// What a higher layer keeps with it for this thread.
+    #[inline]
+    pub fn attachment<T: Any>(&self) -> Option<&T> {
+        self.0.attachment.get()?.downcast_ref()
+    }
+
+    /// Keeps `value`. There is room for one type.
+    pub fn attach<T: Any>(&self, value: T) -> &T {
+        let kept = self.0.attachment.get_or_init(|| Box::new(value));
+        kept.downcast_ref().expect("all attachments have one type")
+    }
+
+    /// If it `is_repeatable`, later calls that have no options get this plan for the same work.
+    #[inline]
+    pub fn set_plan(&mut self, plan: &Plan, work: &Work, is_repeatable: bool) {
         if self.0.calls.get() > 1 {
             // The other call keeps its plan.
             *self = Self::new(Arc::clone(&self.0.kernel));
         }
-        *self.0.last.borrow_mut() = (work.copied(), *plan);
+        *self.0.last.borrow_mut() = Last { plan: *plan, work: Some(*work), is_repeatable };
     }
 
     /// What the kept plan depends on besides its work, as the tuner numbers that.

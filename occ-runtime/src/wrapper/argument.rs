@@ -36,6 +36,11 @@ pub trait Argument {
         None
     }
 
+    /// What a launch would get if its buffer were freshly allocated. `None` if only lending shows that.
+    fn preview(&self) -> Option<Arg<'_>> {
+        None
+    }
+
     /// Makes the stream wait for the buffers in it.
     fn lend<'a>(&'a mut self, lender: Lender<'a>) -> Result<Arg<'a>>;
 }
@@ -171,6 +176,10 @@ pub fn value<T: DeviceRepr>(value: &T) -> Value<'_> {
 }
 
 impl Argument for Value<'_> {
+    fn preview(&self) -> Option<Arg<'_>> {
+        Some(Arg::Value(self.0))
+    }
+
     #[inline]
     fn lend<'a>(&'a mut self, _: Lender<'a>) -> Result<Arg<'a>> {
         Ok(Arg::Value(self.0))
@@ -181,6 +190,10 @@ impl Argument for Value<'_> {
 pub struct FromPlan;
 
 impl Argument for FromPlan {
+    fn preview(&self) -> Option<Arg<'_>> {
+        Some(Arg::UNSET)
+    }
+
     #[inline]
     fn lend<'a>(&'a mut self, _: Lender<'a>) -> Result<Arg<'a>> {
         Ok(Arg::UNSET)
@@ -282,9 +295,20 @@ pub(super) fn lend_to_write<'a, T, B: BufferMut<T> + ?Sized>(
     Ok(BufferArg::new::<T>(name, Access::Write, lent))
 }
 
+/// A buffer of `len` elements, or `None`, for a preview.
+pub(super) fn unlent<T>(name: &'static str, access: Access, len: Option<usize>) -> Arg<'static> {
+    const ALIGNED: u64 = 1 << 40;
+    let lent = len.map_or(NULL, |len| (len, (ALIGNED, Release::Nothing)));
+    Arg::Buffer(BufferArg::new::<T>(name, access, lent))
+}
+
 const NULL: (usize, (u64, Release)) = (0, (0, Release::Nothing));
 
 impl<T, B: Buffer<T> + ?Sized> Argument for Read<'_, T, B> {
+    fn preview(&self) -> Option<Arg<'_>> {
+        Some(unlent::<T>(self.0, Access::Read, self.1.map(B::len)))
+    }
+
     #[inline]
     fn owners(&self, visit: &mut dyn FnMut(&'static str, Owner, bool) -> Result<()>) -> Result<()> {
         self.1
@@ -298,6 +322,10 @@ impl<T, B: Buffer<T> + ?Sized> Argument for Read<'_, T, B> {
 }
 
 impl<T, B: BufferMut<T> + ?Sized> Argument for Write<'_, T, B> {
+    fn preview(&self) -> Option<Arg<'_>> {
+        Some(unlent::<T>(self.0, Access::Write, self.1.as_deref().map(B::len)))
+    }
+
     #[inline]
     fn owners(&self, visit: &mut dyn FnMut(&'static str, Owner, bool) -> Result<()>) -> Result<()> {
         self.1

@@ -1,4 +1,4 @@
-//! Which code a call runs: the kernel as it is, or under `specialize` a copy.
+//! Which code a call runs: the kernel as it is, or under `specialize` or `bounded` a copy.
 
 use cudarc::driver::CudaStream;
 
@@ -14,6 +14,12 @@ use crate::{
 /// A binding's choice of code. It is a type, so that other bindings' wrappers hold none of the work.
 #[expect(private_interfaces, reason = "only this crate can name the trait")]
 pub trait Code: Copy {
+    /// Whether occ must keep the kernel in bounds.
+    #[inline]
+    fn is_bounded(self) -> bool {
+        false
+    }
+
     /// The kind of the buffer that is least surely the call's alone, where that matters.
     #[inline]
     fn memory_kind<const N: usize>(self, _arguments: &[&mut dyn Argument; N]) -> MemoryKind {
@@ -92,6 +98,36 @@ impl<const K: usize> Code for Specialize<K> {
         let buffers = specialize::Buffers::of(args, memory);
         // SAFETY: the caller vouches for the kernel.
         unsafe { specialize::choose(kernel, plan, &integers, buffers, stream) }
+    }
+}
+
+/// The `bounded` key, and the code that runs where nothing needs a guard.
+#[derive(Clone, Copy)]
+pub struct Bounded<C>(pub C);
+
+#[expect(private_interfaces, reason = "only this crate can name the trait")]
+impl<C: Code> Code for Bounded<C> {
+    #[inline]
+    fn is_bounded(self) -> bool {
+        true
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn memory_kind<const N: usize>(self, arguments: &[&mut dyn Argument; N]) -> MemoryKind {
+        self.0.memory_kind(arguments)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn copy<'k, const N: usize>(
+        self,
+        kernel: &'k Prepared,
+        plan: &Plan,
+        args: &[Arg; N],
+        memory: MemoryKind,
+        stream: &CudaStream,
+    ) -> Option<&'k SpecializedCopy> {
+        // SAFETY: the caller vouches for it.
+        unsafe { self.0.copy(kernel, plan, args, memory, stream) }
     }
 }
 

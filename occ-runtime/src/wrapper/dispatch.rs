@@ -6,16 +6,17 @@ use cudarc::driver::CudaStream;
 
 use super::{
     argument::{self, Argument, PlanValues},
+    bounded,
     code::{Code, Original},
 };
 use crate::{
     base::{Error, Result},
     driver,
-    launch::{Arg, Call, debug, is_recording, launch, launch_inline},
+    launch::{Arg, Call, bounded::is_repeated, debug, is_recording, launch, launch_inline},
     loading::SpecializedCopy,
-    memory::Lender,
+    memory::{Lender, MemoryKind},
     planner::{Plan, Planner, Work},
-    prepare::{self, LaunchOptions, Local, Request, Target},
+    prepare::{self, LaunchOptions, Local, Previewed, Request, Target},
 };
 
 /// A call that has its plan, and the values `V` that depend on it, and waits for its other arguments.
@@ -27,7 +28,7 @@ pub struct Planned<'a, V> {
 /// What becomes of a call. A kernel's [`Local`] holds the plan, so that this stays a few words.
 pub(crate) enum Next<'a> {
     Stream(&'a CudaStream, Local, Mode),
-    Preview(Box<Plan>),
+    Preview(Box<Previewed>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,7 +54,7 @@ impl<'a> Next<'a> {
     pub fn plan(&self) -> Plan {
         match self {
             Self::Stream(_, kernel, _) => *kernel.plan(),
-            Self::Preview(plan) => **plan,
+            Self::Preview(previewed) => previewed.plan,
         }
     }
 
@@ -113,15 +114,16 @@ impl Request<'_> {
                 if debug::words().vary && block.is_none() {
                     plan = debug::vary(&kernel, &self.work, plan, options.dry_run);
                 }
-                kernel.set_plan(&plan, None);
+                kernel.set_plan(&plan, &self.work, false);
                 Next::on(stream, kernel, &self.work, options)
             }
             Target::Preview(preview) => {
-                let mut planner = preview.planner(self)?;
-                if block.is_some() && self.override_flat(&planner) {
-                    planner = preview.planner(self)?;
+                let mut previewed = preview.prepare(self)?;
+                if block.is_some() && self.override_flat(&previewed.planner) {
+                    previewed = preview.prepare(self)?;
                 }
-                Next::Preview(Box::new(plan_with(&planner, &self.work)?))
+                previewed.plan = plan_with(&previewed.planner, &self.work)?;
+                Next::Preview(previewed)
             }
         })
     }
@@ -131,9 +133,9 @@ fn plan_and_keep(mut kernel: Local, work: &Work, dry_run: bool) -> Result<Local>
     let plan = kernel.planner.plan(work)?;
     if debug::words().vary {
         let plan = debug::vary(&kernel, work, plan, dry_run);
-        kernel.set_plan(&plan, None);
+        kernel.set_plan(&plan, work, false);
     } else {
-        kernel.set_plan(&plan, Some(work));
+        kernel.set_plan(&plan, work, true);
     }
     Ok(kernel)
 }
@@ -180,7 +182,8 @@ impl<V: PlanValues> Planned<'_, V> {
     /// [`Self::submit`], with a choice of the code that runs.
     ///
     /// # Safety
-    /// As for that. `code` is the same in every call of the binding, and its positions are those of integers.
+    /// As for that, but that a `Bounded` kernel need not be known to stay in bounds. `code` is the same in every call of
+    /// the binding, and its positions are those of integers.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn submit_as<const N: usize>(
         self,
@@ -189,10 +192,15 @@ impl<V: PlanValues> Planned<'_, V> {
     ) -> Result<Plan> {
         let (stream, kernel, mode) = match self.next {
             Next::Stream(stream, kernel, mode) => (stream, kernel, mode),
-            Next::Preview(plan) => return Ok(*plan),
+            Next::Preview(previewed) if code.is_bounded() => {
+                let arguments = arguments.map(|it| &*it as &dyn Argument);
+                return bounded::preview(&previewed, arguments, &self.values);
+            }
+            Next::Preview(previewed) => return Ok(previewed.plan),
         };
         argument::check_erased(&arguments, &kernel)?;
-        if mode == Mode::DryRun {
+        // A proof needs the buffers' addresses, which only lending gives.
+        if mode == Mode::DryRun && (!code.is_bounded() || kernel.plan().is_empty()) {
             argument::admit(&arguments, stream, kernel.binding.name)?;
             return Ok(*kernel.plan());
         }
@@ -204,6 +212,10 @@ impl<V: PlanValues> Planned<'_, V> {
         if is_plain && are_ready(&arguments, lender) {
             let args = argument::lend(&mut arguments, &self.values, lender.for_ready())?;
             let plan = kernel.plan();
+            if code.is_bounded() && !is_repeated(&kernel, &plan, &args) {
+                // SAFETY: the buffers were just lent, and the caller vouches for the rest.
+                return unsafe { launch_bounded(&kernel, (code, memory), &mut { args }, stream, mode) };
+            }
             // SAFETY: the buffers were just lent, and the caller vouches for the rest.
             unsafe {
                 let copy = code.copy(&kernel, &plan, &args, memory, stream);
@@ -212,6 +224,10 @@ impl<V: PlanValues> Planned<'_, V> {
             }?;
         } else {
             let mut args = argument::lend(&mut arguments, &self.values, lender)?;
+            if code.is_bounded() {
+                // SAFETY: as above.
+                return unsafe { launch_bounded(&kernel, (code, memory), &mut args, stream, mode) };
+            }
             // SAFETY: as above.
             unsafe {
                 let copy = code.copy(&kernel, &kernel.plan(), &args, memory, stream);
@@ -236,40 +252,49 @@ unsafe fn launch_with_rules(
     params: &mut [*mut c_void],
     mode: Mode,
 ) -> Result<()> {
-    let plan = &kernel.plan();
-    if mode == Mode::Launch && kernel.launches_plainly().get() {
-        // SAFETY: the caller vouches for it.
-        return unsafe {
-            launch(
-                Call {
-                    kernel,
-                    plan,
-                    args,
-                    copy,
-                },
-                stream,
-                params,
-            )
-        };
+    let is_plain = mode == Mode::Launch && kernel.launches_plainly().get();
+    if !is_plain {
+        apply_rules(kernel, args)?;
     }
+    let plan = &kernel.plan();
+    let call = Call {
+        copy,
+        ..Call::new(kernel, plan, args)
+    };
+    // SAFETY: the caller vouches for either.
+    unsafe {
+        match is_plain {
+            true => launch(call, stream, params),
+            false => debug::launch(call, stream, params, mode == Mode::Checked),
+        }
+    }
+}
+
+/// [`launch_with_rules`] for a `bounded` binding, whose plan may change.
+///
+/// # Safety
+/// As for [`bounded::run`].
+#[inline(never)]
+unsafe fn launch_bounded<const N: usize>(
+    kernel: &Local,
+    code: (impl Code, MemoryKind),
+    args: &mut [Arg; N],
+    stream: &CudaStream,
+    mode: Mode,
+) -> Result<Plan> {
+    if !kernel.launches_plainly().get() {
+        apply_rules(kernel, args)?;
+    }
+    let (dry_run, checked) = (mode == Mode::DryRun, mode == Mode::Checked);
+    // SAFETY: the caller vouches for it.
+    unsafe { bounded::run((kernel, &kernel.plan(), args), code, stream, dry_run, checked) }
+}
+
+fn apply_rules(kernel: &Local, args: &mut [Arg]) -> Result<()> {
     kernel
         .launches_plainly()
         .set(kernel.remedies.buffers.is_empty() && !debug::may_watch());
-    argument::apply(kernel, plan, args)?;
-    // SAFETY: the caller vouches for it.
-    unsafe {
-        debug::launch(
-            Call {
-                kernel,
-                plan,
-                args,
-                copy,
-            },
-            stream,
-            params,
-            mode == Mode::Checked,
-        )
-    }
+    argument::apply(kernel, &kernel.plan(), args)
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]

@@ -2,6 +2,7 @@
 
 mod any;
 mod argument;
+mod bounded;
 mod code;
 mod dispatch;
 mod integer;

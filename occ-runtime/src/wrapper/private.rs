@@ -13,7 +13,7 @@ pub use super::tune::{Chooser, Family, Lists, Size, Tuner, Variant};
 pub use super::{
     any::{read_any, write_any},
     argument::{FromPlan, read, read_or_null, value, write, write_or_null},
-    code::{Original, Specialize, integer},
+    code::{Bounded, Original, Specialize, integer},
     dispatch::ask,
     integer::MaybeInteger,
     packed::{Each, Marker, Member, Packer, Visit, field, member, packed, pointer},

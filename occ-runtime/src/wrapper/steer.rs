@@ -5,7 +5,7 @@ use crate::{
     base::{Error, Result},
     binding::quietly,
     planner::{Plan, Planner, Work},
-    prepare::{LaunchOptions, Request, Target},
+    prepare::{LaunchOptions, Request},
 };
 
 /// The `usual` plan, or if a `requires` turns that down the best that it accepts; and the values of `keys` for it.
@@ -37,8 +37,8 @@ impl Request<'_> {
     ) -> Result<Planned<'a, V>> {
         let mut planned = self.plan(options)?;
         let usual = planned.next.plan();
-        let values = match (&mut planned.next, options.target, options.block) {
-            (Next::Stream(_, kernel, _), _, None) => {
+        let values = match (&mut planned.next, options.block) {
+            (Next::Stream(_, kernel, _), None) => {
                 let (plan, values) = match accepted(&kernel.planner, &self.work, usual, &mut keys) {
                     Err(Error::Requires { .. }) if self.override_flat(&kernel.planner) => {
                         return self.plan_where(options, keys);
@@ -46,15 +46,15 @@ impl Request<'_> {
                     other => other?,
                 };
                 if plan != usual {
-                    kernel.set_plan(&plan, None);
+                    kernel.set_plan(&plan, &self.work, false);
                 }
                 values
             }
-            (Next::Preview(plan), Target::Preview(preview), None) => {
+            (Next::Preview(previewed), None) => {
                 let (planner, values);
-                planner = preview.planner(self)?;
-                (**plan, values) = match accepted(&planner, &self.work, usual, &mut keys) {
-                    Err(Error::Requires { .. }) if self.override_flat(&planner) => {
+                planner = &previewed.planner;
+                (previewed.plan, values) = match accepted(planner, &self.work, usual, &mut keys) {
+                    Err(Error::Requires { .. }) if self.override_flat(planner) => {
                         return self.plan_where(options, keys);
                     }
                     other => other?,

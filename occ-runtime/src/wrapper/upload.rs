@@ -2,7 +2,7 @@
 
 use cudarc::driver::DeviceRepr;
 
-use super::argument::Argument;
+use super::argument::{Argument, unlent};
 use crate::{
     base::{Error, Result},
     launch::{Access, Arg, BufferArg},
@@ -27,6 +27,10 @@ pub fn upload<'v, T: DeviceRepr>(name: &'static str, values: &'v [T]) -> Upload<
 }
 
 impl<T: DeviceRepr> Argument for Upload<'_, T> {
+    fn preview(&self) -> Option<Arg<'_>> {
+ Some(unlent::<T>(self.name, Access::Read, Some(self.values.len())))
+ }
+
     fn lend<'a>(&'a mut self, lender: Lender<'a>) -> Result<Arg<'a>> {
         let bytes = size_of_val(self.values);
         if bytes > MAX_UPLOAD_BYTES {

@@ -203,7 +203,18 @@ pub enum Error {
     #[non_exhaustive]
     #[error("`{kernel}` {reason}")]
     Unsupported { kernel: String, reason: String },
-    /// A [checked](crate::LaunchOptions::checked) launch skipped an access. The kernel ran to its end.
+    /// The call of a `bounded` binding is certain to reach outside the buffer or variable `parameter`, or to misuse it.
+    /// That is `None` for dynamic shared memory.
+    #[non_exhaustive]
+    #[error("`{kernel}` {reason}")]
+    Bounds {
+        kernel: String,
+        parameter: Option<String>,
+        reason: String,
+    },
+    /// A [checked](crate::LaunchOptions::checked) or `bounded` launch skipped an access. The kernel ran to its end.
+    ///
+    /// Under `bounded` that is an earlier launch on the stream, and the call that returns this has launched nothing.
     #[error("{0}")]
     Stray(Box<Stray>),
     /// A [`Pool`](crate::Pool) has no room for the `requested` bytes, even with its cache freed. `live` and `reserved` are

@@ -1,8 +1,8 @@
-//! What a checked launch found.
+//! What a checked or guarded launch found.
 
 use std::fmt;
 
-/// An access that a checked launch skipped: the first of the first thread that made one.
+/// An access that a checked or `bounded` launch skipped. Of a checked launch, it is the first of the first thread that made one.
 ///
 /// ```text
 /// `blur` wrote element 1000 of `out`, which has 1000 (block 3, thread 232, blur.cu:14); the write was dropped

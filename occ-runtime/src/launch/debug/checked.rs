@@ -41,6 +41,10 @@ pub(super) fn say_unchecked(call: Call, reason: &str) {
 /// The buffers are lent to `stream`, whose context is current and which is not being captured. The kernel is sound to
 /// run with these arguments and this plan, apart from the accesses that the copy skips.
 pub(super) unsafe fn run(call: Call, stream: &CudaStream) -> Result<bool> {
+    // A checked copy may leave accesses untested, and a guarded one reports all that it would.
+    if call.guard.is_some() {
+        return Ok(false);
+    }
     let function = &call.kernel.function;
     let mut copies = lock(&function.attachments.get::<Copies>().0);
     let blame = |fault: Fault| fault.of(name(call));
@@ -86,7 +90,7 @@ fn setting(call: Call, max_registers: Option<u32>) -> Setting {
         let declared = binding.params.get(param);
         setting.buffers.extend(arg.buffers().iter().map(|buffer| {
             let offset = buffer.offset as _;
-            (declared.is_some() && !buffer.is_mapped).then_some(Place { param, offset })
+            (declared.is_some() && !buffer.is_mapped()).then_some(Place { param, offset })
         }));
         let scalar = declared.and_then(|declared| Scalar::of(declared, arg));
         if scalar.is_some_and(|scalar| !scalar.may_be_address()) {

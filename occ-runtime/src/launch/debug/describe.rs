@@ -24,8 +24,13 @@ pub(super) fn log(call: Call) {
     tracing::debug!(target: "occ", kernel, arguments, %plan, %reason, "launch");
     if words().log {
         let copy = call.copy.map_or("", |_| "; specialized");
+        let bounds = match (call.kernel.binding.bounded, call.guard) {
+            (_, Some(_)) => "; guarded",
+            (true, None) => "; proved in bounds",
+            (false, None) => "",
+        };
         warn(format_args!(
-            "`{kernel}`({arguments}): {plan}; {reason}{copy}"
+            "`{kernel}`({arguments}): {plan}; {reason}{bounds}{copy}"
         ));
     }
 }

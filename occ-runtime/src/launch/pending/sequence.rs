@@ -136,25 +136,27 @@ impl Sequence {
 
     /// Adds `call`, unless there is a sign that it touches memory that is not held.
     pub fn push(&mut self, call: Call) -> Result<(), Why> {
-        let (binding, function, flags) = (
-            call.kernel.binding,
-            &*call.kernel.function,
-            call.kernel.flags,
-        );
+        let (binding, flags, (id, raw)) = (call.kernel.binding, call.kernel.flags, call.function());
         let (words, params, spans) = (self.words.len(), self.params.len(), self.spans.len());
         let confined = self.copy_and_judge(call).inspect_err(|_| {
             self.words.truncate(words);
             self.params.truncate(params);
             self.spans.truncate(spans);
         })?;
+        if let Some(guard) = call.guard {
+            // It comes before the `#[reaches]`, which the driver ignores.
+            let position = params + binding.params.len();
+            self.params.insert(position, self.words.len() - words);
+            self.words.extend(guard.bounds);
+        }
         // The blocks of a `persistent` grid, or of any that just fills the GPU, may wait for each other.
         let fills_gpu = !binding.is_built_in
             && (call.kernel.is_persistent
                 || call.plan.grid.count() == u64::from(call.plan.resident_blocks));
         self.calls.push(Kept {
             name: binding.name,
-            id: call.copy.map_or(function.id, |copy| copy.id),
-            work: Work::Kernel(call.raw()),
+            id,
+ work: Work::Kernel(raw),
             flags,
             shape: call.plan.shape(),
             confined,
@@ -228,7 +230,7 @@ impl Sequence {
             push_words(&mut self.words, arg.bytes());
             for buffer in arg.buffers() {
                 check_held(buffer)?;
-                has_map |= buffer.is_mapped;
+                has_map |= buffer.is_mapped();
                 if let Release::Uploaded(chunk) = buffer.release
                     && !self.chunks.iter().any(|kept| Arc::ptr_eq(kept, chunk))
                 {
@@ -367,7 +369,7 @@ fn has_loose_address(call: Call, words: &[u64], params: &[usize], spans: &[Span]
         (1 << 32..1 << 57).contains(&word) && spans.iter().all(|span| span.start != word)
     };
     call.args.iter().zip(params).any(|(arg, &first)| {
-        let maps = || arg.buffers().iter().filter(|buffer| buffer.is_mapped);
+        let maps = || arg.buffers().iter().filter(|buffer| buffer.is_mapped());
         let is_in_map =
             |at: usize| maps().any(|map| at.wrapping_sub(map.offset as usize) < MAP_BYTES);
         let bytes = arg.bytes().len();

@@ -31,13 +31,14 @@ pub(super) unsafe fn compile(
     for registers in limits {
         let assumptions = fit.assumptions(kernel.binding, registers);
         // SAFETY: the caller vouches for the function, whose context is now current.
-        let draft = unsafe { Draft::load(function, assumptions) }?;
+        let draft = unsafe { Draft::specialized(function, &assumptions) }?;
         let resources = draft.resources()?;
         if resources.max_threads >= threads
             && resources.static_smem <= original.static_smem
             && draft.active_blocks(threads)? >= fit.resident()
         {
-            return draft.keep(kernel.binding.has_smem, kernel.planner.cluster.is_some());
+            let (id, raw) = draft.keep(kernel.binding.has_smem, kernel.planner.cluster.is_some())?;
+return Ok(SpecializedCopy { id, raw, assumptions });
         }
     }
     Err("its copy would keep fewer blocks resident".to_owned())

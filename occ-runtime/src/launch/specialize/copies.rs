@@ -1,10 +1,6 @@
 //! The copies of one kernel for one binding, and which of them suits a call.
 
-use std::{
-    collections::HashMap,
-    ptr,
-    sync::{Arc, Mutex, OnceLock},
-};
+use std::sync::{Mutex, OnceLock};
 
 use cudarc::driver::CudaStream;
 
@@ -31,10 +27,6 @@ struct Attempt {
     copy: Result<SpecializedCopy, String>,
 }
 
-/// A function's copies, by the address of their binding. They outlive the prepared kernels, of which there may be many.
-#[derive(Default)]
-struct ByBinding(Mutex<HashMap<usize, Arc<Copies>>>);
-
 /// The copy that a call may run, which is compiled now if need be. `integers` has positions and their bits.
 ///
 /// # Safety
@@ -48,7 +40,7 @@ pub(crate) unsafe fn choose<'k>(
     stream: &CudaStream,
 ) -> Option<&'k SpecializedCopy> {
     let copy = admit(kernel, plan, buffers).and_then(|()| {
-        let copies = Copies::of(kernel);
+        let copies: &Copies = kernel.per_binding();
         let attempt = match copies.find(plan, integers, buffers) {
             Some(attempt) => attempt,
             // SAFETY: the caller vouches for it.
@@ -74,16 +66,6 @@ fn admit(kernel: &Prepared, plan: &Plan, buffers: Buffers) -> Result<(), &'stati
 }
 
 impl Copies {
-    #[inline]
-    fn of(kernel: &Prepared) -> &Self {
-        let own = kernel.attachments.get::<OnceLock<Arc<Self>>>();
-        own.get_or_init(|| {
-            let ByBinding(all) = kernel.function.attachments.get();
-            let binding = ptr::from_ref(kernel.binding).addr();
-            Arc::clone(lock(all).entry(binding).or_default())
-        })
-    }
-
     #[inline]
     fn attempts(&self) -> impl Iterator<Item = &Attempt> {
         self.all.iter().map_while(|it| it.get().map(|it| &**it))

@@ -38,18 +38,20 @@ impl<A: Argument> Argument for Narrowed<A> {
         self.1.map(|elements| elements.names[0])
     }
 
-    fn lend<'a>(&'a mut self, lender: Lender<'a>) -> Result<Arg<'a>> {
-        let mut arg = self.0.lend(lender)?;
-        if let (
-            Arg::Buffer(buffer),
-            Some(Elements {
-                start, len, size, ..
-            }),
-        ) = (&mut arg, self.1)
-        {
-            buffer.address += (start * size) as u64;
-            (buffer.bytes, buffer.element_size) = (len * size, size);
-        }
-        Ok(arg)
+    fn preview(&self) -> Option<Arg<'_>> {
+        self.0.preview().map(|arg| narrow(arg, self.1))
     }
+
+    fn lend<'a>(&'a mut self, lender: Lender<'a>) -> Result<Arg<'a>> {
+        self.0.lend(lender).map(|arg| narrow(arg, self.1))
+    }
+}
+
+#[inline]
+fn narrow(mut arg: Arg, elements: Option<Elements>) -> Arg {
+    if let (Arg::Buffer(buffer), Some(Elements { start, len, size, .. })) = (&mut arg, elements) {
+        buffer.address += (start * size) as u64;
+        (buffer.bytes, buffer.element_size) = (len * size, size);
+    }
+    arg
 }

@@ -84,6 +84,10 @@ impl Argument for AnyScalar {
         Some((self.declared, self.suffix()))
     }
 
+    fn preview(&self) -> Option<Arg<'_>> {
+ Some(Arg::Value(&self.bytes))
+ }
+
     /// All the bytes, so that the driver stays inside them even where occ cannot learn the parameter's size.
     #[inline]
     fn lend<'a>(&'a mut self, _: Lender<'a>) -> Result<Arg<'a>> {

@@ -101,7 +101,7 @@ impl<'a> Packer<'a> {
         const ALIGN: u64 = 16;
         let kernel = self.lender.kernel;
         let buffer = self.add(at, lend)?;
-        buffer.is_mapped = true;
+        buffer.set_map(tiling.rank, tiling.box_bytes());
         let (parameter, address) = (buffer.name, buffer.address);
         if !address.is_multiple_of(ALIGN) {
             return Err(Error::Misaligned {

@@ -26,6 +26,8 @@ pub(super) unsafe fn specialized<'a, const N: usize>(
     (code, memory): (impl Code, MemoryKind),
     stream: &CudaStream,
 ) -> Option<Call<'a>> {
+    // A guarded trial would run the same code.
+    call.guard.is_none().then_some(())?;
     let args: &[Arg; N] = call.args.try_into().ok()?;
     // SAFETY: the caller vouches for it.
     let copy = unsafe { code.copy(call.kernel, call.plan, args, memory, stream) };

@@ -122,8 +122,7 @@ impl<V> Found<V> {
         if self.kernel.binding.sees_plan {
             driver::enter(stream.context())?;
         }
-        let work = Some(&self.work).filter(|_| self.is_repeatable);
-        self.kernel.set_plan(&self.shaped.plan, work);
+        self.kernel.set_plan(&self.shaped.plan, &self.work, self.is_repeatable);
         self.kernel.tuned_for().set(tuned_for);
         Ok(Planned {
             next: Next::on(stream, self.kernel, &self.work, options),

@@ -17,12 +17,13 @@ use crate::{
     base::Result,
     binding::Binding,
     driver,
-    launch::{Call, Why, call_directly, debug, release},
+    launch::{Call, Why, bounded::{Trial, may_write_variables, trials}, call_directly, debug, release},
     memory::Lender,
     planner::{Origin, Plan, Work},
-    prepare::{self, LaunchOptions, Prepared, Request},
+    prepare::{self, LaunchOptions, Local, Prepared, Request},
     wrapper::{
         argument::{self, Argument, PlanValues},
+        bounded,
         code::{Code, Original},
         dispatch::{Mode, Next, Planned},
     },
@@ -134,6 +135,7 @@ impl Tuner {
     pub(super) fn may_measure(&self, kernel: &Prepared, stream: &CudaStream) -> Result<bool> {
         let writes_shared = || kernel.remedies.buffers.iter().any(|rule| rule.written);
         Ok(!(self.untracked[0] && writes_shared())
+            && !(kernel.binding.bounded && may_write_variables(kernel))
             && self.may_measure_any(kernel.binding, stream)?)
     }
 
@@ -210,7 +212,7 @@ impl<V: PlanValues> Trials<V> {
     unsafe fn run<const N: usize>(
         &self,
         (untuned, values): (&Plan, &V),
-        kernel: &Prepared,
+        kernel: &Local,
         stream: &CudaStream,
         (mut arguments, code): ([&mut dyn Argument; N], impl Code),
         checked: bool,
@@ -222,7 +224,7 @@ impl<V: PlanValues> Trials<V> {
         let code = (code, code.memory_kind(&arguments));
         let mut usual = argument::lend(&mut arguments, values, lender)?;
         argument::apply(kernel, untuned, &mut usual)?;
-        let mut trials = vec![(None, untuned, usual)];
+        let mut shapes = vec![(None, untuned, usual)];
         for Shaped {
             shape,
             plan,
@@ -231,12 +233,12 @@ impl<V: PlanValues> Trials<V> {
         {
             let mut args = usual;
             values.fill(&mut args);
-            trials.push((*shape, plan, args));
+            shapes.push((*shape, plan, args));
         }
-        let calls: Vec<_> = trials
-            .iter()
-            .map(|(_, plan, args)| Call::new(kernel, plan, args))
-            .collect();
+        let proposed = shapes.iter().map(|(_, plan, args)| (*plan, &args[..]));
+        // SAFETY: the kernel is in the stream's context, and each shape has the binding's arguments.
+        let trials = unsafe { trials((kernel, work, code.0.is_bounded()), proposed, stream) }?;
+        let calls = Vec::from_iter(trials.iter().map(Trial::call));
 
         // SAFETY: the kernel is in the stream's context, and each call has the binding's arguments.
         let specialize = |call| unsafe { specialized::<N>(call, code, stream) };
@@ -245,7 +247,7 @@ impl<V: PlanValues> Trials<V> {
             let best = unsafe { measure(&calls, &specialize, (work, stream), checked) }?;
             Ok(best.map(|best| Choice {
                 winner: Winner {
-                    shape: trials[best.index].0,
+                    shape: shapes[trials[best.index].index].0,
                     keeps_original: best.keeps_original,
                 },
                 origin: Origin::Measured,
@@ -255,15 +257,19 @@ impl<V: PlanValues> Trials<V> {
         let released = release(calls[0], stream);
         let choice = measured.and_then(|choice| released.map(|()| choice))?;
         let chosen = choice.and_then(|Choice { winner, origin }| {
-            let index = (trials.iter()).position(|(shape, ..)| *shape == winner.shape)?;
+            let index = (trials.iter()).position(|it| shapes[it.index].0 == winner.shape)?;
             let plan = Plan {
                 origin,
                 keeps_original: winner.keeps_original,
                 ..*calls[index].plan
             };
-            Some((plan, calls[index].args))
+            Some((plan, &shapes[trials[index].index].2))
         });
-        let (plan, args) = chosen.unwrap_or((*untuned, calls[0].args));
+        let (plan, args) = chosen.unwrap_or((*untuned, &shapes[0].2));
+        if code.0.is_bounded() {
+            // SAFETY: as above.
+            return unsafe { bounded::run((kernel, &plan, args), code, stream, false, checked) };
+        }
         let call = Call::new(kernel, &plan, args);
         // SAFETY: as above.
         unsafe {

@@ -16,7 +16,7 @@ use crate::{
     base::{Error, Result},
     binding::quietly,
     driver,
-    launch::debug,
+    launch::{bounded::UNBOUNDED, debug},
     planner::Plan,
     prepare::LaunchOptions,
     wrapper::{
@@ -32,8 +32,9 @@ pub struct Chooser<'a> {
     tuner: Tuner,
     options: LaunchOptions<'a>,
     has_measured: bool,
-    /// The variants that need more alignment than the buffers have, which only shows when those are lent.
-    misaligned: Vec<(Variant, Error)>,
+    /// The variants that need more alignment than the buffers have, or cannot be kept in bounds. That only shows when the
+    /// buffers are lent.
+    refused: Vec<(Variant, Error)>,
 }
 
 /// What the call does next.
@@ -50,7 +51,7 @@ impl<'a> Chooser<'a> {
             tuner,
             options,
             has_measured: false,
-            misaligned: Vec::new(),
+            refused: Vec::new(),
         }
     }
 
@@ -62,7 +63,7 @@ impl<'a> Chooser<'a> {
         mut keys: impl FnMut(Variant, Purpose<'_, 'a, V>) -> Result<Option<Planned<'a, V>>>,
     ) -> Result<Step<'a, V>> {
         if let Some(stream) = self.options.plain_stream()
-            && self.misaligned.is_empty()
+            && self.refused.is_empty()
             && let Some(pick) = Seen::leader(&family, stream)
             && let Ok(Some(planned)) = quietly(
                 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -137,7 +138,7 @@ impl<'a> Chooser<'a> {
         seen: Option<&Seen>,
         keys: Keys<V>,
     ) -> Result<Step<'a, V>> {
-        let picks = picks.filter(|pick| self.misaligned.iter().all(|it| it.0 != pick.variant));
+        let picks = picks.filter(|pick| self.refused.iter().all(|it| it.0 != pick.variant));
         let mut plan = |pick: Pick| {
             let planned = visit(keys, pick.variant, |request, keys| {
                 pick.plan(request, &self.options, keys)
@@ -156,7 +157,7 @@ impl<'a> Chooser<'a> {
         }
 
         // Once more, for the words of each error.
-        let mut refusals = self.misaligned.clone();
+        let mut refusals = self.refused.clone();
         for pick in picks {
             match plan(pick) {
                 Err(error) => refusals.push((pick.variant, error)),
@@ -189,8 +190,8 @@ impl<'a> Chooser<'a> {
         match step {
             // SAFETY: the caller vouches for it.
             Step::Launch(variant, planned) => match unsafe { planned.submit_as(arguments, code) } {
-                Err(error @ Error::Misaligned { .. }) => {
-                    self.misaligned.push((variant, error));
+                Err(error) if is_variants_fault(&error, code) => {
+                    self.refused.push((variant, error));
                     Ok(None)
                 }
                 launched => launched.map(Some),
@@ -202,6 +203,16 @@ impl<'a> Chooser<'a> {
                 unsafe { contest.run(arguments, code, self.options.checked) }.map(|()| None)
             }
         }
+    }
+}
+
+/// Whether another variant may run with the arguments for which one has failed so.
+#[inline]
+fn is_variants_fault(error: &Error, code: impl Code) -> bool {
+    match error {
+        Error::Misaligned { .. } | Error::Bounds { .. } => true,
+        Error::Unsupported { reason, .. } => code.is_bounded() && reason.starts_with(UNBOUNDED),
+        _ => false,
     }
 }
 

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     base::{Error, Result, lock},
     driver,
-    launch::{Call, directly, release},
+    launch::{bounded::{Trial, trials}, directly, release},
     memory::Lender,
     planner::{Origin, Work},
     prepare::Local,
@@ -207,9 +207,6 @@ impl<V: PlanValues> Contest<'_, V> {
             values.fill(&mut lent);
             argument::apply(&entrant.kernel, plan, &mut lent).is_ok()
         }));
-        if aligned.iter().all(|it| it.role != Role::New) {
-            return Ok(None);
-        }
         let args = Vec::from_iter(aligned.iter().map(|entrant| {
             Vec::from_iter(entrant.shapes.iter().map(|shaped| {
                 let mut args = lent;
@@ -217,14 +214,22 @@ impl<V: PlanValues> Contest<'_, V> {
                 args
             }))
         }));
-        let entries = Vec::from_iter(aligned.iter().zip(&args).map(|(entrant, args)| {
-            let shapes = entrant.shapes.iter().zip(args);
-            let calls = shapes.map(|(shaped, args)| Call::new(&entrant.kernel, &shaped.plan, args));
-            Entry {
-                variant: entrant.variant,
-                label: &entrant.label,
-                calls: calls.collect(),
-            }
+        // So does one that cannot be kept in bounds.
+        let admitted = aligned.iter().zip(&args).filter_map(|(entrant, args)| {
+            let shapes = (entrant.shapes.iter().zip(args)).map(|(it, args)| (&it.plan, &args[..]));
+            let kernel = (&entrant.kernel, &entrant.work, code.0.is_bounded());
+            // SAFETY: the kernel is in the stream's context, and each shape has the binding's arguments.
+            Some((*entrant, unsafe { trials(kernel, shapes, stream) }.ok()?))
+        });
+        let admitted = Vec::from_iter(admitted);
+        if admitted.iter().all(|(it, _)| it.role != Role::New) {
+            return Ok(None);
+        }
+        let entries = Vec::from_iter(admitted.iter().map(|(entrant, trials)| Entry {
+            variant: entrant.variant,
+            label: &entrant.label,
+            calls: trials.iter().map(Trial::call).collect(),
+            shapes: trials.iter().map(|it| entrant.shapes[it.index].shape).collect(),
         }));
 
         let any = entries[0].calls[0];
@@ -236,7 +241,7 @@ impl<V: PlanValues> Contest<'_, V> {
         // SAFETY: the buffers were just lent, and the caller vouches for each call.
         let outcome = unsafe {
             let specialize = |call| specialized::<N>(call, code, stream);
-            Bench::with(any, &aligned[0].work, stream, |bench| {
+            Bench::with(any, &admitted[0].0.work, stream, |bench| {
                 let dropped = heats::compare(bench, &entries, outputs, checked)?;
                 Ok(dropped.and_then(|dropped| self.time(bench, entries, dropped, &specialize)))
             })
@@ -267,7 +272,7 @@ impl<V: PlanValues> Contest<'_, V> {
         entries.sort_by_key(|entry| entrant(entry).role != Role::Incumbent);
         let place = |(entry, best): (&Entry, Best)| {
             let winner = Winner {
-                shape: entrant(entry).shapes[best.index].shape,
+                shape: entry.shapes[best.index],
                 keeps_original: best.keeps_original,
             };
             let origin = Origin::Measured;

@@ -7,6 +7,7 @@ use crate::{
     base::{Result, warn},
     driver::memory,
     launch::{Call, debug},
+    planner::Candidate,
     wrapper::tune::{
         best::{Best, Specializer},
         race,
@@ -23,6 +24,8 @@ pub(super) struct Entry<'a> {
     pub variant: Variant,
     pub label: &'a str,
     pub calls: Vec<Call<'a>>,
+    /// That of each call, or `None` for the untuned one.
+    pub shapes: Vec<Option<Candidate>>,
 }
 
 /// Runs each entry once on the caller's data, and gives those whose `outputs` differ from the first one's. `None` if
@@ -45,6 +48,7 @@ pub(super) unsafe fn compare(
             variant,
             label,
             calls,
+ ..
         },
     ) in entries.iter().enumerate()
     {

@@ -194,6 +194,7 @@ impl<'a> Lists<'a> {
         };
         let shared = condition(&refusals[0].1);
         if causes.len() == 1
+            || refusals.iter().all(|it| matches!(it.1, Error::Bounds { .. }))
             || shared.is_some() && refusals.iter().all(|it| condition(&it.1) == shared)
         {
             let error = refusals.swap_remove(0).1;

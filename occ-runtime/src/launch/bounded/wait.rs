@@ -1,0 +1,34 @@
+//! Waiting for a stream, and for what its kernels report.
+
+use cudarc::driver::CudaStream;
+
+use super::inbox::Inbox;
+use crate::{
+    base::{Error, Result},
+    driver,
+    launch::pending::directly,
+};
+
+/// Waits for the work on `stream`, and fails if a `bounded` kernel on it skipped a stray access.
+///
+/// Inside [`Graph::run`](crate::Graph::run), it first launches the calls that are pending.
+///
+/// # Errors
+/// [`Error::Stray`] is one kernel's report. If several kernels have strayed, each further call gives another, and so may
+/// the next `bounded` call on the stream. A graph that you captured may run on any stream, so its reports come from this
+/// function for any stream of its context.
+///
+/// [`Error::Unsupported`] if the stream is being captured, and [`Error::Driver`] if a kernel faulted.
+pub fn synchronize(stream: &CudaStream) -> Result<()> {
+    directly(stream, || {
+        let context = driver::enter(stream.context())?;
+        if driver::is_capturing(stream)? {
+            return Err(Error::Unsupported {
+                kernel: "synchronize".to_owned(),
+                reason: "cannot wait for a stream that is being captured".to_owned(),
+            });
+        }
+        stream.synchronize()?;
+        Inbox::find(context).map_or(Ok(()), |inbox| inbox.collect(stream, true))
+    })
+}
