@@ -1,6 +1,6 @@
 //! One declared kernel, with its keys and parameters.
 
-use proc_macro2::{Ident, Span, TokenTree};
+use proc_macro2::{Ident, TokenTree};
 use syn::{
     Attribute, Expr, FnArg, ForeignItemFn, GenericParam, Generics, Meta, ReturnType, Safety, Token,
     Type, Visibility, ext::IdentExt, parse::ParseStream, punctuated::Punctuated, token,
@@ -12,13 +12,31 @@ use crate::{
     tokens::{Errors, mentions, peel_type},
 };
 
+/// Where a declaration stands.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Alone,
+    Block,
+    UnsafeBlock,
+}
+
+impl Place {
+    /// Whether an item with this keyword has its author or its users vouch for it.
+    pub fn has_voucher(self, safety: &Safety) -> bool {
+        match safety {
+            Safety::Unsafe(_) => true,
+            Safety::Safe(_) => self == Self::UnsafeBlock,
+            Safety::Default => false,
+        }
+    }
+}
+
 pub struct Binding {
     /// All but `#[kernel]`; they go onto the wrapper.
     pub attrs: Vec<Attribute>,
     pub vis: Visibility,
-    /// The `safe` keyword.
-    pub safe: Option<Span>,
-    pub in_block: bool,
+    pub safety: Safety,
+    pub place: Place,
     pub ident: Ident,
     pub generics: Generics,
     pub parens: token::Paren,
@@ -63,7 +81,7 @@ impl Binding {
     pub fn parse(
         function: ForeignItemFn,
         mut own: Keys,
-        block: Option<&Keys>,
+        block: Option<(Place, &Keys)>,
         errors: &mut Errors,
     ) -> Self {
         let ForeignItemFn {
@@ -77,7 +95,7 @@ impl Binding {
         if let Some(checker) = std::mem::take(&mut own.checker).token {
             errors.at(
                 checker,
-                "`checker` checks a whole block; put it on the `unsafe extern` block",
+                "`checker` checks a whole block; put it on the `extern` block",
             );
         }
         if let Some(token) = sig.constness {
@@ -115,17 +133,14 @@ impl Binding {
         Self {
             attrs,
             vis,
-            safe: match sig.safety {
-                Safety::Safe(token) => Some(token.span),
-                _ => None,
-            },
-            in_block: block.is_some(),
+            safety: sig.safety,
+            place: block.map_or(Place::Alone, |(place, _)| place),
             ident: sig.ident,
             generics: sig.generics,
             parens: sig.paren_token,
             params: params.collect(),
             keys: match block {
-                Some(defaults) => own.over(defaults),
+                Some((_, defaults)) => own.over(defaults),
                 None => own,
             },
         }
@@ -159,7 +174,18 @@ impl Binding {
     }
 
     fn is_vouched_for(&self) -> bool {
-        self.safe.is_some() && self.in_block
+        matches!(self.safety, Safety::Safe(_))
+            && self.place != Place::Alone
+            && !self.rests_on_bounded()
+    }
+
+    /// Whether it is safe to call although nobody vouches for it.
+    pub fn rests_on_bounded(&self) -> bool {
+        self.keys.bounded.is_given() && !self.place.has_voucher(&self.safety)
+    }
+
+    pub fn is_safe_to_call(&self) -> bool {
+        matches!(self.safety, Safety::Safe(_)) || self.rests_on_bounded()
     }
 
     pub fn cfgs(&self) -> impl Iterator<Item = &Attribute> + Clone {

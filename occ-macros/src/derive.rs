@@ -1,7 +1,7 @@
 //! `#[derive(KernelArg)]`.
 
 use proc_macro2::{Literal, Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{
     Attribute, Data, DeriveInput, Expr, LitInt, Member, Path, Type, WherePredicate, ext::IdentExt,
     parse_quote,
@@ -11,7 +11,7 @@ use crate::{
     marks,
     memory::inside,
     quoted::quoted,
-    tokens::{Errors, ends, local, peel_type},
+    tokens::{Errors, ends, local, mentions, peel_arrays, peel_type},
 };
 
 struct Field<'a> {
@@ -40,9 +40,10 @@ pub fn expand(input: TokenStream) -> TokenStream {
         let fields = if errors.is_empty() { &fields[..] } else { &[] };
         let plain = errors
             .is_empty()
-            .then(|| device_repr(&input, &options, fields));
+            .then(|| plain_data(&input, &options, fields));
         let derived = kernel_arg(&input, &options, fields);
-        quote!(#derived #plain)
+        let writes = writes(&input, &options, fields);
+        quote!(#derived #plain #writes)
     });
     let errors = errors
         .into_vec()
@@ -179,25 +180,51 @@ fn kernel_arg(
     }
 }
 
-/// A struct of plain data that Rust lays out as C does can also be a buffer's element, a `static` or a `KernelType`.
-fn device_repr(
-    input: &DeriveInput,
-    Options { occ, is_c, .. }: &Options,
-    fields: &[Field],
-) -> Option<TokenStream> {
-    if fields.iter().any(|field| field.pointers.is_some()) || !(*is_c || fields.is_empty()) {
+/// Whether it is laid out as C does, and no field is spelt as a buffer.
+fn is_plain(Options { is_c, .. }: &Options, fields: &[Field]) -> bool {
+    fields.iter().all(|field| field.pointers.is_none()) && (*is_c || fields.is_empty())
+}
+
+/// Lets a `bounded` binding take the struct, if it can take each field. It takes a `DeviceRepr` already.
+fn writes(input: &DeriveInput, options: &Options, fields: &[Field]) -> Option<TokenStream> {
+    // With a lifetime, a nested struct may hold buffers.
+    let may_borrow = |field: &Field| input.generics.lifetimes().any(|it| mentions(field.ty, &it.lifetime.ident));
+    if is_plain(options, fields) && !fields.iter().any(may_borrow) {
         return None;
     }
-    let (device_repr, mut generics) = (
-        quote!(#occ::cudarc::driver::DeviceRepr),
-        input.generics.clone(),
-    );
+    let (occ, mut generics) = (&options.occ, input.generics.clone());
+    let proofs = Vec::from_iter((0..fields.len()).map(|index| format_ident!("__Proof{index}")));
+    for (Field { ty, .. }, proof) in fields.iter().zip(&proofs) {
+        let ty = peel_arrays(ty);
+        generics.params.push(parse_quote!(#proof));
+        let predicates = &mut generics.make_where_clause().predicates;
+        predicates.push(parse_quote!(#ty: #occ::__private::Writes<#proof>));
+    }
+    let (ident, arguments) = (&input.ident, input.generics.split_for_impl().1);
+    let (generics, _, where_clause) = generics.split_for_impl();
+    Some(quote! {
+        #[automatically_derived]
+        unsafe impl #generics #occ::__private::Writes<(#(#proofs,)*)> for #ident #arguments #where_clause {}
+    })
+}
+
+/// A struct of plain data can also be a buffer's element, a `static` or a `KernelType`.
+fn plain_data(input: &DeriveInput, options: &Options, fields: &[Field]) -> Option<TokenStream> {
+    let occ = &options.occ;
+    let traits = [quote!(#occ::cudarc::driver::DeviceRepr), quote!(#occ::AnyBits)];
+    let each = |name| as_its_fields(input, occ, fields, name);
+    is_plain(options, fields).then(|| traits.iter().map(each).collect())
+}
+
+/// Implements the trait `name` if every field does.
+fn as_its_fields(input: &DeriveInput, occ: &Path, fields: &[Field], name: &TokenStream) -> TokenStream {
+    let mut generics = input.generics.clone();
     for Field { ty, .. } in fields {
-        // With the binder, a nested struct that holds buffers leaves the trait unimplemented rather than giving an error.
+        // With the binder, a field that lacks the trait leaves it unimplemented rather than giving an error.
         generics
             .make_where_clause()
             .predicates
-            .push(parse_quote!(for<'__occ> #ty: #device_repr));
+            .push(parse_quote!(for<'__occ> #ty: #name));
     }
     if let Data::Struct(data) = &input.data {
         let markers = data
@@ -212,8 +239,8 @@ fn device_repr(
             .extend(markers.map(bound));
     }
     let (ident, (generics, arguments, where_clause)) = (&input.ident, generics.split_for_impl());
-    Some(quote! {
+    quote! {
         #[automatically_derived]
-        unsafe impl #generics #device_repr for #ident #arguments #where_clause {}
-    })
+        unsafe impl #generics #name for #ident #arguments #where_clause {}
+    }
 }

@@ -5,7 +5,7 @@ use quote::{ToTokens, quote};
 use syn::{ForeignItem, ForeignItemFn, ItemFn, ItemForeignMod, parse_quote};
 
 use crate::{
-    ast::Binding,
+    ast::{Binding, Place},
     expand::{self, Checked},
     image::{ImageFile, Shown},
     keys::Keys,
@@ -57,11 +57,11 @@ fn declaration(tokens: TokenStream, errors: &mut Errors) -> Option<ForeignItemFn
     if syn::parse2::<syn::ForeignItemStatic>(tokens.clone()).is_ok() {
         errors.at(
             tokens,
-            "a `static` belongs in an `unsafe extern \"CUDA\"` block",
+            "a `static` belongs in an `extern \"CUDA\"` block",
         );
         return None;
     }
-    errors.at(tokens, "`#[kernel]` goes on a function declaration, or on an `unsafe extern \"CUDA\"` block of them");
+    errors.at(tokens, "`#[kernel]` goes on a function declaration, or on an `extern \"CUDA\"` block of them");
     None
 }
 
@@ -86,18 +86,16 @@ impl Output {
                 });
             }
         }
-        if block.unsafety.is_none() {
-            errors.at(
-                block.abi.extern_token,
-                "write `unsafe extern`: this block is where you vouch for its kernels",
-            );
-        }
+        let place = match block.unsafety {
+            Some(_) => Place::UnsafeBlock,
+            None => Place::Block,
+        };
         if let Some(abi) = block
             .abi
             .name
             .filter(|abi| !["CUDA", "C"].contains(&abi.value().as_str()))
         {
-            errors.at(abi, "a block of kernels is `unsafe extern \"CUDA\"`");
+            errors.at(abi, "a block of kernels is `extern \"CUDA\"`");
         }
         valid::check_block(&mut keys, &mut errors);
         let broken = !errors.is_empty();
@@ -110,7 +108,7 @@ impl Output {
                 ForeignItem::Verbatim(tokens) => declaration(tokens, &mut errors),
                 ForeignItem::Static(mut item) => {
                     item.attrs.splice(..0, shared.iter().cloned());
-                    let variable = Variable::parse(item, &keys, &mut errors);
+                    let variable = Variable::parse(item, place, &keys, &mut errors);
                     self.variable(&variable, errors, broken);
                     continue;
                 }
@@ -123,7 +121,7 @@ impl Output {
                 Some(mut function) => {
                     function.attrs.splice(..0, shared.iter().cloned());
                     let binding =
-                        Binding::parse(function, Keys::default(), Some(&keys), &mut errors);
+                        Binding::parse(function, Keys::default(), Some((place, &keys)), &mut errors);
                     self.binding(binding, errors, broken);
                 }
                 None => self.report(errors, &TokenStream::new()),

@@ -77,6 +77,7 @@ keys! {
     cluster: Expr = EXPR "cluster" "4",
     cooperative: () = FLAG "cooperative" "",
     dependent_launch: () = FLAG "dependent_launch" "",
+    bounded: () = FLAG "bounded" "",
     specialize: Vec<Ident> = NAMES "specialize" "",
     tune: Vec<List> = LISTS "tune" "",
     tune_by: Expr = EXPR "tune_by" "(m, n, k)",

@@ -9,7 +9,7 @@ use crate::{
     ast::Binding,
     memory::Buffer,
     param::{Param, Role},
-    tokens::{is_number, local, peel_type},
+    tokens::{is_number, local, peel_arrays, peel_type},
 };
 
 /// One parameter of the compiled kernel.
@@ -75,10 +75,7 @@ impl<'a> Slot<'a> {
 
     /// Whether only rustc can tell if its type derives `KernelArg`.
     pub fn may_be_derived(&self) -> bool {
-        let mut ty = peel_type(self.ty);
-        while let Type::Array(array) = ty {
-            ty = peel_type(&array.elem);
-        }
+        let ty = peel_arrays(self.ty);
         self.param.memory().is_none() && !is_number(ty) && !self.param.is_any_scalar()
     }
 

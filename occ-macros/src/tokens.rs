@@ -159,3 +159,11 @@ pub fn optional_names(input: syn::parse::ParseStream) -> syn::Result<Vec<Ident>>
 pub fn at(span: Span) -> Span {
     Span::mixed_site().located_at(span)
 }
+
+/// The element of an array, however deeply nested, or else `ty` itself.
+pub fn peel_arrays(ty: &Type) -> &Type {
+    match peel_type(ty) {
+        Type::Array(array) => peel_arrays(&array.elem),
+        ty => ty,
+    }
+}

@@ -1,10 +1,10 @@
 //! Rules that span several keys, or a key and the signature.
 
-use quote::{ToTokens, quote_spanned};
-use syn::Expr;
+use quote::ToTokens;
+use syn::{Expr, Safety};
 
 use crate::{
-    ast::Binding,
+    ast::{Binding, Place},
     keys::Keys,
     name::EntryName,
     param::Param,
@@ -45,10 +45,24 @@ fn is_type_checked(binding: &Binding, name: &EntryName, param: &Param) -> bool {
 
 pub fn check(binding: &Binding, name: &EntryName, errors: &mut Errors) {
     let keys = &binding.keys;
+    if binding.place == Place::Block && !keys.bounded.is_given() {
+        let message = format!(
+            "nothing keeps `{}` inside its buffers; add the key `bounded`, or write `unsafe extern` to vouch for it",
+            binding.name()
+        );
+        return errors.at(&binding.ident, message);
+    }
     specialize::check(binding, errors);
-    if let Some(span) = binding.safe {
-        let safe = quote_spanned!(span=> safe);
-        if !binding.in_block {
+    if binding.rests_on_bounded() {
+        if let Some(key) = &keys.dependent_launch.token {
+            errors.at(
+                key,
+                "`bounded` cannot tell that the kernel waits before it touches memory, as `dependent_launch` needs; \
+                 declare it `unsafe fn`, or `safe fn` in an `unsafe extern` block",
+            );
+        }
+    } else if let Safety::Safe(safe) = binding.safety {
+        if binding.place == Place::Alone {
             errors.at(
                 safe,
                 "a `safe fn` belongs in an `unsafe extern \"CUDA\"` block, where you vouch for it",

@@ -2,7 +2,7 @@
 
 use syn::{ForeignItemStatic, LitStr, StaticMutability, ext::IdentExt};
 
-use crate::{ast::take_keys, image::ImageFile, keys::Keys, tokens::Errors};
+use crate::{ast::{Place, take_keys}, image::ImageFile, keys::Keys, tokens::Errors};
 
 pub struct Variable {
     /// Without its `#[kernel]` attributes.
@@ -10,10 +10,12 @@ pub struct Variable {
     /// Its name in the image.
     pub name: LitStr,
     pub keys: Keys,
+    /// Whether it is safe to use although nobody vouches for it.
+    pub rests_on_bounded: bool,
 }
 
 impl Variable {
-    pub fn parse(mut item: ForeignItemStatic, block: &Keys, errors: &mut Errors) -> Self {
+    pub fn parse(mut item: ForeignItemStatic, place: Place, block: &Keys, errors: &mut Errors) -> Self {
         let mut own = Keys::default();
         item.attrs.retain(|attr| !take_keys(attr, &mut own, errors));
         let ident = &item.ident;
@@ -38,7 +40,15 @@ impl Variable {
                 "a `static` needs an `image`; for a `Module`, call its `global`",
             );
         }
+        let is_bounded = keys.bounded.is_given();
+        if place == Place::Block && !is_bounded {
+            errors.at(
+                ident,
+                "a `static` needs `bounded` on its block, or else `unsafe extern` to vouch for it",
+            );
+        }
         Self {
+            rests_on_bounded: is_bounded && !place.has_voucher(&item.safety),
             name: name.unwrap_or_else(|| LitStr::new(&ident.unraw().to_string(), ident.span())),
             item,
             keys,

@@ -64,7 +64,7 @@ mod prepare;
 mod wrapper;
 
 pub use base::{Dim3, Error, Resources, Result, Shape, Stray, StrayKind};
-pub use binding::KernelType;
+pub use binding::{AnyBits, KernelType};
 pub use cudarc;
 pub use launch::{
     Global, Graph, GraphReport, Held, HeldView, Holdable, hold, library_call, try_hold,

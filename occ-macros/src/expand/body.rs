@@ -7,6 +7,7 @@ use syn::Expr;
 
 use super::{
     arguments::{self, argument, declared, is_probed},
+    bounded,
     checked::Checked,
     step::step,
     variants,
@@ -50,19 +51,18 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
         let buffers = buffers.map(|slot| argument(binding, slot));
         quote!(#elements let #tuner = __occ::Tuner::new([#(&#buffers),*]);)
     });
+    let writes = bounded::checks(binding, &checked.slots);
     let start = quote! {
         let #descriptor = #constant;
         #(#views)*
+        #writes
         #(#early)*
         #(#conversions)*
         #tuning
     };
-    let specialize = keys.specialize.is_given().then(|| {
-        let integers = specialize::positions(binding, &checked.slots);
-        quote!(__occ::Specialize(#integers))
-    });
+    let code = code(binding, &checked.slots);
     if !lists(binding).is_empty() {
-        let code = specialize.unwrap_or_else(|| quote!(__occ::Original));
+        let code = code.unwrap_or_else(|| quote!(__occ::Original));
         let choice = choose(binding, checked, &varying, &plan_keys);
         let [chooser, plan] = ["chooser", "plan"].map(local);
         let declare = variants::declare(binding);
@@ -94,7 +94,7 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
     };
     let (source, (name, entry)) = (source(keys), entry(binding, &checked.name));
     let settings = settings(binding, &checked.slots);
-    let submit = match specialize {
+    let submit = match code {
         Some(code) => quote!(submit_as(#arguments, #code)),
         None => quote!(submit(#arguments)),
     };
@@ -108,6 +108,19 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
         #elements
         unsafe { #launch.#submit }
     }
+}
+
+/// The runtime's `Code`, unless that is the kernel as it is.
+fn code(binding: &Binding, slots: &[Slot]) -> Option<TokenStream> {
+    let specialize = binding.keys.specialize.is_given().then(|| {
+        let integers = specialize::positions(binding, slots);
+        quote!(__occ::Specialize(#integers))
+    });
+    if !binding.keys.bounded.is_given() {
+        return specialize;
+    }
+    let inner = specialize.unwrap_or_else(|| quote!(__occ::Original));
+    Some(quote!(__occ::Bounded(#inner)))
 }
 
 /// Defines `launch` for a binding with variants, from a closure that evaluates the keys for any one of them.
@@ -279,6 +292,7 @@ pub fn constant(binding: &Binding, checked: &Checked, outside: bool) -> TokenStr
         ("limits_block", limits_block(binding)),
         ("states_block", states_block(binding)),
         ("limits_grid", keys.max_grid.is_given()),
+        ("bounded", keys.bounded.is_given()),
         ("strict", keys.strict.is_given()),
     ];
     let flags = flags

@@ -39,7 +39,7 @@ pub fn of(binding: &Binding) -> TokenStream {
                 .map(|condition| format!(" - {}", code(&quoted(condition)))),
         );
     }
-    if binding.safe.is_none() && !binding.attrs.iter().any(has_safety_section) {
+    if !binding.is_safe_to_call() && !binding.attrs.iter().any(has_safety_section) {
         lines.extend(SAFETY.map(str::to_owned));
     }
     quote!(#(#[doc = #lines])*)

@@ -4,6 +4,7 @@
 mod arguments;
 mod assertions;
 mod body;
+mod bounded;
 mod checked;
 mod docs;
 mod findings;

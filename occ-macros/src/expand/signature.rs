@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Generics, parse_quote};
 
-use super::{arguments::mutability, docs};
+use super::{arguments::mutability, bounded, docs};
 use crate::{
     ast::Binding,
     memory::Buffer,
@@ -17,7 +17,7 @@ pub fn wrapper(binding: &Binding) -> TokenStream {
     let (attrs, vis, ident) = (&binding.attrs, &binding.vis, &binding.ident);
     let occ = binding.keys.runtime();
     let [on, extent] = ["on", "extent"].map(own_param);
-    let unsafety = binding.safe.is_none().then(|| quote!(unsafe));
+    let unsafety = (!binding.is_safe_to_call()).then(|| quote!(unsafe));
     let module = module(binding);
     let extent = binding
         .takes_extent()
@@ -29,8 +29,10 @@ pub fn wrapper(binding: &Binding) -> TokenStream {
     // Only past clippy's default limit, since an `allow` is an error under `forbid`.
     let count = 1 + module.iter().chain(&extent).count() + params.clone().count();
     let allow = (count > 7).then(|| quote!(#[allow(clippy::too_many_arguments)]));
-    let where_clause = &binding.generics.where_clause;
     let mut generics: Generics = binding.generics.clone();
+    let predicates = &mut generics.make_where_clause().predicates;
+    predicates.extend(bounded::bounds(binding));
+    let where_clause = generics.where_clause.take();
     generics.params.insert(0, parse_quote!('occ));
     let docs = docs::of(binding);
 

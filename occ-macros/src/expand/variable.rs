@@ -13,7 +13,7 @@ use crate::{
 
 /// `size` is what the image states.
 pub fn variable(variable: &Variable, size: Option<usize>) -> TokenStream {
-    let Variable { item, name, keys } = variable;
+    let Variable { item, name, keys, .. } = variable;
     let (ty, source, find) = (&item.ty, local("source"), body::source(keys));
     let assertion = size.zip(keys.image_file()).map(|(size, path)| {
         let (text, (first, last)) = (quoted(ty), ends(ty));
@@ -21,10 +21,12 @@ pub fn variable(variable: &Variable, size: Option<usize>) -> TokenStream {
         let arguments = quote_spanned!(last=> (#text, #size, #name, #path));
         quote!(const _: () = #function #arguments;)
     });
+    let any_bits = (variable.rests_on_bounded).then(|| quote!(__occ::assert_any_bits::<#ty>();));
     declare(
         variable,
         quote! {
             #assertion
+            #any_bits
             let #source = || { #find #source };
             unsafe { __occ::global(#name, #source) }
         },
@@ -39,7 +41,8 @@ pub fn variable_stub(variable: &Variable) -> TokenStream {
     )
 }
 
-fn declare(Variable { item, keys, .. }: &Variable, value: TokenStream) -> TokenStream {
+fn declare(variable: &Variable, value: TokenStream) -> TokenStream {
+    let Variable { item, keys, .. } = variable;
     let ForeignItemStatic {
         attrs,
         vis,
@@ -47,7 +50,8 @@ fn declare(Variable { item, keys, .. }: &Variable, value: TokenStream) -> TokenS
         ty,
         ..
     } = item;
-    let (occ, is_safe) = (keys.runtime(), matches!(item.safety, Safety::Safe(_)));
+    let occ = keys.runtime();
+    let is_safe = matches!(item.safety, Safety::Safe(_)) || variable.rests_on_bounded;
     let item = quote! {
         #(#attrs)*
         #vis static #ident: #occ::Global<#ty, #is_safe> = { use #occ::__private::__occ; #value };

@@ -1,5 +1,6 @@
 //! What a binding declares: its parameters, its entry's name and the keys that are the same for every call.
 
+mod any_bits;
 mod constant;
 mod fit;
 mod kernel_type;
@@ -10,6 +11,8 @@ mod param;
 mod signature;
 mod value;
 
+pub(crate) use any_bits::is_number;
+pub use any_bits::{AnyBits, assert_any_bits};
 pub use constant::Binding;
 pub(crate) use constant::quietly;
 pub use fit::{Fit, Probe};

@@ -13,7 +13,7 @@ use cudarc::driver::{CudaContext, CudaStream, DeviceRepr};
 use super::{pending::directly, turns::take_turn};
 use crate::{
     base::{Error, Fault, Result},
-    binding::{Binding, size_mismatch},
+    binding::{AnyBits, Binding, size_mismatch},
     driver::{self, CUdeviceptr, memory},
     loading::{LoadedModule, Module, Source},
 };
@@ -21,7 +21,7 @@ use crate::{
 /// A `__constant__` or `__device__` variable: a `static` in a block of kernels, or what [`Module::global`] gives.
 ///
 /// Each context has its own value, in the very module that the block's kernels run from. `SAFE` is false for a `static`
-/// that is not declared `safe`, whose methods are then `unsafe`.
+/// that is neither declared `safe` nor `bounded`, whose methods are then `unsafe`.
 ///
 /// ```no_run
 /// # const PTX: &str = "";
@@ -88,7 +88,8 @@ pub const unsafe fn global<T, const SAFE: bool>(
 impl<T: DeviceRepr> Global<T> {
     /// Sets the variable, after the work that is on `stream` now. `value` is copied before this returns.
     pub fn write(&self, stream: &CudaStream, value: &T) -> Result<()> {
-        // SAFETY: the author of the `safe static` vouches for it, and a `Module`'s kernels are all `unsafe` to call.
+        // SAFETY: the author of the `safe static` vouches for it. Other variables are those of kernels that are `unsafe` to
+        // call or `bounded`, which relies on no variable's value.
         unsafe { self.store(stream, value) }
     }
 
@@ -288,8 +289,8 @@ impl Module {
     ///
     /// # Errors
     /// [`Error::Entry`] if there is no such variable, and [`Error::Signature`] if it has another size than `T`.
-    pub fn global<T: Numbers>(&self, name: &str) -> Result<Global<T>> {
-        // SAFETY: any bytes are numbers.
+    pub fn global<T: AnyBits>(&self, name: &str) -> Result<Global<T>> {
+        // SAFETY: any bytes are a `T`.
         unsafe { self.global_unchecked(name) }
     }
 
@@ -307,41 +308,3 @@ impl Module {
         Ok(global)
     }
 }
-
-/// A type for which any bytes are a value. It cannot be named outside occ.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a number or an array of numbers",
-    note = "for other types, call `global_unchecked` or declare a `static` in a block of kernels"
-)]
-pub trait Numbers: DeviceRepr {}
-
-macro_rules! numbers {
-    ($($(#[$cfg:meta])? $ty:ty),*) => {$($(#[$cfg])? #[diagnostic::do_not_recommend] impl Numbers for $ty {})*};
-}
-numbers!(
-    u8,
-    u16,
-    u32,
-    u64,
-    u128,
-    usize,
-    i8,
-    i16,
-    i32,
-    i64,
-    i128,
-    isize,
-    f32,
-    f64,
-    #[cfg(feature = "f16")]
-    half::f16,
-    #[cfg(feature = "f16")]
-    half::bf16,
-    #[cfg(feature = "f8")]
-    float8::F8E4M3,
-    #[cfg(feature = "f8")]
-    float8::F8E5M2
-);
-
-#[diagnostic::do_not_recommend]
-impl<T: Numbers, const N: usize> Numbers for [T; N] {}

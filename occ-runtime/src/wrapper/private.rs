@@ -11,17 +11,17 @@ pub use super::private as __occ;
 #[cfg(feature = "tune")]
 pub use super::tune::{Chooser, Family, Lists, Size, Tuner, Variant};
 pub use super::{
-    any::{read_any, write_any},
+    any::{read_any, require_numbers, write_any},
     argument::{FromPlan, read, read_or_null, value, write, write_or_null},
     code::{Original, Specialize, integer},
     dispatch::ask,
     integer::MaybeInteger,
-    packed::{Each, Marker, Member, Packer, Visit, field, member, packed, pointer},
+    packed::{Each, Marker, Member, Packer, Visit, Writes, assert_writes, field, member, packed, pointer},
     upload::upload,
 };
 pub use crate::{
     binding::{
-        Binding, Param, Part, Plain, Probe, Shown, Unprobed, Word, assert_size, deny_unless,
+        Binding, Param, Part, Plain, Probe, Shown, Unprobed, Word, assert_any_bits, assert_size, deny_unless,
         laid_out,
     },
     launch::global,

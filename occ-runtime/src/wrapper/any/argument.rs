@@ -2,7 +2,8 @@
 
 use super::view::{AnyView, AnyViewMut, Elements};
 use crate::{
-    base::Result,
+    base::{Error, Result},
+    binding::Binding,
     launch::Arg,
     memory::{Lender, Owner},
     wrapper::argument::{Argument, read_or_null, write_maybe},
@@ -27,6 +28,24 @@ pub fn write_any<'a, 'v: 'a>(
         .map(|view| (&mut *view.bytes, view.elements))
         .unzip();
     Narrowed(write_maybe(name, bytes), elements)
+}
+
+/// Refuses a `&mut [_]` of a `bounded` binding unless any bytes are valid in it.
+#[inline]
+pub fn require_numbers(binding: &Binding, name: &str, view: Option<&AnyViewMut>) -> Result<()> {
+    #[cold]
+    fn refusal(kernel: &str, name: &str, suffix: &str) -> Error {
+        Error::Unsupported {
+            kernel: kernel.to_owned(),
+            reason: format!(
+                "could write bytes to `{name}` that are no `{suffix}`; under `bounded`, a `&mut [_]` holds built-in numbers"
+            ),
+        }
+    }
+    match view {
+        Some(view) if !view.elements.is_number => Err(refusal(binding.name, name, view.suffix())),
+        _ => Ok(()),
+    }
 }
 
 impl<A: Argument> Argument for Narrowed<A> {

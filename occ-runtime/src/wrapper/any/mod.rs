@@ -5,7 +5,7 @@ mod buffer;
 mod scalar;
 mod view;
 
-pub use argument::{read_any, write_any};
+pub use argument::{read_any, require_numbers, write_any};
 pub use buffer::{AnyBuffer, AnyBufferMut};
 pub use scalar::AnyScalar;
 pub(super) use view::Bytes;

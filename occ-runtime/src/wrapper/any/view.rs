@@ -11,7 +11,7 @@ use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use crate::{
     base::Result,
-    binding::{KernelType, Part, assert_truthful},
+    binding::{KernelType, Part, assert_truthful, is_number},
     driver::CUdeviceptr,
     launch::{Holdable, Lend, Scope, TakenRead, TakenWrite},
     memory::{Buffer, BufferMut, Owner, part_of},
@@ -40,6 +40,8 @@ pub struct Elements {
     pub(super) size: usize,
     /// The suffix and the C++ name.
     pub(super) names: &'static [&'static str; 2],
+    /// Any type can claim a number's suffix, so this is told by the type itself.
+    pub(super) is_number: bool,
 }
 
 impl Elements {
@@ -50,6 +52,7 @@ impl Elements {
             len,
             size: size_of::<T>(),
             names: &[T::SUFFIX, T::CPP_NAME],
+            is_number: is_number::<T>(),
         }
     }
 }

@@ -44,7 +44,8 @@ use crate::{
 ///
 /// A struct of plain data that is `#[repr(C)]` or has no fields also gets `DeviceRepr` from the derive. So it can be a
 /// buffer's element, a `static` or a [`KernelType`](crate::KernelType). As an element or a `static` it has Rust's layout,
-/// in which a field that is an empty struct takes no byte; write a `u8` for it.
+/// in which a field that is an empty struct takes no byte; write a `u8` for it. If its fields are all
+/// [`AnyBits`](crate::AnyBits), so is the struct.
 ///
 /// # Safety
 /// Only the derive may implement it.

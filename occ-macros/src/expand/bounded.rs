@@ -1,0 +1,51 @@
+//! What rustc checks of a binding that is safe because it is `bounded`: that no write can make an invalid value.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::{Type, WherePredicate, parse_quote};
+
+use crate::{
+    ast::Binding,
+    lower::Slot,
+    param::Param,
+    tokens::{at, ends, local, peel_arrays},
+};
+
+/// The named element types of its `&mut` buffers.
+fn written(binding: &Binding) -> impl Iterator<Item = &Type> {
+    let buffers = binding.params.iter().filter_map(Param::memory);
+    buffers
+        .filter(|buffer| binding.rests_on_bounded() && buffer.mutable && !buffer.is_erased())
+        .map(|buffer| &buffer.element)
+}
+
+/// The bounds that a generic binding hands on to its callers.
+pub fn bounds(binding: &Binding) -> impl Iterator<Item = WherePredicate> {
+    let occ = binding.keys.runtime();
+    written(binding)
+        .filter(|element| binding.is_generic(element))
+        .map(move |element| parse_quote!(#element: #occ::AnyBits))
+}
+
+/// Statements that follow the views of the `&[_]` parameters.
+pub fn checks(binding: &Binding, slots: &[Slot]) -> TokenStream {
+    if !binding.rests_on_bounded() {
+        return TokenStream::new();
+    }
+    let elements = written(binding).map(|element| quote!(__occ::assert_any_bits::<#element>();));
+    let structs = slots.iter().filter(|slot| slot.may_be_derived());
+    let structs = structs.map(|slot| {
+        let ty = peel_arrays(slot.ty);
+        quote_spanned!(at(ends(ty).0)=> __occ::assert_writes::<#ty, _>();)
+    });
+    let descriptor = local("binding");
+    let erased = binding.params.iter().filter_map(|param| {
+        let (Param { ident, name, .. }, buffer) = (param, param.erased()?);
+        let view = match buffer.optional {
+            true => quote!(#ident.as_ref()),
+            false => quote!(::core::option::Option::Some(&#ident)),
+        };
+        (buffer.mutable).then(|| quote!(__occ::require_numbers(#descriptor, #name, #view)?;))
+    });
+    elements.chain(structs).chain(erased).collect()
+}
