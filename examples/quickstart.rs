@@ -2,6 +2,8 @@
 //!
 //! With no GPU, it prints the plans that the same bindings would get on an H100.
 
+#![forbid(unsafe_code)]
+
 use std::{error::Error, sync::Arc};
 
 use occ_runtime::{
@@ -10,19 +12,19 @@ use occ_runtime::{
     model::{Preview, Profile},
 };
 
-#[kernel(image = "kernels/quickstart.ptx", grid_stride, strict)]
-unsafe extern "CUDA" {
+#[kernel(image = "kernels/quickstart.ptx", grid_stride, bounded, strict)]
+extern "CUDA" {
     /// `y += a * x`.
-    #[kernel(over = x.len(), requires = y.len() == x.len())]
-    safe fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[value(x.len())] n: i32);
+    #[kernel(over = x.len())]
+    fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[value(x.len())] n: i32);
 
     /// Adds to `bins` the counts of `data`, modulo 512.
-    #[kernel(smem = 2048, over = data.len(), requires = bins.len() == 512)]
-    safe fn histogram(bins: &mut [u32], data: &[u32], #[value(data.len())] n: i32);
+    #[kernel(smem = 2048, over = data.len())]
+    fn histogram(bins: &mut [u32], data: &[u32], #[value(data.len())] n: i32);
 
     /// Adds the sum of `x` to `total`.
-    #[kernel(smem_fn = one_float_each, pow2_block, over = x.len(), requires = total.len() == 1)]
-    safe fn sum(total: &mut [f32], x: &[f32], #[value(x.len())] n: i32);
+    #[kernel(smem_fn = one_float_each, pow2_block, over = x.len())]
+    fn sum(total: &mut [f32], x: &[f32], #[value(x.len())] n: i32);
 }
 
 fn one_float_each(threads: u32) -> usize {

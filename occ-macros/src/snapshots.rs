@@ -44,6 +44,7 @@ fn expansions_match_their_snapshots() {
     let names = [
         "standalone",
         "block",
+        "bounded",
         "generic",
         "plan",
         "parameters",

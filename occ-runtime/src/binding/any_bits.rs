@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use cudarc::driver::{DeviceRepr, sys};
+use cudarc::driver::DeviceRepr;
 
 /// A type for which any bytes are a value, so that a kernel that nobody vouches for may write it.
 ///
@@ -48,7 +48,7 @@ macro_rules! numbers {
     };
 }
 numbers! {
-    u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f64, sys::float2, sys::double2,
+    u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f64,
     #[cfg(feature = "f16")] half::f16,
     #[cfg(feature = "f16")] half::bf16,
     #[cfg(feature = "f8")] float8::F8E4M3,
