@@ -70,6 +70,8 @@ mod signature;
 mod source;
 #[doc(hidden)]
 pub mod specialized;
+#[doc(hidden)]
+pub mod survey;
 mod target;
 #[doc(hidden)]
 pub mod values;

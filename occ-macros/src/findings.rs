@@ -6,6 +6,7 @@ use occ_image::{
     Entry, Image,
     body::{self, Answer, Expected, Facts, FindingKind, Module, Passed, SourceStruct},
     holes::{Layout, Pattern},
+    reading::Reading,
 };
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
@@ -52,13 +53,14 @@ pub enum Unless<'a> {
     },
 }
 
-/// `entry` is `None` for a name with holes.
+/// `entry` is `None` for a name with holes, and `reading` is of its body.
 pub fn of<'a>(
     binding: &Binding,
     name: &EntryName,
     slots: &[Slot<'a>],
     (image, ptx): (&Image, Option<&Module>),
     entry: Option<&Entry>,
+    reading: Option<&Reading>,
 ) -> Vec<Finding<'a>> {
     // The first buffer of an array stands for all. The first call covers the others.
     let is_array: Vec<_> = slots.iter().map(|slot| slot.array().is_some()).collect();
@@ -107,7 +109,7 @@ pub fn of<'a>(
     let mut findings = Vec::new();
     let certain = match entry {
         Some(entry) => {
-            let facts = ptx.and_then(|ptx| Facts::read(ptx, &entry.name));
+            let facts = reading.and_then(Reading::facts);
             let structs = facts.as_ref().map_or(Vec::new(), |facts| {
                 SourceStruct::all(entry, &facts.declarations)
             });

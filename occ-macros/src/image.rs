@@ -2,6 +2,7 @@
 //!
 //! Names and counts are checked here. Sizes and kinds are left to rustc, through assertions, so that aliases work.
 
+mod bounds;
 mod entries;
 mod fatbin;
 mod files;
@@ -13,7 +14,7 @@ use std::{
     sync::Arc,
 };
 
-use occ_image::{Format, Param, built};
+use occ_image::{Format, Param, built, reading::Reading, survey::Need};
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::LitStr;
@@ -33,6 +34,7 @@ pub struct Shown<'a> {
     /// The entry's parameters, where both the entry and its signature are known now.
     pub params: Option<Vec<Param>>,
     pub findings: Vec<Finding<'a>>,
+    pub needs: Vec<Need>,
 }
 
 /// The value of `image = "path"`.
@@ -129,22 +131,32 @@ impl<'a> ImageFile<'a> {
             ptx,
             ..
         } = &*read;
+        let path = self.literal.value();
+        bounds::require_body(binding, &read, &path)?;
+        let entry = name.fixed().and_then(|name| image.find(name).ok());
+        let entry = entry.filter(|entry| entry.params.len() == slots.len());
+        let reading = (ptx.clone().zip(entry)).map(|(ptx, entry)| Reading::new(ptx, &entry.name));
+        let needs = match entry.zip(reading.as_ref()) {
+            Some((entry, reading)) => bounds::survey(binding, slots, entry, reading)?,
+            None => Vec::new(),
+        };
         if read.only_warns {
             return Ok(Shown {
                 params: None,
-                findings: fatbin::warnings(&read, &self.literal.value(), binding, name, slots),
+                findings: fatbin::warnings(&read, &path, binding, name, slots, reading.as_ref()),
+                needs,
             });
         }
         if image.format() == Format::Fatbin {
             return Ok(Shown::default());
         }
-        let findings = |entry| findings::of(binding, name, slots, (image, ptx.as_ref()), entry);
-        let path = self.literal.value();
+        let findings = |entry| findings::of(binding, name, slots, (image, ptx.as_deref()), entry, reading.as_ref());
         let Some(entry_name) = name.fixed() else {
             let missing = entries::check(binding, name, slots, (image, &path))?;
             return Ok(Shown {
                 params: None,
                 findings: missing.into_iter().chain(findings(None)).collect(),
+                needs,
             });
         };
         let entry = image.find(entry_name).map_err(|error| {
@@ -181,6 +193,7 @@ impl<'a> ImageFile<'a> {
         Ok(Shown {
             params: Some(entry.params.clone()),
             findings: findings(Some(entry)),
+            needs,
         })
     }
 }

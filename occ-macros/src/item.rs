@@ -149,12 +149,14 @@ impl Output {
             Some(Shown {
                 params: found,
                 findings,
+                needs,
             }) => {
                 let checked = Checked {
                     name,
                     slots,
                     found,
                     findings,
+                    needs,
                 };
                 if binding.keys.checker.is_given() {
                     self.checks.extend(expand::check(&binding, &checked));

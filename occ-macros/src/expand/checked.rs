@@ -8,4 +8,5 @@ pub struct Checked<'a> {
     /// The entry's parameters, if its image is a file that states them.
     pub found: Option<Vec<occ_image::Param>>,
     pub findings: Vec<Finding<'a>>,
+    pub needs: Vec<occ_image::survey::Need>,
 }

@@ -1,5 +1,6 @@
 //! What a wrapper's documentation says of its keys.
 
+use occ_image::survey::Need;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::Attribute;
@@ -7,7 +8,7 @@ use syn::Attribute;
 use crate::{ast::Binding, quoted::quoted};
 
 /// An attribute that goes after the author's own.
-pub fn of(binding: &Binding) -> TokenStream {
+pub fn of(binding: &Binding, needs: &[Need]) -> TokenStream {
     let keys = &binding.keys;
     let entry = code(
         &keys
@@ -30,6 +31,17 @@ pub fn of(binding: &Binding) -> TokenStream {
         String::new(),
         format!(" Launches the entry {entry} of {image}, {extent}."),
     ];
+    if keys.bounded.is_given() {
+        lines.push(BOUNDED.to_owned());
+    }
+    // A `#[value]` in a formula may hold any character.
+    let needs = needs.iter().filter(|need| !need.formula.contains(['`', '\n', '\r']));
+    for (position, need) in needs.enumerate() {
+        if position == 0 {
+            lines.extend([String::new(), " The kernel needs:".to_owned()]);
+        }
+        lines.push(format!(" - {need}"));
+    }
     if keys.requires.is_given() {
         lines.extend([String::new(), " The call is refused unless:".to_owned()]);
         lines.extend(
@@ -40,14 +52,20 @@ pub fn of(binding: &Binding) -> TokenStream {
         );
     }
     if !binding.is_safe_to_call() && !binding.attrs.iter().any(has_safety_section) {
-        lines.extend(SAFETY.map(str::to_owned));
+        let duty = if keys.bounded.is_given() { BOUNDED_DUTY } else { DUTY };
+        lines.extend(["", " # Safety"].into_iter().chain(duty).map(str::to_owned));
     }
     quote!(#(#[doc = #lines])*)
 }
 
-const SAFETY: [&str; 4] = [
-    "",
-    " # Safety",
+const BOUNDED: &str = " It is `bounded`: an access outside its buffers is an error, and is never made.";
+
+const BOUNDED_DUTY: [&str; 2] = [
+    " The kernel must leave valid values in its `&mut` buffers. Under `dependent_launch`, it must wait before it",
+    " touches memory.",
+];
+
+const DUTY: [&str; 2] = [
     " With these arguments, and any launch shape that the binding allows, the kernel must stay inside its",
     " buffers and write only the `&mut` ones.",
 ];

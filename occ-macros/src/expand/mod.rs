@@ -53,7 +53,7 @@ pub fn functions(binding: &Binding, checked: &Checked) -> TokenStream {
         quote!(use #occ::__private::__occ;)
     };
 
-    let (wrapper, launch) = (signature::wrapper(binding), body::launch(binding, checked));
+    let (wrapper, launch) = (signature::wrapper(binding, &checked.needs), body::launch(binding, checked));
     let loader = signature::loader(binding, &checked.name).map(|loader| {
         let load = body::load(binding, checked);
         quote!(#loader { #import #load })
@@ -71,7 +71,7 @@ pub fn functions(binding: &Binding, checked: &Checked) -> TokenStream {
 /// The functions without their work, so that their callers compile and the real error stands alone.
 pub fn stubs(binding: &Binding, name: &EntryName) -> TokenStream {
     let signatures =
-        std::iter::once(signature::wrapper(binding)).chain(signature::loader(binding, name));
+        std::iter::once(signature::wrapper(binding, &[])).chain(signature::loader(binding, name));
     let stubs = quote!(#(#signatures { ::core::unreachable!() })*);
     unlinted(stubs, &names(binding))
 }

@@ -1,5 +1,6 @@
 //! The generated functions up to their bodies.
 
+use occ_image::survey::Need;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Generics, parse_quote};
@@ -13,7 +14,7 @@ use crate::{
     tokens::{mentions, own_param},
 };
 
-pub fn wrapper(binding: &Binding) -> TokenStream {
+pub fn wrapper(binding: &Binding, needs: &[Need]) -> TokenStream {
     let (attrs, vis, ident) = (&binding.attrs, &binding.vis, &binding.ident);
     let occ = binding.keys.runtime();
     let [on, extent] = ["on", "extent"].map(own_param);
@@ -34,7 +35,7 @@ pub fn wrapper(binding: &Binding) -> TokenStream {
     predicates.extend(bounded::bounds(binding));
     let where_clause = generics.where_clause.take();
     generics.params.insert(0, parse_quote!('occ));
-    let docs = docs::of(binding);
+    let docs = docs::of(binding, needs);
 
     quote! {
         #allow

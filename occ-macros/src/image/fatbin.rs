@@ -1,6 +1,6 @@
 //! The compile-time check of a binding against a fatbin that `occ-build` did not make, which only warns.
 
-use occ_image::{Difference, Kind, body::FindingKind};
+use occ_image::{Difference, Kind, body::FindingKind, reading::Reading};
 use quote::ToTokens;
 
 use super::files::Read;
@@ -19,6 +19,7 @@ pub fn warnings<'a>(
     binding: &Binding,
     name: &EntryName,
     slots: &[Slot<'a>],
+    reading: Option<&Reading>,
 ) -> Vec<Finding<'a>> {
     let warning = |kind, at: &dyn ToTokens, message| Finding {
         kind,
@@ -27,9 +28,9 @@ pub fn warnings<'a>(
         only_warns: true,
         unless: None,
     };
-    let image = (&read.headers, read.ptx.as_ref());
+    let image = (&read.headers, read.ptx.as_deref());
     let mut found = match name.fixed().map(|name| (name, read.headers.find(name))) {
-        None => findings::of(binding, name, slots, image, None),
+        None => findings::of(binding, name, slots, image, None, None),
         Some((_, Err(error))) => {
             let message = format!("the newest code in {path} has {error}");
             vec![warning(FindingKind::Entry, &binding.ident, message)]
@@ -43,7 +44,7 @@ pub fn warnings<'a>(
             vec![warning(FindingKind::Types, &binding.ident, message)]
         }
         Some((kernel, Ok(entry))) => {
-            let mut found = findings::of(binding, name, slots, image, Some(entry));
+            let mut found = findings::of(binding, name, slots, image, Some(entry), reading);
             for (index, (slot, param)) in slots.iter().zip(&entry.params).enumerate() {
                 let Some(layout) = slot.layout() else {
                     continue;

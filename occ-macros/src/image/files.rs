@@ -18,7 +18,7 @@ pub const MANIFEST_DIR: &str = "CARGO_MANIFEST_DIR";
 
 pub struct Read {
     pub headers: Image,
-    pub ptx: Option<body::Module>,
+    pub ptx: Option<Arc<body::Module>>,
     /// Whether these are of the newest code in a fatbin that `occ-build` did not make. A binding may be meant for its
     /// other code, and the first releases compiled any binding of such a fatbin.
     pub only_warns: bool,
@@ -111,7 +111,7 @@ fn parse(bytes: &[u8]) -> Result<Arc<Read>, Unreadable> {
     let bytes = source.as_ref().map_or(bytes, |it| &it.ptx);
     Ok(Arc::new(Read {
         headers: Image::parse(bytes).map_err(|error| Unreadable::Image(error.to_string()))?,
-        ptx: body::Module::parse(bytes),
+        ptx: body::Module::parse(bytes).map(Arc::new),
         only_warns: source.is_some_and(|it| !it.is_built),
     }))
 }
