@@ -53,19 +53,16 @@ pub fn of(binding: &Binding, needs: &[Need]) -> TokenStream {
     }
     if !binding.is_safe_to_call() && !binding.attrs.iter().any(has_safety_section) {
         let duty = if keys.bounded.is_given() { BOUNDED_DUTY } else { DUTY };
-        lines.extend(["", " # Safety"].into_iter().chain(duty).map(str::to_owned));
+        lines.extend(["", " # Safety"].iter().chain(duty).map(|&line| line.to_owned()));
     }
     quote!(#(#[doc = #lines])*)
 }
 
 const BOUNDED: &str = " It is `bounded`: an access outside its buffers is an error, and is never made.";
 
-const BOUNDED_DUTY: [&str; 2] = [
-    " The kernel must leave valid values in its `&mut` buffers. Under `dependent_launch`, it must wait before it",
-    " touches memory.",
-];
+const BOUNDED_DUTY: &[&str] = &[" The kernel must leave valid values in its `&mut` buffers."];
 
-const DUTY: [&str; 2] = [
+const DUTY: &[&str] = &[
     " With these arguments, and any launch shape that the binding allows, the kernel must stay inside its",
     " buffers and write only the `&mut` ones.",
 ];

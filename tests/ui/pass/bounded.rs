@@ -48,7 +48,7 @@ extern "CUDA" {
 unsafe extern "CUDA" {
     #[kernel(bounded)]
     pub fn among_others(out: &mut [f32]);
-    #[kernel(bounded, dependent_launch)]
+    #[kernel(bounded)]
     pub safe fn vouched_for(flags: &mut [bool]);
 }
 
