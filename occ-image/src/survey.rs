@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use crate::entry::Entry;
-use crate::signature::Kind;
 use crate::body::{Answer, Facts};
 use crate::bounds::{self, Memory, Number, Place};
+use crate::entry::Entry;
 use crate::guarded::{self, Map};
 use crate::reading::Reading;
+use crate::signature::Kind;
 
 /// The size and the alignment of a `CUtensorMap`.
 const MAP_BYTES: usize = 128;
@@ -160,7 +160,11 @@ impl Survey<'_> {
 
 /// Where the kernel takes a part of a parameter for a pointer.
 fn pointers(facts: &Facts, param: usize) -> impl Iterator<Item = usize> {
-    let fields = facts.params.get(param).into_iter().flat_map(|it| &it.fields);
+    let fields = facts
+        .params
+        .get(param)
+        .into_iter()
+        .flat_map(|it| &it.fields);
     fields
         .filter(|(_, usage)| usage.pointer == Answer::Yes)
         .map(|&(offset, _)| offset)

@@ -188,7 +188,12 @@ fn is_plain(Options { is_c, .. }: &Options, fields: &[Field]) -> bool {
 /// Lets a `bounded` binding take the struct, if it can take each field. It takes a `DeviceRepr` already.
 fn writes(input: &DeriveInput, options: &Options, fields: &[Field]) -> Option<TokenStream> {
     // With a lifetime, a nested struct may hold buffers.
-    let may_borrow = |field: &Field| input.generics.lifetimes().any(|it| mentions(field.ty, &it.lifetime.ident));
+    let may_borrow = |field: &Field| {
+        input
+            .generics
+            .lifetimes()
+            .any(|it| mentions(field.ty, &it.lifetime.ident))
+    };
     if is_plain(options, fields) && !fields.iter().any(may_borrow) {
         return None;
     }
@@ -211,13 +216,21 @@ fn writes(input: &DeriveInput, options: &Options, fields: &[Field]) -> Option<To
 /// A struct of plain data can also be a buffer's element, a `static` or a `KernelType`.
 fn plain_data(input: &DeriveInput, options: &Options, fields: &[Field]) -> Option<TokenStream> {
     let occ = &options.occ;
-    let traits = [quote!(#occ::cudarc::driver::DeviceRepr), quote!(#occ::AnyBits)];
+    let traits = [
+        quote!(#occ::cudarc::driver::DeviceRepr),
+        quote!(#occ::AnyBits),
+    ];
     let each = |name| as_its_fields(input, occ, fields, name);
     is_plain(options, fields).then(|| traits.iter().map(each).collect())
 }
 
 /// Implements the trait `name` if every field does.
-fn as_its_fields(input: &DeriveInput, occ: &Path, fields: &[Field], name: &TokenStream) -> TokenStream {
+fn as_its_fields(
+    input: &DeriveInput,
+    occ: &Path,
+    fields: &[Field],
+    name: &TokenStream,
+) -> TokenStream {
     let mut generics = input.generics.clone();
     for Field { ty, .. } in fields {
         // With the binder, a field that lacks the trait leaves it unimplemented rather than giving an error.

@@ -150,7 +150,16 @@ impl<'a> ImageFile<'a> {
         if image.format() == Format::Fatbin {
             return Ok(Shown::default());
         }
-        let findings = |entry| findings::of(binding, name, slots, (image, ptx.as_deref()), entry, reading.as_ref());
+        let findings = |entry| {
+            findings::of(
+                binding,
+                name,
+                slots,
+                (image, ptx.as_deref()),
+                entry,
+                reading.as_ref(),
+            )
+        };
         let Some(entry_name) = name.fixed() else {
             let missing = entries::check(binding, name, slots, (image, &path))?;
             return Ok(Shown {

@@ -55,13 +55,13 @@ fn declaration(tokens: TokenStream, errors: &mut Errors) -> Option<ForeignItemFn
         return Some(parse_quote!(#(#attrs)* #vis #sig;));
     }
     if syn::parse2::<syn::ForeignItemStatic>(tokens.clone()).is_ok() {
-        errors.at(
-            tokens,
-            "a `static` belongs in an `extern \"CUDA\"` block",
-        );
+        errors.at(tokens, "a `static` belongs in an `extern \"CUDA\"` block");
         return None;
     }
-    errors.at(tokens, "`#[kernel]` goes on a function declaration, or on an `extern \"CUDA\"` block of them");
+    errors.at(
+        tokens,
+        "`#[kernel]` goes on a function declaration, or on an `extern \"CUDA\"` block of them",
+    );
     None
 }
 
@@ -120,8 +120,12 @@ impl Output {
             match function {
                 Some(mut function) => {
                     function.attrs.splice(..0, shared.iter().cloned());
-                    let binding =
-                        Binding::parse(function, Keys::default(), Some((place, &keys)), &mut errors);
+                    let binding = Binding::parse(
+                        function,
+                        Keys::default(),
+                        Some((place, &keys)),
+                        &mut errors,
+                    );
                     self.binding(binding, errors, broken);
                 }
                 None => self.report(errors, &TokenStream::new()),

@@ -53,9 +53,15 @@ pub fn check(binding: &Binding, name: &EntryName, errors: &mut Errors) {
         return errors.at(&binding.ident, message);
     }
     specialize::check(binding, errors);
-    if let Safety::Safe(safe) = binding.safety
-        && !binding.rests_on_bounded()
-    {
+    if binding.rests_on_bounded() {
+        if let Some(key) = &keys.dependent_launch.token {
+            errors.at(
+                key,
+                "`bounded` cannot tell that the kernel waits before it touches memory, as `dependent_launch` needs; \
+                 declare it `unsafe fn`, or `safe fn` in an `unsafe extern` block",
+            );
+        }
+    } else if let Safety::Safe(safe) = binding.safety {
         if binding.place == Place::Alone {
             errors.at(
                 safe,

@@ -2,7 +2,12 @@
 
 use syn::{ForeignItemStatic, LitStr, StaticMutability, ext::IdentExt};
 
-use crate::{ast::{Place, take_keys}, image::ImageFile, keys::Keys, tokens::Errors};
+use crate::{
+    ast::{Place, take_keys},
+    image::ImageFile,
+    keys::Keys,
+    tokens::Errors,
+};
 
 pub struct Variable {
     /// Without its `#[kernel]` attributes.
@@ -15,7 +20,12 @@ pub struct Variable {
 }
 
 impl Variable {
-    pub fn parse(mut item: ForeignItemStatic, place: Place, block: &Keys, errors: &mut Errors) -> Self {
+    pub fn parse(
+        mut item: ForeignItemStatic,
+        place: Place,
+        block: &Keys,
+        errors: &mut Errors,
+    ) -> Self {
         let mut own = Keys::default();
         item.attrs.retain(|attr| !take_keys(attr, &mut own, errors));
         let ident = &item.ident;

@@ -6,8 +6,8 @@
 //! ```no_run
 //! use occ_runtime::{Module, kernel};
 //!
-//! #[kernel(over = x.len(), grid_stride, requires = y.len() == x.len())]
-//! unsafe fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[value(x.len())] n: i32);
+//! #[kernel(over = x.len(), grid_stride, bounded)]
+//! fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[value(x.len())] n: i32);
 //!
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let ctx = occ_runtime::context(0)?;
@@ -16,14 +16,13 @@
 //! let x = stream.clone_htod(&[1.0f32; 1000])?;
 //! let mut y = stream.alloc_zeros::<f32>(1000)?;
 //!
-//! // SAFETY: the kernel reads `n` items of `x` and writes `n` of `y`.
-//! let plan = unsafe { saxpy(&stream, &module, 2.0, &x, &mut y) }?;
+//! let plan = saxpy(&stream, &module, 2.0, &x, &mut y)?;
 //! println!("{plan}");
 //! # Ok(()) }
 //! ```
 //!
-//! With `image = "blas.ptx"` on an `unsafe extern` block, the module parameter goes away, the signature is checked
-//! at compile time, and the function may be declared `safe`.
+//! `bounded` keeps the kernel inside its buffers, so the call is safe. With `image = "blas.ptx"`, the module parameter
+//! goes away, and the signature is checked at compile time.
 //!
 //! | To | Use |
 //! | --- | --- |

@@ -33,6 +33,7 @@ fn write_images(folder: &Path) {
             "variants.ptx",
             include_bytes!("../simulated/kernels/variants.ptx"),
         ),
+        ("untestable.ptx", include_bytes!("kernels/untestable.ptx")),
         ("crlf.ptx", crlf.as_bytes()),
         ("bom.ptx", bom.as_bytes()),
         ("invalid.ptx", invalid.as_bytes()),

@@ -27,6 +27,24 @@ impl Type {
         matches!(self, Self::Number(element) if !element.is_integer())
     }
 
+    /// Whether some bytes are no value of it.
+    pub fn has_bool(&self) -> bool {
+        match self {
+            Self::Fields(it) => it.fields.iter().any(|(_, ty)| ty.has_bool()),
+            Self::Array(of, _) => of.has_bool(),
+            other => matches!(other, Self::Bool),
+        }
+    }
+
+    /// Whether it holds a `&mut` buffer of such a type.
+    pub fn lends_bools(&self) -> bool {
+        match self {
+            Self::Fields(it) => it.fields.iter().any(|(_, ty)| ty.lends_bools()),
+            Self::Array(of, _) => of.lends_bools(),
+            other => matches!(other, Self::Buffer(of, true) if of.has_bool()),
+        }
+    }
+
     /// Whether it holds a buffer, and so has a lifetime.
     pub fn borrows(&self) -> bool {
         match self {
@@ -162,12 +180,10 @@ impl Definitions {
             ),
         };
         let name = self.names.of_type(&name);
-        self.imports.insert("DeviceRepr");
+        self.imports.insert("KernelArg");
         self.text += &format!(
-            "/// {doc}.\n#[derive(Clone, Copy, Debug)]\n#[repr(C, align({align}))]\n\
-             pub struct {name}(pub [{element}; {length}]);\n\n\
-             // SAFETY: plain data, of the size that the kernel expects.\n\
-             unsafe impl DeviceRepr for {name} {{}}\n\n"
+            "/// {doc}.\n#[derive(Clone, Copy, Debug, KernelArg)]\n#[repr(C, align({align}))]\n\
+             pub struct {name}(pub [{element}; {length}]);\n\n"
         );
         name
     }

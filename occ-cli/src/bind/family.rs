@@ -109,6 +109,14 @@ fn generic(members: &[Function]) -> Option<Function> {
         let choices: Vec<_> = members.iter().map(|member| &member.params[index]).collect();
         common(&choices, &holes, first.is_declared)
     };
+    let params: Vec<_> = (0..first.params.len()).map(param).collect::<Option<_>>()?;
+    let writes_bools = |(letter, suffixes): &(char, Vec<Suffix>)| {
+        let is_output = |it: &Choice| it.ty == Type::Generic(*letter) && it.is_mutable();
+        suffixes.iter().any(|(name, _)| *name == "bool") && params.iter().any(is_output)
+    };
+    let obstacle = members.iter().find_map(|member| member.obstacle.clone());
+    let bools = (holes.iter().any(writes_bools))
+        .then(|| "one of its entries could write a `bool` that is neither 0 nor 1".to_owned());
     Some(Function {
         source_name: stem.join("_"),
         name_key: pattern.join("_"),
@@ -120,7 +128,8 @@ fn generic(members: &[Function]) -> Option<Function> {
         keys: first.keys.clone(),
         param_names: first.param_names.clone(),
         is_declared: first.is_declared,
-        params: (0..first.params.len()).map(param).collect::<Option<_>>()?,
+        obstacle: obstacle.or(bools),
+        params,
     })
 }
 

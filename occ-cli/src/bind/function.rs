@@ -2,12 +2,13 @@
 
 use occ_image::Entry;
 use occ_image::body::{Answer, Facts};
+use occ_image::reading::Reading;
 
-use super::declared;
 use super::definitions::Definitions;
 use super::keys::Keys;
 use super::names::Names;
 use super::types::{self, Choice};
+use super::{bounds, declared};
 use crate::output::printable;
 
 /// rustfmt's default width.
@@ -26,26 +27,27 @@ pub struct Function {
     pub param_names: Vec<String>,
     /// Whether the source gave the types, so that their signs are checked.
     pub is_declared: bool,
+    /// Why it is not `bounded`.
+    pub obstacle: Option<String>,
 }
 
 impl Function {
-    pub fn new(entry: &Entry, facts: Option<&Facts>) -> Self {
-        let declared = facts.map_or(&[][..], |facts| facts.declarations.params(entry));
-        let (mut names, mut params) = (Names::default(), types::choose(entry, facts));
-        let param_names = (0..params.len())
-            .map(|index| {
-                names.of_value(declared.get(index).and_then(|it| it.name.as_deref()), index)
-            })
-            .collect();
+    pub fn new(entry: &Entry, body: Option<(&Reading, &Facts)>) -> Self {
+        let facts = body.map(|(_, facts)| facts);
+        let mut names = Names::default();
+        let (param_names, params) = parameters(entry, facts, &mut names);
         let mut keys = Keys::new(entry, facts, &mut names);
         if let Some(facts) = facts {
-            declared::refine(&mut params, entry, facts);
-            let is_mutable = |it: &Choice| it.written.is_some_and(|it| it != Answer::No);
-            if params.iter().any(is_mutable) {
+            if params.iter().any(Choice::is_mutable) {
                 keys.allow_if_empty(facts);
             }
         }
+        let obstacle = match body {
+            Some(body) => bounds::obstacle(entry, body, &param_names, &params),
+            None => Some("only PTX shows what a kernel accesses".to_owned()),
+        };
         Self {
+            obstacle,
             source_name: entry.display_name(),
             name_key: Self::literal(&entry.name),
             symbols: vec![entry.name.clone()],
@@ -53,7 +55,7 @@ impl Function {
             keys,
             params,
             param_names,
-            is_declared: !declared.is_empty(),
+            is_declared: facts.is_some_and(|facts| !facts.declarations.params(entry).is_empty()),
         }
     }
 
@@ -65,6 +67,9 @@ impl Function {
     /// The declaration of a Rust function called `name`.
     pub fn text(&self, name: &str, definitions: &mut Definitions) -> String {
         let mut text = self.doc();
+        if let Some(obstacle) = &self.obstacle {
+            text += &format!("    // Not `bounded`: {}.\n", printable(obstacle));
+        }
         for doubt in &self.keys.doubts {
             text += &format!("    // TODO: {doubt}\n");
         }
@@ -126,6 +131,22 @@ impl Function {
         }
         format!("{text}{line}\n")
     }
+}
+
+/// The name and the type of each of the kernel's parameters.
+pub fn parameters(
+    entry: &Entry,
+    facts: Option<&Facts>,
+    names: &mut Names,
+) -> (Vec<String>, Vec<Choice>) {
+    let declared = facts.map_or(&[][..], |facts| facts.declarations.params(entry));
+    let mut choices = types::choose(entry, facts);
+    if let Some(facts) = facts {
+        declared::refine(&mut choices, entry, facts);
+    }
+    let name =
+        |index: usize| names.of_value(declared.get(index).and_then(|it| it.name.as_deref()), index);
+    ((0..choices.len()).map(name).collect(), choices)
 }
 
 /// The declaration of a parameter, and what is unsettled about it.

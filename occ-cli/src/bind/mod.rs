@@ -1,5 +1,6 @@
 //! `occ bind`: Rust bindings for the kernels of a file.
 
+mod bounds;
 mod declared;
 mod definitions;
 mod family;
@@ -11,13 +12,17 @@ mod variables;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use occ_image::body::{Facts, Module};
-use occ_image::{Format, built};
+use occ_image::reading::Reading;
+use occ_image::survey::Param;
+use occ_image::{Entry, Format, built};
 
 use self::definitions::Definitions;
 use self::function::Function;
+use self::names::Names;
 use self::variables::Variable;
 use crate::input::{Input, NvccArgs};
 use crate::{output, pattern};
@@ -66,11 +71,12 @@ pub fn run(args: &Args) -> Result<()> {
         [entry.display_name(), entry.name.clone()]
     })?;
 
-    let module = Module::parse(&bytes);
+    let module = Module::parse(&bytes).map(Arc::new);
     let (mut functions, mut used) = (Vec::new(), HashSet::new());
     for entry in entries {
-        let facts = (module.as_ref()).and_then(|module| Facts::read(module, &entry.name));
-        functions.push(Function::new(entry, facts.as_ref()));
+        let reading = (module.clone()).map(|module| Reading::new(module, &entry.name));
+        let facts = reading.as_ref().and_then(Reading::facts);
+        functions.push(Function::new(entry, reading.as_ref().zip(facts.as_ref())));
         used.extend(
             facts
                 .into_iter()
@@ -89,14 +95,30 @@ pub fn run(args: &Args) -> Result<()> {
     output::print(&format!("{PREAMBLE}{}\n{source}", notes.concat()))
 }
 
+/// The parameters of the binding that an entry gets.
+pub fn params(entry: &Entry, facts: &Facts) -> Vec<Param> {
+    let (names, choices) = function::parameters(entry, Some(facts), &mut Names::default());
+    bounds::params(&names, &choices)
+}
+
 fn source(image: &str, variables: &[Variable], functions: &[Function]) -> String {
     let mut definitions = Definitions::default();
-    let mut items: Vec<_> = variables
-        .iter()
-        .map(|it| it.text(&mut definitions))
-        .collect();
+    let (mut bounded, mut others) = (Vec::new(), Vec::new());
+    for variable in variables {
+        let items = if variable.takes_any_bits() {
+            &mut bounded
+        } else {
+            &mut others
+        };
+        items.push(variable.text(&mut definitions));
+    }
     let names = (functions.iter()).map(|function| (&*function.name_key, &*function.source_name));
     for (function, name) in functions.iter().zip(names::of_functions(names)) {
+        let items = if function.obstacle.is_none() {
+            &mut bounded
+        } else {
+            &mut others
+        };
         items.push(function.text(&name, &mut definitions));
     }
 
@@ -104,17 +126,17 @@ fn source(image: &str, variables: &[Variable], functions: &[Function]) -> String
     if functions.iter().any(|it| !it.generics.is_empty()) {
         imports.insert("KernelType");
     }
-    let mut text = String::new();
-    if imports.remove("DeviceRepr") {
-        text += "use occ_runtime::cudarc::driver::DeviceRepr;\n";
-    }
-    text += &match Vec::from_iter(imports).join(", ").as_str() {
+    let imports = match Vec::from_iter(imports).join(", ").as_str() {
         "" => "use occ_runtime::kernel;\n\n".to_owned(),
         names => format!("use occ_runtime::{{{names}, kernel}};\n\n"),
     };
-    format!(
-        "{text}{}#[kernel(image = {image:?}, strict)]\nunsafe extern \"CUDA\" {{\n{}}}\n",
-        definitions.text,
-        items.join("\n")
-    )
+    let blocks = [(bounded, "bounded, ", ""), (others, "", "unsafe ")];
+    let blocks = blocks.iter().filter(|(items, ..)| !items.is_empty());
+    let blocks = blocks.map(|(items, key, unsafety)| {
+        let items = items.join("\n");
+        format!(
+            "#[kernel(image = {image:?}, {key}strict)]\n{unsafety}extern \"CUDA\" {{\n{items}}}\n"
+        )
+    });
+    imports + &definitions.text + &Vec::from_iter(blocks).join("\n")
 }

@@ -65,6 +65,11 @@ impl Choice {
         }
     }
 
+    /// Whether it is a `&mut` buffer.
+    pub fn is_mutable(&self) -> bool {
+        self.written.is_some_and(|it| it != Answer::No)
+    }
+
     pub fn buffer(self, written: Answer) -> Self {
         Self {
             written: Some(written),

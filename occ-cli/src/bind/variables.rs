@@ -47,10 +47,18 @@ impl Variable {
         variables.collect()
     }
 
+    /// Whether a kernel that nobody vouches for may write it.
+    pub fn takes_any_bits(&self) -> bool {
+        !self.ty.has_bool()
+    }
+
     pub fn text(&self, definitions: &mut Definitions) -> String {
         let shown = occ_image::demangle(&self.symbol).unwrap_or_else(|| self.symbol.clone());
         let name = definitions.names.of_variable(&shown);
         let mut text = format!("    /// The variable `{}`.\n", printable(&shown));
+        if !self.takes_any_bits() {
+            text += "    // Not `bounded`: a kernel could write a `bool` that is neither 0 nor 1; use `u8`.\n";
+        }
         if self.is_guess {
             text += "    // TODO: any type of this size\n";
         }

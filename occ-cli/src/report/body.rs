@@ -1,11 +1,14 @@
 //! What the body of a kernel shows.
 
+use occ_image::Entry;
 use occ_image::body::{Answer, Usage, shape};
 use occ_image::reading::Reading;
+use occ_image::survey::Survey;
 use serde::Serialize;
 
 use super::advice::Advice;
 use super::measure::Kernel;
+use crate::bind;
 use crate::table::Align;
 
 pub const COLUMNS: [(&str, Align); 5] = [
@@ -15,6 +18,8 @@ pub const COLUMNS: [(&str, Align); 5] = [
     ("pointers, by parameter", Align::Left),
     ("shape", Align::Left),
 ];
+
+pub const NEEDS_COLUMNS: [(&str, Align); 2] = [("kernel", Align::Left), ("needs", Align::Left)];
 
 /// An answer is `None` where the body does not show it.
 #[derive(Serialize)]
@@ -31,6 +36,18 @@ pub struct Body {
     /// Why it gets its shape, where that does not depend on the call.
     reason: Option<String>,
     specialize: Option<Advice>,
+    needs: Vec<Need>,
+}
+
+/// How much of a buffer, or of dynamic shared memory, the kernel needs.
+#[derive(Serialize)]
+struct Need {
+    /// From 1. `None` for shared memory.
+    parameter: Option<usize>,
+    formula: String,
+    unit: &'static str,
+    #[serde(skip)]
+    text: String,
 }
 
 #[derive(Serialize)]
@@ -44,7 +61,7 @@ struct Pointer {
 }
 
 impl Body {
-    pub fn new(kernel: &Kernel, reading: &Reading) -> Option<Self> {
+    pub fn new(kernel: &Kernel, entry: &Entry, reading: &Reading) -> Option<Self> {
         let (facts, workload) = (reading.facts()?, reading.workload());
         let declared = facts
             .declarations
@@ -54,10 +71,26 @@ impl Body {
         let declared = declared.filter(|params| params.len() == facts.params.len());
         let name = |at: usize| declared?.get(at)?.name.clone();
         let specialize = (reading.prospects().ok()).and_then(|it| Advice::new(&it, name));
+        let mut params = bind::params(entry, &facts);
+        for (at, param) in params.iter_mut().enumerate() {
+            param.name = name(at).unwrap_or_else(|| format!("p{}", at + 1));
+        }
+        let survey = Survey {
+            entry,
+            reading,
+            params: &params,
+        };
+        let needs = survey.needs().into_iter().map(|need| Need {
+            text: need.to_string(),
+            parameter: need.param.map(|(at, _)| at + 1),
+            formula: need.formula,
+            unit: need.unit,
+        });
         let axes = facts.axes.iter().zip(['x', 'y', 'z']);
         let usages = facts.params.iter().map(|param| &param.usage).zip(1..);
         Some(Self {
             specialize,
+            needs: needs.collect(),
             name: kernel.name.clone(),
             symbol: kernel.symbol.clone(),
             axes: axes
@@ -85,6 +118,12 @@ impl Body {
 
     pub fn advice(&self) -> Option<String> {
         Some(self.specialize.as_ref()?.sentence(&self.name))
+    }
+
+    /// Its text under each of [`NEEDS_COLUMNS`], if there is a formula.
+    pub fn needs(&self) -> Option<[String; 2]> {
+        let needs = Vec::from_iter(self.needs.iter().map(|need| need.text.as_str()));
+        (!needs.is_empty()).then(|| [self.name.clone(), needs.join("; ")])
     }
 
     /// Its text under each of [`COLUMNS`].

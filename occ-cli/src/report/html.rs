@@ -2,7 +2,7 @@
 
 use html_escape::encode_text;
 
-use super::text::{BODIES, COLUMNS, cells, limit, notes, summary};
+use super::text::{BODIES, COLUMNS, NEEDS, cells, limit, notes, summary};
 use super::{Report, Row, Section, body, plot};
 use crate::output::{count, percent, printable};
 use crate::table::Align;
@@ -29,21 +29,35 @@ pub fn page(report: &Report) -> String {
             );
         }
     }
+    let needs = Vec::from_iter(report.bodies.iter().filter_map(body::Body::needs));
+    if !needs.is_empty() {
+        page += &words(NEEDS, &body::NEEDS_COLUMNS, needs.into_iter());
+    }
     if !report.bodies.is_empty() {
-        page += &format!("<h2>{BODIES}</h2>\n<div class='table'><table class='words'>\n");
-        page += &header(&body::COLUMNS);
-        for body in &report.bodies {
-            let cells = body
-                .cells()
-                .map(|cell| format!("<td>{}</td>", escape(&cell)));
-            page += &format!("<tr>{}</tr>\n", cells.concat());
-        }
-        page += "</table></div>\n";
+        let rows = report.bodies.iter().map(body::Body::cells);
+        page += &words(BODIES, &body::COLUMNS, rows);
         for advice in report.bodies.iter().filter_map(body::Body::advice) {
             page += &format!("<p class='note'>{}</p>\n", escape(&advice));
         }
     }
     page + "</html>\n"
+}
+
+/// A table of text, under a heading.
+fn words<const N: usize>(
+    title: &str,
+    columns: &[(&str, Align); N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> String {
+    let mut html = format!(
+        "<h2>{title}</h2>\n<div class='table'><table class='words'>\n{}",
+        header(columns)
+    );
+    for row in rows {
+        let cells = row.map(|cell| format!("<td>{}</td>", escape(&cell)));
+        html += &format!("<tr>{}</tr>\n", cells.concat());
+    }
+    html + "</table></div>\n"
 }
 
 fn header(columns: &[(&str, Align)]) -> String {

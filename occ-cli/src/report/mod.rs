@@ -9,6 +9,7 @@ mod plot;
 mod ptxas;
 mod text;
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -202,9 +203,13 @@ fn build(args: &Args, input: &Input) -> Result<Report> {
         });
     }
     let source = input.source(measure::capability(sections[0].target.arch));
-    let module = Module::parse(&source.as_ref().unwrap_or(input).bytes).map(Arc::new);
+    let source = source.as_ref().unwrap_or(input);
+    let module = Module::parse(&source.bytes).map(Arc::new);
+    let entries = source.image.entries().iter();
+    let entries: HashMap<_, _> = entries.map(|entry| (&entry.name, entry)).collect();
     let body = |Row { kernel, .. }: &Row| {
-        Body::new(kernel, &Reading::new(module.clone()?, &kernel.symbol))
+        let reading = Reading::new(module.clone()?, &kernel.symbol);
+        Body::new(kernel, entries.get(&kernel.symbol)?, &reading)
     };
     Ok(Report {
         bodies: sections[0].rows.iter().filter_map(body).collect(),

@@ -5,6 +5,7 @@ use crate::output::{BOLD, count, grade, percent, printable};
 use crate::table::{self, Align, Cell};
 
 pub const BODIES: &str = "What the PTX shows";
+pub const NEEDS: &str = "What the kernels need";
 
 pub const COLUMNS: [(&str, Align); 8] = [
     ("kernel", Align::Left),
@@ -36,6 +37,12 @@ pub fn render(report: &Report) -> String {
         )
     };
     let mut parts: Vec<_> = report.sections.iter().map(section).collect();
+    let needs = Vec::from_iter(report.bodies.iter().filter_map(body::Body::needs));
+    if !needs.is_empty() {
+        let rows = needs.into_iter().map(|cells| cells.map(Cell::new));
+        let table = table::render(body::NEEDS_COLUMNS, rows);
+        parts.push(format!("{BOLD}{NEEDS}{BOLD:#}\n{table}"));
+    }
     if !report.bodies.is_empty() {
         let rows = report.bodies.iter().map(|body| body.cells().map(Cell::new));
         let table = table::render(body::COLUMNS, rows);

@@ -35,7 +35,9 @@ pub fn of(binding: &Binding, needs: &[Need]) -> TokenStream {
         lines.push(BOUNDED.to_owned());
     }
     // A `#[value]` in a formula may hold any character.
-    let needs = needs.iter().filter(|need| !need.formula.contains(['`', '\n', '\r']));
+    let needs = needs
+        .iter()
+        .filter(|need| !need.formula.contains(['`', '\n', '\r']));
     for (position, need) in needs.enumerate() {
         if position == 0 {
             lines.extend([String::new(), " The kernel needs:".to_owned()]);
@@ -52,17 +54,25 @@ pub fn of(binding: &Binding, needs: &[Need]) -> TokenStream {
         );
     }
     if !binding.is_safe_to_call() && !binding.attrs.iter().any(has_safety_section) {
-        let duty = if keys.bounded.is_given() { BOUNDED_DUTY } else { DUTY };
-        lines.extend(["", " # Safety"].iter().chain(duty).map(|&line| line.to_owned()));
+        let duty = if keys.bounded.is_given() {
+            BOUNDED_DUTY
+        } else {
+            DUTY
+        };
+        lines.extend(["", " # Safety"].into_iter().chain(duty).map(str::to_owned));
     }
     quote!(#(#[doc = #lines])*)
 }
 
-const BOUNDED: &str = " It is `bounded`: an access outside its buffers is an error, and is never made.";
+const BOUNDED: &str =
+    " It is `bounded`: an access outside its buffers is an error, and is never made.";
 
-const BOUNDED_DUTY: &[&str] = &[" The kernel must leave valid values in its `&mut` buffers."];
+const BOUNDED_DUTY: [&str; 2] = [
+    " The kernel must leave valid values in its `&mut` buffers. Under `dependent_launch`, it must wait before it",
+    " touches memory.",
+];
 
-const DUTY: &[&str] = &[
+const DUTY: [&str; 2] = [
     " With these arguments, and any launch shape that the binding allows, the kernel must stay inside its",
     " buffers and write only the `&mut` ones.",
 ];

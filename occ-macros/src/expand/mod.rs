@@ -53,7 +53,10 @@ pub fn functions(binding: &Binding, checked: &Checked) -> TokenStream {
         quote!(use #occ::__private::__occ;)
     };
 
-    let (wrapper, launch) = (signature::wrapper(binding, &checked.needs), body::launch(binding, checked));
+    let (wrapper, launch) = (
+        signature::wrapper(binding, &checked.needs),
+        body::launch(binding, checked),
+    );
     let loader = signature::loader(binding, &checked.name).map(|loader| {
         let load = body::load(binding, checked);
         quote!(#loader { #import #load })

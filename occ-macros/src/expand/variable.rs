@@ -13,7 +13,9 @@ use crate::{
 
 /// `size` is what the image states.
 pub fn variable(variable: &Variable, size: Option<usize>) -> TokenStream {
-    let Variable { item, name, keys, .. } = variable;
+    let Variable {
+        item, name, keys, ..
+    } = variable;
     let (ty, source, find) = (&item.ty, local("source"), body::source(keys));
     let assertion = size.zip(keys.image_file()).map(|(size, path)| {
         let (text, (first, last)) = (quoted(ty), ends(ty));

@@ -61,8 +61,15 @@ pub fn survey(
     Ok(needs)
 }
 
-fn is_own_length(Need { param, formula, unit }: &Need) -> bool {
-    *unit == "element" && (param.as_ref()).is_some_and(|(_, name)| *formula == format!("{name}.len()"))
+fn is_own_length(
+    Need {
+        param,
+        formula,
+        unit,
+    }: &Need,
+) -> bool {
+    *unit == "element"
+        && (param.as_ref()).is_some_and(|(_, name)| *formula == format!("{name}.len()"))
 }
 
 fn param(slot: &Slot) -> survey::Param {
@@ -85,7 +92,11 @@ fn param(slot: &Slot) -> survey::Param {
 fn half(slot: &Slot) -> Option<usize> {
     let text = slot.innermost().to_token_stream().to_string();
     let name = text.rsplit([' ', ':']).next()?;
-    Some(holes::element(name).filter(|_| ["f16", "bf16"].contains(&name))?.size)
+    Some(
+        holes::element(name)
+            .filter(|_| ["f16", "bf16"].contains(&name))?
+            .size,
+    )
 }
 
 /// The slot as callers know it, who do not see a `#[value]`.
@@ -94,7 +105,11 @@ fn name(slot: &Slot) -> String {
     let place = slot.place.to_string().replace(' ', "");
     let selector = place.strip_prefix(&variable).unwrap_or_default();
     let whole = match &slot.param.role {
-        Role::Plain | Role::Host | Role::Buffer(_) | Role::Array(..) | Role::Computed(Expr::Closure(_)) => slot.param.name.clone(),
+        Role::Plain
+        | Role::Host
+        | Role::Buffer(_)
+        | Role::Array(..)
+        | Role::Computed(Expr::Closure(_)) => slot.param.name.clone(),
         Role::Computed(
             expr @ (Expr::Call(_)
             | Expr::Field(_)

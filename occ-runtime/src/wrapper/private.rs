@@ -16,13 +16,15 @@ pub use super::{
     code::{Original, Specialize, integer},
     dispatch::ask,
     integer::MaybeInteger,
-    packed::{Each, Marker, Member, Packer, Visit, Writes, assert_writes, field, member, packed, pointer},
+    packed::{
+        Each, Marker, Member, Packer, Visit, Writes, assert_writes, field, member, packed, pointer,
+    },
     upload::upload,
 };
 pub use crate::{
     binding::{
-        Binding, Param, Part, Plain, Probe, Shown, Unprobed, Word, assert_any_bits, assert_size, deny_unless,
-        laid_out,
+        Binding, Param, Part, Plain, Probe, Shown, Unprobed, Word, assert_any_bits, assert_size,
+        deny_unless, laid_out,
     },
     launch::global,
     loading::Source,

@@ -48,7 +48,7 @@ extern "CUDA" {
 unsafe extern "CUDA" {
     #[kernel(bounded)]
     pub fn among_others(out: &mut [f32]);
-    #[kernel(bounded)]
+    #[kernel(bounded, dependent_launch)]
     pub safe fn vouched_for(flags: &mut [bool]);
 }
 
