@@ -61,6 +61,12 @@ unsafe extern "CUDA" {
 $(each "#[kernel($keys)] safe $signature")
 }
 RUST
+program bounded 'k@(&stream, 2.0, &x, &mut y)?;' <<RUST
+#[kernel(image = "big.ptx", bounded)]
+extern "CUDA" {
+$(each "#[kernel($keys)] $signature")
+}
+RUST
 each "#[kernel(image = \"big.ptx\", $keys)] unsafe $signature" |
     program standalone 'unsafe { k@(&stream, 2.0, &x, &mut y) }?;'
 # rustc compiles modules apart, so each could get a copy of the image.
@@ -82,14 +88,14 @@ cargo check -q
 base=$(seconds none)
 echo "cargo check, with $BINDINGS bindings of $(wc -c <big.ptx) B of PTX; processor time, the least of $RUNS runs:"
 echo "  none        $base s"
-for form in block standalone modules; do
+for form in block bounded standalone modules; do
     awk -v form=$form -v time="$(seconds $form)" -v base="$base" \
         'BEGIN { printf "  %-11s %.3f s (+%.2f s)\n", form, time, time - base }'
 done
 
 cargo build -q --release
 echo "copies of the image in a release binary:"
-for form in block standalone modules; do
+for form in block bounded standalone modules; do
     binary=$CARGO_TARGET_DIR/release/$form
     copies=$(grep -a -c $MARK "$binary")
     printf '  %-11s %d, in %d B\n' $form "$copies" "$(wc -c <"$binary")"

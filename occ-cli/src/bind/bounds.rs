@@ -5,7 +5,7 @@ use occ_image::body::{Answer, Facts};
 use occ_image::reading::Reading;
 use occ_image::survey::{Param, Role, Survey};
 
-use super::types::Choice;
+use super::types::{ADDRESS_BYTES, Choice};
 
 /// The parameters as the binding passes them.
 pub fn params(names: &[String], choices: &[Choice]) -> Vec<Param> {
@@ -51,9 +51,15 @@ pub fn obstacle(
         params,
     };
     survey.obstacle().or_else(|| {
-        facts.further.loaded_pointer.then(|| {
+        (facts.further.loaded_pointer && choices.iter().any(may_be_table)).then(|| {
             "it may follow pointers that it loads; declare their memory with `#[reaches]`"
                 .to_owned()
         })
     })
+}
+
+/// Whether it is a buffer whose elements can hold an address.
+fn may_be_table(choice: &Choice) -> bool {
+    let is_wide = choice.size.is_none_or(|size| size >= ADDRESS_BYTES);
+    choice.written.is_some() && is_wide && !choice.ty.is_float()
 }
