@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Mutex};
 use cudarc::driver::CudaStream;
 use occ_image::checked::{Cell, Place, Report, Setting};
 
-use super::{copy::LoadedCopy, describe::name, explain::explain, scalar::Scalar, wait::run_to_end};
+use super::{copy::LoadedCopy, describe::name, explain::explain_checked as explain, scalar::Scalar, wait::run_to_end};
 use crate::{
     base::{Error, Fault, Result, lock, warn},
     driver::{self, LaunchFlags, memory},

@@ -35,13 +35,37 @@ impl Target {
     }
 }
 
-pub(super) fn explain(stray: checked::Stray, copy: &LoadedCopy, call: Call) -> Stray {
-    let site = &copy.checked.sites[stray.site];
-    let target = target(stray.address, site, copy, call);
+/// One buffer of the launch.
+#[derive(Clone, Copy)]
+pub(crate) struct Lent {
+    pub name: &'static str,
+    pub address: u64,
+    pub bytes: usize,
+    pub element_size: usize,
+    pub is_mutable: bool,
+}
+
+/// The memory of one launch.
+pub(crate) struct Scene<'a> {
+    pub kernel: &'a str,
+    pub regions: &'a [Region],
+    pub variables: &'a std::collections::HashMap<String, u64>,
+    pub buffers: &'a [Lent],
+    pub smem: usize,
+}
+
+pub(super) fn explain_checked(stray: checked::Stray, copy: &LoadedCopy, call: Call) -> Stray {
+    let buffers = Vec::from_iter(call.buffers().map(|it| Lent { name: it.name, address: it.address, bytes: it.bytes, element_size: it.element_size, is_mutable: it.access == Access::Write }));
+    let scene = Scene { kernel: name(call), regions: &copy.checked.regions, variables: &copy.variables, buffers: &buffers, smem: call.plan.smem };
+    explain(&scene, &copy.checked.sites[stray.site], stray.address, position(stray.block, call.plan.grid), position(stray.thread.into(), call.plan.block))
+}
+
+pub(crate) fn explain(scene: &Scene, site: &Site, address: u64, block: [u32; 3], thread: [u32; 3]) -> Stray {
+    let target = target(address, site, scene);
     let width = if site.copies_part { 1 } else { site.used_bytes };
     let (kind, offset) = match &target {
-        None if stray.address < NEAR && site.space != Some(Space::Shared) => (StrayKind::Null, 0),
-        None if !stray.address.is_multiple_of(site.bytes.into()) => (StrayKind::Misaligned, 0),
+        None if address < NEAR && site.space != Some(Space::Shared) => (StrayKind::Null, 0),
+        None if !address.is_multiple_of(site.bytes.into()) => (StrayKind::Misaligned, 0),
         None => (StrayKind::OutOfBounds, 0),
         Some(it) if it.is_null => (StrayKind::Null, it.offset),
         Some(it) if it.offset < 0 => (StrayKind::OutOfBounds, it.offset),
@@ -54,17 +78,17 @@ pub(super) fn explain(stray: checked::Stray, copy: &LoadedCopy, call: Call) -> S
     let scalar = site.scalar_bytes as usize;
     let size = target.as_ref().map_or(scalar, |it| it.element_size);
     Stray {
-        kernel: name(call).to_owned(),
+        kernel: scene.kernel.to_owned(),
         kind,
         writes: site.writes,
         element: match target {
             Some(_) => offset.div_euclid(size as i64),
-            None => stray.address.cast_signed(),
+            None => address.cast_signed(),
         },
         len: target.as_ref().map_or(0, |it| it.bytes / size),
         parameter: target.map(|it| it.name),
-        block: position(stray.block, call.plan.grid),
-        thread: position(stray.thread.into(), call.plan.block),
+        block,
+        thread,
         line: site.line.clone().map(|line| (line.file, line.line)),
         bytes: site.bytes,
         sizes: (scalar, size),
@@ -72,17 +96,17 @@ pub(super) fn explain(stray: checked::Stray, copy: &LoadedCopy, call: Call) -> S
 }
 
 /// The region that the access is traced to, or else the nearest of those that it may touch.
-fn target(address: u64, site: &Site, copy: &LoadedCopy, call: Call) -> Option<Target> {
-    let regions = &copy.checked.regions;
+fn target(address: u64, site: &Site, scene: &Scene) -> Option<Target> {
+    let regions = scene.regions;
     let is_offset = site.only_variable(regions).is_some();
     let locate = |&region: &usize| match &regions[region] {
-        Region::Buffer(position) => call.buffers().nth(*position).map(|buffer| Target {
+        Region::Buffer(position) => scene.buffers.get(*position).map(|buffer| Target {
             name: buffer.name.to_owned(),
             offset: address.wrapping_sub(buffer.address).cast_signed(),
             bytes: buffer.bytes,
             element_size: buffer.element_size.max(1),
             is_null: buffer.address == 0,
-            is_writable: buffer.access == Access::Write,
+            is_writable: buffer.is_mutable,
         }),
         Region::Variable {
             symbol,
@@ -94,10 +118,10 @@ fn target(address: u64, site: &Site, copy: &LoadedCopy, call: Call) -> Option<Ta
                 .wrapping_sub(if is_offset {
                     0
                 } else {
-                    *copy.variables.get(symbol)?
+                    *scene.variables.get(symbol)?
                 })
                 .cast_signed(),
-            bytes: size.unwrap_or(call.plan.smem),
+            bytes: size.unwrap_or(scene.smem),
             element_size: site.scalar_bytes as usize,
             is_null: false,
             is_writable: *space != Space::Const,
@@ -115,7 +139,7 @@ fn target(address: u64, site: &Site, copy: &LoadedCopy, call: Call) -> Option<Ta
 }
 
 /// `tile` for the symbol of `blur(float*)::tile`.
-fn source_name(symbol: &str) -> String {
+pub(crate) fn source_name(symbol: &str) -> String {
     let name = occ_image::demangle(symbol);
     let name = name.as_deref().unwrap_or(symbol);
     name.rsplit("::").next().unwrap_or(name).to_owned()

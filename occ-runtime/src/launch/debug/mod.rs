@@ -11,6 +11,7 @@ mod wait;
 mod words;
 
 pub(crate) use describe::log_original;
+pub(crate) use explain::{Lent, Scene, explain, source_name};
 #[cfg(feature = "tune")]
 pub(crate) use launch::rehearse;
 pub(crate) use launch::{launch, may_watch};
