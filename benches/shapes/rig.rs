@@ -35,6 +35,9 @@ impl From<Plan> for Shape {
     }
 }
 
+/// The lengths of `a`, `b`, `words` and `out`.
+pub type Lens = [usize; 4];
+
 pub struct Rig {
     pub stream: Arc<CudaStream>,
     /// In the order of [`Group::ALL`].
@@ -81,25 +84,66 @@ impl Rig {
 
     /// The same with the kernel of another module.
     pub fn call_in(&mut self, module: &Module, case: &Case, mode: Mode) -> Outcome<Plan> {
-        let on = LaunchOptions::on(&self.stream);
+        let dry_run = mode == Mode::DryRun;
+        let lens = self.lens(case);
+        Ok(self.call_any(module, case, mode, lens, |on| {
+            if dry_run { on.dry_run() } else { on }
+        })?)
+    }
+
+    /// The whole of each input, and the case's output.
+    pub fn lens(&self, case: &Case) -> Lens {
+        [
+            self.a.len(),
+            self.b.len(),
+            self.words.len(),
+            case.output_len(),
+        ]
+    }
+
+    /// [`Self::call`] with the start of each buffer, and with `options`.
+    pub fn call_with(
+        &mut self,
+        case: &Case,
+        mode: Mode,
+        lens: Lens,
+        options: impl FnOnce(LaunchOptions) -> LaunchOptions,
+    ) -> occ_runtime::Result<Plan> {
+        self.call_any(
+            &self.modules[case.group as usize].clone(),
+            case,
+            mode,
+            lens,
+            options,
+        )
+    }
+
+    fn call_any(
+        &mut self,
+        module: &Module,
+        case: &Case,
+        mode: Mode,
+        [a, b, words, out]: Lens,
+        options: impl FnOnce(LaunchOptions) -> LaunchOptions,
+    ) -> occ_runtime::Result<Plan> {
         let call = Call {
-            on: if mode == Mode::DryRun {
-                on.dry_run()
-            } else {
-                on
-            },
+            on: options(LaunchOptions::on(&self.stream)),
             mode,
             module,
             entry: case.kernel.name,
             smem: case.kernel.smem,
             extent: case.extent(),
-            inputs: (&self.a, &self.b, &self.words),
-            out: self.out.slice_mut(..case.output_len()),
+            inputs: (
+                self.a.slice(..a),
+                self.b.slice(..b),
+                self.words.slice(..words),
+            ),
+            out: self.out.slice_mut(..out),
             size: case.size.map(|len| len as i32),
         };
-        // SAFETY: the inputs cover the largest size, `out` is as long as the kernel's output, and the kernel is right
+        // SAFETY: behind the views, the inputs cover the largest size and `out` any output. The kernel is right
         // for every shape that its keys allow.
-        Ok(unsafe { (case.kernel.binding.call)(call) }?)
+        unsafe { (case.kernel.binding.call)(call) }
     }
 
     /// Launches a shape that the kernel is right for. The binding must have been called before, since that raises the

@@ -4,13 +4,11 @@ use super::derive::{Along, Deriver};
 use super::guess::{BLOCK_SIZE, Guesses, UNKNOWN};
 use super::pace::{self, Course, Length, Pace};
 use super::section::{Deal, Section, Traffic};
-use super::unknowns::{Amount, Measure, Unknowns};
+use super::unknowns::{Amount, Measure, ROW_LENGTH, Unknowns};
 use crate::ir::LoopId;
 
 /// Nested loops with unknown bounds are mostly over a small window, so outer ones count this often.
 const OUTER_TRIPS: f32 = 4.0;
-/// Stands for the elements that a block goes through, if neither the arguments nor the keys tell.
-const ROW_LENGTH: f32 = 1024.0;
 /// Keeps the counts of any nest finite.
 const MAX_INSTRUCTIONS: f32 = 1e9;
 

@@ -157,6 +157,15 @@ fn test(guesses: &Guesses<'_>, of: LoopId, predicate: Expr, ends_trip: bool) -> 
     })
 }
 
+/// Whether a counter goes on from an earlier loop of larger steps, and so makes only the few trips that this leaves over.
+fn follows_wider_loop(guesses: &Guesses<'_>, counter: Expr, step: f32) -> bool {
+    let node = guesses.values.exprs().node(counter);
+    let mut follows =
+        matches!(node, Node::Count(count) if (guesses.of(count.step).number as f32).abs() > step);
+    node.each_operand(|operand| follows |= follows_wider_loop(guesses, operand, step));
+    follows
+}
+
 impl Ending {
     /// How far the counter goes in all, and on one trip. Both have one sign.
     fn way(&self, guesses: &Guesses<'_>, of: LoopId) -> Option<(Formula, Formula)> {
@@ -214,7 +223,12 @@ impl Ending {
             && step == BLOCK_SIZE as f32
         {
             Pace::Tiled { len: len() }
-        } else if span == 0.0 && self.is_remainder {
+        } else if span == 0.0 && self.is_remainder
+            || self
+                .sides
+                .iter()
+                .any(|&side| follows_wider_loop(guesses, side, step))
+        {
             Pace::Fixed(0.0)
         } else if inputs.meets(Inputs::MEMORY) {
             Pace::Open {

@@ -3,7 +3,7 @@
 use occ_image::{Difference, Kind, body::FindingKind, reading::Reading};
 use quote::ToTokens;
 
-use super::files::Read;
+use super::{entries, files::Read};
 use crate::{
     ast::Binding,
     findings::{self, Finding},
@@ -30,7 +30,18 @@ pub fn warnings<'a>(
     };
     let image = (&read.headers, read.ptx.as_deref());
     let mut found = match name.fixed().map(|name| (name, read.headers.find(name))) {
-        None => findings::of(binding, name, slots, image, None, None),
+        None => {
+            let variants = entries::check(binding, name, slots, (&read.headers, path));
+            let variants = variants.unwrap_or_else(|error| {
+                Some(warning(
+                    FindingKind::Entry,
+                    &binding.ident,
+                    error.to_string(),
+                ))
+            });
+            let findings = findings::of(binding, name, slots, image, None, None);
+            variants.into_iter().chain(findings).collect()
+        }
         Some((_, Err(error))) => {
             let message = format!("the newest code in {path} has {error}");
             vec![warning(FindingKind::Entry, &binding.ident, message)]

@@ -60,8 +60,14 @@ impl HostPages {
         let flags = sys::CU_MEMHOSTREGISTER_DEVICEMAP;
         // SAFETY: the memory is never freed, and is used only through atomics. `address` is a valid place.
         unsafe {
-            check(ACTION, sys::cuMemHostRegister_v2(host, size_of_val(self.words), flags))?;
-            check(ACTION, sys::cuMemHostGetDevicePointer_v2(&mut address, host, 0))?;
+            check(
+                ACTION,
+                sys::cuMemHostRegister_v2(host, size_of_val(self.words), flags),
+            )?;
+            check(
+                ACTION,
+                sys::cuMemHostGetDevicePointer_v2(&mut address, host, 0),
+            )?;
         }
         Ok(*self.address.insert(address))
     }

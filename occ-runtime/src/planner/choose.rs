@@ -7,7 +7,6 @@ use super::{
     plan::{Origin, Plan},
     reason::Reason,
     size::BlockSize,
-    size_class::SizeClass,
     table::Planner,
     work::{Mapping, Unit, Work},
 };
@@ -53,7 +52,7 @@ impl Planner {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn choose(&self, work: &Work) -> Option<(&BlockSize, Dim3, u64, Option<Reason>)> {
         if self.uses_model(work) {
-            let class = SizeClass::of(work, self);
+            let class = self.class_of(work);
             if let Some(choice) = self
                 .choices
                 .get([class.key, class.arguments.0])
@@ -70,7 +69,10 @@ impl Planner {
         }
         let ((size, block), reason) = match self.blocks {
             Blocks::Exactly(block) => ((&self.best, block), Reason::FixedBlock),
-            _ if self.has_rules(work) => (self.by_rules(work), Reason::Occupancy),
+            _ if self.takes_drivers_block(work) => (
+                (&self.best, Dim3::linear(self.best.threads)),
+                Reason::Occupancy,
+            ),
             _ => (self.largest_block(&{ *work })?, Reason::Limit),
         };
         Some((size, block, self.wave(size, work), Some(reason)))
@@ -78,7 +80,7 @@ impl Planner {
 
     #[cold]
     fn rank_and_keep(&self, work: &Work) -> Option<Choice> {
-        let class = SizeClass::of(work, self);
+        let class = self.class_of(work);
         self.rank(&class)
             .inspect(|&choice| self.choices.insert([class.key, class.arguments.0], choice))
     }
@@ -88,20 +90,23 @@ impl Planner {
         self.allowed_blocks(work, false).last()
     }
 
-    /// Whether the rules for kernels with no body know these keys.
+    /// The model does not know what a persistent kernel does.
     #[inline]
-    fn has_rules(&self, work: &Work) -> bool {
-        !self.keys.partial.is_given() && work.mapping.per != Unit::Warp
+    fn takes_drivers_block(&self, work: &Work) -> bool {
+        work.extent.is_none() && !self.keys.partial.is_given()
     }
 
     #[inline]
     fn uses_model(&self, work: &Work) -> bool {
-        // The model knows neither what a persistent kernel does nor where clusters land.
-        let understands =
-            self.kernel.workload.is_some() && work.extent.is_some() && self.cluster.is_none();
         match self.blocks {
-            Blocks::Exactly(_) => understands && work.grid_stride,
-            Blocks::UpTo { .. } => understands || !self.has_rules(work),
+            // Only the grid is left to choose.
+            Blocks::Exactly(_) => {
+                work.grid_stride
+                    && work.extent.is_some()
+                    && self.kernel.workload.is_some()
+                    && self.cluster.is_none()
+            }
+            Blocks::UpTo { .. } => !self.takes_drivers_block(work),
         }
     }
 
@@ -109,7 +114,11 @@ impl Planner {
     #[inline(never)]
     fn plan_apart_from_extent(&self, work: &Work) -> Result<Plan> {
         let (size, block, cap, _) = match self.blocks {
-            Blocks::UpTo { .. } if !work.batch_invariant && self.has_rules(work) => {
+            Blocks::UpTo { .. }
+                if !work.batch_invariant
+                    && !self.keys.partial.is_given()
+                    && work.mapping.per != Unit::Warp =>
+            {
                 (&self.best, Dim3::linear(self.best.threads), 0, None)
             }
             _ => self
@@ -157,14 +166,11 @@ impl Planner {
     ) -> Option<Plan> {
         let sms = self.device.sm_count;
         let typical = work.typical(sms);
-        let class = SizeClass::of(
-            if work.batch_invariant || work.is_empty() {
-                &typical
-            } else {
-                work
-            },
-            self,
-        );
+        let class = self.class_of(if work.batch_invariant || work.is_empty() {
+            &typical
+        } else {
+            work
+        });
         let model = self.model(&class);
         let mut best: Option<(f64, Plan)> = None;
         let mut consider =

@@ -323,7 +323,11 @@ impl<T, B: Buffer<T> + ?Sized> Argument for Read<'_, T, B> {
 
 impl<T, B: BufferMut<T> + ?Sized> Argument for Write<'_, T, B> {
     fn preview(&self) -> Option<Arg<'_>> {
-        Some(unlent::<T>(self.0, Access::Write, self.1.as_deref().map(B::len)))
+        Some(unlent::<T>(
+            self.0,
+            Access::Write,
+            self.1.as_deref().map(B::len),
+        ))
     }
 
     #[inline]

@@ -60,10 +60,12 @@ impl Addressee {
     #[inline]
     pub fn of(stream: &CudaStream) -> Result<Self, Fault> {
         let handle = stream.cu_stream().addr();
-        Ok(match !driver::is_legacy(stream) && driver::is_capturing(stream)? {
-            true => Self::Capture(handle),
-            false => Self::Stream(handle),
-        })
+        Ok(
+            match !driver::is_legacy(stream) && driver::is_capturing(stream)? {
+                true => Self::Capture(handle),
+                false => Self::Stream(handle),
+            },
+        )
     }
 }
 
@@ -224,7 +226,13 @@ impl Mailbox {
             smem: report.smem,
         };
         let site = self.notes.sites.get(report.site)?;
-        Some(explain(&scene, site, report.address, report.block, report.thread))
+        Some(explain(
+            &scene,
+            site,
+            report.address,
+            report.block,
+            report.thread,
+        ))
     }
 }
 

@@ -12,6 +12,9 @@ mod wait;
 
 pub(crate) use case::{Case, is_repeated};
 pub(crate) use judge::preview;
-#[cfg(feature = "tune")]
-pub(crate) use {refusal::UNBOUNDED, trials::{Trial, may_write_variables, trials}};
 pub use wait::synchronize;
+#[cfg(feature = "tune")]
+pub(crate) use {
+    refusal::UNBOUNDED,
+    trials::{Trial, may_write_variables, trials},
+};

@@ -47,7 +47,8 @@ pub(super) fn out_of_bounds(kernel: &str, witness: &Witness, args: &[Arg], plan:
         Some(name) => format!("`{name}`"),
         None => "its dynamic shared memory".to_owned(),
     };
-    let line = (witness.line.as_ref()).map_or(String::new(), |it| format!(" ({}:{})", it.file, it.line));
+    let line =
+        (witness.line.as_ref()).map_or(String::new(), |it| format!(" ({}:{})", it.file, it.line));
     let len = witness.size / element_bytes;
     let fault = match witness.fault {
         Fault::Outside if parameter.is_none() => {
@@ -62,7 +63,8 @@ pub(super) fn out_of_bounds(kernel: &str, witness: &Witness, args: &[Arg], plan:
         Fault::Wraps(offset) => format!(
             " in place of element {}, because {} does not fit in 32 bits",
             offset.div_euclid(element_bytes.into()),
-            (witness.product.as_ref()).map_or("its index".to_owned(), |it| format!("the product {it}")),
+            (witness.product.as_ref())
+                .map_or("its index".to_owned(), |it| format!("the product {it}")),
         ),
     };
     Error::Bounds {

@@ -55,12 +55,36 @@ pub(crate) struct Scene<'a> {
 }
 
 pub(super) fn explain_checked(stray: checked::Stray, copy: &LoadedCopy, call: Call) -> Stray {
-    let buffers = Vec::from_iter(call.buffers().map(|it| Lent { name: it.name, address: it.address, bytes: it.bytes, element_size: it.element_size, is_mutable: it.access == Access::Write }));
-    let scene = Scene { kernel: name(call), regions: &copy.checked.regions, variables: &copy.variables, buffers: &buffers, smem: call.plan.smem };
-    explain(&scene, &copy.checked.sites[stray.site], stray.address, position(stray.block, call.plan.grid), position(stray.thread.into(), call.plan.block))
+    let buffers = Vec::from_iter(call.buffers().map(|it| Lent {
+        name: it.name,
+        address: it.address,
+        bytes: it.bytes,
+        element_size: it.element_size,
+        is_mutable: it.access == Access::Write,
+    }));
+    let scene = Scene {
+        kernel: name(call),
+        regions: &copy.checked.regions,
+        variables: &copy.variables,
+        buffers: &buffers,
+        smem: call.plan.smem,
+    };
+    explain(
+        &scene,
+        &copy.checked.sites[stray.site],
+        stray.address,
+        position(stray.block, call.plan.grid),
+        position(stray.thread.into(), call.plan.block),
+    )
 }
 
-pub(crate) fn explain(scene: &Scene, site: &Site, address: u64, block: [u32; 3], thread: [u32; 3]) -> Stray {
+pub(crate) fn explain(
+    scene: &Scene,
+    site: &Site,
+    address: u64,
+    block: [u32; 3],
+    thread: [u32; 3],
+) -> Stray {
     let target = target(address, site, scene);
     let width = if site.copies_part { 1 } else { site.used_bytes };
     let (kind, offset) = match &target {

@@ -37,8 +37,13 @@ pub(super) unsafe fn compile(
             && resources.static_smem <= original.static_smem
             && draft.active_blocks(threads)? >= fit.resident()
         {
-            let (id, raw) = draft.keep(kernel.binding.has_smem, kernel.planner.cluster.is_some())?;
-return Ok(SpecializedCopy { id, raw, assumptions });
+            let (id, raw) =
+                draft.keep(kernel.binding.has_smem, kernel.planner.cluster.is_some())?;
+            return Ok(SpecializedCopy {
+                id,
+                raw,
+                assumptions,
+            });
         }
     }
     Err("its copy would keep fewer blocks resident".to_owned())

@@ -68,7 +68,13 @@ impl<A: Argument> Argument for Narrowed<A> {
 
 #[inline]
 fn narrow(mut arg: Arg, elements: Option<Elements>) -> Arg {
-    if let (Arg::Buffer(buffer), Some(Elements { start, len, size, .. })) = (&mut arg, elements) {
+    if let (
+        Arg::Buffer(buffer),
+        Some(Elements {
+            start, len, size, ..
+        }),
+    ) = (&mut arg, elements)
+    {
         buffer.address += (start * size) as u64;
         (buffer.bytes, buffer.element_size) = (len * size, size);
     }

@@ -17,7 +17,11 @@ use crate::{
     base::Result,
     binding::Binding,
     driver,
-    launch::{Call, Why, bounded::{Trial, may_write_variables, trials}, call_directly, debug, release},
+    launch::{
+        Call, Why,
+        bounded::{Trial, may_write_variables, trials},
+        call_directly, debug, release,
+    },
     memory::Lender,
     planner::{Origin, Plan, Work},
     prepare::{self, LaunchOptions, Local, Prepared, Request},

@@ -16,7 +16,10 @@ use super::{
 use crate::{
     base::{Error, Result, lock},
     driver,
-    launch::{bounded::{Trial, trials}, directly, release},
+    launch::{
+        bounded::{Trial, trials},
+        directly, release,
+    },
     memory::Lender,
     planner::{Origin, Work},
     prepare::Local,
@@ -225,11 +228,16 @@ impl<V: PlanValues> Contest<'_, V> {
         if admitted.iter().all(|(it, _)| it.role != Role::New) {
             return Ok(None);
         }
-        let entries = Vec::from_iter(admitted.iter().map(|(entrant, trials)| Entry {
-            variant: entrant.variant,
-            label: &entrant.label,
-            calls: trials.iter().map(Trial::call).collect(),
-            shapes: trials.iter().map(|it| entrant.shapes[it.index].shape).collect(),
+        let entries = Vec::from_iter(admitted.iter().map(|(entrant, trials)| {
+            Entry {
+                variant: entrant.variant,
+                label: &entrant.label,
+                calls: trials.iter().map(Trial::call).collect(),
+                shapes: trials
+                    .iter()
+                    .map(|it| entrant.shapes[it.index].shape)
+                    .collect(),
+            }
         }));
 
         let any = entries[0].calls[0];

@@ -48,7 +48,7 @@ pub(super) unsafe fn compare(
             variant,
             label,
             calls,
- ..
+            ..
         },
     ) in entries.iter().enumerate()
     {
