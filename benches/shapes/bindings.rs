@@ -2,7 +2,7 @@
 
 use occ_runtime::{
     LaunchOptions, Module, Plan,
-    cudarc::driver::{CudaSlice, CudaViewMut},
+    cudarc::driver::{CudaView, CudaViewMut},
     kernel,
 };
 
@@ -31,6 +31,7 @@ pub enum Mode {
     Specialized,
     WithIntegers,
     WithIntegersTuned,
+    Bounded,
 }
 
 pub struct Call<'a> {
@@ -40,7 +41,7 @@ pub struct Call<'a> {
     pub entry: &'a str,
     pub smem: (usize, usize),
     pub extent: [u32; 3],
-    pub inputs: (&'a CudaSlice<f32>, &'a CudaSlice<f32>, &'a CudaSlice<u32>),
+    pub inputs: (CudaView<'a, f32>, CudaView<'a, f32>, CudaView<'a, u32>),
     pub out: CudaViewMut<'a, f32>,
     pub size: [i32; 3],
 }
@@ -72,6 +73,7 @@ macro_rules! bindings {
                 specialized[specialize];
                 with_integers[specialize(n, m, k)];
                 with_integers_tuned[specialize(n, m, k), tune];
+                bounded[bounded];
             }
             unsafe fn call(call: Call) -> occ_runtime::Result<Plan> {
                 let Call { on, mode, module, entry, smem, extent: [x, y, z], inputs: (a, b, words), mut out, size: [n, m, k] } = call;
@@ -81,9 +83,10 @@ macro_rules! bindings {
                     Mode::Specialized => specialized,
                     Mode::WithIntegers => with_integers,
                     Mode::WithIntegersTuned => with_integers_tuned,
+                    Mode::Bounded => bounded,
                 };
                 // SAFETY: the caller vouches for the entry and its arguments.
-                unsafe { binding(on, module, entry, smem, x, y, z, a, b, words, &mut out, n, m, k) }
+                unsafe { binding(on, module, entry, smem, x, y, z, &a, &b, &words, &mut out, n, m, k) }
             }
             Binding { grid: $grid, keys: stringify!($($keys)*), call }
         };
@@ -106,9 +109,9 @@ bindings! {
     STRIDE: Grid::Stride(1), [over = x, grid_stride];
     STRIDE_POW2_SMEM: Grid::Stride(1), [over = x, grid_stride, pow2_block, smem_fn = |threads| bytes(smem, threads)];
     STRIDE_2D: Grid::Stride(2), [over = (x, y), grid_stride];
-    ROWS: Grid::BlockPerRow, [over = y, items_per_block = 1, max_block = x];
-    ROWS_SMEM: Grid::BlockPerRow, [over = y, items_per_block = 1, max_block = x, smem_fn = |threads| bytes(smem, threads)];
-    ROWS_POW2_SMEM: Grid::BlockPerRow, [over = y, items_per_block = 1, max_block = x, pow2_block, smem_fn = |threads| bytes(smem, threads)];
+    ROWS: Grid::BlockPerRow, [over = y, items_per_block = 1, max_block = x.next_multiple_of(32)];
+    ROWS_SMEM: Grid::BlockPerRow, [over = y, items_per_block = 1, max_block = x.next_multiple_of(32), smem_fn = |threads| bytes(smem, threads)];
+    ROWS_POW2_SMEM: Grid::BlockPerRow, [over = y, items_per_block = 1, max_block = x.next_multiple_of(32), pow2_block, smem_fn = |threads| bytes(smem, threads)];
     STRIDE_U64: Grid::Stride(1), [over = x, grid_stride, index = u64];
     STRIDE_U64_FIXED_SMEM: Grid::Stride(1), [over = x, grid_stride, index = u64, smem = smem.0];
     STRIDE_U64_SMEM: Grid::Stride(1), [over = x, grid_stride, index = u64, smem_fn = |threads| bytes(smem, threads)];

@@ -25,16 +25,19 @@
 //! ir         typed operations in SSA form, with calls inlined, dominators and loops
 //! values     each address as a base plus an expression, with the conditions that guard it
 //!   -> body                facts and findings
+//!   -> bounds              which accesses a call's numbers prove
 //!   -> workload            what the planner ranks shapes by
 //!   -> rewrite             copies of the entry: `checked`, `guarded` and `specialized` ones
 //! ```
 //!
-//! `reading` keeps one entry's IR and values for all three.
+//! `reading` keeps one entry's IR and values for all of them. `machine` sketches a cubin's code in PTX, for a workload alone.
 
 #![forbid(unsafe_code)]
 
 #[doc(hidden)]
 pub mod body;
+#[doc(hidden)]
+pub mod bounds;
 #[doc(hidden)]
 pub mod built;
 #[doc(hidden)]
@@ -56,6 +59,8 @@ mod image;
 #[doc(hidden)]
 pub mod ir;
 mod loadable;
+#[doc(hidden)]
+pub mod machine;
 mod names;
 mod parts;
 #[doc(hidden)]
@@ -67,6 +72,8 @@ mod signature;
 mod source;
 #[doc(hidden)]
 pub mod specialized;
+#[doc(hidden)]
+pub mod survey;
 mod target;
 #[doc(hidden)]
 pub mod values;

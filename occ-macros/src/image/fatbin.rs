@@ -1,9 +1,9 @@
 //! The compile-time check of a binding against a fatbin that `occ-build` did not make, which only warns.
 
-use occ_image::{Difference, Kind, body::FindingKind};
+use occ_image::{Difference, Kind, body::FindingKind, reading::Reading};
 use quote::ToTokens;
 
-use super::files::Read;
+use super::{entries, files::Read};
 use crate::{
     ast::Binding,
     findings::{self, Finding},
@@ -19,6 +19,7 @@ pub fn warnings<'a>(
     binding: &Binding,
     name: &EntryName,
     slots: &[Slot<'a>],
+    reading: Option<&Reading>,
 ) -> Vec<Finding<'a>> {
     let warning = |kind, at: &dyn ToTokens, message| Finding {
         kind,
@@ -27,9 +28,20 @@ pub fn warnings<'a>(
         only_warns: true,
         unless: None,
     };
-    let image = (&read.headers, read.ptx.as_ref());
+    let image = (&read.headers, read.ptx.as_deref());
     let mut found = match name.fixed().map(|name| (name, read.headers.find(name))) {
-        None => findings::of(binding, name, slots, image, None),
+        None => {
+            let variants = entries::check(binding, name, slots, (&read.headers, path));
+            let variants = variants.unwrap_or_else(|error| {
+                Some(warning(
+                    FindingKind::Entry,
+                    &binding.ident,
+                    error.to_string(),
+                ))
+            });
+            let findings = findings::of(binding, name, slots, image, None, None);
+            variants.into_iter().chain(findings).collect()
+        }
         Some((_, Err(error))) => {
             let message = format!("the newest code in {path} has {error}");
             vec![warning(FindingKind::Entry, &binding.ident, message)]
@@ -43,7 +55,7 @@ pub fn warnings<'a>(
             vec![warning(FindingKind::Types, &binding.ident, message)]
         }
         Some((kernel, Ok(entry))) => {
-            let mut found = findings::of(binding, name, slots, image, Some(entry));
+            let mut found = findings::of(binding, name, slots, image, Some(entry), reading);
             for (index, (slot, param)) in slots.iter().zip(&entry.params).enumerate() {
                 let Some(layout) = slot.layout() else {
                     continue;

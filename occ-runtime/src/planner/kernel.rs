@@ -27,7 +27,7 @@ pub(crate) struct Compiled {
     pub suits_any_grid: bool,
     /// The axes on which it tells blocks apart but not threads, so that a chosen block has one thread there.
     pub flat: [bool; 3],
-    /// What its threads do, if its body shows that.
+    /// What its threads do, if its body or its machine code shows that.
     pub workload: Option<Arc<Workload>>,
     /// `__cluster_dims__`.
     pub cluster: Option<Dim3>,

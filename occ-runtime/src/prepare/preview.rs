@@ -1,14 +1,14 @@
 //! Planning real bindings for a GPU that is not there.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use occ_image::{Format, Image, body, fatbin, reading::Reading};
 
 use super::{request::Request, review::review};
 use crate::{
     base::{Error, Resources, Result},
-    binding,
-    planner::{Compiled, Device, Limits, Modelled, Planner, Profile, register_bound},
+    binding::{self, Binding},
+    planner::{Compiled, Device, Limits, Modelled, Plan, Planner, Profile, Work, register_bound},
 };
 
 const LABEL: &str = "the preview's cubin";
@@ -31,11 +31,29 @@ const LABEL: &str = "the preview's cubin";
 /// let plan = unsafe { clear(&h100, &mut Preview::buffer::<f32>(1 << 20)) }?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Debug)]
 pub struct Preview {
     device: Arc<Device>,
     limits: Limits,
     image: Image,
+    cubin: Vec<u8>,
+}
+
+impl fmt::Debug for Preview {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Preview")
+            .field("device", &self.device.name)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A call under a [`Preview`].
+pub(crate) struct Previewed {
+    pub binding: &'static Binding,
+    pub planner: Planner,
+    pub work: Work,
+    pub reading: Option<Reading>,
+    /// It is empty until the call is planned.
+    pub plan: Plan,
 }
 
 impl Preview {
@@ -76,10 +94,11 @@ impl Preview {
             device: Arc::new(Device::modelled(profile, &limits)),
             limits,
             image,
+            cubin: cubin.to_vec(),
         })
     }
 
-    pub(crate) fn planner(&self, request: &mut Request) -> Result<Planner> {
+    pub(crate) fn prepare(&self, request: &mut Request) -> Result<Box<Previewed>> {
         let name = request.binding.entry_name(request.name);
         let entry = self.image.find(&name).map_err(|error| Error::Entry {
             kernel: name.clone(),
@@ -107,7 +126,10 @@ impl Preview {
         let source = fatbin::Source::of(bytes, Some((arch.major(), arch.minor()))).ok();
         let ptx = body::Module::parse(source.as_ref().map_or(bytes, |it| &it.ptx)).map(Arc::new);
         let reading = (ptx.clone()).map(|ptx| Reading::new(ptx, &entry.name));
-        let facts = reading.and_then(|reading| compiled.read_body(&reading));
+        let facts = (reading.as_ref()).and_then(|reading| compiled.read_body(reading));
+        if facts.is_none() {
+            compiled.workload = occ_image::machine::workload(&self.cubin, entry).map(Arc::new);
+        }
         let remedies = review(
             request,
             Some(entry),
@@ -130,6 +152,12 @@ impl Preview {
             &model,
         )?;
         request.work.arguments = planner.arguments(request.integers);
-        Ok(planner)
+        Ok(Box::new(Previewed {
+            binding: request.binding,
+            plan: planner.empty_plan(),
+            planner,
+            work: request.work,
+            reading,
+        }))
     }
 }

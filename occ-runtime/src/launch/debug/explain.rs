@@ -22,13 +22,14 @@ pub(crate) struct Scene<'s> {
     pub regions: &'s [Region],
     /// The address of each variable in global memory.
     pub variables: &'s HashMap<String, CUdeviceptr>,
-    pub buffers: &'s [Lent<'s>],
+    pub buffers: &'s [Lent],
     pub smem: usize,
 }
 
 /// One buffer of that launch.
-pub(crate) struct Lent<'s> {
-    pub name: &'s str,
+#[derive(Clone, Copy)]
+pub(crate) struct Lent {
+    pub name: &'static str,
     pub address: CUdeviceptr,
     pub bytes: usize,
     pub element_size: usize,
@@ -140,7 +141,7 @@ fn target(address: u64, site: &Site, scene: &Scene) -> Option<Target> {
 }
 
 /// `tile` for the symbol of `blur(float*)::tile`.
-fn source_name(symbol: &str) -> String {
+pub(crate) fn source_name(symbol: &str) -> String {
     let name = occ_image::demangle(symbol);
     let name = name.as_deref().unwrap_or(symbol);
     name.rsplit("::").next().unwrap_or(name).to_owned()
