@@ -1,5 +1,6 @@
 //! Structs, arrays, erased and pinned buffers, tensor maps, the marks on a parameter, and statics.
 
+mod any_bits;
 #[path = "../../gpu/parameters/bindings.rs"]
 mod bindings;
 mod bytes;
