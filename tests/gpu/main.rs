@@ -3,6 +3,7 @@
 mod arguments;
 mod assumptions;
 mod bindings;
+mod bounded;
 mod clusters;
 mod debugging;
 mod fatbins;
@@ -64,6 +65,7 @@ fn main() -> ExitCode {
     let modules = [
         arguments::TESTS,
         assumptions::TESTS,
+        bounded::TESTS,
         clusters::TESTS,
         fatbins::TESTS,
         faults::TESTS,

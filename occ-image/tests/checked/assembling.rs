@@ -2,13 +2,20 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs, process};
+use std::sync::Arc;
+use std::{env, fs, process, thread};
 
 use occ_image::checked::Setting;
+use occ_image::reading::Reading;
 
-use crate::samples::{assumptions, checked, entries, files, setting, specialized};
+use crate::samples::{
+    assumptions, checked, entries, files, guarded, guarding, setting, specialized,
+};
 
-crate::tests![ptxas_accepts_the_copy_of_every_sample_entry];
+crate::tests![
+    ptxas_accepts_the_copy_of_every_sample_entry,
+    ptxas_accepts_the_guarded_copy_of_every_sample_entry
+];
 
 /// What `ptxas` says against a module, for its own target or else the oldest that CUDA 13 has.
 fn objection(ptx: &str) -> Option<String> {
@@ -19,8 +26,13 @@ fn objection(ptx: &str) -> Option<String> {
         .find(|it| it.starts_with("sm_"))?;
     let number: u32 = target[3..].trim_end_matches(['a', 'f']).parse().unwrap();
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    let [source, cubin] =
-        ["ptx", "cubin"].map(|it| folder.join(format!("checked-{}.{it}", process::id())));
+    let [source, cubin] = ["ptx", "cubin"].map(|it| {
+        folder.join(format!(
+            "checked-{}-{:?}.{it}",
+            process::id(),
+            thread::current().id()
+        ))
+    });
     fs::write(&source, ptx).unwrap();
     let output = Command::new("ptxas")
         .args([
@@ -65,4 +77,38 @@ fn ptxas_accepts_the_copy_of_every_sample_entry() {
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     assert!(accepted > 0);
+}
+
+/// With `--nocapture`, it also says why the others have none.
+fn ptxas_accepts_the_guarded_copy_of_every_sample_entry() {
+    let (mut accepted, mut refused, mut failures) = (0, 0, Vec::new());
+    for (path, module) in files() {
+        let module = Arc::new(module);
+        for (nth, entry) in entries(&module).enumerate() {
+            let reading = Reading::new(module.clone(), entry);
+            let mut settings = vec![guarding(&reading)];
+            if nth % 8 == 0 {
+                // With no place, every global access takes the other kind of test.
+                let mut other = settings[0].clone();
+                other.buffers.iter_mut().for_each(|it| it.place = None);
+                other.assumptions = Some(assumptions(&module, entry));
+                settings.push(other);
+            }
+            for setting in settings {
+                let place = format!("{} {entry}", path.display());
+                match guarded(&module, &reading, &setting).map(|copy| objection(&copy.ptx)) {
+                    Ok(None) => accepted += 1,
+                    Ok(Some(_)) if objection(module.text()).is_some() => {}
+                    Ok(Some(said)) => failures.push(format!("{place}: {said:.400}")),
+                    Err(why) => {
+                        println!("{place}: {why}");
+                        refused += 1;
+                    }
+                }
+            }
+        }
+    }
+    println!("{accepted} copies, and {refused} refusals");
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert!(accepted > 4 * refused);
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use occ_image::body::{Answer, Facts};
 use occ_image::checked::{Checked, Place, Setting, Unsupported, VariableSize, copy};
+use occ_image::guarded::{self, Guarded};
 use occ_image::ir::{Kernel, Reachable};
 use occ_image::ptx::{ItemKind, Module};
 use occ_image::reading::Reading;
@@ -125,6 +126,38 @@ pub fn specialized(
     assumptions: &Assumptions,
 ) -> Result<Specialized, Unsupported> {
     reading(module, entry).specialized(assumptions, &|name| size(module, name))
+}
+
+/// A call in which every parameter that is used as a pointer is a mutable buffer, and each of 128 bytes a tensor map.
+pub fn guarding(reading: &Reading) -> guarded::Setting {
+    let sizes = reading.analysis().map_or(&[][..], |it| &it.0.params);
+    let params = reading.facts().unwrap().params.into_iter().zip(sizes);
+    let buffers = params.enumerate().filter_map(|(param, (facts, declared))| {
+        let place = Place { param, offset: 0 };
+        let map = (declared.size == 128).then_some(guarded::Map {
+            place,
+            rank: 0,
+            box_bytes: 1024,
+        });
+        (map.is_some() || facts.usage.pointer == Answer::Yes).then_some(guarded::Buffer {
+            place: map.is_none().then_some(place),
+            is_mutable: true,
+            map,
+        })
+    });
+    guarded::Setting {
+        buffers: buffers.collect(),
+        ..guarded::Setting::default()
+    }
+}
+
+/// Guards an entry as if the driver found every variable.
+pub fn guarded(
+    module: &Module,
+    reading: &Reading,
+    setting: &guarded::Setting,
+) -> Result<Guarded, Unsupported> {
+    reading.guarded(setting, &|name| size(module, name))
 }
 
 /// A module that holds `items`.

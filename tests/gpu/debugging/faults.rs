@@ -13,9 +13,9 @@ use super::rig::{N, STRAYS, checked, run, seeded, stray};
 use crate::Outcome;
 
 /// The entry and `at`; then what is wrong, whether it writes, and the parameter, element and length.
-type Fault = (&'static str, i32, StrayKind, bool, &'static str, i64, usize);
+pub type Fault = (&'static str, i32, StrayKind, bool, &'static str, i64, usize);
 
-const FAULTS: &[Fault] = &[
+pub const FAULTS: &[Fault] = &[
     ("load", 1000, OutOfBounds, false, "x", 1000, N),
     ("load", -1, OutOfBounds, false, "x", -1, N),
     (
@@ -79,7 +79,7 @@ const FAULTS: &[Fault] = &[
     ("constant", 1000, OutOfBounds, false, "weights", 1000, N),
 ];
 
-const HOPPER_FAULTS: &[Fault] = &[
+pub const HOPPER_FAULTS: &[Fault] = &[
     ("copy_async", 1000, OutOfBounds, false, "x", 1000, N),
     ("copy_async", -1, OutOfBounds, false, "x", -1, N),
     ("neighbour", 256, OutOfBounds, false, "tile", 256, 256),

@@ -1,8 +1,8 @@
 //! Checked launches and `OCC_DEBUG`.
 
 mod environment;
-mod faults;
-mod rig;
+pub mod faults;
+pub mod rig;
 mod right;
 mod widened;
 

@@ -2,7 +2,11 @@
 
 use std::{error::Error, sync::Arc};
 
-use occ_runtime::{LaunchOptions, Module, Plan, Stray, cudarc::driver::CudaStream, kernel};
+use occ_runtime::{
+    LaunchOptions, Module, Plan, Stray,
+    cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut},
+    kernel,
+};
 
 pub const STRAYS: &str = include_str!("../kernels/strays.ptx");
 pub const N: usize = 1000;
@@ -33,6 +37,23 @@ pub fn run(
     entry: &str,
     at: i32,
 ) -> Result<Run, Box<dyn Error>> {
+    // SAFETY: the launch is checked, or else `at` is right.
+    run_with(stream, entry, at, |x, ids, out| unsafe {
+        seeded(options, module, entry, 256, x, ids, out, at)
+    })
+}
+
+/// The same, for another binding of the entry.
+pub fn run_with(
+    stream: &Arc<CudaStream>,
+    entry: &str,
+    at: i32,
+    launch: impl FnOnce(
+        &CudaView<f32>,
+        &CudaSlice<i32>,
+        &mut CudaViewMut<f32>,
+    ) -> occ_runtime::Result<Plan>,
+) -> Result<Run, Box<dyn Error>> {
     let view = MARGIN..MARGIN + N;
     let values: Vec<_> = (0..N + 2 * MARGIN).map(|i| i as f32 + 1.0).collect();
     let ids: Vec<_> = (0..N as i32)
@@ -47,19 +68,7 @@ pub fn run(
     );
 
     let (x_view, mut out_view) = (x.slice(view.clone()), out.slice_mut(view.clone()));
-    // SAFETY: the launch is checked, or else `at` is right.
-    let result = unsafe {
-        seeded(
-            options,
-            module,
-            entry,
-            256,
-            &x_view,
-            &ids,
-            &mut out_view,
-            at,
-        )
-    };
+    let result = launch(&x_view, &ids, &mut out_view);
 
     let mut out = stream.clone_dtoh(&out)?;
     let inside = out.drain(view).collect();

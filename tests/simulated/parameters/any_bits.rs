@@ -32,7 +32,11 @@ fn an_erased_output_holds_numbers() {
     saxpy(dry, 1.0, &disguised, &mut floats).unwrap();
     optional(dry, 1.0, &floats, None).unwrap();
     let error = rig.refused(saxpy(stream, 1.0, &floats, &mut flags));
-    assert_error!(error, Error::Unsupported { .. }, "bytes to `y` that are no `bool`");
+    assert_error!(
+        error,
+        Error::Unsupported { .. },
+        "bytes to `y` that are no `bool`"
+    );
     let error = rig.refused(optional(stream, 1.0, &floats, Some(&mut disguised)));
     assert_error!(error, Error::Unsupported { .. }, "holds built-in numbers");
 }
