@@ -3,11 +3,13 @@
 mod awkward;
 mod basic;
 mod bindings;
+mod bounded;
 mod case;
 #[path = "../../examples/common/mod.rs"]
 mod common;
 mod common_kinds;
 mod cubins;
+mod exact;
 mod files;
 mod inputs;
 mod kernel;
@@ -22,6 +24,7 @@ mod varied;
 
 use std::{env, path::PathBuf, process::ExitCode, sync::Arc, thread, time::Instant};
 
+use bounded::Verdicts;
 use case::{Case, Group};
 use common::Outcome;
 use cubins::Cubins;
@@ -42,6 +45,7 @@ Naming kernels runs only those.
   --time-set-aside  time the group set_aside too; otherwise only its results are checked
   --no-tune         skip tuning
   --specialize      time the `specialize` key in place of the shapes; write no file
+  --bounded         likewise the `bounded` key, and compare its verdicts with checked launches
   --quick           launch each case once in occ's shape, check it and print its time; write no file";
 
 struct Options {
@@ -51,6 +55,7 @@ struct Options {
     tune: bool,
     quick: bool,
     specialize: bool,
+    bounded: bool,
 }
 
 fn main() -> ExitCode {
@@ -66,7 +71,7 @@ fn main() -> ExitCode {
 fn parse(mut args: impl Iterator<Item = String>) -> Outcome<Options> {
     let (mut groups, mut words) = (Vec::new(), Vec::new());
     let (mut time_set_aside, mut tune, mut quick) = (false, true, false);
-    let mut specialize = false;
+    let (mut specialize, mut bounded) = (false, false);
     while let Some(arg) = args.next() {
         match arg.as_str() {
             "--group" => {
@@ -78,6 +83,7 @@ fn parse(mut args: impl Iterator<Item = String>) -> Outcome<Options> {
             "--no-tune" => tune = false,
             "--quick" => quick = true,
             "--specialize" => specialize = true,
+            "--bounded" => bounded = true,
             // `cargo bench` adds it.
             "--bench" => {}
             flag if flag.starts_with('-') => {
@@ -109,12 +115,13 @@ fn parse(mut args: impl Iterator<Item = String>) -> Outcome<Options> {
         tune,
         quick,
         specialize,
+        bounded,
     })
 }
 
 fn run(ctx: &Arc<CudaContext>, options: &Options) -> Outcome {
     let start = Instant::now();
-    let sweeps = !options.quick && !options.specialize;
+    let sweeps = !options.quick && !options.specialize && !options.bounded;
     let mut files = sweeps.then(|| Files::create(&options.folder)).transpose()?;
     let (cases, rig, cubins) = thread::scope(|scope| {
         let cubins = scope.spawn(|| sweeps.then(|| Cubins::link(ctx)));
@@ -136,16 +143,18 @@ fn run(ctx: &Arc<CudaContext>, options: &Options) -> Outcome {
         report::print_header();
     }
     let mut speedups = (options.specialize).then(|| Speedups::new(options.tune, !options.quick));
+    let mut verdicts = (options.bounded).then(|| Verdicts::new(!options.quick));
     let (mut measured, mut passed) = (Vec::new(), 0);
     for case in &cases {
         let is_timed = case.group != Group::SetAside || options.time_set_aside;
-        let outcome = match (&mut speedups, &mut files) {
-            (Some(speedups), _) => speedups.add(&mut rig, case),
+        let outcome = match (&mut verdicts, &mut speedups, &mut files) {
+            (Some(verdicts), ..) => verdicts.add(&mut rig, case),
+            (_, Some(speedups), _) => speedups.add(&mut rig, case),
             _ if !is_timed => rig
                 .checked(case, |rig| rig.call(case, Mode::Untuned))
                 .map(drop),
-            (_, None) => launch_once(&mut rig, case),
-            (_, Some(files)) => measure::measure(&mut rig, cubins.as_ref(), case, options.tune)
+            (.., None) => launch_once(&mut rig, case),
+            (.., Some(files)) => measure::measure(&mut rig, cubins.as_ref(), case, options.tune)
                 .and_then(|result| {
                     report::print_case(&result);
                     files.add(&result)?;
@@ -171,6 +180,7 @@ fn run(ctx: &Arc<CudaContext>, options: &Options) -> Outcome {
         files.write_chart(&gpu, &measured)?;
     }
     speedups.into_iter().for_each(Speedups::print_summary);
+    verdicts.into_iter().for_each(Verdicts::print_summary);
     let tally = format!("{passed} of {} cases gave the right result", cases.len());
     if passed < cases.len() {
         return Err(format!("only {tally}").into());

@@ -1,6 +1,6 @@
 //! Times graphs of launches, which replay with no cost on the host between them.
 
-use std::mem::MaybeUninit;
+use std::{mem::MaybeUninit, ptr};
 
 use occ_runtime::cudarc::driver::{
     CudaEvent, CudaGraph, result,
@@ -9,9 +9,15 @@ use occ_runtime::cudarc::driver::{
 
 use crate::{
     case::Case,
-    common::Outcome,
+    common::{Outcome, median},
     rig::{Rig, Shape},
 };
+
+/// A replay repeats a short kernel until it lasts about this long.
+const REPLAY_US: f64 = 150.0;
+/// About what a single launch's time includes besides the kernel.
+const LAUNCH_US: f64 = 4.0;
+const ROUNDS: usize = 5;
 
 /// One shape, launched several times.
 pub struct Replay {
@@ -27,6 +33,17 @@ impl Replay {
         rig.stream.begin_capture(MODE)?;
         let captured = (0..launches).try_for_each(|_| launch(rig));
         Self::finish(rig, captured, launches)
+    }
+
+    /// The function of its only kernel.
+    pub fn function(&self) -> Outcome<sys::CUfunction> {
+        let (mut node, mut count, mut params) = (ptr::null_mut(), 1, MaybeUninit::zeroed());
+        // SAFETY: the graph is live, there is room for one node, and the driver fills `params`.
+        unsafe {
+            sys::cuGraphGetNodes(self.graph.cu_graph(), &mut node, &mut count).result()?;
+            sys::cuGraphKernelNodeGetParams_v2(node, params.as_mut_ptr()).result()?;
+            Ok(params.assume_init().func)
+        }
     }
 
     fn finish(rig: &Rig, captured: Outcome, launches: u32) -> Outcome<Self> {
@@ -115,6 +132,23 @@ impl Player<'_> {
             .map(|(span, replay)| per_launch(&span[0], &span[1], replay))
             .collect()
     }
+}
+
+/// The microseconds of each of `calls`, whose replays take turns.
+pub fn time_each(
+    rig: &mut Rig,
+    case: &Case,
+    calls: &[impl Fn(&mut Rig) -> Outcome],
+) -> Outcome<Vec<f64>> {
+    let once = rig.time(&calls[0])?;
+    let launches = (REPLAY_US / (once - LAUNCH_US).max(2.0)).clamp(1.0, 32.0) as u32;
+    let replays = calls.iter().map(|call| Replay::of(rig, launches, call));
+    let replays = replays.collect::<Outcome<Vec<_>>>()?;
+    let loaded = &rig.load(case)?;
+    let in_turn = Vec::from_iter(replays.iter().cycle().take(ROUNDS * replays.len()));
+    let times = Player { rig, case, loaded }.time_in_turn(&in_turn)?;
+    let of = |call: usize| median(times[call..].iter().step_by(calls.len()).copied().collect());
+    Ok((0..calls.len()).map(of).collect())
 }
 
 fn per_launch(start: &CudaEvent, end: &CudaEvent, replay: &Replay) -> Outcome<f64> {

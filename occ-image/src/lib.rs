@@ -27,10 +27,10 @@
 //!   -> body                facts and findings
 //!   -> bounds              which accesses a call's numbers prove
 //!   -> workload            what the planner ranks shapes by
-//!   -> rewrite             copies of the entry: `checked` and `specialized` ones
+//!   -> rewrite             copies of the entry: `checked`, `guarded` and `specialized` ones
 //! ```
 //!
-//! `reading` keeps one entry's IR and values for all of them.
+//! `reading` keeps one entry's IR and values for all of them. `machine` sketches a cubin's code in PTX, for a workload alone.
 
 #![forbid(unsafe_code)]
 
@@ -59,6 +59,8 @@ mod image;
 #[doc(hidden)]
 pub mod ir;
 mod loadable;
+#[doc(hidden)]
+pub mod machine;
 mod names;
 mod parts;
 #[doc(hidden)]

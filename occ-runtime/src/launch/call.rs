@@ -41,7 +41,7 @@ impl<'a> Call<'a> {
             plan,
             args,
             copy: None,
- guard: None,
+            guard: None,
         }
     }
 
@@ -148,7 +148,8 @@ impl<'a> BufferArg<'a> {
             element_size: size_of::<T>(),
             offset: 0,
             access,
-            map_rank: 0, box_units: 0,
+            map_rank: 0,
+            box_units: 0,
             release,
         }
     }
@@ -255,7 +256,8 @@ mod tests {
             element_size: 4,
             offset: 0,
             access: Access::Write,
-            map_rank: 0, box_units: 0,
+            map_rank: 0,
+            box_units: 0,
             release: Release::Nothing,
         });
         let moved = [arg];

@@ -2,19 +2,29 @@
 
 use std::sync::Arc;
 
-use occ_image::workload::MAX_ARGUMENTS;
+use occ_image::workload::{MAX_ARGUMENTS, Workload};
 
 use super::{
+    arguments::Arguments,
+    assumed::Assumed,
     choices::Choices,
     device::Device,
     kernel::Compiled,
     limits::{BlockKeys, Blocks, refuse_block},
     plan::Footprint,
-    shortlists::Shortlists,
     size::{BlockSize, OccupancyQueries},
+    size_class::SizeClass,
     smem::SmemRule,
+    work::Work,
 };
 use crate::base::{Dim3, Error, Result, WARP};
+
+/// What the cost model goes by.
+#[derive(Debug)]
+pub(super) enum Known {
+    Code(Arc<Workload>),
+    Nothing(Box<Assumed>),
+}
 
 /// Plans the calls of one kernel with one set of keys.
 #[derive(Debug)]
@@ -29,7 +39,7 @@ pub(crate) struct Planner {
     pub best: BlockSize,
     /// Ascending, and never empty.
     pub sizes: Vec<BlockSize>,
-    pub shortlists: Shortlists,
+    pub(super) known: Known,
     pub(super) choices: Choices,
     /// The positions of the parameters that the workload depends on, and then `u32::MAX`.
     pub positions: [u32; MAX_ARGUMENTS],
@@ -110,6 +120,13 @@ impl Planner {
             .as_ref()
             .map_or(&[][..], |it| it.unknowns.arguments());
         Ok(Self {
+            known: match &kernel.workload {
+                Some(workload) => Known::Code(Arc::clone(workload)),
+                None => Known::Nothing(Box::new(Assumed::new(
+                    sizes[0].threads,
+                    kernel.resources.static_smem + sizes[0].smem as usize,
+                ))),
+            },
             positions: std::array::from_fn(|at| arguments.get(at).map_or(u32::MAX, |&it| it)),
             device,
             kernel,
@@ -118,11 +135,21 @@ impl Planner {
             blocks,
             cluster,
             best,
-            shortlists: Shortlists::new(&sizes, &best),
             choices: Choices::default(),
             sizes,
             oversized,
         })
+    }
+
+    /// The arguments that its workload depends on, of a call's `integers` by position.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn arguments(&self, integers: &[i32]) -> Arguments {
+        Arguments::pick(&self.positions, integers)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn class_of(&self, work: &Work) -> SizeClass {
+        SizeClass::of(work, self.device.sm_count, self.kernel.workload.as_deref())
     }
 
     pub(super) fn size(&self, threads: u64) -> Option<&BlockSize> {

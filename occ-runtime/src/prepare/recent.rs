@@ -62,7 +62,11 @@ pub(crate) struct Local(Rc<Recent>);
 
 impl Local {
     pub(super) fn new(kernel: Arc<Prepared>) -> Self {
-        let last = RefCell::new(Last { plan: kernel.planner.empty_plan(), work: None, is_repeatable: false });
+        let last = RefCell::new(Last {
+            plan: kernel.planner.empty_plan(),
+            work: None,
+            is_repeatable: false,
+        });
         Self(Rc::new(Recent {
             kernel,
             calls: Cell::new(1),
@@ -135,7 +139,11 @@ impl Local {
             // The other call keeps its plan.
             *self = Self::new(Arc::clone(&self.0.kernel));
         }
-        *self.0.last.borrow_mut() = Last { plan: *plan, work: Some(*work), is_repeatable };
+        *self.0.last.borrow_mut() = Last {
+            plan: *plan,
+            work: Some(*work),
+            is_repeatable,
+        };
     }
 
     /// What the kept plan depends on besides its work, as the tuner numbers that.

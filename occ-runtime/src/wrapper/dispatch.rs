@@ -214,7 +214,9 @@ impl<V: PlanValues> Planned<'_, V> {
             let plan = kernel.plan();
             if code.is_bounded() && !is_repeated(&kernel, &plan, &args) {
                 // SAFETY: the buffers were just lent, and the caller vouches for the rest.
-                return unsafe { launch_bounded(&kernel, (code, memory), &mut { args }, stream, mode) };
+                return unsafe {
+                    launch_bounded(&kernel, (code, memory), &mut { args }, stream, mode)
+                };
             }
             // SAFETY: the buffers were just lent, and the caller vouches for the rest.
             unsafe {
@@ -287,7 +289,15 @@ unsafe fn launch_bounded<const N: usize>(
     }
     let (dry_run, checked) = (mode == Mode::DryRun, mode == Mode::Checked);
     // SAFETY: the caller vouches for it.
-    unsafe { bounded::run((kernel, &kernel.plan(), args), code, stream, dry_run, checked) }
+    unsafe {
+        bounded::run(
+            (kernel, &kernel.plan(), args),
+            code,
+            stream,
+            dry_run,
+            checked,
+        )
+    }
 }
 
 fn apply_rules(kernel: &Local, args: &mut [Arg]) -> Result<()> {

@@ -28,8 +28,12 @@ pub fn upload<'v, T: DeviceRepr>(name: &'static str, values: &'v [T]) -> Upload<
 
 impl<T: DeviceRepr> Argument for Upload<'_, T> {
     fn preview(&self) -> Option<Arg<'_>> {
- Some(unlent::<T>(self.name, Access::Read, Some(self.values.len())))
- }
+        Some(unlent::<T>(
+            self.name,
+            Access::Read,
+            Some(self.values.len()),
+        ))
+    }
 
     fn lend<'a>(&'a mut self, lender: Lender<'a>) -> Result<Arg<'a>> {
         let bytes = size_of_val(self.values);

@@ -184,6 +184,7 @@ entry_points! {
     cuMemAllocManaged(out: Out<u64>, len: usize, _flags: u32): Alloc => memory::alloc(out, len);
     cuMemAllocAsync(out: Out<u64>, len: usize, on: Handle): Alloc => memory::alloc_async(out, len, on);
     cuMemHostAlloc(out: Out<u64>, len: usize, _flags: u32): Alloc => memory::alloc(out, len);
+    cuMemHostRegister_v2(host: u64, len: usize, _flags: u32): Alloc => memory::register(host, len);
     cuMemHostGetDevicePointer_v2(out: Out<u64>, host: u64, _flags: u32): Other => out.set(host);
     cuMemFreeHost(address: u64): Free => memory::free(address);
     cuMemFree_v2(address: u64): Free => memory::free(address);

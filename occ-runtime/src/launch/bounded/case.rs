@@ -131,7 +131,8 @@ impl<'a> Case<'a> {
         let ruling = match rulings.find(inputs, plan, choice) {
             Some(ruling) => ruling,
             None => {
-                let ruling = (self.judge).rule((inputs, self.args), plan, choice, rulings.has_steered)?;
+                let ruling =
+                    (self.judge).rule((inputs, self.args), plan, choice, rulings.has_steered)?;
                 let is_least = ruling.steered.is_none() && self.judge.is_least(ruling.undecided);
                 rulings.add((inputs, plan, choice), ruling, is_least);
                 ruling
@@ -229,14 +230,23 @@ impl Memo {
 /// `kernel` is loaded in the current context.
 #[cold]
 unsafe fn judge_of(kernel: &Prepared, args: &[Arg]) -> Result<Judge> {
-    let (name, binding, function) = (&*kernel.planner.kernel.name, kernel.binding, &kernel.function);
+    let (name, binding, function) = (
+        &*kernel.planner.kernel.name,
+        kernel.binding,
+        &kernel.function,
+    );
     // SAFETY: the caller vouches for it.
     let original = unsafe { Original::of(function) }.map_err(|why| unbounded(name, why))?;
     let entry = (function.entry.as_ref()).ok_or_else(|| unbounded(name, NO_PTX))?;
     // For other bindings, a misfit with the PTX of a fatbin is only a warning.
     binding::check(binding.params, &entry.params, name, "its image")?;
     if (args.iter().zip(&entry.params)).any(|(arg, param)| arg.bytes().len() < param.size) {
-        return Err(unbounded(name, "it has a parameter that is larger than its argument"));
+        return Err(unbounded(
+            name,
+            "it has a parameter that is larger than its argument",
+        ));
     }
-    Judge::new((name, binding), original.reading, args, &|it| original.size(it))
+    Judge::new((name, binding), original.reading, args, &|it| {
+        original.size(it)
+    })
 }

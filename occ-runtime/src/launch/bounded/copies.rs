@@ -114,7 +114,9 @@ impl Copies {
 
         let buffers = Vec::from_iter(buffers(call.kernel.binding, call.args));
         // SAFETY: the caller vouches for it.
-        let attempts = sets.into_iter().map(|tested| (tested, unsafe { compile(proof, tested, &buffers, call) }));
+        let attempts = sets
+            .into_iter()
+            .map(|tested| (tested, unsafe { compile(proof, tested, &buffers, call) }));
         let mut attempts = attempts.filter(|(tested, copy)| copy.is_ok() || *tested == undecided);
         let (tested, copy) = attempts.next().expect("the last set is the call's own");
         let end = self.attempts().last().map_or(&self.first, |it| &it.next);
@@ -142,8 +144,8 @@ unsafe fn compile(
 ) -> Result<GuardedCopy, String> {
     let (kernel, function) = (call.kernel, &*call.kernel.function);
     let original = function.compiled.resources;
-    let registers = (original.registers.next_multiple_of(REGISTER_UNIT))
-        .clamp(FREE_REGISTERS, u8::MAX.into());
+    let registers =
+        (original.registers.next_multiple_of(REGISTER_UNIT)).clamp(FREE_REGISTERS, u8::MAX.into());
     let setting = Setting {
         buffers: buffers.to_vec(),
         tested: (tested != Undecided::ALL).then(|| proof.accesses(tested)),

@@ -46,7 +46,12 @@ pub(super) struct Choice<'a> {
 
 impl<'a> Choice<'a> {
     /// `None` if the call must keep `plan`. Keys that see the plan have been evaluated for that one alone.
-    pub fn of(binding: &Binding, planner: &'a Planner, work: &'a Work, plan: &Plan) -> Option<Self> {
+    pub fn of(
+        binding: &Binding,
+        planner: &'a Planner,
+        work: &'a Work,
+        plan: &Plan,
+    ) -> Option<Self> {
         let is_fixed = binding.sees_plan || work.batch_invariant || plan.origin == Origin::Caller;
         (!is_fixed).then_some(Self { planner, work })
     }

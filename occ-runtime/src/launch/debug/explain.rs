@@ -1,19 +1,40 @@
-//! Turns the report of a checked copy into the binding's terms.
+//! Turns the report of a checked or a guarded copy into the binding's terms.
+
+use std::collections::HashMap;
 
 use occ_image::{
-    checked::{self, Region, Site},
+    checked::{Region, Site},
     ptx::Space,
 };
 
-use super::{copy::LoadedCopy, describe::name};
 use crate::{
-    base::{Dim3, Stray, StrayKind},
-    launch::call::{Access, Call},
+    base::{Stray, StrayKind},
+    driver::CUdeviceptr,
 };
 
 /// Where an access may have been meant for memory whose address the host does not know, it is put down to a buffer
 /// only if it is within this many bytes.
 const NEAR: u64 = 1 << 16;
+
+/// What must be known of a launch to explain its stray access.
+pub(crate) struct Scene<'s> {
+    pub kernel: &'s str,
+    pub regions: &'s [Region],
+    /// The address of each variable in global memory.
+    pub variables: &'s HashMap<String, CUdeviceptr>,
+    pub buffers: &'s [Lent],
+    pub smem: usize,
+}
+
+/// One buffer of that launch.
+#[derive(Clone, Copy)]
+pub(crate) struct Lent {
+    pub name: &'static str,
+    pub address: CUdeviceptr,
+    pub bytes: usize,
+    pub element_size: usize,
+    pub is_mutable: bool,
+}
 
 /// A buffer or variable, and the access's place in it.
 struct Target {
@@ -35,32 +56,13 @@ impl Target {
     }
 }
 
-/// One buffer of the launch.
-#[derive(Clone, Copy)]
-pub(crate) struct Lent {
-    pub name: &'static str,
-    pub address: u64,
-    pub bytes: usize,
-    pub element_size: usize,
-    pub is_mutable: bool,
-}
-
-/// The memory of one launch.
-pub(crate) struct Scene<'a> {
-    pub kernel: &'a str,
-    pub regions: &'a [Region],
-    pub variables: &'a std::collections::HashMap<String, u64>,
-    pub buffers: &'a [Lent],
-    pub smem: usize,
-}
-
-pub(super) fn explain_checked(stray: checked::Stray, copy: &LoadedCopy, call: Call) -> Stray {
-    let buffers = Vec::from_iter(call.buffers().map(|it| Lent { name: it.name, address: it.address, bytes: it.bytes, element_size: it.element_size, is_mutable: it.access == Access::Write }));
-    let scene = Scene { kernel: name(call), regions: &copy.checked.regions, variables: &copy.variables, buffers: &buffers, smem: call.plan.smem };
-    explain(&scene, &copy.checked.sites[stray.site], stray.address, position(stray.block, call.plan.grid), position(stray.thread.into(), call.plan.block))
-}
-
-pub(crate) fn explain(scene: &Scene, site: &Site, address: u64, block: [u32; 3], thread: [u32; 3]) -> Stray {
+pub(crate) fn explain(
+    scene: &Scene,
+    site: &Site,
+    address: u64,
+    block: [u32; 3],
+    thread: [u32; 3],
+) -> Stray {
     let target = target(address, site, scene);
     let width = if site.copies_part { 1 } else { site.used_bytes };
     let (kind, offset) = match &target {
@@ -124,7 +126,7 @@ fn target(address: u64, site: &Site, scene: &Scene) -> Option<Target> {
             bytes: size.unwrap_or(scene.smem),
             element_size: site.scalar_bytes as usize,
             is_null: false,
-            is_writable: *space != Space::Const,
+            is_writable: !matches!(space, Space::Const | Space::Param),
         }),
     };
     let targets: Vec<_> = site.regions.iter().filter_map(locate).collect();
@@ -143,9 +145,4 @@ pub(crate) fn source_name(symbol: &str) -> String {
     let name = occ_image::demangle(symbol);
     let name = name.as_deref().unwrap_or(symbol);
     name.rsplit("::").next().unwrap_or(name).to_owned()
-}
-
-fn position(number: u64, size: Dim3) -> [u32; 3] {
-    let [x, y, _] = size.axes();
-    [number % x, number / x % y, number / x / y].map(|index| index as u32)
 }

@@ -156,7 +156,7 @@ impl Sequence {
         self.calls.push(Kept {
             name: binding.name,
             id,
- work: Work::Kernel(raw),
+            work: Work::Kernel(raw),
             flags,
             shape: call.plan.shape(),
             confined,

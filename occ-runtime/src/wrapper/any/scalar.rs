@@ -85,8 +85,8 @@ impl Argument for AnyScalar {
     }
 
     fn preview(&self) -> Option<Arg<'_>> {
- Some(Arg::Value(&self.bytes))
- }
+        Some(Arg::Value(&self.bytes))
+    }
 
     /// All the bytes, so that the driver stays inside them even where occ cannot learn the parameter's size.
     #[inline]

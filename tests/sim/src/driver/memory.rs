@@ -18,6 +18,8 @@ struct Allocation {
     owner: Owner,
     start: NonNull<u8>,
     layout: Layout,
+    /// It is host memory that the program has lent.
+    is_registered: bool,
 }
 
 // SAFETY: an allocation owns its bytes, and they are tied to no thread.
@@ -25,8 +27,10 @@ unsafe impl Send for Allocation {}
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        // SAFETY: `Memory::allocate` got `start` for this layout.
-        unsafe { std::alloc::dealloc(self.start.as_ptr(), self.layout) };
+        if !self.is_registered {
+            // SAFETY: `Memory::allocate` got `start` for this layout.
+            unsafe { std::alloc::dealloc(self.start.as_ptr(), self.layout) };
+        }
     }
 }
 
@@ -45,6 +49,7 @@ impl Memory {
                 owner,
                 start,
                 layout,
+                is_registered: false,
             },
         );
         Ok(address)
@@ -73,7 +78,7 @@ impl Memory {
         let on_device = self
             .0
             .values()
-            .filter(|allocation| allocation.owner.device == device);
+            .filter(|allocation| allocation.owner.device == device && !allocation.is_registered);
         on_device.map(|allocation| allocation.layout.size()).sum()
     }
 
@@ -106,6 +111,24 @@ pub(crate) fn alloc(out: Out<u64>, len: usize) -> Result {
     let owner = world.current()?;
     world.check_capture_modes(owner.device)?;
     out.set(world.allocate(owner, len)?)
+}
+
+/// # Safety
+/// `host` is valid for `len` bytes as long as the current context lives.
+pub(crate) unsafe fn register(host: u64, len: usize) -> Result {
+    let mut world = world();
+    let owner = world.current()?;
+    world.check_capture_modes(owner.device)?;
+    require(world.memory.bytes(host, 1).is_err(), Error::InvalidValue)?;
+    let start = std::ptr::with_exposed_provenance_mut(host as usize);
+    let allocation = Allocation {
+        owner,
+        start: NonNull::new(start).ok_or(Error::InvalidValue)?,
+        layout: Layout::array::<u8>(len).map_err(|_| Error::InvalidValue)?,
+        is_registered: true,
+    };
+    world.memory.0.insert(host, allocation);
+    Ok(())
 }
 
 pub(crate) fn alloc_async(out: Out<u64>, len: usize, stream: Handle) -> Result {
