@@ -216,12 +216,13 @@ fn writes(input: &DeriveInput, options: &Options, fields: &[Field]) -> Option<To
 /// A struct of plain data can also be a buffer's element, a `static` or a `KernelType`.
 fn plain_data(input: &DeriveInput, options: &Options, fields: &[Field]) -> Option<TokenStream> {
     let occ = &options.occ;
-    let traits = [
+    let [device_repr, any_bits] = [
         quote!(#occ::cudarc::driver::DeviceRepr),
         quote!(#occ::AnyBits),
-    ];
-    let each = |name| as_its_fields(input, occ, fields, name);
-    is_plain(options, fields).then(|| traits.iter().map(each).collect())
+    ]
+    .map(|name| as_its_fields(input, occ, fields, &name));
+    is_plain(options, fields)
+        .then(|| quote!(#device_repr #[diagnostic::do_not_recommend] #any_bits))
 }
 
 /// Implements the trait `name` if every field does.

@@ -51,7 +51,8 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
         let buffers = buffers.map(|slot| argument(binding, slot));
         quote!(#elements let #tuner = __occ::Tuner::new([#(&#buffers),*]);)
     });
-    let writes = bounded::checks(binding, &checked.slots);
+    let writes = bounded::assertions(binding, &checked.slots);
+    let outputs = bounded::erased_outputs(binding);
     let start = quote! {
         let #descriptor = #constant;
         #(#views)*
@@ -72,6 +73,7 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
             let mut #chooser = __occ::Chooser::new(#tuner, #on.into());
             loop {
                 #choice
+                #outputs
                 #elements
                 let #plan = unsafe { #chooser.submit(#launch, #arguments, #code) }?;
                 if let ::core::option::Option::Some(#plan) = #plan {
@@ -105,6 +107,7 @@ pub fn launch(binding: &Binding, checked: &Checked) -> TokenStream {
         let mut #request = __occ::Request::new(#descriptor, #entry);
         #settings
         let #launch = #plan;
+        #outputs
         #elements
         unsafe { #launch.#submit }
     }

@@ -27,8 +27,8 @@ pub fn bounds(binding: &Binding) -> impl Iterator<Item = WherePredicate> {
         .map(move |element| parse_quote!(#element: #occ::AnyBits))
 }
 
-/// Statements that follow the views of the `&[_]` parameters.
-pub fn checks(binding: &Binding, slots: &[Slot]) -> TokenStream {
+/// The statements that rustc checks.
+pub fn assertions(binding: &Binding, slots: &[Slot]) -> TokenStream {
     if !binding.rests_on_bounded() {
         return TokenStream::new();
     }
@@ -38,8 +38,14 @@ pub fn checks(binding: &Binding, slots: &[Slot]) -> TokenStream {
         let ty = peel_arrays(slot.ty);
         quote_spanned!(at(ends(ty).0)=> __occ::assert_writes::<#ty, _>();)
     });
+    elements.chain(structs).collect()
+}
+
+/// Tests each `&mut [_]`. It must follow all of the user's expressions, which could assign another view to it.
+pub fn erased_outputs(binding: &Binding) -> TokenStream {
     let descriptor = local("binding");
-    let erased = binding.params.iter().filter_map(|param| {
+    let params = binding.params.iter().filter(|_| binding.rests_on_bounded());
+    let erased = params.filter_map(|param| {
         let (Param { ident, name, .. }, buffer) = (param, param.erased()?);
         let view = match buffer.optional {
             true => quote!(#ident.as_ref()),
@@ -47,5 +53,5 @@ pub fn checks(binding: &Binding, slots: &[Slot]) -> TokenStream {
         };
         (buffer.mutable).then(|| quote!(__occ::require_numbers(#descriptor, #name, #view)?;))
     });
-    elements.chain(structs).chain(erased).collect()
+    erased.collect()
 }
