@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-for source in examples/kernels/*.cu tests/gpu/kernels/*.cu; do
+for source in examples/kernels/*.cu tests/gpu/kernels/*.cu tests/simulated/kernels/*.cu; do
     [ -e "$source" ] || continue
     # A source that needs more than Turing says so in a line "// arch: sm_90".
     arch=$(sed -n 's|^// arch: ||p' "$source")

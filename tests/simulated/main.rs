@@ -8,6 +8,7 @@
 mod allocations;
 mod arguments;
 mod blocks;
+mod bounded;
 mod capture;
 mod cluster_map;
 mod clusters;
