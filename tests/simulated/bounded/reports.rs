@@ -71,6 +71,18 @@ fn each_stream_hears_of_its_own_launches_on_any_thread() {
 }
 
 #[test]
+fn a_threads_own_stream_is_not_anothers() {
+    let rig = Rig::h200().gathering();
+    let rig = Rig {
+        stream: rig.ctx.per_thread_stream(),
+        ..rig
+    };
+    rig.gather(&[3]).unwrap();
+    thread::scope(|scope| _ = scope.spawn(|| synchronize(&rig.stream).unwrap()));
+    assert_eq!(stray(synchronize(&rig.stream)).element, 3);
+}
+
+#[test]
 fn a_replayed_capture_reports_each_of_its_kernels_every_time() {
     let rig = Rig::untracked().gathering();
     let (mut to, table, ids) = (rig.words(1), rig.words(3), rig.upload(&[9]));

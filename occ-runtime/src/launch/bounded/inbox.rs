@@ -15,7 +15,7 @@ use cudarc::driver::CudaStream;
 use occ_image::guarded::{Report, mailbox_words};
 
 use crate::{
-    base::{Error, Fault, Result, Stray, lock, warn},
+    base::{Error, Fault, Result, Stray, lock, thread_id, warn},
     driver::{self, CUdeviceptr, ContextId, HostPages},
     launch::{
         call::{Access, Arg},
@@ -46,24 +46,38 @@ struct State {
 /// Who is told of a launch's stray access.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Addressee {
-    /// The users of the stream with this handle.
-    Stream(usize),
+    /// The users of this stream.
+    Stream(StreamId),
     /// The same for a stream that is being captured. The graph may run on any other, so whoever waits is told too.
-    Capture(usize),
+    Capture(StreamId),
     /// It is one of the tuner's trials.
     #[cfg_attr(not(feature = "tune"), allow(dead_code))]
     Nobody,
+}
+
+/// A stream's handle, and its thread if each thread has its own stream under that handle.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct StreamId(usize, Option<u64>);
+
+impl StreamId {
+    #[inline]
+    fn of(stream: &CudaStream) -> Self {
+        Self(
+            stream.cu_stream().addr(),
+            driver::is_per_thread(stream).then(thread_id),
+        )
+    }
 }
 
 impl Addressee {
     /// For a launch that is made on `stream` now.
     #[inline]
     pub fn of(stream: &CudaStream) -> Result<Self, Fault> {
-        let handle = stream.cu_stream().addr();
+        let id = StreamId::of(stream);
         Ok(
             match !driver::is_legacy(stream) && driver::is_capturing(stream)? {
-                true => Self::Capture(handle),
-                false => Self::Stream(handle),
+                true => Self::Capture(id),
+                false => Self::Stream(id),
             },
         )
     }
@@ -165,15 +179,15 @@ impl Inbox {
     /// Fails with one report that is due to a user of `stream`, if there is any.
     #[cold]
     pub fn collect(&self, stream: &CudaStream, has_waited: bool) -> Result<()> {
-        let (state, handle) = (lock(&self.state), stream.cu_stream().addr());
+        let (state, id) = (lock(&self.state), StreamId::of(stream));
         // A mailbox that is filled after it has been looked at rings again.
         self.bell.store(0, Ordering::Relaxed);
         fence(Ordering::SeqCst);
         let mut found = None;
         for mailbox in state.full() {
             let is_due = match mailbox.addressee {
-                Addressee::Stream(own) => own == handle,
-                Addressee::Capture(own) => own == handle || has_waited,
+                Addressee::Stream(own) => own == id,
+                Addressee::Capture(own) => own == id || has_waited,
                 Addressee::Nobody => false,
             };
             if is_due && found.is_none() {
