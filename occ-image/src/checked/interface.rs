@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::body::Line;
+use crate::ir::Value;
 use crate::ptx::Space;
 use crate::rewrite::{Cell, Place};
 use crate::specialized::Assumptions;
@@ -19,6 +20,8 @@ pub struct Setting {
     pub is_closed: bool,
     /// The positions of the parameters whose values are too small to be addresses.
     pub numbers: Vec<usize>,
+    /// The accesses to test, in order. The caller has proved all the others. `None` tests all.
+    pub tested: Option<Vec<Value>>,
     /// The most registers that a thread may have.
     pub max_registers: Option<u32>,
     /// What the copy also knows, if the call is a specialized one.

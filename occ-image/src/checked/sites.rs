@@ -117,9 +117,22 @@ impl Sites {
             ..Self::new(module, kernel, buffers, is_closed, variable_size, rewriter)
         };
 
+        // A proof takes it that no store to the stack strays, and this copy does not test those.
+        let may_write_stack = |&value: &Value| match (kernel[value].op, values.address(value)) {
+            (Op::Access(it), Some(address)) if it.writes => match it.space {
+                Some(space) => space == Space::Local,
+                None => address.origins.iter().any(|origin| match *origin {
+                    Origin::Object(object) => kernel[object].is_on_stack(),
+                    origin => !matches!(origin, Origin::Param { .. }),
+                }),
+            },
+            _ => false,
+        };
+        let tested = (setting.tested.as_deref()).filter(|it| !it.iter().any(may_write_stack));
+
         // The regions in which a bitwise atomic may change part of a word; `None` stands for all.
         let mut changed = BTreeSet::new();
-        for (position @ (function, at, _), used) in sites.uses(kernel, values, rewriter) {
+        for (position @ (function, at, _), used) in sites.uses(kernel, values, tested, rewriter) {
             let (body, (value, access)) = (&rewriter.bodies[function], used.first);
             let Some(mut site) = sites.site(setting, &used) else {
                 continue;
@@ -203,6 +216,7 @@ impl Sites {
         &mut self,
         kernel: &Kernel,
         values: &Values,
+        tested: Option<&[Value]>,
         rewriter: &Rewriter<'_>,
     ) -> BTreeMap<Position, Use> {
         let (mut uses, mut last_untested) = (BTreeMap::new(), None);
@@ -226,7 +240,8 @@ impl Sites {
                     });
                     used.origins.extend(&address.origins);
                     used.used_bytes = used.used_bytes.max(used_bytes(kernel, value, &access));
-                    used.may_stray |= !is_surely_right(kernel, values, &access, address);
+                    used.may_stray |= tested.is_none_or(|it| it.binary_search(&value).is_ok())
+                        && !is_surely_right(kernel, values, &access, address);
                     false
                 }
                 (Op::Access(_), address) => address.is_some(),

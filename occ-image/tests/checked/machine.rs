@@ -53,20 +53,40 @@ impl Machine<'_> {
                 Operand::Register(register) => registers[register],
                 Operand::Integer(value) => value as u64,
                 Operand::Symbol(name, 0) | Operand::Special(name) => (self.symbol)(name),
+                Operand::Variable(it, 0) => {
+                    (self.symbol)(&self.module.text()[function.variables[it].name.clone()])
+                }
                 _ => panic!("{operand:?}"),
             };
             let results = match (statement.opcode, &statement.operands[..]) {
-                ("ret", _) => break,
+                ("ret" | "exit", _) => break,
+                ("membar", _) => continue,
+                ("brx", [index, Operand::List(targets)]) => {
+                    match targets.get(value(index) as usize) {
+                        Some(&Operand::Label(label)) => {
+                            next = function.labels[label].statement;
+                            continue;
+                        }
+                        _ => {
+                            outcome.stray.get_or_insert(value(index));
+                            break;
+                        }
+                    }
+                }
                 ("bra", &[Operand::Label(label)]) => {
                     next = function.labels[label].statement;
                     continue;
                 }
-                ("call", [_, Operand::List(arguments)]) => {
+                ("call", [Operand::Symbol("occ_record", 0), Operand::List(arguments)]) => {
                     outcome.stray.get_or_insert(value(&arguments[1]));
                     continue;
                 }
-                ("call", [_, Operand::Symbol(callee, 0), Operand::List(arguments)]) => {
-                    vec![self.call(callee, &[value(&arguments[0])], outcome)]
+                ("call", [.., Operand::Symbol(callee, 0), Operand::List(arguments)]) => {
+                    vec![self.call(
+                        callee,
+                        &Vec::from_iter(arguments.iter().map(value)),
+                        outcome,
+                    )]
                 }
                 ("st", [Operand::Address(to), _]) if to.base == Operand::Symbol(REPORT, 0) => {
                     outcome.touched_unknown_memory = true;
@@ -75,7 +95,9 @@ impl Machine<'_> {
                 ("ld", [_, Operand::Address(from)]) if statement.space == Some(Space::Const) => {
                     vec![self.table[from.offset as usize / 8]]
                 }
-                ("ld", [_, Operand::Address(from)]) if statement.space == Some(Space::Param) => {
+                ("ld", [_, Operand::Address(from)])
+                    if function.params[..params.len()].contains(&from.base) =>
+                {
                     vec![
                         params[function
                             .params
@@ -83,6 +105,14 @@ impl Machine<'_> {
                             .position(|it| *it == from.base)
                             .unwrap()],
                     ]
+                }
+                ("atom", [_, Operand::Address(at), rest @ ..]) => {
+                    let address = value(&at.base);
+                    let old = self.access(statement, address, None, outcome);
+                    if statement.has("exch") || old[0] == value(&rest[0]) {
+                        self.access(statement, address, rest.last().map(value), outcome);
+                    }
+                    old
                 }
                 ("ld" | "st" | "red", _) => {
                     let (_, at) = statement.addresses().next().unwrap();
@@ -166,11 +196,13 @@ fn compute(statement: &Statement<'_>, sources: &[u64]) -> u64 {
         ("max", &[a, b]) => (widen(a) as i64).max(widen(b) as i64) as u64,
         ("and", &[a, b]) => a & b,
         ("or", &[a, b]) => a | b,
+        ("xor", &[a, b]) => a ^ b,
         ("setp", &[a, b, ref rest @ ..]) => {
             let holds = u64::from(match statement.modifiers[..] {
                 ["eq", ..] => widen(a) == widen(b),
                 ["ne", ..] => widen(a) != widen(b),
                 ["lt", .., "u32" | "u64"] => widen(a) < widen(b),
+                ["ge", .., "u32"] => widen(a) >= widen(b),
                 ["lt", .., "s64"] => (a as i64) < b as i64,
                 _ => panic!("{statement:?}"),
             });

@@ -3,6 +3,7 @@
 
 mod assembling;
 mod cases;
+mod guarded;
 mod machine;
 mod properties;
 mod samples;
@@ -29,6 +30,7 @@ fn main() -> ExitCode {
     let modules = [
         (assembling::TESTS, no_ptxas),
         (cases::TESTS, false),
+        (guarded::TESTS, false),
         (properties::TESTS, false),
         (snapshots::TESTS, false),
         (specialized::TESTS, false),

@@ -19,11 +19,11 @@ crate::tests![
 ];
 
 /// Two neighbouring buffers, of which the first is read-only: each address and size.
-const BUFFERS: [(u64, u64); 2] = [(1 << 40, 64), ((1 << 40) + 64, 62)];
+pub const BUFFERS: [(u64, u64); 2] = [(1 << 40, 64), ((1 << 40) + 64, 62)];
 
 /// Accesses with indices that are computed, loaded and overwritten, among guards, branches and scopes.
 /// An access of the first buffer is marked `.volatile`, so that the test knows its buffer with no tracing.
-fn random_program(rng: &mut Rng) -> String {
+pub fn random_program(rng: &mut Rng) -> String {
     let mut body = String::from(
         ".reg .b64 %base<2>, %a<2>, %x, %y, %t, %stride; .reg .b32 %r<4>, %i, %left; .reg .pred %p;
          ld.param.u64 %x, [x]; cvta.to.global.u64 %base0, %x; ld.param.u64 %y, [y]; cvta.to.global.u64 %base1, %y;

@@ -6,12 +6,15 @@ use occ_image::{
     reading::Reading,
 };
 
-use super::refusal::{NO_PTX, out_of_bounds, unbounded};
+use super::refusal::{NO_PTX, unbounded};
 use crate::{
     base::{Dim3, Result},
     binding::Binding,
     driver::word_of,
-    launch::call::{Access, Arg},
+    launch::{
+        call::{Access, Arg},
+        debug::out_of_bounds,
+    },
     planner::{Origin, Plan, Planner, Work},
 };
 

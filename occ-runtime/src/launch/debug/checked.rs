@@ -9,6 +9,7 @@ use super::{
     copy::LoadedCopy,
     describe::name,
     explain::{Lent, Scene, explain},
+    proofs::Proofs,
     scalar::Scalar,
     wait::run_to_end,
 };
@@ -26,7 +27,9 @@ const FREE_REGISTERS: u32 = 32;
 
 /// A function's copies, or why there is none. The lock is held through a launch, which has its copy's table to itself.
 #[derive(Default)]
-struct Copies(Mutex<Vec<(Setting, Result<LoadedCopy, String>)>>);
+struct Copies(Mutex<(Proofs, Vec<Attempt>)>);
+
+type Attempt = (Setting, Result<LoadedCopy, String>);
 
 /// Says something about a kernel, once in the process.
 fn say(call: Call, what: &str) {
@@ -52,12 +55,18 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream) -> Result<bool> {
         return Ok(false);
     }
     let function = &call.kernel.function;
-    let mut copies = lock(&function.attachments.get::<Copies>().0);
+    let (proofs, copies) = &mut *lock(&function.attachments.get::<Copies>().0);
+    let mut wanted = setting(call);
+    // SAFETY: the call's function is loaded in the stream's context, which is current.
+    wanted.tested = unsafe { proofs.tested(call, &wanted.buffers) }?;
     let blame = |fault: Fault| fault.of(name(call));
     // A copy that is held to the original's registers runs wherever that does, but may have to spill.
     let registers = function.compiled.resources.registers.max(FREE_REGISTERS);
     for max_registers in [None, Some(registers)] {
-        let setting = setting(call, max_registers);
+        let setting = Setting {
+            max_registers,
+            ..wanted.clone()
+        };
         let known = copies.iter().position(|(known, _)| *known == setting);
         let position = known.unwrap_or_else(|| {
             // SAFETY: the call's function is loaded in the stream's context, and the copy is reached only through it.
@@ -84,10 +93,9 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream) -> Result<bool> {
     Ok(false)
 }
 
-fn setting(call: Call, max_registers: Option<u32>) -> Setting {
+fn setting(call: Call) -> Setting {
     let binding = call.kernel.binding;
     let mut setting = Setting {
-        max_registers,
         is_closed: !binding.reached.is_empty(),
         assumptions: call.copy.map(|copy| copy.assumptions.clone()),
         ..Setting::default()

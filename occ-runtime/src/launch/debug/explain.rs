@@ -141,7 +141,7 @@ fn target(address: u64, site: &Site, scene: &Scene) -> Option<Target> {
 }
 
 /// `tile` for the symbol of `blur(float*)::tile`.
-pub(crate) fn source_name(symbol: &str) -> String {
+pub(super) fn source_name(symbol: &str) -> String {
     let name = occ_image::demangle(symbol);
     let name = name.as_deref().unwrap_or(symbol);
     name.rsplit("::").next().unwrap_or(name).to_owned()

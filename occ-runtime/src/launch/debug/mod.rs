@@ -5,15 +5,18 @@ mod copy;
 mod describe;
 mod explain;
 mod launch;
+mod proofs;
 mod scalar;
 mod vary;
 mod wait;
+mod witness;
 mod words;
 
 pub(crate) use describe::log_original;
-pub(crate) use explain::{Lent, Scene, explain, source_name};
+pub(crate) use explain::{Lent, Scene, explain};
 #[cfg(feature = "tune")]
 pub(crate) use launch::rehearse;
 pub(crate) use launch::{launch, may_watch};
 pub(crate) use vary::vary;
+pub(crate) use witness::out_of_bounds;
 pub(crate) use words::words;

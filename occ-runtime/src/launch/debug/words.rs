@@ -10,6 +10,8 @@ pub(crate) struct Words {
     pub log: bool,
     pub sync: bool,
     pub check: bool,
+    /// Whether a checked launch also tests what is proved.
+    pub all: bool,
     pub vary: bool,
 }
 
@@ -20,7 +22,7 @@ pub(crate) fn words() -> Words {
         let list = env::var_os("OCC_DEBUG").unwrap_or_default();
         parse(&list.to_string_lossy(), |word| {
             warn(format_args!(
-                "OCC_DEBUG has the unknown word `{word}`, which is ignored; the words are `log`, `sync`, `check` and `vary`"
+                "OCC_DEBUG has the unknown word `{word}`, which is ignored; the words are `log`, `sync`, `check`, `all` and `vary`"
             ));
         })
     });
@@ -34,6 +36,7 @@ fn parse(list: &str, mut unknown: impl FnMut(&str)) -> Words {
             "log" => words.log = true,
             "sync" => words.sync = true,
             "check" => words.check = true,
+            "all" => words.all = true,
             "vary" => words.vary = true,
             "" => {}
             _ => unknown(word),

@@ -1,0 +1,447 @@
+//! A guarded copy touches nothing outside its call's memory, reports the first access that would, and refuses what it
+//! cannot test.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use fastrand::Rng;
+use occ_image::guarded::{Buffer, Guarded, Map, Place, Report, Setting, mailbox_words};
+use occ_image::ptx::{Module, Space, Statement};
+
+use crate::machine::Machine;
+use crate::properties::{BUFFERS, random_program};
+use crate::samples::{guarded, guarding, module, reading};
+
+crate::tests![
+    a_copy_drops_and_reports_exactly_the_stray_accesses_of_a_random_program,
+    a_copy_keeps_calls_arrays_and_branches_within_bounds,
+    a_wild_pointer_reaches_only_the_calls_memory,
+    a_full_mailbox_is_left_as_it_is,
+    only_what_is_asked_for_is_tested,
+    what_cannot_be_tested_is_named,
+    printf_may_read_only_literals_and_its_arguments,
+    a_tensor_copy_needs_a_map_that_allows_it,
+    the_bounds_must_fit_among_the_parameters,
+];
+
+/// The memory of the copy itself lies from here on, with a page for each variable.
+const OWN: u64 = 1 << 50;
+const OWN_NAMES: [&str; 5] = [
+    "mailbox",
+    "bell",
+    "occ_lock",
+    "occ_bounds",
+    "occ_all_bounds",
+];
+/// Two neighbouring arrays on the stack.
+const ARRAYS: [(u64, u64); 2] = [(0x1000, 32), (0x1020, 32)];
+
+fn symbol(name: &str) -> u64 {
+    match (name, OWN_NAMES.iter().position(|it| *it == name)) {
+        (_, Some(page)) => OWN + 4096 * page as u64,
+        ("first", _) => ARRAYS[0].0,
+        ("second", _) => ARRAYS[1].0,
+        ("%tid.y", _) => 5,
+        _ if name.starts_with('%') => 0,
+        _ => panic!("{name}"),
+    }
+}
+
+fn setting() -> Setting {
+    let buffer = |param| Buffer {
+        place: Some(Place { param, offset: 0 }),
+        is_mutable: param == 1,
+        map: None,
+    };
+    Setting {
+        buffers: vec![buffer(0), buffer(1)],
+        ..Setting::default()
+    }
+}
+
+type Memory = BTreeMap<u64, u8>;
+
+fn random_memory(rng: &mut Rng) -> Memory {
+    let regions = BUFFERS.iter().chain(&ARRAYS);
+    let addresses = regions.flat_map(|&(start, size)| start..start + size);
+    addresses.map(|at| (at, rng.u8(..))).collect()
+}
+
+fn is_inside((start, size): (u64, u64), address: u64, bytes: u64) -> bool {
+    address.wrapping_sub(start) <= size - bytes && address.is_multiple_of(bytes)
+}
+
+/// Runs a copy with nothing to stop it, and gives the kernel's memory and the report. An access to memory that is not
+/// there panics.
+fn run_copy(
+    copy: &Guarded,
+    params: &[u64],
+    mut memory: Memory,
+    is_full: bool,
+) -> (Memory, Option<Report>) {
+    let bounds = [(symbol("mailbox"), symbol("bell")), BUFFERS[0], BUFFERS[1]];
+    for name in OWN_NAMES {
+        memory.extend((0..128).map(|at| (symbol(name) + at, 0)));
+    }
+    let bytes = bounds
+        .iter()
+        .flat_map(|it| [it.0, it.1])
+        .flat_map(u64::to_le_bytes);
+    memory.extend((symbol("occ_bounds")..).zip(bytes));
+    memory.insert(symbol("mailbox"), is_full.into());
+    let machine = Machine {
+        module: &Module::parse(copy.ptx.as_bytes()).unwrap(),
+        table: &[],
+        symbol: &symbol,
+        allows: &|_, _, _| true,
+    };
+    let outcome = machine.run(params, memory);
+    assert_eq!(outcome.stray, None, "it took a branch that is not there");
+    let mut memory = outcome.memory;
+    let own = memory.split_off(&OWN);
+    let word = |at: u64| u64::from_le_bytes(std::array::from_fn(|it| own[&(at + it as u64)]));
+    let words = (0..mailbox_words(2) as u64).map(|it| word(symbol("mailbox") + 8 * it));
+    let report = Report::read(&Vec::from_iter(words));
+    assert_eq!(word(symbol("occ_lock")), 0);
+    assert_eq!(word(symbol("bell")) == 1, report.is_some() && !is_full);
+    (memory, report)
+}
+
+/// Compares a copy with its original, whose accesses are skipped unless they lie in the region that `meant` gives. It says
+/// whether any was.
+fn compare(
+    original: &Module,
+    params: &[u64],
+    rng: &mut Rng,
+    meant: &dyn Fn(&Statement<'_>) -> Vec<(u64, u64)>,
+) -> bool {
+    let copy = guarded(original, &reading(original, "k"), &setting()).unwrap();
+    let memory = random_memory(rng);
+    let machine = Machine {
+        module: original,
+        table: &[],
+        symbol: &symbol,
+        allows: &|statement, address, bytes| {
+            let may_touch = |&it: &(u64, u64)| it != BUFFERS[0] || statement.opcode == "ld";
+            (meant(statement).into_iter().filter(may_touch)).any(|it| is_inside(it, address, bytes))
+        },
+    };
+    let expected = machine.run(params, memory.clone());
+    let (memory, report) = run_copy(&copy, params, memory, false);
+    assert_eq!(memory, expected.memory, "{params:x?}\n{}", copy.ptx);
+    assert_eq!(
+        report.is_some(),
+        expected.stray.is_some(),
+        "{params:x?}\n{}",
+        copy.ptx
+    );
+    if let Some(report) = &report {
+        assert_eq!(
+            (&report.buffers[..], report.thread),
+            (&BUFFERS[..], [0, 5, 0])
+        );
+        if copy.sites[report.site]
+            .only_variable(&copy.regions)
+            .is_none()
+            && !copy.ptx.contains("call put")
+        {
+            assert_eq!(
+                Some(report.address),
+                expected.stray,
+                "{params:x?}\n{}",
+                copy.ptx
+            );
+        }
+    }
+    report.is_some()
+}
+
+fn a_copy_drops_and_reports_exactly_the_stray_accesses_of_a_random_program() {
+    // Three of the last step take an address once around.
+    const STRIDES: [i64; 9] = [4, 4, 4, 0, 8, -4, 2, i64::MIN + 4, 0x5555_5555_5555_555c];
+    let strays = (0..400).filter(|&seed| {
+        let rng = &mut Rng::with_seed(seed);
+        let original = module(&random_program(rng));
+        let params = [
+            BUFFERS[0].0,
+            BUFFERS[1].0,
+            STRIDES[rng.usize(..9)] as u64,
+            1,
+        ];
+        compare(&original, &params, rng, &|it| {
+            vec![BUFFERS[usize::from(!it.has("volatile"))]]
+        })
+    });
+    assert!((40..360).contains(&strays.count()));
+}
+
+/// Indexes arrays on the stack and the targets of a branch, by numbers that come from the parameter `index`.
+fn program_with_arrays(rng: &mut Rng) -> String {
+    let mut body = String::new();
+    for step in 0..rng.u8(1..8) {
+        let (array, mark) = [("%first", ".volatile"), ("%second", "")][rng.usize(..2)];
+        let at = format!(
+            "add.s32 %i, %index, {}; mul.wide.s32 %at, %i, 4;",
+            rng.i32(0..3)
+        );
+        let line = match rng.u8(..6) {
+            0 => format!("{at} add.s64 %at, {array}, %at; st{mark}.local.u32 [%at], %sum;"),
+            1 => format!("{at} add.s64 %at, {array}, %at; ld{mark}.local.u32 %r, [%at]; add.s32 %sum, %sum, %r;"),
+            2 => format!("{at} cvta.local.u64 %p, %second; add.s64 %at, %p, %at; call put, (%at, %sum);"),
+            3 => "cvta.local.u64 %p, %second; call put, (%p, %sum);".to_owned(),
+            4 => format!("st{mark}.local.u32 [{array}+{}], %sum;", 4 * rng.i32(-1..9)),
+            _ => format!(
+                "$to{step}: .branchtargets $a{step}, $b{step}, $a{step}, $b{step}; brx.idx %index, $to{step};
+                 $a{step}: add.s32 %sum, %sum, 3; $b{step}: add.s32 %sum, %sum, 1;"
+            ),
+        };
+        writeln!(body, "{line}").unwrap();
+    }
+    format!(
+        ".func put(.reg .b64 %to, .reg .b32 %value) {{ st.u32 [%to], %value; ret; }}
+         .entry k(.param .u64 x, .param .u64 y, .param .u32 index) {{
+             .local .align 4 .b8 first[32]; .local .align 4 .b8 second[32];
+             .reg .b64 %first, %second, %at, %p; .reg .b32 %index, %i, %r, %sum;
+             mov.u64 %first, first; mov.u64 %second, second; ld.param.u32 %index, [index]; mov.b32 %sum, 1;
+             {body} ld.param.u64 %p, [y]; st.global.u32 [%p], %sum; ret; }}"
+    )
+}
+
+fn a_copy_keeps_calls_arrays_and_branches_within_bounds() {
+    let strays = (0..400).filter(|&seed| {
+        let rng = &mut Rng::with_seed(seed);
+        let original = module(&program_with_arrays(rng));
+        let params = [BUFFERS[0].0, BUFFERS[1].0, rng.i64(-2..9) as u64];
+        compare(&original, &params, rng, &|it| match it.space {
+            Some(Space::Global) => vec![BUFFERS[1]],
+            _ => vec![ARRAYS[usize::from(!it.has("volatile"))]],
+        })
+    });
+    assert!((40..360).contains(&strays.count()));
+}
+
+/// `second` escapes and `first` does not, so the IR knows what `first` holds.
+const WILD: &str = ".entry k(.param .u64 x, .param .u64 y, .param .u64 wild) {
+    .local .align 4 .b8 first[32]; .local .align 4 .b8 second[32]; .reg .b64 %y, %p; .reg .b32 %r;
+    st.local.u32 [first], 7; ld.param.u64 %y, [y]; cvta.local.u64 %p, second; st.global.u64 [%y+8], %p;
+    ld.param.u64 %p, [wild]; ld.u32 %r, [%p]; add.s32 %r, %r, 1; st.u32 [%p], %r;
+    ld.local.u32 %r, [first]; st.global.u32 [%y], %r; ret; }";
+
+fn a_wild_pointer_reaches_only_the_calls_memory() {
+    let (original, rng) = (module(WILD), &mut Rng::with_seed(0));
+    let starts = [0, u64::MAX, ARRAYS[0].0, BUFFERS[0].0, BUFFERS[1].0].into_iter();
+    let starts = starts.chain(OWN_NAMES.map(symbol));
+    let wild = starts.flat_map(|start| {
+        (-6..70)
+            .step_by(2)
+            .map(move |it| start.wrapping_add_signed(it))
+    });
+    let allowed = wild.filter(|&wild| {
+        !compare(
+            &original,
+            &[BUFFERS[0].0, BUFFERS[1].0, wild],
+            rng,
+            &|it| match it.space {
+                Some(Space::Local) => vec![ARRAYS[0]],
+                _ => vec![BUFFERS[0], BUFFERS[1], ARRAYS[1]],
+            },
+        )
+    });
+    // The words of `second` and of `y`; two of the latter are met twice.
+    assert_eq!(allowed.count(), 8 + 15 + 2);
+}
+
+fn a_full_mailbox_is_left_as_it_is() {
+    let (original, memory) = (module(WILD), random_memory(&mut Rng::with_seed(0)));
+    let copy = guarded(&original, &reading(&original, "k"), &setting()).unwrap();
+    let (_, report) = run_copy(&copy, &[BUFFERS[0].0, BUFFERS[1].0, 12], memory, true);
+    assert_eq!(
+        report.map(|it| (it.address, it.buffers)),
+        Some((0, vec![(0, 0); 2]))
+    );
+}
+
+fn only_what_is_asked_for_is_tested() {
+    let original = module(WILD);
+    let reading = reading(&original, "k");
+    let accesses = reading.analysis().unwrap().0.accesses();
+    let generic = accesses.filter(|it| it.1.space.is_none()).map(|it| it.0);
+    let count = |tested| {
+        guarded(
+            &original,
+            &reading,
+            &Setting {
+                tested,
+                ..setting()
+            },
+        )
+        .unwrap()
+        .sites
+        .len()
+    };
+    assert_eq!(
+        [
+            count(None),
+            count(Some(generic.collect())),
+            count(Some(Vec::new()))
+        ],
+        [4, 2, 0]
+    );
+}
+
+/// Why `k` has no copy that tests everything.
+fn refusal(items: &str, setting: Option<Setting>) -> Option<String> {
+    let original = module(items);
+    let reading = reading(&original, "k");
+    let copy = guarded(
+        &original,
+        &reading,
+        &setting.unwrap_or_else(|| guarding(&reading)),
+    );
+    copy.err().map(|it| it.0)
+}
+
+fn what_cannot_be_tested_is_named() {
+    let cases = [
+        (
+            "frobnicate.b32 %r, %r;",
+            "`frobnicate` (a.cu:7), because occ does not know what it does",
+        ),
+        (
+            "alloca.u64 %p, 8;",
+            "`alloca` (a.cu:7), because it changes the size of the stack",
+        ),
+        (
+            "discard.global.L2 [%p], 128;",
+            "does not know how much memory it touches",
+        ),
+        (
+            "tex.1d.v4.s32.s32 {%r, %r, %r, %r}, [%p, {%r}];",
+            "`tex` (a.cu:7)",
+        ),
+        (
+            "st.global.u32 [%p+2*2], %r;",
+            "its address is an expression",
+        ),
+        ("call again;", "the call is recursive"),
+        (
+            "call elsewhere;",
+            "`call elsewhere` (a.cu:7), because that function's body",
+        ),
+        ("st.param.u32 [x], %r;", "`st` (a.cu:7)"),
+        (
+            "{ .local .b32 late[2]; mov.u64 %q, late; add.s64 %q, %q, %p; st.local.u32 [%q], 1; }",
+            "inner scope",
+        ),
+        (
+            "{ .reg .pred %occ_ok; }",
+            "its name `%occ_ok` hides another",
+        ),
+        (
+            "st.shared.u32 [tile], 0; { .reg .b32 tile; mov.b32 tile, 0; st.shared.u32 [%r], 0; }",
+            "`tile` hides another",
+        ),
+    ];
+    for (statement, words) in cases {
+        let items = format!(
+            ".file 1 \"a.cu\"\n.extern .func elsewhere(); .func again() {{ call again; ret; }} .shared .b32 tile[4];
+             .entry k(.param .u64 x) {{ .reg .b64 %p, %q; .reg .b32 %r; ld.param.u64 %p, [x]; ld.global.u32 %r, [%p];
+             .loc 1 7 0\n {statement} ret; }}"
+        );
+        let said = refusal(&items, None).unwrap_or_default();
+        assert!(said.contains(words), "{statement}: {said}");
+    }
+}
+
+fn printf_may_read_only_literals_and_its_arguments() {
+    let cases = [
+        ("$str", "%d %%s %5.1f", "%x", None),
+        ("$str", "%d %s", "%text", None),
+        (
+            "$str",
+            "%d %s",
+            "%x",
+            Some("a `%s` takes what is not a literal"),
+        ),
+        (
+            "$str",
+            "%d %f %d",
+            "%x",
+            Some("more arguments than it is seen to get"),
+        ),
+        ("$str", "%n", "%x", Some("an unusual conversion")),
+        ("format", "%d", "%x", Some("its format is not a literal")),
+    ];
+    for (name, format, second, words) in cases {
+        let bytes = Vec::from_iter(format.bytes().map(|it| it.to_string())).join(", ");
+        let items = format!(
+            ".extern .func (.param .b32 r) vprintf(.param .b64 a, .param .b64 b);
+             .global .b8 {name}[{}] = {{{bytes}}};
+             .entry k(.param .u64 x) {{ .local .align 8 .b8 list[16]; .reg .b64 %x, %text, %list;
+             ld.param.u64 %x, [x]; cvta.global.u64 %text, {name}; cvta.local.u64 %list, list;
+             st.local.u64 [list+8], {second}; st.local.u32 [list], 1;
+             {{ .param .b64 a; .param .b64 b; .param .b32 r; st.param.b64 [a], %text; st.param.b64 [b], %list;
+             call (r), vprintf, (a, b); }} ret; }}",
+            format.len() + 1
+        );
+        let said = refusal(&items, None);
+        let is_right = said
+            .as_ref()
+            .zip(words)
+            .map_or(said.is_some() == words.is_some(), |it| it.0.contains(it.1));
+        assert!(is_right, "{format}: {said:?}");
+    }
+}
+
+fn a_tensor_copy_needs_a_map_that_allows_it() {
+    let said = |map: &str, param, rank, is_mutable| {
+        let items = format!(
+            ".entry k(.param .align 64 .b8 map[128], .param .u64 x) {{ .shared .align 128 .b8 tile[512]; .reg .b64 %map;
+             {map} cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%map, {{0, 0}}], [tile]; ret; }}"
+        );
+        let (place, box_bytes) = (Place { param, offset: 0 }, 512);
+        let buffers = vec![Buffer {
+            place: None,
+            is_mutable,
+            map: Some(Map {
+                place,
+                rank,
+                box_bytes,
+            }),
+        }];
+        // No proof speaks for such a copy.
+        let tested = Some(Vec::new());
+        refusal(
+            &items,
+            Some(Setting {
+                buffers,
+                tested,
+                ..Setting::default()
+            }),
+        )
+        .unwrap_or_default()
+    };
+    let own = "mov.b64 %map, map; cvta.param.u64 %map, %map;";
+    assert_eq!(said(own, 0, 2, true), "");
+    assert!(said(own, 0, 2, false).ends_with("a tensor map that is not mutable"));
+    assert!(said(own, 0, 3, true).ends_with("another number of dimensions"));
+    assert!(said(own, 1, 2, true).ends_with("not passed as a `TensorMap`"));
+    assert!(
+        said("ld.param.u64 %map, [x];", 0, 2, true).ends_with("not one of the entry's parameters")
+    );
+}
+
+fn the_bounds_must_fit_among_the_parameters() {
+    let said = |bytes| {
+        refusal(
+            &format!(".entry k(.param .align 8 .b8 all[{bytes}]) {{ ret; }}"),
+            Some(setting()),
+        )
+    };
+    assert_eq!(said(4048), None);
+    assert!(
+        said(4049)
+            .unwrap()
+            .ends_with("take 4104 bytes, and a launch passes at most 4096")
+    );
+}
