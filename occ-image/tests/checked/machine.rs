@@ -96,7 +96,8 @@ impl Machine<'_> {
                     vec![self.table[from.offset as usize / 8]]
                 }
                 ("ld", [_, Operand::Address(from)])
-                    if function.params[..params.len()].contains(&from.base) =>
+                    if statement.space == Some(Space::Param)
+                        && function.params[..params.len()].contains(&from.base) =>
                 {
                     vec![
                         params[function
