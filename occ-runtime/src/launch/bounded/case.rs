@@ -145,7 +145,9 @@ impl<'a> Case<'a> {
     }
 
     fn needs_copy(&self, ruling: Ruling) -> bool {
-        ruling.undecided != Undecided::NONE || !self.kernel.runs_what_is_read
+        ruling.undecided != Undecided::NONE
+            || self.judge.must_be_guarded
+            || !self.kernel.runs_what_is_read
     }
 
     /// The guarded copy that `call` needs under `ruling`, which is compiled now if need be.

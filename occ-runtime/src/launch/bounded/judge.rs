@@ -18,6 +18,8 @@ use crate::{
 /// The proof of one entry under one binding.
 pub(super) struct Judge {
     pub proof: Proof,
+    /// Whether it has an instruction that proofs ignore, and that only a copy tests.
+    pub must_be_guarded: bool,
     /// What messages call the kernel.
     name: String,
 }
@@ -111,6 +113,7 @@ impl Judge {
         }
         Ok(Self {
             proof,
+            must_be_guarded: reading.must_be_guarded(),
             name: name.to_owned(),
         })
     }
