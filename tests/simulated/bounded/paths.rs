@@ -24,7 +24,8 @@ fn a_graph_has_each_calls_bounds_and_synchronize_launches_what_is_pending() {
             waited => waited.unwrap(),
         }
     }
-    assert_eq!(rig.gpu.calls(Call::GraphLaunch), 3);
+    // The first run is launched call by call, and the third updates the graph of the second.
+    assert_eq!(rig.gpu.calls(Call::GraphLaunch), 2);
     assert_eq!(rig.gpu.calls(Call::Instantiate), 1);
 }
 
@@ -37,11 +38,14 @@ fn the_bounds_come_before_reached_buffers_at_once_and_in_a_graph() {
     let (stream, mut to, row) = (&*rig.stream, rig.words(1), rig.words(5));
     let table = rig.stream.clone_htod(&[address_of(&row)]).unwrap();
     through_table(stream, &mut to, &table, &row).unwrap();
-    let twice = Graph::new().run(stream, (&mut to, &table, &row), |(to, table, row)| {
-        through_table(stream, to, table, row)?;
-        through_table(stream, to, table, row)
-    });
-    twice.unwrap();
+    let mut graph = Graph::new();
+    for _ in 0..2 {
+        let twice = graph.run(stream, (&mut to, &table, &row), |(to, table, row)| {
+            through_table(stream, to, table, row)?;
+            through_table(stream, to, table, row)
+        });
+        twice.unwrap();
+    }
     assert_eq!(rig.gpu.calls(Call::GraphLaunch), 1);
     let spans = [
         address_of(&to),
@@ -58,7 +62,7 @@ fn the_bounds_come_before_reached_buffers_at_once_and_in_a_graph() {
                 .iter()
                 .map(|it| bounds(it, 2).unwrap().split_off(2))
         ),
-        [spans; 3]
+        [spans; 5]
     );
 }
 
