@@ -17,6 +17,7 @@ use std::collections::HashSet;
 
 pub use interface::{Buffer, Guarded, Map, Setting, Untestable};
 pub use mailbox::{Report, bounds_words, mailbox_words};
+pub use strings::is_literal;
 
 use self::entry::Entry;
 use self::extent::Extent;

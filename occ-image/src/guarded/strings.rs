@@ -17,7 +17,8 @@ const LITERALS: [&str; 9] = [
     "printfFormat_",
 ];
 
-pub(super) fn is_literal(name: &str) -> bool {
+/// Whether a variable holds a string that `printf` or `assert` is trusted with, so that nothing may write it.
+pub fn is_literal(name: &str) -> bool {
     LITERALS.iter().any(|start| name.starts_with(start))
 }
 

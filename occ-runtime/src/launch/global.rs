@@ -268,11 +268,18 @@ impl<T: DeviceRepr, const SAFE: bool> Global<T, SAFE> {
         };
         let label = source.label(&binding);
         let module = source.module(&binding, ctx)?;
-        let (address, size) = module.variable(self.home.name(), &label, ctx)?;
-        if size != size_of::<T>() {
-            return Err(size_mismatch::<T>(size, self.home.name(), &label));
+        let variable = module.variable(self.home.name(), &label, ctx)?;
+        // With another format, the `printf` of a `bounded` kernel could read any memory.
+        if variable.is_literal {
+            return Err(Error::Unsupported {
+                kernel: self.home.name().to_owned(),
+                reason: "is one of the compiler's strings, and no variable".to_owned(),
+            });
         }
-        Ok((module, address))
+        if variable.size != size_of::<T>() {
+            return Err(size_mismatch::<T>(variable.size, self.home.name(), &label));
+        }
+        Ok((module, variable.address))
     }
 }
 

@@ -28,8 +28,8 @@ pub(crate) struct LoadedModule {
     pub image: Option<Arc<ReadImage>>,
     /// By the name that was asked for.
     functions: Mutex<HashMap<String, Arc<LoadedFunction>>>,
-    /// The address and size of each variable, likewise.
-    variables: Mutex<HashMap<String, (CUdeviceptr, usize)>>,
+    /// Each variable, likewise.
+    variables: Mutex<HashMap<String, Variable>>,
     code: Code,
 }
 
@@ -37,6 +37,15 @@ enum Code {
     Whole(Arc<DriverModule>),
     /// A large PTX image, of which only what is called gets compiled. The modules are by part.
     Parts(Mutex<(Parts, HashMap<usize, Arc<DriverModule>>)>),
+}
+
+/// A `__constant__` or `__device__` variable.
+#[derive(Clone, Copy)]
+pub(crate) struct Variable {
+    pub address: CUdeviceptr,
+    pub size: usize,
+    /// Whether it holds one of the compiler's strings.
+    pub is_literal: bool,
 }
 
 impl LoadedModule {
@@ -143,13 +152,8 @@ impl LoadedModule {
         )
     }
 
-    /// The address and size of the variable called `name`. `ctx` is the module's context, and is current.
-    pub fn variable(
-        &self,
-        name: &str,
-        label: &str,
-        ctx: &Arc<CudaContext>,
-    ) -> Result<(CUdeviceptr, usize)> {
+    /// The variable called `name`. `ctx` is the module's context, and is current.
+    pub fn variable(&self, name: &str, label: &str, ctx: &Arc<CudaContext>) -> Result<Variable> {
         if let Some(&known) = lock(&self.variables).get(name) {
             return Ok(known);
         }
@@ -161,12 +165,18 @@ impl LoadedModule {
             .module_of(symbol, label)?
             .map(|module| module.variable(symbol, ctx));
         let found = found.unwrap_or(Ok(None)).map_err(|fault| fault.of(name))?;
-        let found = found.ok_or_else(|| Error::Entry {
+        let (address, size) = found.ok_or_else(|| Error::Entry {
             kernel: name.to_owned(),
             image: label.to_owned(),
             reason: "it has no single `__constant__` or `__device__` variable of that name"
                 .to_owned(),
         })?;
+        let is_literal = occ_image::guarded::is_literal(symbol);
+        let found = Variable {
+            address,
+            size,
+            is_literal,
+        };
         lock(&self.variables).insert(name.to_owned(), found);
         Ok(found)
     }

@@ -119,3 +119,14 @@ fn a_variable_larger_than_the_stack_is_read_into_the_heap() {
     let small = std::thread::Builder::new().stack_size(512 << 10);
     small.spawn(read).unwrap().join().unwrap();
 }
+
+#[test]
+fn the_format_of_a_printf_cannot_be_replaced() {
+    let ptx = ".version 8.0\n.target sm_75\n.address_size 64\n.global .b8 $str[3] = {37, 100, 0};";
+    let rig = Rig::h200();
+    assert_error!(
+        rig.refused(rig.module(ptx).global::<[u8; 3]>("$str")),
+        Error::Unsupported { .. },
+        "`$str` is one of the compiler's strings"
+    );
+}
