@@ -118,7 +118,7 @@ impl<'r> Rewriter<'r> {
     pub fn finish(self) -> Rewritten {
         let (module, text) = (self.module, self.module.text());
         let (mut ptx, mut rest, mut constants) = (String::new(), String::new(), Vec::new());
-        let mut last_variable = 0..0;
+        let (mut variables, mut last_variable) = (String::new(), 0..0);
         for (index, item) in module.items().iter().enumerate() {
             let (name, written) = (module.name(index), &text[item.range.clone()]);
             let is_needed = (module.find(name)).is_some_and(|it| self.needs.items.contains(&it));
@@ -144,27 +144,39 @@ impl<'r> Rewriter<'r> {
                 (ItemKind::Variable(_), Some(_)) if self.shares_constants => {}
                 (ItemKind::Variable(variable), Some(size)) if variable.space == Space::Const => {
                     let align = variable.align;
-                    emit!(ptx, ".visible .const .align {align} .b8 {name}[{size}];");
+                    emit!(
+                        variables,
+                        ".visible .const .align {align} .b8 {name}[{size}];"
+                    );
                     constants.push((name.to_owned(), size));
                 }
                 (ItemKind::Variable(variable), None)
                     if is_needed && item.range != last_variable =>
                 {
                     match self.shares_constants && variable.space == Space::Const {
-                        true => emit!(ptx, "{}", written.replacen(".const", ".global", 1)),
-                        false => emit!(ptx, "{written}"),
+                        true => emit!(variables, "{}", written.replacen(".const", ".global", 1)),
+                        false => emit!(variables, "{written}"),
                     }
                     last_variable = item.range.clone();
                 }
                 (ItemKind::Entry | ItemKind::Func, _) => {
                     if let Some(&position) = self.needs.functions.get(&index) {
-                        self.write_function(position, &mut ptx, &mut rest);
+                        self.write_function(position, &mut rest);
                     }
                 }
                 _ => {}
             }
         }
-        emit!(ptx, "{}\n{}{rest}", self.table, self.declarations);
+        // The compiler lays out a function's shared variables before the module's, and another order may need more padding.
+        for declaration in self.bodies.iter().flat_map(|body| &body.shared) {
+            emit!(ptx, "{}", &text[declaration.clone()]);
+        }
+        emit!(
+            ptx,
+            "{variables}{}\n{}{rest}",
+            self.table,
+            self.declarations
+        );
         Rewritten {
             ptx,
             table: self.table.cells,
@@ -172,12 +184,9 @@ impl<'r> Rewriter<'r> {
         }
     }
 
-    fn write_function(&self, position: usize, variables: &mut String, out: &mut String) {
+    fn write_function(&self, position: usize, out: &mut String) {
         let (body, text) = (&self.bodies[position], self.module.text());
         let function = body.function;
-        for declaration in &body.shared {
-            emit!(variables, "{}", &text[declaration.clone()]);
-        }
         let item = &self.module.items()[body.item];
         let name = &text[item.range.start..item.name.end];
         let header = body.header(

@@ -1,5 +1,6 @@
 //! `ptxas` accepts what the rewrite gives.
 
+use std::cell::LazyCell;
 use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
@@ -17,8 +18,23 @@ crate::tests![
     ptxas_accepts_the_guarded_copy_of_every_sample_entry
 ];
 
-/// What `ptxas` says against a module, for its own target or else the oldest that CUDA 13 has.
+/// What `ptxas` says against a module.
 fn objection(ptx: &str) -> Option<String> {
+    assemble(ptx)?.err()
+}
+
+/// The bytes of static shared memory that `ptxas` says an entry has.
+fn smem(said: &str, entry: &str) -> Option<u32> {
+    let (_, rest) = said.split_once(&format!("entry function '{entry}'"))?;
+    let line = rest.lines().find(|it| it.contains("Used"))?;
+    let bytes = line
+        .split(", ")
+        .find_map(|it| it.strip_suffix(" bytes smem"));
+    bytes.map_or(Some(0), |it| it.parse().ok())
+}
+
+/// What `ptxas` says of a module, for its own target or else the oldest that CUDA 13 has.
+fn assemble(ptx: &str) -> Option<Result<String, String>> {
     let target = ptx
         .split(".target")
         .nth(1)?
@@ -37,6 +53,7 @@ fn objection(ptx: &str) -> Option<String> {
     let output = Command::new("ptxas")
         .args([
             "-O0",
+            "-v",
             "-arch",
             if number < 75 { "sm_75" } else { target },
             "-o",
@@ -45,7 +62,12 @@ fn objection(ptx: &str) -> Option<String> {
         .output()
         .unwrap();
     let _ = (fs::remove_file(source), fs::remove_file(cubin));
-    (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into_owned())
+    let said = String::from_utf8_lossy(&output.stderr).into_owned();
+    Some(if output.status.success() {
+        Ok(said)
+    } else {
+        Err(said)
+    })
 }
 
 fn ptxas_accepts_the_copy_of_every_sample_entry() {
@@ -84,6 +106,7 @@ fn ptxas_accepts_the_guarded_copy_of_every_sample_entry() {
     let (mut accepted, mut refused, mut failures) = (0, 0, Vec::new());
     for (path, module) in files() {
         let module = Arc::new(module);
+        let original = LazyCell::new(|| assemble(module.text()).and_then(Result::ok));
         for (nth, entry) in entries(&module).enumerate() {
             let reading = Reading::new(module.clone(), entry);
             let mut settings = vec![guarding(&reading)];
@@ -96,10 +119,22 @@ fn ptxas_accepts_the_guarded_copy_of_every_sample_entry() {
             }
             for setting in settings {
                 let place = format!("{} {entry}", path.display());
-                match guarded(&module, &reading, &setting).map(|copy| objection(&copy.ptx)) {
-                    Ok(None) => accepted += 1,
-                    Ok(Some(_)) if objection(module.text()).is_some() => {}
-                    Ok(Some(said)) => failures.push(format!("{place}: {said:.400}")),
+                match guarded(&module, &reading, &setting).map(|copy| assemble(&copy.ptx)) {
+                    Ok(Some(Ok(said))) => {
+                        let own = smem(&said, entry);
+                        let most = || original.as_ref().map(|it| smem(it, entry));
+                        if own > Some(0) && most().is_some_and(|most| own > most) {
+                            failures.push(format!(
+                                "{place} has {own:?} bytes of smem, and had {:?}",
+                                most()
+                            ));
+                        }
+                        accepted += 1;
+                    }
+                    Ok(Some(Err(said))) if original.is_some() => {
+                        failures.push(format!("{place}: {said:.400}"))
+                    }
+                    Ok(_) => {}
                     Err(why) => {
                         println!("{place}: {why}");
                         refused += 1;

@@ -11,7 +11,7 @@ pub fn a_kernel_with_no_guard_gets_a_block_that_fits(stream: Arc<CudaStream>) ->
     #[kernel(image = "tests/gpu/kernels/bounded.ptx", bounded, over = x.len())]
     fn no_guard(x: &mut [i32]);
 
-    // Only a block of one warp divides 992, and no whole warps divide 1000.
+    // Blocks of whole warps can make 992 threads, and not 1000.
     let mut x = stream.clone_htod(&[-1; 1024])?;
     assert_refused(
         no_guard(&stream, &mut x.slice_mut(..N)),
