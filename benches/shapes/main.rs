@@ -60,7 +60,15 @@ struct Options {
 
 fn main() -> ExitCode {
     match parse(env::args().skip(1)) {
-        Ok(options) => common::run(|ctx| run(ctx, &options)),
+        Ok(options) => {
+            if options.bounded {
+                // Checked launches are to judge the proofs, so they must not rely on them.
+                let words = env::var("OCC_DEBUG").unwrap_or_default() + ",all";
+                // SAFETY: there is no other thread yet.
+                unsafe { env::set_var("OCC_DEBUG", words) };
+            }
+            common::run(|ctx| run(ctx, &options))
+        }
         Err(error) => {
             eprintln!("error: {error}\n\n{USAGE}");
             ExitCode::from(2)

@@ -95,7 +95,7 @@ fn a_variant_that_would_stray_gives_way() {
         assert_error!(
             rig.refused(entries(999, 1000)),
             Error::Bounds { .. },
-            "element 999"
+            "which has 999"
         );
     });
 }

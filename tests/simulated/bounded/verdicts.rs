@@ -114,7 +114,7 @@ fn a_kernel_with_no_guard_gets_a_block_that_fits_if_there_is_one() {
     }
     let mut data = rig.words(32 * 3001);
     let error = rig.refused(no_guard(on.block(64), &mut data));
-    assert_error!(error, Error::Bounds { .. }, "element 96032 of `data`");
+    assert_error!(error, Error::Bounds { .. }, "which has 96032");
     for on in [on, on.dry_run()] {
         let error = rig.refused(no_guard(on, &mut data.slice_mut(..1000)));
         assert_error!(error, Error::Bounds { .. }, "which has 1000");
