@@ -6,11 +6,10 @@ use std::process::ExitCode;
 
 use occ_runtime::kernel;
 
-#[kernel(image = "kernels/basics.ptx", strict)]
-unsafe extern "CUDA" {
-    #[kernel(over = (width, height), requires = image.len() == width as usize * height as usize)]
-    #[kernel(requires = out.len() == image.len())]
-    safe fn box_blur(out: &mut [u8], image: &[u8], width: u32, height: u32);
+#[kernel(image = "kernels/basics.ptx", bounded, strict)]
+extern "CUDA" {
+    #[kernel(over = (width, height))]
+    fn box_blur(out: &mut [u8], image: &[u8], width: u32, height: u32);
 }
 
 const WIDTH: usize = 1921;

@@ -6,10 +6,10 @@ use std::process::ExitCode;
 
 use occ_runtime::kernel;
 
-#[kernel(image = "kernels/quickstart.ptx", strict)]
-unsafe extern "CUDA" {
-    #[kernel(over = x.len(), grid_stride, requires = y.len() == x.len())]
-    safe fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[value(x.len())] n: i32);
+#[kernel(image = "kernels/quickstart.ptx", bounded, strict)]
+extern "CUDA" {
+    #[kernel(over = x.len(), grid_stride)]
+    fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[value(x.len())] n: i32);
 }
 
 fn main() -> ExitCode {

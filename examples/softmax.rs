@@ -6,11 +6,11 @@ use std::process::ExitCode;
 
 use occ_runtime::kernel;
 
-#[kernel(image = "kernels/basics.ptx", strict)]
-unsafe extern "CUDA" {
+#[kernel(image = "kernels/basics.ptx", bounded, strict)]
+extern "CUDA" {
     #[kernel(over = x.len() / cols as usize, items_per_block = 1, max_block = cols)]
-    #[kernel(requires = (1..1 << 30).contains(&cols) && x.len().is_multiple_of(cols as usize) && out.len() == x.len())]
-    safe fn softmax(out: &mut [f32], x: &[f32], cols: i32);
+    #[kernel(requires = cols > 0 && x.len().is_multiple_of(cols as usize))]
+    fn softmax(out: &mut [f32], x: &[f32], cols: i32);
 }
 
 fn softmax_on_cpu(row: &[f32]) -> impl Iterator<Item = f32> {
