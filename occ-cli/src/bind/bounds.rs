@@ -44,6 +44,11 @@ pub fn obstacle(
             ));
         }
     }
+    if facts.further.tensor_map {
+        return Some(
+            "it uses a tensor map; declare that as a `TensorMap` or `TensorMapMut`".to_owned(),
+        );
+    }
     let params = &params(names, choices);
     let survey = Survey {
         entry,
