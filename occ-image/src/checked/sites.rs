@@ -10,7 +10,7 @@ use crate::ir::{
 };
 use crate::ptx::{Module, Operand, Space, Statement};
 use crate::rewrite::{Cell, Place, Rewriter, VariableSize};
-use crate::values::{Address, Base, Origin, Values};
+use crate::values::{Address, Base, Node, Origin, Values};
 
 /// A memory operand: the positions of its function, its statement and itself.
 type Position = (usize, usize, u8);
@@ -348,7 +348,9 @@ pub(crate) fn is_surely_right(
     let last = object
         .size
         .and_then(|size| size.checked_sub(bytes as usize));
+    let is_generic = access.space.is_none() && object.space != Space::Global;
     offsets.min >= 0
+        && is_generic == exprs.mentions(address.pointer, |it| matches!(it, Node::Window(_)))
         && last.is_some_and(|last| offsets.max as usize <= last)
         && object.align >= bytes as usize
         && u32::from(zeros) >= bytes.ilog2()

@@ -58,11 +58,14 @@ impl Survey {
                 );
             }
         }
-        // These leave no trace in the IR if their results are not used.
+        // These may leave no trace in the IR.
         let functions = entry.reachable.functions.iter();
         for statement in functions.flat_map(|it| &it.1.statements) {
             if matches!(statement.opcode, "alloca" | "stackrestore") {
                 let reason = "it changes the size of the stack";
+                survey.refuse(entry, statement, statement.opcode.to_owned(), reason, None);
+            } else if writes_unknown_name(statement) {
+                let reason = "occ does not find the register that it writes";
                 survey.refuse(entry, statement, statement.opcode.to_owned(), reason, None);
             }
         }
@@ -89,6 +92,16 @@ impl Survey {
             unless_proved,
         });
     }
+}
+
+/// As when a function declares more names than the parser follows.
+fn writes_unknown_name(statement: &Statement<'_>) -> bool {
+    let mut found = false;
+    if let Some(destination) = statement.destination() {
+        destination
+            .each(&mut |it| found |= matches!(it, Operand::Symbol(..) | Operand::Special(_)));
+    }
+    found
 }
 
 /// What the source calls.
@@ -125,6 +138,11 @@ fn test_of(
     let Some(extent) = extent(entry, value, access, statement, buffers)? else {
         return Ok(None);
     };
+    // The IR takes the parameters as fixed, and `printf` its strings.
+    let is_fixed = |id: ObjectId| kernel[id].param.is_some() || is_literal(&kernel[id].name);
+    if access.writes && matches!(address.base, Base::Object(id) if is_fixed(id)) {
+        return obstacle("it writes to a parameter or a string literal", true);
+    }
     if matches!(extent, Extent::Fixed(_)) && is_right(entry, access, address) {
         return Ok(None);
     }
@@ -151,9 +169,6 @@ fn is_right(entry: Entry<'_>, access: &Access, address: &Address) -> bool {
         return false;
     };
     let object = &kernel[id];
-    if access.writes && (object.param.is_some() || is_literal(&object.name)) {
-        return false;
-    }
     // The IR takes a store to a fixed place on the stack as done, so it must not be dropped even if it is misaligned.
     let end = entry.fixed(address.whole, access.space).zip(access.bytes);
     let fits = end.is_some_and(|((_, start), bytes)| Some(start + bytes as usize) <= object.size);

@@ -17,6 +17,7 @@ crate::tests![
     a_copy_keeps_calls_arrays_and_branches_within_bounds,
     a_wild_pointer_reaches_only_the_calls_memory,
     a_full_mailbox_is_left_as_it_is,
+    an_address_of_the_stack_is_tested_in_any_other_space,
     only_what_is_asked_for_is_tested,
     what_cannot_be_tested_is_named,
     printf_may_read_only_literals_and_its_arguments,
@@ -289,6 +290,23 @@ fn only_what_is_asked_for_is_tested() {
     );
 }
 
+fn an_address_of_the_stack_is_tested_in_any_other_space() {
+    for (statements, sites) in [
+        ("st.local.u32 [%p], 0;", 0),
+        ("cvta.local.u64 %q, %p; st.u32 [%q], 0;", 0),
+        ("st.shared.u32 [%p], 0;", 1),
+        ("st.u32 [%p], 0;", 1),
+        ("cvta.shared.u64 %q, %p; st.u32 [%q], 0;", 1),
+        ("cvta.local.u64 %q, %p; st.local.u32 [%q], 0;", 1),
+    ] {
+        let original = module(&format!(
+            ".entry k() {{ .local .b32 own; .reg .b64 %p, %q; mov.u64 %p, own; {statements} ret; }}"
+        ));
+        let copy = guarded(&original, &reading(&original, "k"), &Setting::default()).unwrap();
+        assert_eq!(copy.sites.len(), sites, "{statements}");
+    }
+}
+
 /// Why `k` has no copy that tests everything.
 fn refusal(items: &str, setting: Option<Setting>) -> Option<String> {
     let original = module(items);
@@ -323,6 +341,14 @@ fn what_cannot_be_tested_is_named() {
             "st.global.u32 [%p+2*2], %r;",
             "its address is an expression",
         ),
+        (
+            "mov.b32 %nowhere, 1;",
+            "does not find the register that it writes",
+        ),
+        (
+            "st.global.u8 [$str+1], 1;",
+            "writes to a parameter or a string literal",
+        ),
         ("call again;", "the call is recursive"),
         (
             "call elsewhere;",
@@ -345,6 +371,7 @@ fn what_cannot_be_tested_is_named() {
     for (statement, words) in cases {
         let items = format!(
             ".file 1 \"a.cu\"\n.extern .func elsewhere(); .func again() {{ call again; ret; }} .shared .b32 tile[4];
+             .global .b8 $str[2] = {{65}};
              .entry k(.param .u64 x) {{ .reg .b64 %p, %q; .reg .b32 %r; ld.param.u64 %p, [x]; ld.global.u32 %r, [%p];
              .loc 1 7 0\n {statement} ret; }}"
         );
