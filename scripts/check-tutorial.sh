@@ -39,6 +39,11 @@ cargo add -q occ-build --build --git "file://$occ"
 restore
 cargo build -q --bins --examples
 
+echo "== the documentation says what a kernel needs"
+cargo doc -q --lib --no-deps
+grep -q '<code>signal</code>: <code>out.len()</code> elements' "${CARGO_TARGET_DIR:-target}/doc/filter/fn.smooth.html" ||
+    fail "the documentation of smooth has no formula"
+
 echo "== the page's mistakes"
 finding='`blend` takes `from` as parameter 2, but the binding has `to` there; put them in the order `from, to`'
 on_page "$finding"

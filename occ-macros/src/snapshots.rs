@@ -47,6 +47,7 @@ fn expansions_match_their_snapshots() {
         "bounded",
         "generic",
         "plan",
+        "needs",
         "parameters",
         "stub",
     ];

@@ -1,5 +1,7 @@
 //! What an image file shows of a binding's bounds.
 
+use std::{env, path::PathBuf};
+
 use occ_image::{
     Entry, Format,
     body::Passed,
@@ -34,7 +36,7 @@ pub fn require_body(binding: &Binding, read: &Read, path: &str) -> syn::Result<(
     Err(syn::Error::new_spanned(key, message))
 }
 
-/// What the kernel needs of a call. Under `bounded`, it fails if no call could be kept in bounds.
+/// What the kernel needs of a call, for its documentation. Under `bounded`, it fails if no call could be kept in bounds.
 pub fn survey(
     binding: &Binding,
     slots: &[Slot],
@@ -56,9 +58,19 @@ pub fn survey(
         );
         return Err(syn::Error::new_spanned(&binding.ident, message));
     }
+    if !is_documenting() {
+        return Ok(Vec::new());
+    }
     let mut needs = survey.needs();
     needs.retain(|need| !is_own_length(need));
     Ok(needs)
+}
+
+/// Finding the formulas takes several times as long as the rest of an expansion, and only rustdoc shows them.
+/// A macro cannot see `cfg(doc)`, but it runs in the process of whatever expands it.
+fn is_documenting() -> bool {
+    let is_rustdoc = |path: PathBuf| path.file_stem().is_some_and(|name| name == "rustdoc");
+    cfg!(test) || env::current_exe().is_ok_and(is_rustdoc)
 }
 
 fn is_own_length(
