@@ -67,6 +67,49 @@ fn a_cubin_leaves_more_to_do() {
 }
 
 #[test]
+fn what_is_not_bounded_says_why() {
+    for (file, kernel, why) in [
+        ("cubin/tiles-sm90.cubin", "pairs", "only PTX shows"),
+        (
+            "../ui/kernels/untestable.ptx",
+            "sample",
+            "`tex` (untestable.cu:3)",
+        ),
+        (
+            "../ui/kernels/untestable.ptx",
+            "map_in_memory",
+            "`TensorMap`",
+        ),
+        ("../gpu/kernels/graphs.ptx", "stir_behind", "`#[reaches]`"),
+        (
+            "../gpu/kernels/parameters.ptx",
+            "product",
+            "`arg0` holds an address",
+        ),
+    ] {
+        let bindings = occ(&format!("bind {file} --kernel {kernel}")).text();
+        let block = bindings.split_once("strict)]\nunsafe extern").unwrap().1;
+        assert!(
+            block.contains("// Not `bounded`: ") && block.contains(why),
+            "{bindings}"
+        );
+    }
+}
+
+#[test]
+fn a_kernel_that_writes_bools_is_not_bounded() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let ptx = ".version 8.0 .target sm_80 .address_size 64
+        .entry _Z3setPb(.param .u64 p) { .reg .b64 a; ld.param.u64 a, [p]; st.u8 [a], 2; ret; }";
+    fs::write(&file, ptx).unwrap();
+    let bindings = occ("bind").arg(file.path()).text();
+    assert!(
+        bindings.contains("neither 0 nor 1 through `arg0`; use `u8`"),
+        "{bindings}"
+    );
+}
+
+#[test]
 fn a_required_block_is_stated_and_guesses_are_marked() {
     let bindings = occ("bind ptx/hand-directives-sm90.ptx --kernel required").text();
     let expected = "    #[kernel(block = (16, 8))]

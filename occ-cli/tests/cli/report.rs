@@ -176,6 +176,12 @@ fn what_the_bodies_show_follows_the_figures() {
     let line = "report ptx/launches-sm75.ptx --kernel scale_f32 --kernel brighten --kernel by_128";
     let text = occ(line).gpus("t4").text();
     let expected = "
+What the kernels need
+kernel     needs
+brighten   `p1`: `p2 * p3` elements
+by_128     `p1`: `p2` elements
+scale_f32  `p1`: `p4` elements; `p2`: `p4` elements
+
 What the PTX shows
 kernel     axes  launch       pointers, by parameter     shape
 brighten   xy    -            1 updates f32              `x` is the contiguous axis
@@ -195,11 +201,13 @@ scale_f32  x     grid stride  1 writes f32; 2 reads f32  -
         scale["pointers"][1],
         json!({"parameter": 2, "read": true, "written": false, "element": "f32", "align": 4})
     );
-    assert!(
-        fs::read_to_string(&page)
-            .unwrap()
-            .contains("<td>1 writes f32; 2 reads f32</td>")
+    assert_eq!(
+        report["bodies"][0]["needs"],
+        json!([{"parameter": 1, "formula": "p2 * p3", "unit": "element"}])
     );
+    let page = fs::read_to_string(&page).unwrap();
+    assert!(page.contains("<td>1 writes f32; 2 reads f32</td>"));
+    assert!(page.contains("<td>`p1`: `p2 * p3` elements</td>"));
 }
 
 #[cfg(target_os = "linux")]

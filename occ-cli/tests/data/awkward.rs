@@ -2,55 +2,39 @@
 // `image` is relative to the crate root, and an extent counts threads.
 // An integer is unsigned unless a C++ symbol gives its sign; either sign passes the same bits.
 
-use occ_runtime::cudarc::driver::DeviceRepr;
-use occ_runtime::kernel;
+use occ_runtime::{KernelArg, kernel};
 
 /// Stands for `main::{lambda(float)#1}`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, KernelArg)]
 #[repr(C, align(1))]
 pub struct MainLambdaFloat1(pub [u8; 1]);
 
-// SAFETY: plain data, of the size that the kernel expects.
-unsafe impl DeviceRepr for MainLambdaFloat1 {}
-
 /// Stands for `float4`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, KernelArg)]
 #[repr(C, align(16))]
 pub struct Float4(pub [f32; 4]);
-
-// SAFETY: plain data, of the size that the kernel expects.
-unsafe impl DeviceRepr for Float4 {}
 
 /// The bits of a 16-bit float.
 // TODO: `half::f16` for `u16`, with occ-runtime's `f16` feature
 pub type F16 = u16;
 
 /// Stands for `uint3`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, KernelArg)]
 #[repr(C, align(4))]
 pub struct Uint3(pub [u32; 3]);
 
-// SAFETY: plain data, of the size that the kernel expects.
-unsafe impl DeviceRepr for Uint3 {}
-
 /// Stands for `Pair<int, double>`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, KernelArg)]
 #[repr(C, align(8))]
 pub struct PairIntDouble(pub [u8; 16]);
 
-// SAFETY: plain data, of the size that the kernel expects.
-unsafe impl DeviceRepr for PairIntDouble {}
-
 /// Stands for `Option`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, KernelArg)]
 #[repr(C, align(4))]
 pub struct TypeOption(pub [u8; 8]);
 
-// SAFETY: plain data, of the size that the kernel expects.
-unsafe impl DeviceRepr for TypeOption {}
-
-#[kernel(image = "awkward.ptx", strict)]
-unsafe extern "CUDA" {
+#[kernel(image = "awkward.ptx", bounded, strict)]
+extern "CUDA" {
     /// Launches `match`.
     #[kernel(name = "match")]
     pub fn kernel_match();

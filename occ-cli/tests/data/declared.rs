@@ -47,8 +47,8 @@ pub struct SpanDouble<'a> {
     pub last: i32,
 }
 
-#[kernel(image = "built/occ-images/kernels/declared.cu.image", strict)]
-unsafe extern "CUDA" {
+#[kernel(image = "built/occ-images/kernels/declared.cu.image", bounded, strict)]
+extern "CUDA" {
     /// The variable `WEIGHTS`.
     pub static WEIGHTS: [f32; 4];
 

@@ -2,19 +2,15 @@
 // `image` is relative to the crate root, and an extent counts threads.
 // An integer is unsigned unless a C++ symbol gives its sign; either sign passes the same bits.
 
-use occ_runtime::cudarc::driver::DeviceRepr;
-use occ_runtime::{KernelType, kernel};
+use occ_runtime::{KernelArg, KernelType, kernel};
 
 /// A value of unknown type.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, KernelArg)]
 #[repr(C, align(8))]
 pub struct Bytes16Align8(pub [u8; 16]);
 
-// SAFETY: plain data, of the size that the kernel expects.
-unsafe impl DeviceRepr for Bytes16Align8 {}
-
-#[kernel(image = "ptx/launches-sm75.ptx", strict)]
-unsafe extern "CUDA" {
+#[kernel(image = "ptx/launches-sm75.ptx", bounded, strict)]
+extern "CUDA" {
     /// Launches `scale_f16`, `scale_f32` or `scale_f64`.
     #[kernel(name = "scale_{T}", grid_stride)]
     pub fn scale<T: KernelType>(arg0: &mut [T], arg1: &[T], arg2: T, arg3: u32);
@@ -63,13 +59,17 @@ unsafe extern "CUDA" {
         arg2: u64,
     );
 
+    /// Launches `halve(float*, float*)`.
+    #[kernel(name = "_Z5halvePfS_")]
+    pub fn halve(arg0: &mut [f32], arg1: &[f32]);
+}
+
+#[kernel(image = "ptx/launches-sm75.ptx", strict)]
+unsafe extern "CUDA" {
     /// Launches `clear_span`.
+    // Not `bounded`: `arg0` holds an address; declare that as a buffer.
     pub fn clear_span(
         // TODO: the fields of this struct; a pointer is at byte 8
         arg0: Bytes16Align8,
     );
-
-    /// Launches `halve(float*, float*)`.
-    #[kernel(name = "_Z5halvePfS_")]
-    pub fn halve(arg0: &mut [f32], arg1: &[f32]);
 }
