@@ -1,6 +1,6 @@
 //! Host time per warm launch: occ beside raw `cuLaunchKernel` and cudarc's `launch_builder`.
 //!
-//! The three launch the same empty kernel with the same shape, in short batches that take turns in random order. A
+//! The three launch the same empty or tiny kernel with the same shape, in short batches that take turns in random order. A
 //! ratio is the median over rounds of the ratio within a round, so that drift cancels. Arguments name the rows to run.
 
 #[path = "../examples/common/mod.rs"]
@@ -72,6 +72,13 @@ unsafe extern "CUDA" {
 #[kernel(over = x.len(), grid_stride, requires = out.len() == x.len(), allow(empty))]
 unsafe fn empty_f32(out: &mut [f32], x: &[f32], a: f32, #[value(x.len())] n: i32);
 
+#[kernel(image = "../examples/kernels/tiny.ptx", bounded)]
+extern "CUDA" {
+    #[kernel(over = n, grid_stride)]
+    fn scale(out: &mut [f32], x: &[f32], a: f32, n: i32);
+}
+
+const TINY: &str = include_str!("../examples/kernels/tiny.ptx");
 const PTX: &str = include_str!("../examples/kernels/empty.ptx");
 const ITEMS: usize = 4096;
 /// Short enough that the driver's queue never fills, which would time the GPU.
@@ -99,9 +106,11 @@ enum Binding {
     Tuned,
     Variants,
     Changing,
+    Bounded,
+    BoundedChanging,
 }
 
-const MODES: [(&str, Streams, Binding, usize); 17] = [
+const MODES: [(&str, Streams, Binding, usize); 19] = [
     ("default stream", Streams::Default, Binding::Plain, 1),
     ("per-thread stream", Streams::PerThread, Binding::Plain, 1),
     ("own stream, inside hold", Streams::Held, Binding::Plain, 1),
@@ -161,6 +170,13 @@ const MODES: [(&str, Streams, Binding, usize); 17] = [
         Binding::Changing,
         1,
     ),
+    ("bounded", Streams::Default, Binding::Bounded, 1),
+    (
+        "bounded, changing sizes",
+        Streams::Default,
+        Binding::BoundedChanging,
+        1,
+    ),
     ("8 threads, inside hold", Streams::Held, Binding::Plain, 8),
     (
         "8 threads, event tracking on",
@@ -195,7 +211,11 @@ impl Rig {
             // SAFETY: each buffer is used on one stream only.
             unsafe { ctx.disable_event_tracking() };
         }
-        let function = ctx.load_module(PTX.into())?.load_function("empty_f32")?;
+        let (ptx, entry) = match binding {
+            Binding::Bounded | Binding::BoundedChanging => (TINY, "scale"),
+            _ => (PTX, "empty_f32"),
+        };
+        let function = ctx.load_module(ptx.into())?.load_function(entry)?;
         let (module, barrier) = (Module::load(&ctx, PTX)?, Barrier::new(threads));
         Ok(Self {
             ctx,
@@ -248,6 +268,22 @@ impl Rig {
                     )
                 })
             }
+            Binding::Bounded => repeat(count, || {
+                scale(stream, out, black_box(x), 1.0, black_box(ITEMS as i32))
+            }),
+            Binding::BoundedChanging => {
+                // They are more than occ remembers, so each call is proved anew.
+                let mut sizes = (ITEMS - 31..=ITEMS).cycle();
+                repeat(count, || {
+                    scale(
+                        stream,
+                        out,
+                        black_box(x),
+                        1.0,
+                        sizes.next().unwrap_or(ITEMS) as i32,
+                    )
+                })
+            }
             Binding::Specialized => repeat(count, || specialized(stream, out, black_box(x), 1.0)),
             Binding::Tuned => repeat(count, || tuned(stream, out, black_box(x), 1.0)),
             Binding::Variants => repeat(count, || variants(stream, out, black_box(x), 1.0)),
@@ -293,7 +329,7 @@ impl Rig {
                     })?,
                     1 => (0..BATCH).try_for_each(|_| {
                         let mut builder = stream.launch_builder(&self.function);
-                        // SAFETY: the arguments match the kernel's, and it does nothing.
+                        // SAFETY: the arguments match the kernel's, and it stays within them.
                         unsafe {
                             builder
                                 .arg(&mut out)
@@ -335,7 +371,7 @@ fn raw_launch(
         shared_mem_bytes: smem,
     } = config;
     let (function, stream) = (function.cu_function(), stream.cu_stream());
-    // SAFETY: the handles are live, the arguments match the kernel's, and it does nothing.
+    // SAFETY: the handles are live, the arguments match the kernel's, and it stays within them.
     let status = unsafe {
         sys::cuLaunchKernel(
             function,

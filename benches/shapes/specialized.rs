@@ -2,9 +2,9 @@
 
 use crate::{
     case::Case,
-    common::{Outcome, median},
+    common::Outcome,
     kernel::Start,
-    replay::{Player, Replay},
+    replay,
     rig::{Mode, Rig},
 };
 
@@ -13,11 +13,6 @@ const WAYS: [(&str, Mode); 3] = [
     ("with integers", Mode::WithIntegers),
     ("and tune", Mode::WithIntegersTuned),
 ];
-/// A replay repeats a short kernel until it lasts about this long.
-const REPLAY_US: f64 = 150.0;
-/// About what a single launch's time includes besides the kernel.
-const LAUNCH_US: f64 = 4.0;
-const ROUNDS: usize = 5;
 
 /// For each way that is run, the speed-up of each case.
 pub struct Speedups<'a> {
@@ -59,31 +54,16 @@ impl<'a> Speedups<'a> {
             return Ok(());
         }
 
-        let once = rig.time(|rig| rig.call(case, Mode::Untuned).map(drop))?;
-        let launches = (REPLAY_US / (once - LAUNCH_US).max(2.0)).clamp(1.0, 32.0) as u32;
         let modes = [Mode::Untuned]
             .into_iter()
             .chain(ways.iter().map(|way| way.1));
-        let replays =
-            modes.map(|mode| Replay::of(rig, launches, |rig| rig.call(case, mode).map(drop)));
-        let replays = replays.collect::<Outcome<Vec<_>>>()?;
-        let loaded = &rig.load(case)?;
-        let in_turn = Vec::from_iter(replays.iter().cycle().take(ROUNDS * replays.len()));
-        let times = Player { rig, case, loaded }.time_in_turn(&in_turn)?;
-        let us = |way: usize| {
-            median(
-                times[way..]
-                    .iter()
-                    .step_by(replays.len())
-                    .copied()
-                    .collect(),
-            )
-        };
+        let calls = modes.map(|mode| move |rig: &mut Rig| rig.call(case, mode).map(drop));
+        let us = replay::time_each(rig, case, &Vec::from_iter(calls))?;
 
-        print!("{case:36}{:10.2}", us(0));
+        print!("{case:36}{:10.2}", us[0]);
         for (way, speedups) in self.ways.iter_mut().enumerate() {
-            speedups.push((us(0) / us(way + 1), case));
-            print!("{:15.2}", us(0) / us(way + 1));
+            speedups.push((us[0] / us[way + 1], case));
+            print!("{:15.2}", us[0] / us[way + 1]);
         }
         println!();
         Ok(())

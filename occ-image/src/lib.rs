@@ -27,7 +27,7 @@
 //!   -> body                facts and findings
 //!   -> bounds              which accesses a call's numbers prove
 //!   -> workload            what the planner ranks shapes by
-//!   -> rewrite             copies of the entry: `checked` and `specialized` ones
+//!   -> rewrite             copies of the entry: `checked`, `guarded` and `specialized` ones
 //! ```
 //!
 //! `reading` keeps one entry's IR and values for all of them. `machine` sketches a cubin's code in PTX, for a workload alone.
@@ -49,6 +49,8 @@ mod error;
 #[doc(hidden)]
 pub mod fatbin;
 mod format;
+#[doc(hidden)]
+pub mod guarded;
 mod hash;
 #[doc(hidden)]
 pub mod holes;
@@ -70,6 +72,8 @@ mod signature;
 mod source;
 #[doc(hidden)]
 pub mod specialized;
+#[doc(hidden)]
+pub mod survey;
 mod target;
 #[doc(hidden)]
 pub mod values;

@@ -44,8 +44,10 @@ fn expansions_match_their_snapshots() {
     let names = [
         "standalone",
         "block",
+        "bounded",
         "generic",
         "plan",
+        "needs",
         "parameters",
         "stub",
     ];

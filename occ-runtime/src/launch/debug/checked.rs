@@ -5,9 +5,16 @@ use std::{collections::HashSet, sync::Mutex};
 use cudarc::driver::CudaStream;
 use occ_image::checked::{Cell, Place, Report, Setting};
 
-use super::{copy::LoadedCopy, describe::name, explain::explain, scalar::Scalar, wait::run_to_end};
+use super::{
+    copy::LoadedCopy,
+    describe::name,
+    explain::{Lent, Scene, explain},
+    proofs::Proofs,
+    scalar::Scalar,
+    wait::run_to_end,
+};
 use crate::{
-    base::{Error, Fault, Result, lock, warn},
+    base::{Dim3, Error, Fault, Result, lock, warn},
     driver::{self, LaunchFlags, memory},
     launch::{
         call::{Access, BufferArg, Call},
@@ -20,7 +27,9 @@ const FREE_REGISTERS: u32 = 32;
 
 /// A function's copies, or why there is none. The lock is held through a launch, which has its copy's table to itself.
 #[derive(Default)]
-struct Copies(Mutex<Vec<(Setting, Result<LoadedCopy, String>)>>);
+struct Copies(Mutex<(Proofs, Vec<Attempt>)>);
+
+type Attempt = (Setting, Result<LoadedCopy, String>);
 
 /// Says something about a kernel, once in the process.
 fn say(call: Call, what: &str) {
@@ -41,13 +50,23 @@ pub(super) fn say_unchecked(call: Call, reason: &str) {
 /// The buffers are lent to `stream`, whose context is current and which is not being captured. The kernel is sound to
 /// run with these arguments and this plan, apart from the accesses that the copy skips.
 pub(super) unsafe fn run(call: Call, stream: &CudaStream) -> Result<bool> {
+    // A checked copy may leave accesses untested, and a guarded one reports all that it would.
+    if call.guard.is_some() {
+        return Ok(false);
+    }
     let function = &call.kernel.function;
-    let mut copies = lock(&function.attachments.get::<Copies>().0);
+    let (proofs, copies) = &mut *lock(&function.attachments.get::<Copies>().0);
+    let mut wanted = setting(call);
+    // SAFETY: the call's function is loaded in the stream's context, which is current.
+    wanted.tested = unsafe { proofs.tested(call, &wanted.buffers) }?;
     let blame = |fault: Fault| fault.of(name(call));
     // A copy that is held to the original's registers runs wherever that does, but may have to spill.
     let registers = function.compiled.resources.registers.max(FREE_REGISTERS);
     for max_registers in [None, Some(registers)] {
-        let setting = setting(call, max_registers);
+        let setting = Setting {
+            max_registers,
+            ..wanted.clone()
+        };
         let known = copies.iter().position(|(known, _)| *known == setting);
         let position = known.unwrap_or_else(|| {
             // SAFETY: the call's function is loaded in the stream's context, and the copy is reached only through it.
@@ -74,10 +93,9 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream) -> Result<bool> {
     Ok(false)
 }
 
-fn setting(call: Call, max_registers: Option<u32>) -> Setting {
+fn setting(call: Call) -> Setting {
     let binding = call.kernel.binding;
     let mut setting = Setting {
-        max_registers,
         is_closed: !binding.reached.is_empty(),
         assumptions: call.copy.map(|copy| copy.assumptions.clone()),
         ..Setting::default()
@@ -86,7 +104,7 @@ fn setting(call: Call, max_registers: Option<u32>) -> Setting {
         let declared = binding.params.get(param);
         setting.buffers.extend(arg.buffers().iter().map(|buffer| {
             let offset = buffer.offset as _;
-            (declared.is_some() && !buffer.is_mapped).then_some(Place { param, offset })
+            (declared.is_some() && !buffer.is_mapped()).then_some(Place { param, offset })
         }));
         let scalar = declared.and_then(|declared| Scalar::of(declared, arg));
         if scalar.is_some_and(|scalar| !scalar.may_be_address()) {
@@ -180,10 +198,41 @@ unsafe fn run_copy(copy: &LoadedCopy, call: Call, stream: &CudaStream) -> Result
              as through an integer, a table of pointers or `malloc`",
         );
     }
-    match report.stray() {
-        Some(stray) => Err(Error::Stray(Box::new(explain(stray, copy, call)))),
-        None => Ok(()),
+    let Some(stray) = report.stray() else {
+        return Ok(());
+    };
+    let scene = Scene {
+        kernel: name(call),
+        regions: &copy.checked.regions,
+        variables: &copy.variables,
+        buffers: &Vec::from_iter(buffers.into_iter().map(lent)),
+        smem: call.plan.smem,
+    };
+    let block = position(stray.block, call.plan.grid);
+    let thread = position(stray.thread.into(), call.plan.block);
+    let site = &copy.checked.sites[stray.site];
+    Err(Error::Stray(Box::new(explain(
+        &scene,
+        site,
+        stray.address,
+        block,
+        thread,
+    ))))
+}
+
+fn lent(buffer: &BufferArg) -> Lent {
+    Lent {
+        name: buffer.name,
+        address: buffer.address,
+        bytes: buffer.bytes,
+        element_size: buffer.element_size,
+        is_mutable: buffer.access == Access::Write,
     }
+}
+
+fn position(number: u64, size: Dim3) -> [u32; 3] {
+    let [x, y, _] = size.axes();
+    [number % x, number / x % y, number / x / y].map(|index| index as u32)
 }
 
 fn value(cell: &Cell, buffers: &[&BufferArg], copy: &LoadedCopy) -> u64 {
