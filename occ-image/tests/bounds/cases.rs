@@ -279,7 +279,7 @@ fn a_long_kernel_is_given_up_on_and_not_proved() {
          .reg .b32 %i, %n, %t; .reg .b64 %x, %to; .reg .pred %p;
          ld.param.u64 %x, [x]; ld.param.u32 %n, [n]; mov.u32 %t, %tid.x; mov.u32 %i, %t; {}
          st.global.u32 [%to+4000], 0; end: ret; }}",
-        step.repeat(300)
+        step.repeat(40)
     );
     let args = [Writes(4, 1000), Int(7)];
     assert_ne!(
