@@ -1,5 +1,7 @@
 //! What is worked out once for an entry and a binding.
 
+use std::cell::Cell;
+
 use super::accesses::Region;
 use super::assemble::Assembler;
 use super::atoms::{Lent, MAX_ADDRESS};
@@ -20,8 +22,8 @@ use crate::values::{Address, Exprs, Origin, Values};
 /// The accesses of any further kind share the last bit of a set.
 const MAX_GROUPS: usize = 64;
 const MAX_SUSPECTS: usize = 512;
-/// A search for a witness looks at no more points in one call.
-const MAX_POINTS: u32 = 1500;
+/// The search for a witness evaluates about so many leaves of expressions in one call.
+const MAX_LEAVES: u32 = 20_000;
 
 /// Decides which accesses of an entry stay in bounds in a call.
 ///
@@ -188,13 +190,13 @@ impl Proof {
             if undecided == Undecided::NONE {
                 return Verdict::Proved;
             }
-            let (exprs, arguments, budget) = (&self.exprs, &self.arguments, &mut { MAX_POINTS });
+            let (exprs, arguments, budget) = (&self.exprs, &self.arguments, &Cell::new(MAX_LEAVES));
             let mut suspects = self
                 .suspects
                 .iter()
                 .filter(|it| bit(it.group).is_within(undecided));
             let witness = suspects.find_map(|Watched { suspect, tests, .. }| {
-                (*budget > 0 && !evaluation.holds(tests[0])).then_some(())?;
+                (budget.get() > 0 && !evaluation.holds(tests[0])).then_some(())?;
                 Search {
                     exprs,
                     arguments,

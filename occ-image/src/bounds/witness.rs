@@ -2,6 +2,8 @@
 //!
 //! The search may miss one. What it finds is certain, as it is that one thread's own arithmetic.
 
+use std::cell::Cell;
+
 use super::accesses::Region;
 use super::atoms::Lent;
 use super::interface::{Call, Fault, Witness};
@@ -35,8 +37,8 @@ pub(super) struct Search<'a> {
     pub arguments: &'a Arguments,
     pub call: &'a Call<'a>,
     pub suspect: &'a Suspect,
-    /// How many more points may be looked at.
-    pub budget: &'a mut u32,
+    /// How many more leaves of expressions may be evaluated, which is a measure of time.
+    pub budget: &'a Cell<u32>,
     /// The first point at which a fault has shown.
     pub first_fault: Option<Point>,
 }
@@ -74,6 +76,7 @@ impl Search<'_> {
     }
 
     fn leaf(&self, leaf: &Node, point: &Point) -> Option<u64> {
+        self.budget.set(self.budget.get().saturating_sub(1));
         let threads = |axis: usize| u64::from(self.call.block[axis]);
         let tid = |axis: usize| point[axis] % threads(axis);
         match *leaf {
@@ -151,13 +154,13 @@ impl Search<'_> {
         loops.chain((0..3).rev().filter(move |&axis| axes[axis]).map(last))
     }
 
-    fn spend(&mut self) -> Option<()> {
-        *self.budget = self.budget.checked_sub(1)?;
+    fn spend(&self) -> Option<()> {
+        self.budget.set(self.budget.get().checked_sub(1)?);
         Some(())
     }
 
     /// Some point at which the access is made.
-    fn start(&mut self) -> Option<Point> {
+    fn start(&self) -> Option<Point> {
         let failures =
             |search: &Self, point: &Point| search.requirements(point).filter(|it| !it).count();
         let mut point = Point::default();
@@ -307,7 +310,8 @@ impl Search<'_> {
     fn wrap(&self, point: &Point) -> Option<Fault> {
         let leaves: Leaves<'_> = &|leaf| self.leaf(leaf, point);
         let meant = unwrapped::value(self.exprs, self.suspect.offset, leaves)?;
-        let is_moved = *self.budget > 0 && self.is_inside(meant) && meant != self.offset(point)?;
+        let is_moved =
+            self.budget.get() > 0 && self.is_inside(meant) && meant != self.offset(point)?;
         (is_moved && unwrapped::overflow(self.exprs, self.suspect.offset, leaves).is_some())
             .then_some(Fault::Wraps(meant))
     }
