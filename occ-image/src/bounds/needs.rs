@@ -59,11 +59,14 @@ impl Proof {
             let gaps: Vec<_> = gaps.collect::<Option<_>>()?;
             let constant = *gaps.iter().max()?;
             // A tiny call may need less, as one whose image is all border does.
-            let is_ordinary = |&at: &usize| least[at] > 0 && samples[at].numbers.iter().all(|&it| it > 2);
+            let is_ordinary =
+                |&at: &usize| least[at] > 0 && samples[at].numbers.iter().all(|&it| it > 2);
             let ordinary = Vec::from_iter((0..SAMPLES).filter(is_ordinary));
-            let is_tight = ordinary.len() > SAMPLES / 8 && ordinary.iter().all(|&at| gaps[at] == constant);
+            let is_tight =
+                ordinary.len() > SAMPLES / 8 && ordinary.iter().all(|&at| gaps[at] == constant);
             let is_needed = |&at: &usize| self.is_needed(lent, &samples[at], least[at]);
-            (is_tight && ordinary.iter().take(SAMPLES / 8).any(is_needed)).then(|| formula.show(constant, name))?
+            (is_tight && ordinary.iter().take(SAMPLES / 8).any(is_needed))
+                .then(|| formula.show(constant, name))?
         })
     }
 
@@ -74,7 +77,10 @@ impl Proof {
         let (buffers, smem) = self.with_size(lent, (size - less).max(0) as u64);
         match self.judge(&sample.call(&buffers, smem)) {
             Verdict::Strays(_) => true,
-            _ => self.groups.iter().any(|it| it.kind.reach.contains(&lent) && it.has_unwatched),
+            _ => self
+                .groups
+                .iter()
+                .any(|it| it.kind.reach.contains(&lent) && it.has_unwatched),
         }
     }
 

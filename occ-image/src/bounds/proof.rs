@@ -136,7 +136,11 @@ impl Proof {
         );
 
         let mut assembler = Assembler::new(&mut prover);
-        let is_watched = |access: &Value| suspects.binary_search_by_key(access, |it| it.0.value).is_ok();
+        let is_watched = |access: &Value| {
+            suspects
+                .binary_search_by_key(access, |it| it.0.value)
+                .is_ok()
+        };
         let groups = (gathered.into_iter().zip(claims))
             .map(|(Gathered { kind, accesses, .. }, claim)| Group {
                 kind,

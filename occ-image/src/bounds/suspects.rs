@@ -223,12 +223,22 @@ impl<'k> Suspects<'k> {
     /// What is enough for a thread to run an instruction on a trip that it makes.
     fn conditions(&self, value: Value) -> Option<Vec<Expr>> {
         let guard = self.kernel[value].guard.map(|it| Some(self.values.of(it)));
-        let on_the_way = self.values.conditions(self.kernel[value].block).take(MAX_CONDITIONS + 1);
-        let all = on_the_way.map(|(block, condition)| (!self.is_inevitable(block)).then_some(condition)).chain(guard.map(Some));
+        let on_the_way = self
+            .values
+            .conditions(self.kernel[value].block)
+            .take(MAX_CONDITIONS + 1);
+        let all = on_the_way
+            .map(|(block, condition)| (!self.is_inevitable(block)).then_some(condition))
+            .chain(guard.map(Some));
         let all = Vec::from_iter(all);
         (all.len() <= MAX_CONDITIONS).then_some(())?;
         let tests: Vec<_> = all.into_iter().flatten().collect::<Option<_>>()?;
-        Some(tests.iter().flat_map(|&it| self.values.exprs().conjuncts(it)).collect())
+        Some(
+            tests
+                .iter()
+                .flat_map(|&it| self.values.exprs().conjuncts(it))
+                .collect(),
+        )
     }
 
     /// Whether all ways lead to a block from the one that it comes after, as those out of a loop with a `break` do.
@@ -239,8 +249,17 @@ impl<'k> Suspects<'k> {
         while let Some(&from) = seen.get(next) {
             next += 1;
             let successors = kernel[from].terminator.successors();
-            let passes_by = |&to: &BlockId| to > block || to != block && kernel.loop_at(to).is_some_and(|it| kernel[it].contains(block));
-            if successors.is_empty() || successors.iter().any(passes_by) || seen.len() > MAX_BLOCKS_BETWEEN {
+            let passes_by = |&to: &BlockId| {
+                to > block
+                    || to != block
+                        && kernel
+                            .loop_at(to)
+                            .is_some_and(|it| kernel[it].contains(block))
+            };
+            if successors.is_empty()
+                || successors.iter().any(passes_by)
+                || seen.len() > MAX_BLOCKS_BETWEEN
+            {
                 return false;
             }
             for &to in successors {

@@ -214,7 +214,7 @@ pub enum Error {
     },
     /// A [checked](crate::LaunchOptions::checked) or `bounded` launch skipped an access. The kernel ran to its end.
     ///
-    /// Under `bounded` that is an earlier launch on the stream, and the call that returns this has launched nothing.
+    /// From a `bounded` call that is not checked, it is about an earlier launch on the stream, and that call has launched nothing.
     #[error("{0}")]
     Stray(Box<Stray>),
     /// A [`Pool`](crate::Pool) has no room for the `requested` bytes, even with its cache freed. `live` and `reserved` are

@@ -138,9 +138,9 @@ impl Tuner {
 
     pub(super) fn may_measure(&self, kernel: &Prepared, stream: &CudaStream) -> Result<bool> {
         let writes_shared = || kernel.remedies.buffers.iter().any(|rule| rule.written);
-        Ok(!(self.untracked[0] && writes_shared())
-            && !(kernel.binding.bounded && may_write_variables(kernel))
-            && self.may_measure_any(kernel.binding, stream)?)
+        let leaves_traces = self.untracked[0] && writes_shared()
+            || kernel.binding.bounded && may_write_variables(kernel);
+        Ok(!leaves_traces && self.may_measure_any(kernel.binding, stream)?)
     }
 
     /// The part of [`Self::may_measure`] that does not depend on the kernel.
