@@ -3,8 +3,9 @@
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{
-    Expr, Lit, Type,
-    parse::ParseStream,
+    Expr, Lit, Token, Type,
+    parse::{ParseStream, Parser},
+    punctuated::Punctuated,
     visit_mut::{VisitMut, visit_expr_mut},
 };
 
@@ -145,13 +146,13 @@ pub fn is_number(ty: &Type) -> bool {
 }
 
 /// The `(a, b)` that may follow a key.
-pub fn optional_names(input: syn::parse::ParseStream) -> syn::Result<Vec<Ident>> {
+pub fn optional_names(input: ParseStream) -> syn::Result<Vec<Ident>> {
     if !input.peek(syn::token::Paren) {
         return Ok(Vec::new());
     }
-    let list;
-    syn::parenthesized!(list in input);
-    let names = list.parse_terminated(<Ident as syn::parse::Parse>::parse, syn::Token![,])?;
+    // Taken whole, so that a mistake in it leaves nothing unparsed.
+    let list = input.parse::<Group>()?.stream();
+    let names = Punctuated::<Ident, Token![,]>::parse_terminated.parse2(list)?;
     Ok(names.into_iter().collect())
 }
 

@@ -1,5 +1,7 @@
 //! Every kind of parameter that `specialize` can name.
 
+#![allow(dead_code, reason = "they only have to compile")]
+
 use occ_runtime::{KernelType, kernel};
 
 const PTX: &str = "";
