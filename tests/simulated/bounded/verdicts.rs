@@ -144,7 +144,7 @@ fn keys_that_pin_the_shape_are_kept() {
 }
 
 #[test]
-fn a_preview_steers_and_refuses_as_a_launch_does() {
+fn a_preview_refuses_as_a_launch_does() {
     #[kernel(image = "examples/kernels/quickstart.ptx", over = n, grid_stride, bounded)]
     fn saxpy(a: f32, x: &[f32], y: &mut [f32], n: i32);
 
@@ -181,6 +181,26 @@ fn an_undecided_call_runs_a_copy_that_is_told_its_buffers_and_nobody_waits() {
     ];
     assert_eq!(bounds(&launch.unwrap(), 4).unwrap()[2..], spans);
     assert_eq!(rig.download(&to), [12, 10]);
+}
+
+#[test]
+fn a_jump_table_is_guarded_though_no_access_is_undecided() {
+    const JUMP: &str = ".version 8.0\n.target sm_90\n.address_size 64
+        .visible .entry jump(.param .u32 to) {
+            .reg .b32 %to;
+            ld.param.u32 %to, [to];
+            targets: .branchtargets first, second;
+            brx.idx %to, targets;
+            first: ret;
+            second: ret;
+        }";
+    #[kernel(image = JUMP, grid = 1, block = 1, bounded)]
+    fn jump(to: u32);
+
+    let rig = Rig::h200();
+    for _ in 0..3 {
+        assert!(bounds(&rig.launched(jump(&rig.stream, 2)), 1).is_some());
+    }
 }
 
 #[test]
