@@ -171,8 +171,8 @@ impl<'s> Bounds<'s> {
             if sites.is_strict {
                 emit!(
                     text,
-                    "getctarank.{form} %occ_lead32, {address}; mov.u32 %occ_ranks, %cluster_nctarank;
-setp.lt.u32 %occ_p, %occ_lead32, %occ_ranks; selp.b{bits} {starts}, {starts}, 0, %occ_p;"
+                    "getctarank.{form} %occ_lead32, {address}; mov.u32 %occ_count, %cluster_nctarank;
+setp.lt.u32 %occ_p, %occ_lead32, %occ_count; selp.b{bits} {starts}, {starts}, 0, %occ_p;"
                 );
                 if bits == 64 {
                     emit!(

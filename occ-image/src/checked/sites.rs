@@ -123,7 +123,9 @@ impl Sites {
                 Some(space) => space == Space::Local,
                 None => address.origins.iter().any(|origin| match *origin {
                     Origin::Object(object) => kernel[object].is_on_stack(),
-                    origin => !matches!(origin, Origin::Param { .. }),
+                    Origin::Param { index, offset } => !(setting.buffers.iter().flatten())
+                        .any(|it| (it.param, Some(it.offset as u32)) == (index as usize, offset)),
+                    Origin::Loaded | Origin::Unknown => true,
                 }),
             },
             _ => false,

@@ -2,7 +2,7 @@
 
 use super::entry::Entry;
 use super::interface::Buffer;
-use crate::ir::{Access, AccessKind, Op, Value};
+use crate::ir::{Access, AccessKind, Op, Tile, Value};
 use crate::ptx::{Operand, Statement};
 use crate::rewrite::Place;
 
@@ -20,12 +20,7 @@ pub(super) enum Extent {
     /// The box of a tensor map.
     Box(u32),
     /// Rows or columns that lie a stride apart.
-    Tile {
-        lines: u32,
-        /// The elements of each.
-        len: u32,
-        element_bits: u32,
-    },
+    Tile(Tile),
 }
 
 /// Why an access cannot be tested.
@@ -72,9 +67,7 @@ pub(super) fn extent(
                 .map(|it| Extent::Rows(it.1)))
             .next()
         }
-        (AccessKind::Wmma, _) => {
-            tile(statement).filter(|_| statement.operands.len() < 3 || is_plain(2))
-        }
+        (AccessKind::Wmma, _) => access.tile.map(Extent::Tile),
         (AccessKind::Other, _) => None,
         (_, bytes) => bytes.map(Extent::Fixed),
     };
@@ -82,35 +75,6 @@ pub(super) fn extent(
         Some(_) => Ok(extent),
         None => obstacle("occ does not know how much memory it touches", true),
     }
-}
-
-/// Of `wmma.load` or `wmma.store`.
-fn tile(statement: &Statement<'_>) -> Option<Extent> {
-    let [m, n, k] = statement.modifiers.iter().find_map(|it| {
-        let (m, rest) = it.strip_prefix('m')?.split_once('n')?;
-        let (n, k) = rest.split_once('k')?;
-        let [m, n, k] = [m, n, k].map(|it| it.parse::<u8>().ok().filter(|&it| it > 0));
-        Some([m?, n?, k?].map(u32::from))
-    })?;
-    let (rows, columns) = match (statement.has("a"), statement.has("b")) {
-        (true, _) => (m, k),
-        (_, true) => (k, n),
-        _ => (m, n),
-    };
-    let (lines, len) = match statement.has("row") {
-        true => (rows, columns),
-        false => (columns, rows),
-    };
-    let element_bits = match *statement.modifiers.last()? {
-        "b1" => 1,
-        "s4" | "u4" => 4,
-        _ => u32::from(statement.ty?.size) * 8,
-    };
-    Some(Extent::Tile {
-        lines,
-        len,
-        element_bits,
-    })
 }
 
 /// The shared memory that the tensor copy of which `value` is an operand fills or reads.

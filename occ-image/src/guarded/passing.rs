@@ -18,7 +18,7 @@ use crate::rewrite::{Body, Cell, Rewriter, Table, Unsupported, emit, refuse};
 /// The entry's last parameter.
 const BOUNDS: &str = "occ_bounds";
 const REGISTERS: &str =
-    ".reg .pred %occ_silent, %occ_all; .reg .b32 %occ_ranks, %occ_callee; .reg .b64 %occ_length;
+    ".reg .pred %occ_silent, %occ_all; .reg .b32 %occ_count, %occ_callee; .reg .b64 %occ_length;
 mov.pred %occ_silent, 1;";
 
 /// The channel of a copy for which the host does not wait.

@@ -109,6 +109,13 @@ impl<'f, 'r> Finder<'f, 'r> {
             }
             let number = self.sites.add(kernel, position, used.first.0, site);
             self.sites.extras.insert(number, extra);
+            // Tests are added block by block, and none may be missed.
+            let start = kernel[kernel[used.first.0].block].start;
+            let block = &kernel[self.sites.blocks[function][&start.statement]];
+            let [first, end] = [block.start, block.source].map(|it| entry.position(it));
+            if first.0 != end.0 || !(first..end).contains(&(function, at)) {
+                return refuse("one of its accesses lies outside its block");
+            }
         }
         Ok(())
     }
@@ -168,7 +175,7 @@ impl<'f, 'r> Finder<'f, 'r> {
             Extent::Fixed(bytes) => (bytes, used.used_bytes),
             Extent::Rows(_) => (16, 16),
             Extent::Part(_, bytes) => (bytes, 1),
-            Extent::Bulk(_) | Extent::Tile { .. } => (16, 1),
+            Extent::Bulk(_) | Extent::Tile(_) => (16, 1),
             Extent::Box(_) => (128, 1),
         };
         Site {
@@ -269,7 +276,7 @@ fn length(body: &Body<'_>, at: usize, extent: Extent) -> Option<String> {
     let operand = |position: usize| body.function.statements[at].operands.get(position);
     let name = |position| operand(position).and_then(|it| body.name(it));
     let widen = |number: String| {
-        format!("mov.b32 %occ_ranks, {number}; cvt.u64.u32 %occ_length, %occ_ranks;")
+        format!("mov.b32 %occ_count, {number}; cvt.u64.u32 %occ_length, %occ_count;")
     };
     Some(match extent {
         Extent::Fixed(_) | Extent::Rows(_) => return None,
@@ -283,20 +290,19 @@ fn length(body: &Body<'_>, at: usize, extent: Extent) -> Option<String> {
                 + " add.s64 %occ_length, %occ_length, 15; and.b64 %occ_length, %occ_length, -16;"
         }
         Extent::Box(bytes) => widen(bytes.to_string()),
-        Extent::Tile {
-            lines,
-            len,
-            element_bits,
-        } => format!(
-            "{} mad.lo.s64 %occ_length, %occ_length, {}, {}; shr.u64 %occ_length, %occ_length, 3;
-setp.lt.u32 %occ_p, %occ_ranks, {}; selp.b64 %occ_length, %occ_length, {}, %occ_p;",
-            widen(name(2).unwrap_or(len.to_string())),
-            (lines - 1) * element_bits,
-            len * element_bits + 7,
-            // The hardware's product of a larger stride may wrap.
-            i32::MAX.cast_unsigned() / lines,
-            1_u64 << 60,
-        ),
+        Extent::Tile(tile) => {
+            let [lines, len, size] = [tile.lines, tile.length, tile.element_bytes].map(u32::from);
+            format!(
+                "{} mad.lo.s64 %occ_length, %occ_length, {}, {};
+setp.lt.u32 %occ_p, %occ_count, {}; selp.b64 %occ_length, %occ_length, {}, %occ_p;",
+                widen(name(2).unwrap_or(len.to_string())),
+                (lines - 1) * size,
+                len * size,
+                // The hardware's product of a larger stride may wrap.
+                i32::MAX.cast_unsigned() / (lines * size),
+                1_u64 << 60,
+            )
+        }
     })
 }
 

@@ -1,4 +1,4 @@
-//! Tests of the checked and the specialized copies. Those that need `ptxas` on the `PATH` are listed as ignored without
+//! Tests of the checked, the guarded and the specialized copies. Those that need `ptxas` on the `PATH` are listed as ignored without
 //! it, or fail if `OCC_REQUIRE_NVCC=1`.
 
 mod assembling;
@@ -9,6 +9,7 @@ mod properties;
 mod samples;
 mod snapshots;
 mod specialized;
+mod untestable;
 
 use std::env;
 use std::process::{Command, ExitCode};
@@ -34,6 +35,7 @@ fn main() -> ExitCode {
         (properties::TESTS, false),
         (snapshots::TESTS, false),
         (specialized::TESTS, false),
+        (untestable::TESTS, false),
     ];
     let trials = modules.into_iter().flat_map(|(tests, ignored)| {
         tests.iter().map(move |&(name, run)| {
