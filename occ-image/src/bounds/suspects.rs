@@ -39,7 +39,8 @@ pub(super) struct Suspect {
     /// How many of its bytes must be inside.
     pub needed_bytes: u32,
     pub offset: Expr,
-    pub conditions: Vec<Expr>,
+    /// Those that are the same for all threads, and the others.
+    pub conditions: [Vec<Expr>; 2],
     /// From the outermost.
     pub loops: Vec<(LoopId, Course)>,
     /// For each earlier instruction that may not come back, conditions of which one must fail.
@@ -154,7 +155,20 @@ impl<'k> Suspects<'k> {
         };
         let is_decided = |&expr: &Expr| !exprs.mentions(expr, |leaf| !is_known(leaf));
         let is_address = |leaf: &Node| matches!(*leaf, Node::Param { index, offset, size } if !matches!(arguments.at(index, offset, size), Argument::Number(_)));
-        let conditions = self.conditions(value)?;
+        // `table == nullptr || is_dense(table)` holds for a null table, whatever the rest would give.
+        let is_steady = |&it: &Expr| {
+            let may_hold = matches!(*exprs.node(it), Node::Not(all) if matches!(exprs.node(all), Node::Both(..)));
+            let is_of_thread = |leaf: &Node| {
+                matches!(
+                    leaf,
+                    Node::Special(Special::Tid(_) | Special::Ctaid(_) | Special::LaneId)
+                        | Node::Iteration(_)
+                )
+            };
+            (may_hold || is_decided(&it)) && !exprs.mentions(it, is_of_thread)
+        };
+        let (steady, conditions): (Vec<_>, Vec<_>) =
+            self.conditions(value)?.into_iter().partition(is_steady);
         let is_sure = is_decided(&address.offset) && !exprs.mentions(address.offset, is_address);
         (is_sure && conditions.iter().all(is_decided) && around.len() <= MAX_LOOPS).then_some(())?;
         let course = |&of: &LoopId| {
@@ -183,6 +197,7 @@ impl<'k> Suspects<'k> {
         });
         for &expr in [&address.offset]
             .into_iter()
+            .chain(&steady)
             .chain(&conditions)
             .chain(of_loops)
             .chain(hazards.iter().flatten())
@@ -213,7 +228,7 @@ impl<'k> Suspects<'k> {
             align,
             needed_bytes: used_bytes(kernel, value, access)? - unsure,
             offset: address.offset,
-            conditions,
+            conditions: [steady, conditions],
             loops,
             hazards,
             axes,
