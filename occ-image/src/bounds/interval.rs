@@ -1,5 +1,7 @@
 //! Bounds that hold in every call.
 
+use crate::values::Sign;
+
 /// The least and the greatest value of an integer. `None` is no bound.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Interval {
@@ -86,5 +88,13 @@ impl Interval {
             high: self.high.map(|it| it.div_euclid(divisor.max(1))),
         };
         by(divisor.low.unwrap_or(1)).hull(by(divisor.high.unwrap_or(i128::MAX)))
+    }
+}
+
+/// The least and the greatest number of a type.
+pub(super) fn ends(sign: Sign, bits: u8) -> (i128, i128) {
+    match sign {
+        Sign::Signed => (-1 << (bits - 1), (1 << (bits - 1)) - 1),
+        Sign::Unsigned => (0, (1 << bits) - 1),
     }
 }

@@ -9,6 +9,7 @@ mod assemble;
 mod atoms;
 mod claims;
 mod conditions;
+mod counts;
 mod definitions;
 mod formula;
 mod interface;

@@ -16,6 +16,7 @@ mod samples;
 mod shrink;
 mod specialized;
 mod values;
+mod verdicts;
 
 use std::env;
 use std::ops::Range;
