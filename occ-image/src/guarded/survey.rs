@@ -7,7 +7,7 @@ use super::strings::{admit_assert, admit_printf, is_literal};
 use crate::checked::{family, is_surely_right};
 use crate::ir::{Access, Callee, ObjectId, Op, Value, WarpOp};
 use crate::ptx::{Operand, Space, Statement};
-use crate::values::{Address, Base, Origin};
+use crate::values::{Address, Base, Node, Origin};
 
 #[derive(Default)]
 pub(super) struct Survey {
@@ -140,7 +140,8 @@ fn test_of(
     };
     // The IR takes the parameters as fixed, and `printf` its strings.
     let is_fixed = |id: ObjectId| kernel[id].param.is_some() || is_literal(&kernel[id].name);
-    if access.writes && matches!(address.base, Base::Object(id) if is_fixed(id)) {
+    let names_fixed = |node: &Node| matches!(*node, Node::Address(id) if is_fixed(id));
+    if access.writes && entry.values.exprs().mentions(address.whole, names_fixed) {
         return obstacle("it writes to a parameter or a string literal", true);
     }
     if matches!(extent, Extent::Fixed(_)) && is_right(entry, access, address) {
