@@ -5,6 +5,7 @@ use super::ids::{ObjectId, Value};
 use super::kernel::{Instruction, Object};
 use super::op::{Access, AccessKind, BinaryOp, Callee, Op};
 use crate::hash::QuickMap;
+use crate::ptx::Space;
 
 /// If the answer has not settled by then, every object is taken to escape.
 const MAX_PASSES: usize = 16;
@@ -17,7 +18,8 @@ pub(super) enum Held {
     Constant(i64),
     /// No address of an object that can be followed.
     Other,
-    At(ObjectId, i64),
+    /// An offset into an object, and whether the address is generic.
+    At(ObjectId, i64, bool),
     /// It may be any address in this object, or something else.
     Within(ObjectId),
 }
@@ -69,6 +71,11 @@ pub(super) fn locate(draft: &mut Draft) -> Places {
     places
 }
 
+/// A function's parameter whose address is taken lies in local memory.
+fn lies_in(object: &Object, space: Space) -> bool {
+    space == object.space || space == Space::Local && object.param.is_none()
+}
+
 impl Places {
     /// The object and the offset of a load or a store that lies at a fixed place within one.
     pub fn fixed(
@@ -77,7 +84,7 @@ impl Places {
         address: Value,
         objects: &[Object],
     ) -> Option<(ObjectId, i64)> {
-        let Held::At(object, offset) = self.registers[address.index()] else {
+        let Held::At(object, offset, is_generic) = self.registers[address.index()] else {
             return None;
         };
         let start = offset.checked_add(access.offset)?;
@@ -85,11 +92,15 @@ impl Places {
         let is_inside =
             start >= 0 && end <= i64::from(u32::try_from(objects[object.index()].size?).ok()?);
         let is_plain = matches!(access.kind, AccessKind::Load | AccessKind::Store);
-        (is_inside && is_plain).then_some((object, start))
+        let is_in_space = match access.space {
+            Some(space) => !is_generic && lies_in(&objects[object.index()], space),
+            None => is_generic,
+        };
+        (is_inside && is_plain && is_in_space).then_some((object, start))
     }
 
     fn mark(&mut self, held: Held, used: Exposure) {
-        if let Held::At(object, _) | Held::Within(object) = held
+        if let Held::At(object, ..) | Held::Within(object) = held
             && self.uses[object.index()] < used
         {
             self.uses[object.index()] = used;
@@ -102,12 +113,12 @@ impl Places {
         match (a, b) {
             (Nothing, one) | (one, Nothing) => one,
             _ if a == b => a,
-            (At(first, _) | Within(first), At(second, _) | Within(second)) if first != second => {
+            (At(first, ..) | Within(first), At(second, ..) | Within(second)) if first != second => {
                 self.mark(a, Exposure::Escapes);
                 self.mark(b, Exposure::Escapes);
                 Within(first)
             }
-            (At(object, _) | Within(object), _) | (_, At(object, _) | Within(object)) => {
+            (At(object, ..) | Within(object), _) | (_, At(object, ..) | Within(object)) => {
                 Within(object)
             }
             _ => Other,
@@ -126,21 +137,28 @@ impl Places {
         match instruction.op {
             Op::Constant(number) => return Held::Constant(number),
             Op::Address(object) if objects[object.index()].is_on_stack() => {
-                return Held::At(object, 0);
+                return Held::At(object, 0, false);
             }
             Op::Convert(from) if from.size == instruction.ty.size => return arg(0),
-            Op::ToGeneric(_) | Op::FromGeneric(_) if !matches!(arg(0), Held::Constant(_)) => {
-                return arg(0);
-            }
+            Op::ToGeneric(space) | Op::FromGeneric(space) => match arg(0) {
+                Held::At(object, offset, is_generic)
+                    if is_generic == (instruction.op == Op::FromGeneric(space))
+                        && lies_in(&objects[object.index()], space) =>
+                {
+                    return Held::At(object, offset, !is_generic);
+                }
+                Held::At(..) | Held::Constant(_) => {}
+                held => return held,
+            },
             Op::Select => return self.join(arg(1), arg(2)),
             Op::Compare(..) | Op::Hint => return Held::Other,
             Op::Binary(op @ (BinaryOp::Add | BinaryOp::Or)) => match (arg(0), arg(1)) {
-                (Held::At(object, offset), Held::Constant(number))
-                | (Held::Constant(number), Held::At(object, offset)) => {
+                (Held::At(object, offset, is_generic), Held::Constant(number))
+                | (Held::Constant(number), Held::At(object, offset, is_generic)) => {
                     // Compilers add to an aligned address by setting its low bits.
                     let align = objects[object.index()].align as i64;
                     if op == BinaryOp::Add || (0..align).contains(&number) && offset & number == 0 {
-                        return Held::At(object, offset.wrapping_add(number));
+                        return Held::At(object, offset.wrapping_add(number), is_generic);
                     }
                 }
                 _ => {}
