@@ -6,6 +6,7 @@ pub(crate) mod debug;
 mod global;
 mod graph;
 mod hold;
+mod inputs;
 mod library;
 mod now;
 mod pending;

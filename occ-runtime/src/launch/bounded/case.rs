@@ -13,7 +13,7 @@ use occ_image::bounds::Undecided;
 use super::{
     copies::Copies,
     inbox::{Addressee, Inbox},
-    judge::{Choice, Inputs, Judge, Ruling},
+    judge::{Choice, Judge, Ruling},
     memo::{LastProved, Rulings},
     refusal::{NO_PTX, unbounded},
 };
@@ -24,6 +24,7 @@ use crate::{
     launch::{
         call::{Arg, Call, Guard},
         debug,
+        inputs::Inputs,
     },
     loading::{GuardedCopy, Original},
     planner::{Plan, Work},
@@ -103,7 +104,7 @@ impl<'a> Case<'a> {
             None => kernel.attach(Memo::new(judge, args, stream)?),
         };
         let mut room = memo.room.take();
-        judge.read(args, &mut room.inputs);
+        room.inputs.read(&judge.proof, args);
         Ok(Self {
             kernel,
             args,
@@ -218,7 +219,7 @@ impl Memo {
     #[cold]
     fn new(judge: &Judge, args: &[Arg], stream: &CudaStream) -> Result<Self> {
         let mut room = Room::default();
-        judge.read(args, &mut room.inputs);
+        room.inputs.read(&judge.proof, args);
         Ok(Self {
             inbox: Inbox::of(driver::enter(stream.context())?),
             last: RefCell::new(LastProved::new(judge.proof.numbers(), args)),

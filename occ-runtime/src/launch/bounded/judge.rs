@@ -1,19 +1,19 @@
 //! What a proof says of one call, and which shape suits it. Nothing here needs the driver.
 
 use occ_image::{
-    bounds::{self, Number, Place, Proof, Span, Undecided, Verdict, Witness},
+    bounds::{self, Place, Proof, Undecided, Verdict, Witness},
     guarded::{self, VariableSize},
     reading::Reading,
 };
 
 use super::refusal::{NO_PTX, unbounded};
 use crate::{
-    base::{Dim3, Result},
+    base::Result,
     binding::Binding,
-    driver::word_of,
     launch::{
         call::{Access, Arg},
         debug::out_of_bounds,
+        inputs::Inputs,
     },
     planner::{Origin, Plan, Planner, Work},
 };
@@ -25,13 +25,6 @@ pub(super) struct Judge {
     pub must_be_guarded: bool,
     /// What messages call the kernel.
     name: String,
-}
-
-/// All that a proof reads of a call's arguments.
-#[derive(Default)]
-pub(super) struct Inputs {
-    pub numbers: Vec<u64>,
-    pub spans: Vec<Span>,
 }
 
 /// How a call may run.
@@ -107,11 +100,7 @@ impl Judge {
         });
         let proof = (reading.proof(&Vec::from_iter(buffers), variable_size))
             .map_err(|why| unbounded(name, why))?;
-        let is_passed = |number: &Number| {
-            (args[..binding.params.len()].get(number.param))
-                .is_some_and(|arg| number.offset + number.size <= arg.bytes().len())
-        };
-        if !proof.numbers().iter().all(is_passed) {
+        if !Inputs::are_in(&proof, &args[..binding.params.len()]) {
             return Err(unbounded(name, "it reads past the end of a parameter"));
         }
         Ok(Self {
@@ -119,21 +108,6 @@ impl Judge {
             must_be_guarded: reading.must_be_guarded(),
             name: name.to_owned(),
         })
-    }
-
-    /// `args` are those of the binding.
-    pub fn read(&self, args: &[Arg], inputs: &mut Inputs) {
-        let bits = |it: &Number| word_of(&args[it.param].bytes()[it.offset..][..it.size]);
-        inputs.numbers.clear();
-        inputs.numbers.extend(self.proof.numbers().iter().map(bits));
-        inputs.spans.clear();
-        for buffer in args.iter().flat_map(Arg::buffers) {
-            let bytes = if buffer.address == 0 { 0 } else { buffer.bytes };
-            inputs.spans.push(Span {
-                address: buffer.address,
-                bytes: bytes as u64,
-            });
-        }
     }
 
     /// Whether no other shape could leave less to test.
@@ -149,12 +123,12 @@ impl Judge {
         choice: Option<Choice>,
         often_misfits: bool,
     ) -> Result<Ruling> {
-        let judge = |plan: &Plan| match self.proof.judge(&call(inputs, plan)) {
+        let judge = |plan: &Plan| match self.proof.judge(&inputs.with(plan)) {
             Verdict::Proved => Ok(Undecided::NONE),
             Verdict::Undecided(some) => Ok(some),
             Verdict::Strays(witness) => Err(witness),
         };
-        let fits = |plan: &Plan| self.is_least(self.proof.undecided(&call(inputs, plan)));
+        let fits = |plan: &Plan| self.is_least(self.proof.undecided(&inputs.with(plan)));
         let steer = |Choice { planner, work }| {
             let steered = planner.steer_into_bounds(work, plan, &mut { fits })?;
             Some(Ruling {
@@ -184,17 +158,6 @@ impl Judge {
     }
 }
 
-fn call<'a>(inputs: &'a Inputs, plan: &Plan) -> bounds::Call<'a> {
-    let axes = |Dim3 { x, y, z }| [x, y, z];
-    bounds::Call {
-        numbers: &inputs.numbers,
-        buffers: &inputs.spans,
-        grid: axes(plan.grid),
-        block: axes(plan.block),
-        smem: u32::try_from(plan.smem).unwrap_or(u32::MAX),
-    }
-}
-
 /// The plan or the refusal that a call would get, as far as that shows without a GPU.
 pub(crate) fn preview(
     (binding, planner, work): (&Binding, &Planner, &Work),
@@ -206,7 +169,7 @@ pub(crate) fn preview(
     let reading = reading.ok_or_else(|| unbounded(name, NO_PTX))?;
     let judge = Judge::new((name, binding), reading, args, &|_| None)?;
     let mut inputs = Inputs::default();
-    judge.read(args, &mut inputs);
+    inputs.read(&judge.proof, args);
     let choice = Choice::of(binding, planner, work, plan);
     let ruling = judge.rule((&inputs, args), plan, choice, false)?;
     Ok(ruling.steered.unwrap_or(*plan))

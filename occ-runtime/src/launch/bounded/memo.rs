@@ -2,11 +2,11 @@
 
 use occ_image::bounds::Number;
 
-use super::judge::{Choice, Inputs, Ruling};
+use super::judge::{Choice, Ruling};
 use crate::{
     base::Dim3,
     driver::{CUdeviceptr, word_of},
-    launch::call::Arg,
+    launch::{call::Arg, inputs::Inputs},
     planner::{Plan, Work},
 };
 

@@ -1,15 +1,17 @@
 //! Which accesses a checked launch must test, given what is proved for its call.
 
 use occ_image::{
-    bounds::{self, Fault, Number, Place, Proof, Span, Undecided, Verdict},
+    bounds::{self, Fault, Place, Proof, Undecided, Verdict},
     ir::Value,
 };
 
 use super::{describe::name, witness::out_of_bounds, words::words};
 use crate::{
-    base::{Dim3, Result},
-    driver::word_of,
-    launch::call::{Access, Call},
+    base::Result,
+    launch::{
+        call::{Access, Call},
+        inputs::Inputs,
+    },
     loading::Original,
 };
 
@@ -79,26 +81,12 @@ impl Proofs {
 }
 
 fn undecided(proof: &Proof, call: Call) -> Result<Undecided> {
-    let bits = |it: &Number| {
-        let bytes = call.args.get(it.param)?.bytes();
-        bytes.get(it.offset..it.offset + it.size).map(word_of)
-    };
-    let Some(numbers) = proof.numbers().iter().map(bits).collect::<Option<Vec<_>>>() else {
+    if !Inputs::are_in(proof, call.args) {
         return Ok(Undecided::ALL);
-    };
-    let spans = Vec::from_iter(call.buffers().map(|it| Span {
-        address: it.address,
-        bytes: it.bytes as u64,
-    }));
-    let axes = |Dim3 { x, y, z }| [x, y, z];
-    let verdict = proof.judge(&bounds::Call {
-        numbers: &numbers,
-        buffers: &spans,
-        grid: axes(call.plan.grid),
-        block: axes(call.plan.block),
-        smem: u32::try_from(call.plan.smem).unwrap_or(u32::MAX),
-    });
-    match verdict {
+    }
+    let mut inputs = Inputs::default();
+    inputs.read(proof, call.args);
+    match proof.judge(&inputs.with(call.plan)) {
         Verdict::Proved => Ok(Undecided::NONE),
         Verdict::Undecided(some) => Ok(some),
         Verdict::Strays(it) if matches!(it.fault, Fault::Wraps(_)) => {
