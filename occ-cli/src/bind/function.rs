@@ -37,10 +37,8 @@ impl Function {
         let mut names = Names::default();
         let (param_names, params) = parameters(entry, facts, &mut names);
         let mut keys = Keys::new(entry, facts, &mut names);
-        if let Some(facts) = facts {
-            if params.iter().any(Choice::is_mutable) {
-                keys.allow_if_empty(facts);
-            }
+        if let Some(facts) = facts.filter(|_| params.iter().any(Choice::is_mutable)) {
+            keys.allow_if_empty(facts);
         }
         let obstacle = match body {
             Some(body) => bounds::obstacle(entry, body, &param_names, &params),
