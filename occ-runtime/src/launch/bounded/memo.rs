@@ -1,6 +1,9 @@
 //! The rulings that one thread has had for one kernel, so that a call which repeats needs no proof.
 
+use std::hash::Hasher;
+
 use occ_image::bounds::Number;
+use rustc_hash::FxHasher;
 
 use super::judge::{Choice, Ruling};
 use crate::{
@@ -87,6 +90,8 @@ impl LastProved {
 
 /// The latest rulings of any kind. It allocates only when it is made.
 pub(super) struct Rulings {
+    /// Each entry's [`digest`], so that a new call reads nothing else.
+    digests: [u64; RULINGS],
     entries: [Option<Entry>; RULINGS],
     /// Each entry's [`key`], one after the other.
     keys: Box<[u64]>,
@@ -107,9 +112,17 @@ fn key(inputs: &Inputs) -> impl Iterator<Item = u64> {
     inputs.numbers.iter().copied().chain(spans)
 }
 
+#[inline]
+fn digest(inputs: &Inputs) -> u64 {
+    let mut hasher = FxHasher::default();
+    key(inputs).for_each(|word| hasher.write_u64(word));
+    hasher.finish()
+}
+
 impl Rulings {
     pub fn new(inputs: &Inputs) -> Self {
         Self {
+            digests: [0; _],
             entries: [const { None }; _],
             keys: vec![0; RULINGS * key(inputs).count()].into(),
             next: 0,
@@ -119,9 +132,9 @@ impl Rulings {
 
     pub fn find(&self, inputs: &Inputs, plan: &Plan, choice: Option<Choice>) -> Option<Ruling> {
         let width = self.keys.len() / RULINGS;
-        // The newest first.
-        (1..=RULINGS).find_map(|age| {
-            let at = (self.next + RULINGS - age) % RULINGS;
+        let digest = digest(inputs);
+        let mut alike = (0..RULINGS).filter(|&at| self.digests[at] == digest);
+        alike.find_map(|at| {
             let entry = self.entries[at].as_ref()?;
             let is_same = key(inputs).eq(self.keys[at * width..][..width].iter().copied())
                 && entry.shape == shape(plan)
@@ -142,8 +155,9 @@ impl Rulings {
         is_least: bool,
     ) {
         let width = self.keys.len() / RULINGS;
-        let kept = self.keys[self.next * width..].iter_mut();
-        kept.zip(key(inputs)).for_each(|(kept, now)| *kept = now);
+        let kept = &mut self.keys[self.next * width..];
+        key(inputs).enumerate().for_each(|(at, now)| kept[at] = now);
+        self.digests[self.next] = digest(inputs);
         self.entries[self.next] = Some(Entry {
             shape: shape(plan),
             choice: (!is_least).then(|| choice.map(|it| *it.work)),
