@@ -120,7 +120,7 @@ impl Prover<'_> {
                 self.add_ways(at, target, fact, is_closed, &mut ways);
             }
         }
-        ways.retain(|way| !way.rest.is_lost && !(is_closed && way.is_guess));
+        ways.retain(|way| !(way.rest.is_lost || is_closed && way.is_guess));
         ways.sort_by_cached_key(|way| {
             let varying = way.rest.terms().iter().filter(|it| self.atoms.varies(it.0));
             (

@@ -85,7 +85,7 @@ pub fn copy(
     if let (Some(assumptions), Ok(())) = (&setting.assumptions, specialized::admit(kernel, values))
     {
         specialized::edit(&mut rewriter, reachable, kernel, values, assumptions);
-        specialized::advise(&mut rewriter, kernel, values, assumptions);
+        specialized::state_limits(&mut rewriter, assumptions);
     }
     if setting.max_registers.is_some() {
         rewriter.directives.clear();

@@ -4,7 +4,7 @@ use super::assumptions::{Assumptions, Registers};
 use crate::rewrite::{Rewriter, emit};
 
 /// The author's own directives stay, since a kernel may count on them.
-pub(super) fn state(rewriter: &mut Rewriter<'_>, assumptions: &Assumptions) {
+pub(crate) fn state_limits(rewriter: &mut Rewriter<'_>, assumptions: &Assumptions) {
     if ![".maxntid", ".reqntid", ".maxnreg"]
         .iter()
         .any(|it| rewriter.states(it))

@@ -9,9 +9,9 @@ mod loads;
 mod numbers;
 mod prospects;
 mod rounding;
-mod unrolling;
 
 pub use assumptions::{ALIGNMENT, Assumptions, Buffer, Registers};
+pub(crate) use limits::state_limits;
 pub(crate) use loads::admit;
 pub use prospects::Prospects;
 
@@ -41,23 +41,12 @@ pub fn copy(
     let mut rewriter = Rewriter::new(reachable, kernel, values, variable_size)?;
     rewriter.share_constants(kernel, values)?;
     edit(&mut rewriter, reachable, kernel, values, assumptions);
-    advise(&mut rewriter, kernel, values, assumptions);
+    state_limits(&mut rewriter, assumptions);
     let rewritten = rewriter.finish();
     Ok(Specialized {
         ptx: rewritten.ptx,
         table: rewritten.table,
     })
-}
-
-/// Tells the compiler which loops are short, and how many registers it has.
-pub(crate) fn advise(
-    rewriter: &mut Rewriter<'_>,
-    kernel: &Kernel,
-    values: &Values,
-    assumptions: &Assumptions,
-) {
-    unrolling::limit(rewriter, kernel, values, assumptions);
-    limits::state(rewriter, assumptions);
 }
 
 /// The edits to the statements, which another kind of copy may have too.

@@ -11,7 +11,6 @@ crate::tests![
     a_function_that_also_loads_an_output_stays_as_it_is,
     integers_are_widened_as_their_loads_widen_them,
     the_block_is_a_number_only_where_rounding_cannot_change,
-    only_a_loop_that_is_known_to_be_short_stays_rolled,
     the_authors_limits_stay,
     constants_are_read_where_the_original_has_them,
     prospects_name_what_a_copy_would_gain_from,
@@ -181,34 +180,6 @@ fn the_block_is_a_number_only_where_rounding_cannot_change() {
         )
         .unwrap();
         assert!(text.contains("mov.u32 %r, 96;"), "{middle}");
-    }
-}
-
-fn only_a_loop_that_is_known_to_be_short_stays_rolled() {
-    let items = entry(
-        "",
-        ".reg .b32 %i, %step; ld.param.u32 %s, [n]; mov.u32 %i, %tid.x; mov.u32 %step, %ntid.x;
-         again: st.global.u32 [%out], %i; add.s32 %i, %i, %step; setp.lt.s32 %q, %i, %s; @%q bra again;",
-    );
-    for (n, stays_rolled) in [
-        (Some(3 * 96), true),
-        (Some(3 * 96 + 1), false),
-        (None, false),
-    ] {
-        let integers = Vec::from_iter(n.map(|n| (3, n)));
-        let text = copy_with(
-            &items,
-            &Assumptions {
-                integers,
-                ..assumptions()
-            },
-        )
-        .unwrap();
-        assert_eq!(
-            text.contains("again: .pragma \"nounroll\";"),
-            stays_rolled,
-            "{text}"
-        );
     }
 }
 
