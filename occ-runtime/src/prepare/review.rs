@@ -131,8 +131,10 @@ pub(crate) fn review(
                 .map_or(1, |&(_, align)| align);
             let (align, needed) = param.alignments_to_check(needed);
             let needed = needed.map(NeededAlignment::new);
-            let written =
-                remedies.written.contains(&position) && binding.heeds(FindingKind::Writes);
+            // `bounded` lets no such write happen, so the tuner must not take the buffer for an output.
+            let written = remedies.written.contains(&position)
+                && binding.heeds(FindingKind::Writes)
+                && !binding.bounded;
             (align > 1 || needed.is_some() || written).then_some(BufferRule {
                 param: slot.param,
                 offset: slot.offset.unwrap_or(0),

@@ -99,3 +99,21 @@ fn a_variant_that_would_stray_gives_way() {
         );
     });
 }
+
+#[test]
+fn a_shared_buffer_is_no_output_even_where_the_kernel_has_a_store_to_it() {
+    #[kernel(image = PTX, name = "add_one", over = 1000, bounded, tune)]
+    extern "CUDA" {
+        fn adds_nothing(to: &[u32], from: &[u32], n: i32, unread: f32);
+    }
+
+    alone(&[], || {
+        let rig = Rig::h200();
+        rig.gpu.define("add_one", timed(KernelSpec::new()));
+        let (to, from) = (rig.words(1000), rig.words(1000));
+        let copies = rig.gpu.calls(occ_sim::Call::Copy);
+        let plan = adds_nothing(&rig.stream, &to, &from, 0, 0.0).unwrap();
+        assert_eq!(plan.origin, Origin::Measured);
+        assert_eq!(rig.gpu.calls(occ_sim::Call::Copy), copies);
+    });
+}

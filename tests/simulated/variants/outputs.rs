@@ -162,3 +162,15 @@ fn old_contents_do_not_hide_an_element_that_a_variant_leaves_out() {
         assert_eq!(rig.download(&data), [7, 7, 7, 9]);
     });
 }
+
+#[test]
+fn a_checked_call_that_fails_leaves_no_output_blank() {
+    alone(&[], || {
+        let rig = Rig::h200();
+        let mut data = rig.upload(&[7, 7, 7, 9]);
+        rig.gpu.fail_all(Call::Launch, occ_sim::Error::OutOfMemory);
+        // SAFETY: nothing runs.
+        unsafe { store(LaunchOptions::on(&rig.stream).checked(), &mut data) }.unwrap_err();
+        assert_eq!(rig.download(&data), [7, 7, 7, 9]);
+    });
+}

@@ -20,6 +20,7 @@ use super::{
 use crate::{
     base::Result,
     binding,
+    binding::Param,
     driver::{self, CUdeviceptr},
     launch::{
         call::{Arg, Call, Guard},
@@ -101,7 +102,7 @@ impl<'a> Case<'a> {
         let judge = judge.as_ref().map_err(Clone::clone)?;
         let memo = match kernel.attachment() {
             Some(memo) => memo,
-            None => kernel.attach(Memo::new(judge, args, stream)?),
+            None => kernel.attach(Memo::new(judge, kernel.binding.params, args, stream)?),
         };
         let mut room = memo.room.take();
         room.inputs.read(&judge.proof, args);
@@ -217,12 +218,12 @@ impl Drop for Case<'_> {
 
 impl Memo {
     #[cold]
-    fn new(judge: &Judge, args: &[Arg], stream: &CudaStream) -> Result<Self> {
+    fn new(judge: &Judge, params: &[Param], args: &[Arg], stream: &CudaStream) -> Result<Self> {
         let mut room = Room::default();
         room.inputs.read(&judge.proof, args);
         Ok(Self {
             inbox: Inbox::of(driver::enter(stream.context())?),
-            last: RefCell::new(LastProved::new(judge.proof.numbers(), args)),
+            last: RefCell::new(LastProved::new(judge.proof.numbers(), params, args)),
             rulings: RefCell::new(Rulings::new(&room.inputs)),
             room: Cell::new(room),
         })

@@ -8,6 +8,7 @@ use rustc_hash::FxHasher;
 use super::judge::{Choice, Ruling};
 use crate::{
     base::Dim3,
+    binding::Param,
     driver::{CUdeviceptr, word_of},
     launch::{call::Arg, inputs::Inputs},
     planner::{Plan, Work},
@@ -47,13 +48,17 @@ fn words(arg: &Arg) -> Option<[u64; 2]> {
 }
 
 impl LastProved {
-    pub fn new(numbers: &[Number], args: &[Arg]) -> Self {
+    pub fn new(numbers: &[Number], params: &[Param], args: &[Arg]) -> Self {
         let mask = |(param, arg): (usize, &Arg)| {
             let mut read = numbers.iter().filter(|it| it.param == param);
             let mask = match arg {
                 Arg::Value(_) => read.try_fold([0; size_of::<u64>()], |mut mask, it| {
-                    mask.get_mut(it.offset..it.offset + it.size)?.fill(u8::MAX);
-                    Some(mask)
+                    // In a wrapper, padding need not read as the bytes that the driver will get.
+                    let mut bytes = it.offset..it.offset + it.size;
+                    mask.get_mut(bytes.clone())?.fill(u8::MAX);
+                    bytes
+                        .all(|at| params[param].is_initialized(at))
+                        .then_some(mask)
                 })?,
                 Arg::Buffer(_) if read.next().is_none() => [u8::MAX; _],
                 _ => return None,

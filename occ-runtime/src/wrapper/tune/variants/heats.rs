@@ -63,7 +63,8 @@ pub(super) unsafe fn compare(
         }
         // SAFETY: the caller vouches for the call.
         let has_run = unsafe {
-            debug::rehearse(calls[0], stream, checked)?
+            // A failed call must not leave the outputs blank.
+            debug::rehearse(calls[0], stream, checked).inspect_err(|_| _ = bench.restore())?
                 || outputs.is_empty()
                 || launch_bare(calls[0], stream.cu_stream()).is_ok()
         };
