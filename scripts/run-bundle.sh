@@ -50,7 +50,10 @@ for part; do
             attempt bin/bench_launch
             attempt bin/bench_graph
             attempt bin/bench_load
+            attempt bin/bench_variants
             attempt bin/bench_shapes "$results"
+            attempt bin/bench_shapes --specialize
+            attempt bin/bench_shapes --bounded
             ;;
         releases)
             enter releases
