@@ -12,6 +12,7 @@ use occ_image::ir::Op;
 use occ_image::ptx::{ItemKind, Module};
 use occ_image::reading::Reading;
 use occ_image::values::Given;
+use occ_image::{bounds, guarded, specialized};
 
 /// Numbers at which arithmetic overflows.
 const EXTREMES: [i64; 10] = [
@@ -54,6 +55,7 @@ fn read(module: &Arc<Module>, entry: &str, number: i64) {
         return;
     };
     assert!(!kernel.to_string().is_empty());
+    call(&reading, kernel.params.len(), number);
     for instruction in kernel.instructions.iter().filter(|it| it.op != Op::Phi) {
         for &arg in instruction.args.iter().chain(&instruction.guard) {
             assert!(kernel.dominates(kernel[arg].block, instruction.block));
@@ -68,6 +70,65 @@ fn read(module: &Arc<Module>, entry: &str, number: i64) {
     ask(module, &reading.given(&given), number);
 }
 
+/// Judges a call whose first parameters are buffers and whose others are `number`, and makes its copies.
+fn call(reading: &Reading, params: usize, number: i64) {
+    let places = Vec::from_iter((0..params.min(3)).map(|param| Place { param, offset: 0 }));
+    let is_mutable = |place: Place| place.param != 1;
+    let buffers = places.iter().map(|&place| bounds::Buffer {
+        place: Some(place),
+        is_mutable: is_mutable(place),
+        element_bytes: 4,
+    });
+    let Ok(proof) = reading.proof(&Vec::from_iter(buffers), &|_| Some(64)) else {
+        return;
+    };
+    proof.needs(&|_| Some("n".to_owned()));
+    for (grid, bytes) in [([3, 1, 1], 4000), ([i32::MAX as u32, 65_535, 2], 1 << 40)] {
+        let bits = |it: &bounds::Number| number as u64 & u64::MAX >> (64 - 8 * it.size);
+        proof.judge(&bounds::Call {
+            numbers: &Vec::from_iter(proof.numbers().iter().map(bits)),
+            buffers: &vec![
+                bounds::Span {
+                    address: 1 << 44,
+                    bytes
+                };
+                places.len()
+            ],
+            grid,
+            block: [32, 2, 1],
+            smem: 256,
+        });
+    }
+
+    let buffers = places.iter().map(|&place| specialized::Buffer {
+        place,
+        is_mutable: is_mutable(place),
+        is_null: place.param == 2,
+        is_aligned: true,
+    });
+    let assumptions = specialized::Assumptions {
+        block: [32, 2, 1],
+        integers: Vec::from_iter((places.len()..params).map(|param| (param, number as u64))),
+        buffers: buffers.collect(),
+        ..Default::default()
+    };
+    let _ = (
+        reading.prospects(),
+        reading.specialized(&assumptions, &|_| Some(64)),
+    );
+    let buffers = places.iter().map(|&place| guarded::Buffer {
+        place: Some(place),
+        is_mutable: is_mutable(place),
+        map: None,
+    });
+    let setting = guarded::Setting {
+        buffers: buffers.collect(),
+        assumptions: Some(assumptions),
+        ..Default::default()
+    };
+    let _ = reading.guarded(&setting, &|_| Some(64));
+}
+
 /// Asks for every answer that a reading gives.
 fn ask(module: &Module, reading: &Reading, number: i64) {
     for param in reading.facts().iter().flat_map(|it| &it.params) {
@@ -75,6 +136,7 @@ fn ask(module: &Module, reading: &Reading, number: i64) {
         assert!(!is_used || param.usage.pointer != Answer::No);
     }
     reading.suits_any_grid();
+    reading.is_oblivious();
     reading.workload();
     let setting = Setting {
         buffers: vec![Some(Place {
