@@ -224,10 +224,7 @@ impl Sites {
         let (mut uses, mut last_untested) = (BTreeMap::new(), None);
         for value in kernel.values().filter(|&it| !kernel[it].op.is_pure()) {
             let (op, source) = (kernel[value].op, kernel[value].source);
-            let (function, at) = (
-                kernel.frames[source.frame as usize].function,
-                source.statement as usize,
-            );
+            let (function, at) = kernel.position(source);
             let statement = &rewriter.bodies[function].function.statements[at];
             let is_untested = match (op, values.address(value)) {
                 (Op::Access(it), _) if matches!(it.space, Some(Space::Param | Space::Local)) => {

@@ -81,8 +81,8 @@ impl<'b> Straight<'b> {
         block: BlockId,
     ) -> Self {
         let (start, end) = (kernel[block].start, kernel[block].source);
-        let function = kernel.frames[start.frame as usize].function;
-        let range = start.statement as usize..end.statement as usize;
+        let (function, first) = kernel.position(start);
+        let range = first..end.statement as usize;
         let of_syntax = |at: usize| {
             let (statement, params) = (&body.function.statements[at], &body.function.params);
             // Of all memory, only the entry's parameters never change.

@@ -1,7 +1,7 @@
 //! An entry, in all the forms in which it was read.
 
 use crate::body::Line;
-use crate::ir::{Kernel, ObjectId, Reachable, Source, Value};
+use crate::ir::{Kernel, ObjectId, Reachable, Value};
 use crate::ptx::{Function, Space, Statement};
 use crate::values::{Expr, Node, Values};
 
@@ -13,12 +13,6 @@ pub(super) struct Entry<'r> {
 }
 
 impl<'r> Entry<'r> {
-    /// The positions of a statement's function and of itself.
-    pub fn position(self, source: Source) -> (usize, usize) {
-        let function = self.kernel.frames[source.frame as usize].function;
-        (function, source.statement as usize)
-    }
-
     pub fn function(self, position: usize) -> &'r Function<'r> {
         &self.reachable.functions[position].1
     }
@@ -30,7 +24,7 @@ impl<'r> Entry<'r> {
     }
 
     pub fn statement(self, value: Value) -> Option<&'r Statement<'r>> {
-        let (function, at) = self.position(self.kernel[value].source);
+        let (function, at) = self.kernel.position(self.kernel[value].source);
         self.function(function).statements.get(at)
     }
 

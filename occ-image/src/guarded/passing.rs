@@ -89,7 +89,7 @@ mov.u64 %occ_bounds, occ_all_bounds; mov.b32 %occ_frame, 0;"
 fn pass_in_calls(entry: Entry<'_>, bodies: &mut [Body<'_>]) -> Result<(), Unsupported> {
     for (callee, frame) in entry.kernel.frames.iter().enumerate() {
         if let Some(call) = frame.call {
-            let (function, at) = entry.position(call);
+            let (function, at) = entry.kernel.position(call);
             emit!(
                 bodies[function].edits.at(at).before,
                 "setp.eq.u32 %occ_p, %occ_frame, {}; @%occ_p mov.b32 %occ_callee, {callee};",
@@ -168,7 +168,7 @@ fn publish(entry: Entry<'_>, id: ObjectId, slot: usize, bodies: &mut [Body<'_>])
 @%occ_p st.local.u64 [%occ_bounds+{slot}], %occ_length; @%occ_p st.local.u64 [%occ_bounds+{}], {size};",
         slot + 8
     );
-    if let Some((caller, at)) = frame.call.map(|call| entry.position(call)) {
+    if let Some((caller, at)) = frame.call.map(|call| entry.kernel.position(call)) {
         emit!(
             bodies[caller].edits.at(at).after,
             "st.local.u64 [%occ_bounds+{}], 0;",

@@ -66,7 +66,7 @@ impl<'f, 'r> Finder<'f, 'r> {
     ) -> Result<(), Unsupported> {
         let (entry, kernel, mut uses) = (self.entry, self.entry.kernel, BTreeMap::new());
         for first @ (value, access, extent) in accesses {
-            let (function, at) = entry.position(kernel[value].source);
+            let (function, at) = entry.kernel.position(kernel[value].source);
             let used = uses.entry((function, at, access.operand)).or_insert(Use {
                 first,
                 origins: BTreeSet::new(),
@@ -112,7 +112,7 @@ impl<'f, 'r> Finder<'f, 'r> {
             // Tests are added block by block, and none may be missed.
             let start = kernel[kernel[used.first.0].block].start;
             let block = &kernel[self.sites.blocks[function][&start.statement]];
-            let [first, end] = [block.start, block.source].map(|it| entry.position(it));
+            let [first, end] = [block.start, block.source].map(|it| entry.kernel.position(it));
             if first.0 != end.0 || !(first..end).contains(&(function, at)) {
                 return refuse("one of its accesses lies outside its block");
             }

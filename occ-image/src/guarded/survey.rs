@@ -147,7 +147,7 @@ fn test_of(
     if matches!(extent, Extent::Fixed(_)) && is_right(entry, access, address) {
         return Ok(None);
     }
-    let (function, _) = entry.position(kernel[value].source);
+    let (function, _) = entry.kernel.position(kernel[value].source);
     if access.space == Some(Space::Param) && (function != 0 || access.writes) {
         return obstacle("it is at a computed place in a function's parameter", false);
     }

@@ -292,9 +292,17 @@ impl Kernel {
         self[block].in_loop.is_some() || self.is_irreducible || in_shared_frame
     }
 
+    /// The positions of a statement's function and of itself.
+    pub fn position(&self, source: Source) -> (usize, usize) {
+        (
+            self.frames[source.frame as usize].function,
+            source.statement as usize,
+        )
+    }
+
     /// The function of a statement.
     pub fn function(&self, source: Source) -> &SourceFunction {
-        &self.functions[self.frames[source.frame as usize].function]
+        &self.functions[self.position(source).0]
     }
 
     /// The bytes of the module's text that a statement takes up.

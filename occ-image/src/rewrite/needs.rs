@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use crate::ir::{Callee, Kernel, Op, Reachable, Source, Unreadable};
+use crate::ir::{Callee, Kernel, Op, Reachable, Unreadable};
 use crate::ptx::{ItemKind, Operand, Space};
 use crate::values::{Origin, Values};
 
@@ -111,17 +111,15 @@ impl Needs {
         reachable: &Reachable<'_>,
         kernel: &Kernel,
     ) -> Result<(), Unsupported> {
-        let place = |source: Source| {
-            let function = kernel.frames[source.frame as usize].function;
-            (function, source.statement as usize)
-        };
         let inlined = kernel.frames.iter().filter_map(|frame| frame.call);
-        let mut calls: HashMap<_, _> = inlined.map(|call| (place(call), None)).collect();
+        let mut calls: HashMap<_, _> = inlined.map(|call| (kernel.position(call), None)).collect();
         for instruction in &kernel.instructions {
             match instruction.op {
                 // Such a pointer may lead to the original's functions, and the original may call one that the copy made.
                 Op::Call(Callee::Indirect) => return refuse("it calls through a function pointer"),
-                Op::Call(callee) => _ = calls.insert(place(instruction.source), Some(callee)),
+                Op::Call(callee) => {
+                    _ = calls.insert(kernel.position(instruction.source), Some(callee))
+                }
                 _ => {}
             }
         }

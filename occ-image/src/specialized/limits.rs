@@ -5,7 +5,9 @@ use crate::rewrite::{Rewriter, emit};
 
 /// The author's own directives stay, since a kernel may count on them.
 pub(crate) fn state_limits(rewriter: &mut Rewriter<'_>, assumptions: &Assumptions) {
-    if ![".maxntid", ".reqntid", ".maxnreg"]
+    if let Registers::AtMost(registers) = assumptions.registers {
+        rewriter.max_registers = Some(registers);
+    } else if ![".maxntid", ".reqntid", ".maxnreg"]
         .iter()
         .any(|it| rewriter.states(it))
     {
@@ -17,9 +19,5 @@ pub(crate) fn state_limits(rewriter: &mut Rewriter<'_>, assumptions: &Assumption
         {
             emit!(rewriter.directives, ".minnctapersm {blocks}");
         }
-    }
-    if let Registers::AtMost(registers) = assumptions.registers {
-        rewriter.directives.clear();
-        rewriter.max_registers = Some(registers);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::assumptions::Buffer;
-use crate::ir::{Access, AccessKind, Kernel, Op, Reachable, Source};
+use crate::ir::{Access, AccessKind, Kernel, Op, Reachable};
 use crate::ptx::{Space, Statement};
 use crate::rewrite::{Place, Unsupported, refuse};
 use crate::values::{Origin, Values};
@@ -69,7 +69,7 @@ pub(super) fn read_only(
                 }
             }
             (Op::Access(access), Some(address)) => {
-                let place = position(kernel, kernel[value].source);
+                let place = kernel.position(kernel[value].source);
                 *loads.entry(place).or_insert(true) &=
                     is_plain(&access, statement(reachable, place))
                         && (address.origins.iter()).all(|origin| is_mutable(origin) == Some(false));
@@ -87,12 +87,6 @@ fn is_plain(access: &Access, statement: &Statement<'_>) -> bool {
         && access.space == Some(Space::Global)
         && statement.opcode == "ld"
         && statement.modifiers.len() == 2 + usize::from(access.lanes > 1)
-}
-
-/// The positions of a statement's function and of itself.
-pub(super) fn position(kernel: &Kernel, source: Source) -> (usize, usize) {
-    let function = kernel.frames[source.frame as usize].function;
-    (function, source.statement as usize)
 }
 
 pub(super) fn statement<'r>(

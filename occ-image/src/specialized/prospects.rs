@@ -45,7 +45,7 @@ impl Prospects {
             if let Some(within) = kernel[kernel[value].block].in_loop
                 && !tested(within).meets(Inputs::axes(Special::Nctaid))
             {
-                let place = loads::position(kernel, kernel[value].source);
+                let place = kernel.position(kernel[value].source);
                 reads[within.index()] |= read_only.binary_search(&place).is_ok();
                 stores[within.index()] |= access.writes && access.space == Some(Space::Global);
             }

@@ -3,14 +3,14 @@
 //! PTX leaves the compiler two freedoms. It may fuse a `mul` and an `add` that state no rounding, and it may work out
 //! an approximate function exactly. Numbers that settle a branch, or are such a function's argument, can change its choice.
 
-use super::loads::{position, statement};
+use super::loads::statement;
 use crate::ir::{FloatOp, Kernel, Op, Reachable, Special, Value};
 use crate::values::{Inputs, Values};
 
 pub(super) fn may_change(reachable: &Reachable<'_>, kernel: &Kernel, values: &Values) -> bool {
     let is_loose = |value: Value, wanted: FloatOp| {
         matches!(kernel[value].op, Op::Float { op, .. } if op == wanted) && {
-            let statement = statement(reachable, position(kernel, kernel[value].source));
+            let statement = statement(reachable, kernel.position(kernel[value].source));
             !["rn", "rz", "rm", "rp"]
                 .iter()
                 .any(|mode| statement.has(mode))

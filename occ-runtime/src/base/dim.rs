@@ -44,6 +44,11 @@ impl Dim3 {
     pub(crate) const fn from_array([x, y, z]: [u32; 3]) -> Self {
         Self::new(x, y, z)
     }
+
+    #[inline]
+    pub(crate) const fn to_array(self) -> [u32; 3] {
+        [self.x, self.y, self.z]
+    }
 }
 
 impl From<Dim3> for (u32, u32, u32) {

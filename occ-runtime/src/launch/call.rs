@@ -118,6 +118,12 @@ pub struct BufferArg<'a> {
 impl<'a> BufferArg<'a> {
     const BOX_UNIT: u32 = 16;
 
+    /// The address after its last byte.
+    #[inline]
+    pub(crate) fn end(&self) -> CUdeviceptr {
+        self.address.saturating_add(self.bytes as u64)
+    }
+
     /// Whether the kernel gets a tensor map of it.
     #[inline]
     pub(crate) fn is_mapped(&self) -> bool {

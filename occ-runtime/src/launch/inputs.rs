@@ -3,7 +3,7 @@
 use occ_image::bounds::{self, Number, Proof, Span};
 
 use super::call::Arg;
-use crate::{base::Dim3, driver::word_of, planner::Plan};
+use crate::{driver::word_of, planner::Plan};
 
 /// All that a proof reads of a call's arguments.
 #[derive(Default)]
@@ -38,12 +38,11 @@ impl Inputs {
     }
 
     pub fn with(&self, plan: &Plan) -> bounds::Call<'_> {
-        let axes = |Dim3 { x, y, z }| [x, y, z];
         bounds::Call {
             numbers: &self.numbers,
             buffers: &self.spans,
-            grid: axes(plan.grid),
-            block: axes(plan.block),
+            grid: plan.grid.to_array(),
+            block: plan.block.to_array(),
             smem: u32::try_from(plan.smem).unwrap_or(u32::MAX),
         }
     }

@@ -78,7 +78,7 @@ impl Planner {
     /// The threads on each axis that is not the planner's to choose.
     fn pins(&self, work: &Work) -> [Option<u32>; 3] {
         if let Blocks::Exactly(block) = self.blocks {
-            return [block.x, block.y, block.z].map(Some);
+            return block.to_array().map(Some);
         }
         let flat = self.flat_axes(work);
         // Threads on an axis that the extent lacks would repeat each other's work. Where threads have no items of their

@@ -71,7 +71,7 @@ impl NeededAlignment {
             return false;
         }
         let arguments: Vec<_> = arguments.collect();
-        let [grid, block] = shape.map(|Dim3 { x, y, z }| [x, y, z]);
+        let [grid, block] = shape.map(Dim3::to_array);
         let is_certain = uses.is_certain(&arguments, grid, block);
         if !is_certain {
             *harmless = Some(Numbers { shape, arguments });

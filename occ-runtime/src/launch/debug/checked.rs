@@ -237,10 +237,7 @@ fn position(number: u64, size: Dim3) -> [u32; 3] {
 
 fn value(cell: &Cell, buffers: &[&BufferArg], copy: &LoadedCopy) -> u64 {
     let bounds = |buffer: &BufferArg, whole_words: bool| {
-        let (start, end) = (
-            buffer.address,
-            buffer.address.saturating_add(buffer.bytes as u64),
-        );
+        let (start, end) = (buffer.address, buffer.end());
         match whole_words && buffer.element_size < 4 && buffer.bytes > 0 {
             true => (start & !3, end.saturating_add(3) & !3),
             false => (start, end),

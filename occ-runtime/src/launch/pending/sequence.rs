@@ -238,7 +238,7 @@ impl Sequence {
                 }
                 self.spans.push(Span {
                     start: buffer.address,
-                    end: buffer.address.saturating_add(buffer.bytes as u64),
+                    end: buffer.end(),
                     written: buffer.access == Access::Write,
                 });
             }

@@ -52,6 +52,5 @@ impl Buffers {
 
 #[inline]
 fn meet(a: &BufferArg, b: &BufferArg) -> bool {
-    let end = |buffer: &BufferArg| buffer.address.saturating_add(buffer.bytes as u64);
-    a.address.max(b.address) < end(a).min(end(b))
+    a.address.max(b.address) < a.end().min(b.end())
 }

@@ -75,10 +75,9 @@ impl Fit {
                 is_aligned: is_listed && !is_in(self.unaligned),
             }
         });
-        let axes = |Dim3 { x, y, z }| [x, y, z];
         Assumptions {
-            block: axes(self.block),
-            grid: self.grid.map(|(grid, _)| axes(grid)),
+            block: self.block.to_array(),
+            grid: self.grid.map(|(grid, _)| grid.to_array()),
             integers: self.integers.to_vec(),
             buffers: buffers.collect(),
             registers,

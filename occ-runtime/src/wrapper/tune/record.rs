@@ -119,7 +119,7 @@ struct Fields {
 impl From<Winner> for Fields {
     fn from(winner: Winner) -> Self {
         Self {
-            block: (winner.shape).map(|Candidate { block, .. }| [block.x, block.y, block.z]),
+            block: (winner.shape).map(|Candidate { block, .. }| block.to_array()),
             max_blocks: winner.shape.and_then(|shape| shape.max_blocks),
             original: winner.keeps_original.then_some(true),
         }
