@@ -135,6 +135,10 @@ impl<'a> Scope<'a> {
     fn typedef(&mut self, name: &str, attributes: &mut Attributes) -> (SourceType, bool) {
         let ty = match (name, self.typedefs.get(name)) {
             ("__nv_bool" | "_Bool", _) => SourceType::Bool,
+            // The second is `std::size_t`.
+            ("size_t" | "_ZSt6size_t", Some(known)) if known.ty == SourceType::int(8, false) => {
+                SourceType::Size
+            }
             // Whether such an alignment holds depends on the declarator, and it may also lower the natural one.
             (_, Some(known))
                 if known.attributes.align.is_some() || known.attributes.from_aligned_typedef =>

@@ -34,7 +34,7 @@ fn parameters_have_their_names_and_types() {
     for (symbol, expected) in [
         (
             "plain",
-            "View view, const float* x, const float* y, unsigned* counts, uint64_t n, signed char small, \
+            "View view, const float* x, const float* y, unsigned* counts, size_t n, signed char small, \
              char letter, bool _, double scale, short mode, enum plain, void* any",
         ),
         (

@@ -40,6 +40,7 @@ pub fn source_element(ty: &SourceType) -> Option<Element> {
         SourceType::Enum => (ElementClass::Signed, 4),
         SourceType::Int { size, signed: true } => (ElementClass::Signed, size),
         SourceType::Int { size, .. } => (ElementClass::Unsigned, size),
+        SourceType::Size => (ElementClass::Unsigned, 8),
         SourceType::Float { size } => (ElementClass::Float, size),
         SourceType::Struct(ref name) => return cpp_element(name),
         _ => return None,
@@ -50,16 +51,20 @@ pub fn source_element(ty: &SourceType) -> Option<Element> {
 fn by_source(ty: &SourceType, usage: Option<&Usage>) -> Option<Expected> {
     let SourceType::Pointer { to, .. } = ty else {
         return Some(match (ty, source_element(ty)?) {
-            (SourceType::Int { size: 8, .. }, _) if usage.is_none_or(may_be_address) => {
+            (SourceType::Int { size: 8, .. } | SourceType::Size, _)
+                if usage.is_none_or(may_be_address) =>
+            {
                 Expected::Anything
             }
-            (SourceType::Int { .. }, element) => Expected::ExactNumber(element),
+            (SourceType::Int { .. } | SourceType::Size, element) => Expected::ExactNumber(element),
             (_, element) => Expected::Number(Some(element)),
         });
     };
     Some(match (to.element(), source_element(to.element())) {
         (SourceType::Unknown, _) => return None,
-        (SourceType::Int { .. }, Some(element)) => Expected::ExactPointer(element),
+        (SourceType::Int { .. } | SourceType::Size, Some(element)) => {
+            Expected::ExactPointer(element)
+        }
         (_, Some(element)) => Expected::Declared(element),
         (other, None) => pointer_to(&other.to_string(), usage),
     })

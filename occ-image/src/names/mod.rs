@@ -15,6 +15,7 @@ pub use self::demangle::demangle;
 pub(crate) use self::demangle::display_name;
 use self::error::Cause;
 pub use self::error::LookupError;
+pub use self::spelling::source_spelling;
 
 /// The most near names that are suggested.
 const SUGGESTED: usize = 3;
@@ -97,11 +98,16 @@ impl SourceNames {
         let all: Vec<_> = symbols.map(SourceName::new).collect();
         let mut by_key = HashMap::<_, Vec<_>>::new();
         for (position, source) in all.iter().enumerate() {
-            let with_params = spelling::key(&source.declaration);
-            if with_params != source.key {
-                by_key.entry(with_params).or_default().push(position);
+            let mut keys = vec![source.key.clone(), spelling::key(&source.declaration)];
+            if source.declaration.contains(spelling::INTERNAL) {
+                let forms = [&source.name, &source.declaration];
+                keys.extend(forms.map(|form| spelling::key(&source_spelling(form))));
             }
-            by_key.entry(source.key.clone()).or_default().push(position);
+            keys.sort_unstable();
+            keys.dedup();
+            for key in keys {
+                by_key.entry(key).or_default().push(position);
+            }
         }
         Self { all, by_key }
     }

@@ -3,6 +3,27 @@
 use std::borrow::Cow;
 
 const INTEGER_WORDS: [&str; 6] = ["signed", "unsigned", "char", "short", "int", "long"];
+/// How nvcc's namespace for what is `static` starts. The rest has a hash of the file's path.
+pub(super) const INTERNAL: &str = "_INTERNAL_";
+
+/// A demangled name as the source spells it, without the namespaces that stand for its file and change when that moves.
+pub fn source_spelling(name: &str) -> String {
+    let name = name.replace("(anonymous namespace)::", "");
+    let mut parts = name.split(INTERNAL);
+    let mut kept = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let rest = part.trim_start_matches(is_word).strip_prefix("::");
+        match rest.filter(|_| !kept.ends_with(is_word)) {
+            Some(rest) => kept += rest,
+            None => kept.extend([INTERNAL, part]),
+        }
+    }
+    kept
+}
+
+fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_' || c == '$'
+}
 
 /// A key that is equal for what a person types and what the demangler prints.
 ///
@@ -72,7 +93,6 @@ pub(super) fn identifier(key: &str) -> &str {
 
 /// Words, and every other character alone.
 fn tokenize(text: &str) -> Vec<&str> {
-    let is_word = |c: char| c.is_alphanumeric() || c == '_' || c == '$';
     let mut tokens = Vec::new();
     let mut rest = text.trim_start();
     while let Some(first) = rest.chars().next() {

@@ -9,7 +9,7 @@
 use super::declarations::{Declarations, Field, Parameter, Struct};
 use super::types::SourceType;
 
-/// Crates ship images, so a change to the lines needs a new number, and the old ones must still be read.
+/// Crates ship images, so old comments must still be read. A line that changes its meaning needs a new number.
 const START: &str = "// occ declarations 1 for sm_";
 const END: &str = "// end of occ declarations";
 

@@ -92,7 +92,7 @@ impl Declarations {
             SourceType::Bool | SourceType::Char => Some((1, 1)),
             SourceType::Int { size, .. } | SourceType::Float { size } => Some((*size, *size)),
             SourceType::Enum => Some((4, 4)),
-            SourceType::Pointer { .. } => Some((8, 8)),
+            SourceType::Pointer { .. } | SourceType::Size => Some((8, 8)),
             SourceType::Array { of, len } => {
                 let (size, align) = self.size_and_align(of)?;
                 Some((size.checked_mul(*len)?, align))

@@ -5,7 +5,7 @@ use std::fmt;
 /// The deepest nesting of pointers and arrays that is read from an image.
 const MAX_DEPTH: usize = 64;
 
-/// A type with its typedefs resolved. Sizes are in bytes.
+/// A type with its typedefs resolved, apart from `size_t`. Sizes are in bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum SourceType {
     /// `void`, behind a pointer.
@@ -21,6 +21,8 @@ pub enum SourceType {
         /// Whether it is signed.
         signed: bool,
     },
+    /// `size_t`, which has 8 bytes.
+    Size,
     /// `float` or `double`. `__half` and its relatives are structs.
     Float {
         /// 4 or 8.
@@ -49,7 +51,7 @@ pub enum SourceType {
 }
 
 /// The types that hold no other, each with its word in an image and in C++.
-const SCALARS: [(SourceType, &str, &str); 15] = [
+const SCALARS: [(SourceType, &str, &str); 16] = [
     (SourceType::Void, "void", "void"),
     (SourceType::Bool, "bool", "bool"),
     (SourceType::Char, "char", "char"),
@@ -61,6 +63,7 @@ const SCALARS: [(SourceType, &str, &str); 15] = [
     (SourceType::int(4, false), "u32", "unsigned"),
     (SourceType::int(8, true), "i64", "int64_t"),
     (SourceType::int(8, false), "u64", "uint64_t"),
+    (SourceType::Size, "usize", "size_t"),
     (SourceType::Float { size: 4 }, "f32", "float"),
     (SourceType::Float { size: 8 }, "f64", "double"),
     (SourceType::Enum, "enum", "enum"),
