@@ -26,6 +26,7 @@
 //! values     each address as a base plus an expression, with the conditions that guard it
 //!   -> body                facts and findings
 //!   -> bounds              which accesses a call's numbers prove
+//!   -> indexing            how work is dealt out, for the drafts of `occ bind`
 //!   -> workload            what the planner ranks shapes by
 //!   -> rewrite             copies of the entry: `checked`, `guarded` and `specialized` ones
 //! ```
@@ -57,6 +58,8 @@ pub mod holes;
 mod identify;
 mod image;
 #[doc(hidden)]
+pub mod indexing;
+#[doc(hidden)]
 pub mod ir;
 mod loadable;
 #[doc(hidden)]
@@ -85,9 +88,9 @@ pub use error::Error;
 pub use format::{Format, MAX_IMAGE_BYTES};
 pub use image::Image;
 pub use loadable::Loadable;
-#[doc(hidden)]
-pub use names::builtin_size;
 pub use names::{LookupError, demangle, resolve};
+#[doc(hidden)]
+pub use names::{builtin_size, source_spelling};
 #[doc(hidden)]
 pub use parts::Parts;
 pub use signature::{Declared, DeclaredKind, Difference, Kind, Mismatch, Param, check};

@@ -15,6 +15,7 @@ mod clusters;
 mod contexts;
 mod cost_model;
 mod debugging;
+mod drafts;
 mod drivers;
 mod expressions;
 mod fatbins;

@@ -21,7 +21,6 @@ pub fn refine(choices: &mut [Choice], entry: &Entry, facts: &Facts) {
         };
         let refined = match &param.ty {
             built::SourceType::Pointer { to, is_const } => {
-                let guessed = || choice.written.map(|_| choice.clone());
                 let doubt = match **to {
                     built::SourceType::Unknown => "the element type".to_owned(),
                     _ => format!("the element type; it points to `{to}`"),
@@ -31,7 +30,8 @@ pub fn refine(choices: &mut [Choice], entry: &Entry, facts: &Facts) {
                         Choice::unsigned(ADDRESS_BYTES)
                             .doubt(format!("each element is a device address: `{to}`")),
                     ),
-                    element => exact(element, Place::Memory).or_else(guessed),
+                    built::SourceType::Unknown if choice.written.is_some() => Some(choice.clone()),
+                    element => exact(element, Place::Memory),
                 };
                 let element = element.unwrap_or_else(|| Choice::unsigned(1).stand_in(doubt));
                 Some(element.buffer(written(Some(&facts.usage), *is_const)))
@@ -44,6 +44,25 @@ pub fn refine(choices: &mut [Choice], entry: &Entry, facts: &Facts) {
             *choice = refined;
         }
     }
+}
+
+/// The way to the field that holds a byte of a value: each struct's name, a position in it, and how far into that field the byte lies.
+pub fn fields_at<'a>(
+    declarations: &'a Declarations,
+    ty: &'a built::SourceType,
+    offset: usize,
+) -> Vec<(&'a str, usize, usize)> {
+    let mut place = (ty, offset);
+    let step = || {
+        let (built::SourceType::Struct(name), offset) = place else {
+            return None;
+        };
+        let fields = &declarations.structs.get(name)?.fields;
+        let position = fields.iter().rposition(|field| field.offset <= offset)?;
+        place = (&fields[position].ty, offset - fields[position].offset);
+        Some((name.as_str(), position, place.1))
+    };
+    std::iter::from_fn(step).take(MAX_NESTING).collect()
 }
 
 /// Where a value lies, which decides what a pointer in it becomes.
@@ -80,6 +99,7 @@ impl Translation<'_> {
         self.left = self.left.checked_sub(1).filter(|_| depth < MAX_NESTING)?;
         Some(match (ty, source_element(ty)) {
             (built::SourceType::Bool, _) => Type::Bool,
+            (built::SourceType::Size, _) => Type::Size,
             (_, Some(element)) => Type::Number(element),
             (built::SourceType::Pointer { .. }, _) if place == Place::Memory => {
                 Choice::unsigned(ADDRESS_BYTES).ty

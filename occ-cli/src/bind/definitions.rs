@@ -1,9 +1,9 @@
 //! The types that bindings use, and the source text of those that Rust lacks.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
-use occ_image::body::Element;
+use occ_image::body::{Element, ElementClass};
 
 use super::names::Names;
 use crate::output::printable;
@@ -12,6 +12,8 @@ use crate::output::printable;
 pub enum Type {
     Bool,
     Number(Element),
+    /// `usize`.
+    Size,
     Struct(Struct),
     /// A struct that the source declares.
     Fields(Rc<Fields>),
@@ -19,10 +21,21 @@ pub enum Type {
     /// A field that is a buffer of this element, and whether it is `&mut`.
     Buffer(Box<Type>, bool),
     /// A type parameter of a generic binding.
-    Generic(char),
+    Generic(String),
 }
 
 impl Type {
+    pub fn number(&self) -> Option<Element> {
+        match *self {
+            Self::Number(element) => Some(element),
+            Self::Size => Some(Element {
+                class: ElementClass::Unsigned,
+                size: 8,
+            }),
+            _ => None,
+        }
+    }
+
     pub fn is_float(&self) -> bool {
         matches!(self, Self::Number(element) if !element.is_integer())
     }
@@ -81,6 +94,8 @@ pub struct Definitions {
     /// Those of types and variables.
     pub names: Names,
     defined: HashMap<Type, String>,
+    /// The pointers that some kernel tests for null, by the C++ name of their struct and their position in it.
+    pub optional_fields: HashSet<(String, usize)>,
     pub text: String,
     pub imports: BTreeSet<&'static str>,
 }
@@ -90,7 +105,8 @@ impl Definitions {
     pub fn spell(&mut self, ty: &Type, lifetime: &str) -> String {
         match ty {
             Type::Bool => "bool".to_owned(),
-            Type::Generic(letter) => letter.to_string(),
+            Type::Generic(letter) => letter.clone(),
+            Type::Size => "usize".to_owned(),
             Type::Number(element) if ty.is_float() && element.size == 2 => {
                 self.once(ty, |this| this.half(*element))
             }
@@ -131,9 +147,17 @@ impl Definitions {
 
     fn fields(&mut self, wanted: &Fields, borrows: bool) -> String {
         let name = self.names.of_type(&wanted.spelled);
-        let (mut names, mut fields) = (Names::default(), String::new());
-        for (index, (field, ty)) in wanted.fields.iter().enumerate() {
-            let (ident, ty) = (names.of_value(Some(field), index), self.spell(ty, "'a"));
+        let mut fields = String::new();
+        let idents = Names::of_fields(&wanted.fields).into_iter().enumerate();
+        for ((position, ident), (field, ty)) in idents.zip(&wanted.fields) {
+            let is_optional = matches!(ty, Type::Buffer(..))
+                && (self.optional_fields).contains(&(wanted.spelled.clone(), position));
+            let ty = self.spell(ty, "'a");
+            let ty = if is_optional {
+                format!("Option<{ty}>")
+            } else {
+                ty
+            };
             fields += &format!("    /// `{}`.\n    pub {ident}: {ty},\n", printable(field));
         }
         let (traits, generics) = if borrows {

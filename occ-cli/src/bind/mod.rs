@@ -1,12 +1,17 @@
 //! `occ bind`: Rust bindings for the kernels of a file.
 
+mod arguments;
+mod block;
 mod bounds;
+mod common;
 mod declared;
 mod definitions;
 mod family;
 mod function;
 mod keys;
 mod names;
+mod operations;
+mod slots;
 mod types;
 mod variables;
 
@@ -28,8 +33,8 @@ use crate::input::{Input, NvccArgs};
 use crate::{output, pattern};
 
 const PREAMBLE: &str = "\
-// Written by `occ bind`, to be edited: each TODO marks what the image does not tell.
-// `image` is relative to the crate root, and an extent counts threads.
+// Written by `occ bind`, to be edited: each TODO marks a guess, or what the image does not tell.
+// `image` is relative to the crate root.
 ";
 const SIGN_NOTE: &str = "\
 // An integer is unsigned unless a C++ symbol gives its sign; either sign passes the same bits.
@@ -48,6 +53,9 @@ pub struct Args {
     /// Only kernels whose name contains this, or matches it with * and ?; repeatable
     #[arg(long, value_name = "PATTERN")]
     kernel: Vec<String>,
+    /// One function for each kernel, in place of one for each template or family
+    #[arg(long)]
+    no_fold: bool,
     #[command(flatten)]
     nvcc: NvccArgs,
 }
@@ -76,7 +84,11 @@ pub fn run(args: &Args) -> Result<()> {
     for entry in entries {
         let reading = (module.clone()).map(|module| Reading::new(module, &entry.name));
         let facts = reading.as_ref().and_then(Reading::facts);
-        functions.push(Function::new(entry, reading.as_ref().zip(facts.as_ref())));
+        functions.push(Function::new(
+            &image,
+            entry,
+            reading.as_ref().zip(facts.as_ref()),
+        ));
         used.extend(
             facts
                 .into_iter()
@@ -91,7 +103,14 @@ pub fn run(args: &Args) -> Result<()> {
         Some(module) if module.declarations().kernels.is_empty() => &[SIGN_NOTE],
         Some(_) => &[],
     };
-    let source = source(&path, &variables, &family::fold(functions));
+    let mut definitions = Definitions::default();
+    let optional = functions.iter().flat_map(|it| it.optional_fields.clone());
+    definitions.optional_fields.extend(optional);
+    if !args.no_fold {
+        let file = path.rsplit('/').next().and_then(|it| it.split('.').next());
+        functions = operations::fold(family::fold(&functions), file.unwrap_or_default());
+    }
+    let source = source(&path, &variables, &functions, definitions);
     output::print(&format!("{PREAMBLE}{}\n{source}", notes.concat()))
 }
 
@@ -101,8 +120,12 @@ pub fn params(entry: &Entry, facts: &Facts) -> Vec<Param> {
     bounds::params(&names, &choices)
 }
 
-fn source(image: &str, variables: &[Variable], functions: &[Function]) -> String {
-    let mut definitions = Definitions::default();
+fn source(
+    image: &str,
+    variables: &[Variable],
+    functions: &[Function],
+    mut definitions: Definitions,
+) -> String {
     let (mut bounded, mut others) = (Vec::new(), Vec::new());
     for variable in variables {
         let items = if variable.takes_any_bits() {
@@ -123,7 +146,7 @@ fn source(image: &str, variables: &[Variable], functions: &[Function]) -> String
     }
 
     let mut imports = definitions.imports;
-    if functions.iter().any(|it| !it.generics.is_empty()) {
+    if functions.iter().any(|it| it.generics().next().is_some()) {
         imports.insert("KernelType");
     }
     let imports = match Vec::from_iter(imports).join(", ").as_str() {

@@ -3,16 +3,29 @@
 use std::collections::{HashMap, HashSet};
 
 use heck::{ToShoutySnakeCase, ToSnakeCase, ToUpperCamelCase};
+use occ_image::source_spelling;
 
 /// Keywords of every edition, and the names that the output itself relies on.
 const RESERVED: &str = "abstract as async await become box break const continue crate do dyn else enum \
     extern false final fn for gen if impl in let loop macro match mod move mut override priv pub ref \
     return safe self static struct super trait true try type typeof unsafe unsized use virtual where \
-    while yield Self Buffer BufferMut DeviceRepr KernelArg KernelType T U V W Option Result Box Vec String Clone Copy Debug Default Send Sync Sized \
+    while yield Self Buffer BufferMut DeviceRepr KernelArg KernelType T U V W X Y Option Result Box Vec String Clone Copy Debug Default Send Sync Sized \
     None Some Ok Err main";
 
 /// Longer names, as deep templates have, are cut; a number keeps them apart.
 const LONGEST: usize = 60;
+
+/// The shortest name that `finds` a symbol: its C++ `name`, or else that with its parameters, or else itself.
+///
+/// A mangled symbol may hold a hash of its file's path, and would then be lost when the crate moves.
+pub fn lookup_name(symbol: &str, name: &str, finds: impl Fn(&str) -> bool) -> String {
+    let declaration = occ_image::demangle(symbol).unwrap_or_default();
+    let forms = [name, declaration.trim_start_matches("void ")].map(source_spelling);
+    let found = forms
+        .into_iter()
+        .find(|form| !form.is_empty() && finds(form));
+    found.unwrap_or_else(|| symbol.to_owned())
+}
 
 /// Hands out each identifier once.
 #[derive(Default)]
@@ -23,19 +36,36 @@ pub struct Names {
 }
 
 impl Names {
+    /// Hands out none of these.
+    pub fn with<'a>(taken: impl Iterator<Item = &'a String>) -> Self {
+        Self {
+            taken: taken.cloned().collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The name of each field of a struct.
+    pub fn of_fields<T>(fields: &[(String, T)]) -> Vec<String> {
+        let mut names = Self::default();
+        let fields = fields.iter().enumerate();
+        (fields.map(|(index, (name, _))| names.of_value(Some(name), index))).collect()
+    }
+
     /// A fresh name for a type that C++ calls `name`.
     pub fn of_type(&mut self, name: &str) -> String {
         self.claim(
-            &identifier(&ascii_words(name).to_upper_camel_case(), "Type"),
+            &identifier(
+                &ascii_words(&source_spelling(name)).to_upper_camel_case(),
+                "Type",
+            ),
             "V",
         )
     }
 
     /// A fresh name for a `static`.
     pub fn of_variable(&mut self, name: &str) -> String {
-        let name = name.replace("(anonymous namespace)::", "");
         self.claim(
-            &identifier(&ascii_words(&name).to_shouty_snake_case(), "VARIABLE_"),
+            &identifier(&ascii_words(name).to_shouty_snake_case(), "VARIABLE_"),
             "_",
         )
     }
@@ -49,10 +79,6 @@ impl Names {
             name => identifier(&name, "arg"),
         };
         self.claim(&name, "_")
-    }
-
-    pub fn has(&self, name: &str) -> bool {
-        self.taken.contains(name)
     }
 
     fn claim(&mut self, wanted: &str, separator: &str) -> String {
@@ -88,8 +114,7 @@ pub fn of_functions<'a>(symbols: impl Iterator<Item = (&'a str, &'a str)>) -> Ve
 }
 
 fn function_name(name: &str) -> String {
-    let name = name.replace("(anonymous namespace)::", "");
-    identifier(&ascii_words(&name).to_snake_case(), "kernel_")
+    identifier(&ascii_words(name).to_snake_case(), "kernel_")
 }
 
 fn ascii_words(name: &str) -> String {

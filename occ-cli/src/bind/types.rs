@@ -1,9 +1,13 @@
 //! The Rust type for each parameter of a kernel: from its C++ type, its use in the body, or its size.
 
+use std::collections::HashMap;
+
 use occ_image::body::{
     Answer, Class, CppType, Element, ElementClass, Facts, ParamFacts, Usage, cpp_element,
     parameter_types,
 };
+
+use occ_image::values::{Address, Base, Values};
 use occ_image::{Entry, Kind, Param};
 
 use super::definitions::{Struct, Type};
@@ -19,6 +23,8 @@ pub struct Choice {
     pub size: Option<usize>,
     /// For a buffer, whether the kernel writes it.
     pub written: Option<Answer>,
+    /// For a buffer, whether the kernel tests it for null.
+    pub is_optional: bool,
     pub doubt: Option<String>,
 }
 
@@ -28,6 +34,7 @@ impl Choice {
             ty,
             size: Some(size),
             written: None,
+            is_optional: false,
             doubt: None,
         }
     }
@@ -97,7 +104,11 @@ fn by_symbol(param: &Param, declared: &CppType, usage: Option<&Usage>) -> Option
     let fits = |size, align| param.size == size && param.align.is_none_or(|found| found == align);
     match declared {
         CppType::Value(spelled) => {
-            let (choice, align) = built_in(spelled)?;
+            let (mut choice, align) = built_in(spelled)?;
+            // The symbol does not tell `size_t` from `uint64_t`, and a number is more often a size.
+            if spelled == "unsigned long" {
+                choice.ty = Type::Size;
+            }
             let is_float = choice.ty.is_float();
             let agrees = match param.kind {
                 _ if param.size == 2 => true,
@@ -109,11 +120,10 @@ fn by_symbol(param: &Param, declared: &CppType, usage: Option<&Usage>) -> Option
         }
         CppType::Pointer { pointee, constant } if fits(ADDRESS_BYTES, ADDRESS_BYTES) => {
             let written = written(usage, *constant);
-            let element = match (built_in(pointee), usage) {
-                (Some((choice, _)), _) => choice,
+            let element = match built_in(pointee) {
+                Some((choice, _)) => choice,
                 _ if pointee.ends_with('*') => Choice::unsigned(ADDRESS_BYTES)
                     .doubt(format!("each element is a device address: `{pointee}`")),
-                (_, Some(usage)) if pointee == "void" && usage.element.is_some() => element(usage),
                 _ => Choice::unsigned(1)
                     .stand_in(format!("the element type; it points to `{pointee}`")),
             };
@@ -195,6 +205,9 @@ fn by_layout(param: &Param, spelled: Option<&String>, facts: Option<&ParamFacts>
         (Answer::Unknown, _) => {
             number.stand_in("a number of 8 bytes, or a buffer: `&[T]` or `&mut [T]`")
         }
+        (Answer::No, _) if param.kind == Kind::Integer && size == ADDRESS_BYTES => {
+            Choice::exact(Type::Size, size)
+        }
         (Answer::No, _) if param.kind == Kind::Integer || size == 1 => number,
         (Answer::No, _) => number.doubt(format!("any type of {size} bytes, also a float")),
     }
@@ -207,7 +220,11 @@ fn element(usage: &Usage) -> Choice {
         .min()
         .filter(|&size| sizes().all(|other| other == size));
     match (usage.element, one_size) {
-        (Some(element), _) if !element.is_integer() => Choice::number(element),
+        (Some(element), Some(size)) if !element.is_integer() && size == element.size => {
+            Choice::number(element)
+        }
+        (Some(element), _) if !element.is_integer() => Choice::number(element)
+            .doubt("the element type; it is also accessed in pieces of another size"),
         (Some(element), Some(size)) if size == element.size => Choice::unsigned(size),
         // A compiler moves integers as floats only in vectors.
         (None, Some(size @ (4 | 8)))
@@ -252,4 +269,30 @@ fn bytes(param: &Param, spelled: Option<&String>, facts: Option<&ParamFacts>) ->
     };
     Choice::exact(Type::Struct(bytes), param.size)
         .doubt(format!("the fields of this struct{pointers}"))
+}
+
+/// Doubts the buffers of integers that are read with gaps, since a compiler may load only the low half of each.
+pub fn doubt_widths(choices: &mut [Choice], values: &Values) {
+    // For each parameter, the least power of two that lies between two of its accesses.
+    let mut gaps = HashMap::new();
+    for (_, Address { base, offset, .. }) in values.addresses() {
+        if let Base::Param { index, offset: 0 } = *base {
+            let gap = gaps.entry(index as usize).or_insert(u8::MAX);
+            *gap = values.exprs().trailing_zeros(*offset).min(*gap);
+        }
+    }
+    for (index, choice) in choices.iter_mut().enumerate() {
+        let integer = choice.ty.number().filter(|it| it.is_integer());
+        let gap = gaps.get(&index).filter(|&&it| it <= 3).map(|it| 1 << it);
+        if let Some((integer, gap)) = integer.zip(gap)
+            && choice.written == Some(Answer::No)
+            && gap > integer.size
+        {
+            let doubt = format!(
+                "the element type; it reads {} bytes of every {gap}",
+                integer.size
+            );
+            *choice = choice.clone().stand_in(doubt);
+        }
+    }
 }

@@ -7,10 +7,13 @@ use occ_image::body::{self, Class, Element, ElementClass, ItemKind, Linkage, Mod
 use super::declared::{Place, rust_type};
 use super::definitions::{Definitions, Type};
 use super::function::Function;
+use super::names::lookup_name;
 use crate::output::printable;
 
 pub struct Variable {
     symbol: String,
+    /// The name that finds it in its image.
+    lookup_name: String,
     ty: Type,
     /// Whether only its size is known.
     is_guess: bool,
@@ -20,6 +23,7 @@ impl Variable {
     /// Those of the variables `used` that a program has declared, in the order of the file.
     pub fn all(module: &Module, used: &HashSet<String>) -> Vec<Self> {
         let declarations = module.declarations();
+        let symbols = Vec::from_iter(module.globals().map(|(symbol, _)| symbol));
         let variables = module
             .items()
             .iter()
@@ -40,6 +44,11 @@ impl Variable {
                     declared.map_or_else(|| by_layout(variable), |ty| Some((ty, false)))?;
                 Some(Self {
                     symbol: symbol.to_owned(),
+                    lookup_name: lookup_name(
+                        symbol,
+                        &occ_image::demangle(symbol).unwrap_or_default(),
+                        |name| occ_image::resolve(&symbols, name).is_ok_and(|it| it == symbol),
+                    ),
                     ty,
                     is_guess,
                 })
@@ -54,6 +63,7 @@ impl Variable {
 
     pub fn text(&self, definitions: &mut Definitions) -> String {
         let shown = occ_image::demangle(&self.symbol).unwrap_or_else(|| self.symbol.clone());
+        let shown = occ_image::source_spelling(&shown);
         let name = definitions.names.of_variable(&shown);
         let mut text = format!("    /// The variable `{}`.\n", printable(&shown));
         if !self.takes_any_bits() {
@@ -62,10 +72,10 @@ impl Variable {
         if self.is_guess {
             text += "    // TODO: any type of this size\n";
         }
-        if name != self.symbol {
+        if name != self.lookup_name {
             text += &format!(
                 "    #[kernel(name = {:?})]\n",
-                Function::literal(&self.symbol)
+                Function::literal(&self.lookup_name)
             );
         }
         let ty = definitions.spell(&self.ty, "'_");

@@ -34,6 +34,16 @@ fn declarations_give_names_signs_structs_and_statics() {
     );
 }
 
+/// The kernels are in `tests/data/built/kernels/drafts.cu`, and `tests/simulated/drafts.rs` launches the result.
+#[test]
+fn guards_rows_families_and_null_pointers() {
+    let mut command = occ("bind tests/data/built/occ-images/kernels/drafts.cu.image");
+    assert_eq!(
+        command.current_dir(data().join("../..")).text(),
+        expected("drafts.rs")
+    );
+}
+
 #[test]
 fn ptx_alone_gives_statics_of_the_right_size() {
     let file = tempfile::NamedTempFile::new().unwrap();

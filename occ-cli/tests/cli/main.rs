@@ -3,6 +3,7 @@
 mod bind;
 mod calc;
 mod devices;
+mod folding;
 mod release;
 mod report;
 

@@ -1,5 +1,5 @@
-// Written by `occ bind`, to be edited: each TODO marks what the image does not tell.
-// `image` is relative to the crate root, and an extent counts threads.
+// Written by `occ bind`, to be edited: each TODO marks a guess, or what the image does not tell.
+// `image` is relative to the crate root.
 // An integer is unsigned unless a C++ symbol gives its sign; either sign passes the same bits.
 
 use occ_runtime::{KernelArg, kernel};
@@ -36,48 +36,57 @@ pub struct TypeOption(pub [u8; 8]);
 #[kernel(image = "awkward.ptx", bounded, strict)]
 extern "CUDA" {
     /// Launches `match`.
+    // TODO: state `over`, or else the caller passes an `extent` of threads
     #[kernel(name = "match")]
     pub fn kernel_match();
 
     /// Launches `self`.
+    // TODO: state `over`, or else the caller passes an `extent` of threads
     #[kernel(name = "self")]
     pub fn kernel_self();
 
     /// Launches `kernel`.
+    // TODO: state `over`, or else the caller passes an `extent` of threads
     pub fn kernel();
 
     /// Launches `$1_price$`.
+    // TODO: state `over`, or else the caller passes an `extent` of threads
     #[kernel(name = "$1_price$")]
     pub fn kernel_1_price();
 
     /// Launches `fooBar`.
+    // TODO: state `over`, or else the caller passes an `extent` of threads
     #[kernel(name = "fooBar")]
     pub fn foo_bar_2();
 
     /// Launches `foo_bar`.
+    // TODO: state `over`, or else the caller passes an `extent` of threads
     pub fn foo_bar();
 
     /// Launches `fill(int*)`.
-    #[kernel(name = "_Z4fillPi")]
+    // TODO: state `over`, or else the caller passes an `extent` of threads
+    #[kernel(name = "fill(int*)")]
     pub fn fill(arg0: &mut [i32]);
 
     /// Launches `fill(float*)`.
-    #[kernel(name = "_Z4fillPf")]
+    // TODO: state `over`, or else the caller passes an `extent` of threads
+    #[kernel(name = "fill(float*)")]
     pub fn fill_2(arg0: &mut [f32]);
 
     /// Launches `void apply<main::{lambda(float)#1}>(main::{lambda(float)#1})`.
-    #[kernel(name = "_Z5applyIZ4mainEUlfE_EvT_")]
+    // TODO: state `over`, or else the caller passes an `extent` of threads
+    #[kernel(name = "apply<main::{{lambda(float)#1}}>")]
     pub fn apply_main_lambda_float_1(
         // TODO: the fields of this struct
         arg0: MainLambdaFloat1,
     );
 
-    /// Launches `(anonymous namespace)::hidden()`.
-    #[kernel(name = "_ZN12_GLOBAL__N_16hiddenEv")]
+    /// Launches `hidden()`.
+    // TODO: state `over`, or else the caller passes an `extent` of threads
     pub fn hidden();
 
     /// Launches `scalars(bool, char, short, int, unsigned int, long, unsigned long, float, double)`.
-    #[kernel(name = "_Z7scalarsbcsijlmfd")]
+    // TODO: state `over`, or else the caller passes an `extent` of threads
     pub fn scalars(
         arg0: bool,
         arg1: i8,
@@ -85,13 +94,13 @@ extern "CUDA" {
         arg3: i32,
         arg4: u32,
         arg5: i64,
-        arg6: u64,
+        arg6: usize,
         arg7: f32,
         arg8: f64,
     );
 
     /// Launches `pointers(float const*, float4 const*, __half*, void*, int**, Box*)`.
-    #[kernel(name = "_Z8pointersPKfPK6float4P6__halfPvPPiP3Box")]
+    // TODO: state `over`, or else the caller passes an `extent` of threads
     pub fn pointers(
         arg0: &[f32],
         arg1: &[Float4],
@@ -105,7 +114,7 @@ extern "CUDA" {
     );
 
     /// Launches `values(float4, uint3, __half, Mode, Pair<int, double>, Option)`.
-    #[kernel(name = "_Z6values6float45uint36__half4Mode4PairIidE6Option")]
+    // TODO: state `over`, or else the caller passes an `extent` of threads
     pub fn values(
         arg0: Float4,
         arg1: Uint3,

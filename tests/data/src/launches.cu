@@ -12,7 +12,7 @@ SCALE(scale_f16, __half)
 SCALE(scale_f32, float)
 SCALE(scale_f64, double)
 
-// One loops over the grid and the other does not, so they cannot share a binding.
+// One loops over the grid and the other does not, so their binding cannot say `grid_stride`.
 SCALE(unlike_f32, float)
 KERNEL unlike_f64(double* out, const double* in, double factor, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
