@@ -139,23 +139,17 @@ impl Keys {
             .iter()
             .rposition(Option::is_some)
             .map_or(0, |it| it + 1);
-        let reads_index =
-            |axis: usize| evidence.reads_tid(axis) || facts.axes[axis].ctaid == Answer::Yes;
-        let is_lost = rank == 0 && facts.axes.iter().any(|axis| axis.ctaid != Answer::No);
-        if !(0..3).any(reads_index) {
-            self.is_blind = true;
+        let answers = || facts.axes.iter().flat_map(|axis| [axis.tid, axis.ctaid]);
+        if !answers().any(|it| it == Answer::Yes) {
+            self.is_blind = answers().all(|it| it == Answer::No) && !facts.reads_lane;
             return;
         }
         (self.block, self.block_doubt) = evidence.block(&mut arguments);
-        if is_lost {
-            self.unit = Unit::Block;
-            self.axes = vec![Axis::asked(Unit::Block); 3];
-        } else {
-            self.extent(evidence, &axes[..rank], &mut arguments);
-        }
-        if rank == 0 && !is_lost && facts.strides != Answer::No {
+        self.extent(evidence, &axes[..rank], &mut arguments);
+        let may_tell_blocks_apart = facts.axes.iter().any(|axis| axis.ctaid != Answer::No);
+        if rank == 0 && (may_tell_blocks_apart || facts.strides != Answer::No) {
             self.doubt(
-                "`grid` is a guess: it never reads `blockIdx`, but may take its work from a queue",
+                "`grid` is a guess: it shows no `blockIdx`, but may find its work otherwise",
             );
         }
         // The key promises a loop on every axis, and hides the number of blocks from the caller.

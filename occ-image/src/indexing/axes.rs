@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::formula::{Formula, Test};
 use super::probe::{Index, Share, Thread};
-use crate::ir::{Kernel, Special, Value};
+use crate::ir::{Kernel, Op, Special, Value};
 use crate::ptx::Space;
 use crate::values::{Expr, Exprs, Inputs, Origin, Polynomial, Values};
 
@@ -176,5 +176,11 @@ fn unguarded(kernel: &Kernel, values: &Values, axis: u8) -> Option<Share> {
         Some(share @ Share::BlockOfWarps(_)) if is_warp_wide => (1, share),
         _ => (0, Share::Block(1)),
     });
-    ranked.max_by_key(|it| it.0).map(|it| it.1)
+    let is_of_cluster = |op: Op| match op {
+        Op::Special(Special::ClusterId(own) | Special::ClusterCtaid(own)) => own == axis,
+        op => op == Op::Special(Special::ClusterRank) && axis == 0,
+    };
+    let is_clustered = kernel.instructions.iter().any(|it| is_of_cluster(it.op));
+    let finest = ranked.max_by_key(|it| it.0).map(|it| it.1);
+    finest.or(is_clustered.then_some(Share::Block(1)))
 }
