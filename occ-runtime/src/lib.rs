@@ -62,7 +62,7 @@ mod planner;
 mod prepare;
 mod wrapper;
 
-pub use base::{Dim3, Error, Resources, Result, Shape, Stray, StrayKind};
+pub use base::{Dim3, Error, Resources, Result, Rival, Shape, Stray, StrayKind};
 pub use binding::{AnyBits, KernelType};
 pub use cudarc;
 pub use launch::{

@@ -21,7 +21,7 @@ implement! {
         occ_runtime::BestBlock, occ_runtime::Dim3, occ_runtime::Error, occ_runtime::Graph, occ_runtime::Kernel,
         occ_runtime::LaunchOptions<'_>, occ_runtime::Module, occ_runtime::Origin, occ_runtime::Owner<'_>,
         occ_runtime::Plan, occ_runtime::RawBuffer<Bare>, occ_runtime::Resources, occ_runtime::Stray,
-        occ_runtime::StrayKind, occ_runtime::AnyScalar, occ_runtime::GraphReport, occ_runtime::Pool,
+        occ_runtime::StrayKind, occ_runtime::Rival, occ_runtime::AnyScalar, occ_runtime::GraphReport, occ_runtime::Pool,
         occ_runtime::PoolUsage, occ_runtime::Pooled<Bare>, occ_runtime::PooledView<'_, Bare>,
         occ_runtime::PooledViewMut<'_, Bare>, occ_runtime::Swizzle,
 

@@ -26,6 +26,8 @@ pub struct Setting {
     pub max_registers: Option<u32>,
     /// What the copy also knows, if the call is a specialized one.
     pub assumptions: Option<Assumptions>,
+    /// Whether the copy also looks for races.
+    pub races: bool,
 }
 
 /// The checked copy of an entry. It has the entry's name and parameters.

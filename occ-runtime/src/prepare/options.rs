@@ -5,7 +5,7 @@ use std::{rc::Rc, sync::Arc};
 use cudarc::driver::CudaStream;
 
 use super::preview::Preview;
-use crate::base::{Axes, Shape};
+use crate::base::{Axes, Checks, Shape};
 
 /// The first argument of every binding: a stream, and choices for this call.
 ///
@@ -24,7 +24,7 @@ pub struct LaunchOptions<'a> {
     pub(crate) max_sms: Option<u32>,
     pub(crate) dry_run: bool,
     pub(crate) untuned: bool,
-    pub(crate) checked: bool,
+    pub(crate) checks: Checks,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -43,7 +43,7 @@ impl<'a> LaunchOptions<'a> {
             max_sms: None,
             dry_run: false,
             untuned: false,
-            checked: false,
+            checks: Checks::NONE,
         }
     }
 
@@ -85,8 +85,37 @@ impl<'a> LaunchOptions<'a> {
     /// standard error.
     #[inline]
     pub fn checked(self) -> Self {
+        self.with(Checks::BOUNDS)
+    }
+
+    /// A [`checked`](Self::checked) launch that also finds races, barriers that only some threads reach, and wrong masks,
+    /// as `OCC_DEBUG=race` does for every call.
+    #[inline]
+    pub fn find_races(self) -> Self {
+        self.with(Checks::RACES)
+    }
+
+    /// A [`checked`](Self::checked) launch that also finds reads of memory that nothing has written, and elements of an
+    /// `#[out]` buffer that stay unwritten, as `OCC_DEBUG=init` does for every call.
+    ///
+    /// It follows shared memory and `#[out]` buffers. A [`Pool`](crate::Pool)'s memory is followed from launch to launch,
+    /// so that needs `OCC_DEBUG=init`.
+    #[inline]
+    pub fn find_uninitialized(self) -> Self {
+        self.with(Checks::INIT)
+    }
+
+    /// A [`checked`](Self::checked) launch that also finds a store of a NaN into a buffer of floats, as `OCC_DEBUG=nan`
+    /// does for every call.
+    #[inline]
+    pub fn find_nan(self) -> Self {
+        self.with(Checks::NAN)
+    }
+
+    #[inline]
+    fn with(self, checks: Checks) -> Self {
         Self {
-            checked: true,
+            checks: self.checks | checks,
             ..self
         }
     }
@@ -162,7 +191,7 @@ impl<'a> From<&'a Preview> for LaunchOptions<'a> {
             max_sms: None,
             dry_run: true,
             untuned: true,
-            checked: false,
+            checks: Checks::NONE,
         }
     }
 }

@@ -7,7 +7,7 @@ use super::{
     code::Code,
 };
 use crate::{
-    base::Result,
+    base::{Checks, Result},
     launch::{
         Arg, Call,
         bounded::{self, Case},
@@ -27,7 +27,7 @@ pub(super) unsafe fn run<const N: usize>(
     (code, memory): (impl Code, MemoryKind),
     stream: &CudaStream,
     dry_run: bool,
-    checked: bool,
+    checks: Checks,
 ) -> Result<Plan> {
     // SAFETY: the caller vouches for it.
     let mut case = unsafe { Case::open(kernel, args, stream) }?;
@@ -43,7 +43,7 @@ pub(super) unsafe fn run<const N: usize>(
         // SAFETY: the caller vouches for the kernel and the arguments, and the ruling is for this plan.
         unsafe {
             let copy = code.copy(kernel, plan, args, memory, stream);
-            case.launch(Call { copy, ..call }, ruling, checked)
+            case.launch(Call { copy, ..call }, ruling, checks)
         }?;
     }
     Ok(*plan)

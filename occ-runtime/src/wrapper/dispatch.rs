@@ -10,7 +10,7 @@ use super::{
     code::{Code, Original},
 };
 use crate::{
-    base::{Error, Result},
+    base::{Checks, Error, Result},
     driver,
     launch::{Arg, Call, bounded::is_repeated, debug, is_recording, launch, launch_inline},
     loading::SpecializedCopy,
@@ -34,17 +34,27 @@ pub(crate) enum Next<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mode {
     Launch,
-    Checked,
+    Checked(Checks),
     /// Its buffers are only checked, as they are when the extent is empty.
     DryRun,
+}
+
+impl Mode {
+    #[inline]
+    pub fn checks(self) -> Checks {
+        match self {
+            Self::Checked(checks) => checks,
+            Self::Launch | Self::DryRun => Checks::NONE,
+        }
+    }
 }
 
 impl<'a> Next<'a> {
     #[inline]
     pub fn on(stream: &'a CudaStream, kernel: Local, work: &Work, options: &LaunchOptions) -> Self {
-        let mode = match (options.dry_run || work.is_empty(), options.checked) {
+        let mode = match (options.dry_run || work.is_empty(), options.checks.any()) {
             (true, _) => Mode::DryRun,
-            (false, true) => Mode::Checked,
+            (false, true) => Mode::Checked(options.checks),
             (false, false) => Mode::Launch,
         };
         Self::Stream(stream, kernel, mode)
@@ -267,7 +277,7 @@ unsafe fn launch_with_rules(
     unsafe {
         match is_plain {
             true => launch(call, stream, params),
-            false => debug::launch(call, stream, params, mode == Mode::Checked),
+            false => debug::launch(call, stream, params, mode.checks()),
         }
     }
 }
@@ -287,7 +297,7 @@ unsafe fn launch_bounded<const N: usize>(
     if !kernel.launches_plainly().get() {
         apply_rules(kernel, args)?;
     }
-    let (dry_run, checked) = (mode == Mode::DryRun, mode == Mode::Checked);
+    let (dry_run, checks) = (mode == Mode::DryRun, mode.checks());
     // SAFETY: the caller vouches for it.
     unsafe {
         bounded::run(
@@ -295,7 +305,7 @@ unsafe fn launch_bounded<const N: usize>(
             code,
             stream,
             dry_run,
-            checked,
+            checks,
         )
     }
 }

@@ -6,7 +6,7 @@ use std::fmt;
 
 use cudarc::driver::{DriverError, sys::CUresult};
 
-pub use stray::{Stray, StrayKind};
+pub use stray::{Rival, Stray, StrayKind};
 
 use super::dim::Dim3;
 

@@ -18,7 +18,7 @@ use super::{
     refusal::{NO_PTX, unbounded},
 };
 use crate::{
-    base::Result,
+    base::{Checks, Result},
     binding,
     binding::Param,
     driver::{self, CUdeviceptr},
@@ -190,7 +190,7 @@ impl<'a> Case<'a> {
     ///
     /// # Safety
     /// It has this case's kernel and arguments, whose buffers are lent to the stream, and the plan that `ruling` is for.
-    pub unsafe fn launch(&mut self, call: Call, ruling: Ruling, checked: bool) -> Result<()> {
+    pub unsafe fn launch(&mut self, call: Call, ruling: Ruling, checks: Checks) -> Result<()> {
         let (stream, copy) = (self.stream, self.copy(call, ruling)?);
         if let Some(copy) = copy {
             let addressee = Addressee::of(stream).map_err(|it| it.of(call.kernel.binding.name))?;
@@ -200,10 +200,10 @@ impl<'a> Case<'a> {
         let guard = copy.map(|copy| Guard { copy, bounds });
         params.resize(call.args.len() + 1, ptr::null_mut());
         // SAFETY: each access is proved or tested, and the caller vouches for the rest.
-        unsafe { debug::launch(Call { guard, ..call }, stream, params, checked) }?;
+        unsafe { debug::launch(Call { guard, ..call }, stream, params, checks) }?;
         // Such a call has waited for its kernel.
         let words = debug::words();
-        if copy.is_some() && (checked || words.check || words.sync) {
+        if copy.is_some() && ((checks | words.checks).any() || words.sync) {
             self.collect()?;
         }
         Ok(())

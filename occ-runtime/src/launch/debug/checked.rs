@@ -14,7 +14,7 @@ use super::{
     wait::run_to_end,
 };
 use crate::{
-    base::{Dim3, Error, Fault, Result, lock, warn},
+    base::{Checks, Dim3, Error, Fault, Result, lock, warn},
     driver::{self, LaunchFlags, memory},
     launch::{
         call::{Access, BufferArg, Call},
@@ -49,14 +49,14 @@ pub(super) fn say_unchecked(call: Call, reason: &str) {
 /// # Safety
 /// The buffers are lent to `stream`, whose context is current and which is not being captured. The kernel is sound to
 /// run with these arguments and this plan, apart from the accesses that the copy skips.
-pub(super) unsafe fn run(call: Call, stream: &CudaStream) -> Result<bool> {
-    // A checked copy may leave accesses untested, and a guarded one reports all that it would.
-    if call.guard.is_some() {
+pub(super) unsafe fn run(call: Call, stream: &CudaStream, checks: Checks) -> Result<bool> {
+    // A guarded copy reports every stray access that a checked one would.
+    if call.guard.is_some() && checks == Checks::BOUNDS {
         return Ok(false);
     }
     let function = &call.kernel.function;
     let (proofs, copies) = &mut *lock(&function.attachments.get::<Copies>().0);
-    let mut wanted = setting(call);
+    let mut wanted = setting(call, checks);
     // SAFETY: the call's function is loaded in the stream's context, which is current.
     wanted.tested = unsafe { proofs.tested(call, &wanted.buffers) }?;
     let blame = |fault: Fault| fault.of(name(call));
@@ -93,10 +93,11 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream) -> Result<bool> {
     Ok(false)
 }
 
-fn setting(call: Call) -> Setting {
+fn setting(call: Call, checks: Checks) -> Setting {
     let binding = call.kernel.binding;
     let mut setting = Setting {
-        is_closed: !binding.reached.is_empty(),
+        is_closed: !binding.reached.is_empty() || call.guard.is_some(),
+        races: checks.has(Checks::RACES),
         assumptions: call.copy.map(|copy| copy.assumptions.clone()),
         ..Setting::default()
     };
@@ -172,7 +173,12 @@ unsafe fn run_copy(copy: &LoadedCopy, call: Call, stream: &CudaStream) -> Result
         dependent: false,
         ..call.kernel.flags
     };
-    let mut params: Vec<_> = call.params().collect();
+    let mut params: Vec<_> = Call {
+        guard: None,
+        ..call
+    }
+    .params()
+    .collect();
     run_to_end(call, stream, true, || {
         // SAFETY: the copy has the original's parameters, and does no more than the original.
         unsafe {

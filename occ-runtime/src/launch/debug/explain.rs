@@ -92,6 +92,7 @@ pub(crate) fn explain(
         block,
         thread,
         line: site.line.clone().map(|line| (line.file, line.line)),
+        other: None,
         bytes: site.bytes,
         sizes: (scalar, size),
     }

@@ -11,7 +11,7 @@ use super::{
     words::words,
 };
 use crate::{
-    base::Result,
+    base::{Checks, Result},
     driver,
     launch::{
         call::Call,
@@ -23,7 +23,7 @@ use crate::{
 /// Whether a call that is not checked may need more than [`queue::launch`]. The answer never changes.
 pub(crate) fn may_watch() -> bool {
     let words = words();
-    cfg!(feature = "tracing") || words.log || words.sync || words.check
+    cfg!(feature = "tracing") || words.log || words.sync || words.checks.any()
 }
 
 /// [`queue::launch`], with the log, the wait and the check where they are asked for.
@@ -34,9 +34,10 @@ pub(crate) unsafe fn launch(
     call: Call,
     stream: &CudaStream,
     params: &mut [*mut c_void],
-    checked: bool,
+    checks: Checks,
 ) -> Result<()> {
-    let checked = checked || words().check;
+    let checks = checks | words().checks;
+    let checked = checks.any();
     if describe::is_wanted() {
         describe::log(call);
     }
@@ -53,7 +54,7 @@ pub(crate) unsafe fn launch(
             return plain();
         }
         // SAFETY: the caller vouches for it.
-        if checked && unsafe { checked::run(call, stream) }? {
+        if checked && unsafe { checked::run(call, stream, checks) }? {
             return Ok(());
         }
         run_to_end(call, stream, checked, plain)
@@ -76,9 +77,8 @@ fn make_idle(call: Call, stream: &CudaStream) -> Result<bool> {
 /// # Safety
 /// As for [`queue::launch`], and nothing is pending.
 #[cfg(feature = "tune")]
-pub(crate) unsafe fn rehearse(call: Call, stream: &CudaStream, checked: bool) -> Result<bool> {
+pub(crate) unsafe fn rehearse(call: Call, stream: &CudaStream, checks: Checks) -> Result<bool> {
+    let checks = checks | words().checks;
     // SAFETY: the caller vouches for it.
-    Ok((checked || words().check)
-        && make_idle(call, stream)?
-        && unsafe { checked::run(call, stream) }?)
+    Ok(checks.any() && make_idle(call, stream)? && unsafe { checked::run(call, stream, checks) }?)
 }

@@ -2,14 +2,14 @@
 
 use std::{env, sync::LazyLock};
 
-use crate::base::warn;
+use crate::base::{Checks, warn};
 
 /// The words that are set.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Words {
     pub log: bool,
     pub sync: bool,
-    pub check: bool,
+    pub checks: Checks,
     /// Whether a checked launch also tests what is proved.
     pub all: bool,
     pub vary: bool,
@@ -22,7 +22,7 @@ pub(crate) fn words() -> Words {
         let list = env::var_os("OCC_DEBUG").unwrap_or_default();
         parse(&list.to_string_lossy(), |word| {
             warn(format_args!(
-                "OCC_DEBUG has the unknown word `{word}`, which is ignored; the words are `log`, `sync`, `check`, `all` and `vary`"
+                "OCC_DEBUG has the unknown word `{word}`, which is ignored; the words are `log`, `sync`, `check`, `race`, `init`, `nan`, `all` and `vary`"
             ));
         })
     });
@@ -35,7 +35,10 @@ fn parse(list: &str, mut unknown: impl FnMut(&str)) -> Words {
         match &*word.to_ascii_lowercase() {
             "log" => words.log = true,
             "sync" => words.sync = true,
-            "check" => words.check = true,
+            "check" => words.checks = words.checks | Checks::BOUNDS,
+            "race" => words.checks = words.checks | Checks::RACES,
+            "init" => words.checks = words.checks | Checks::INIT,
+            "nan" => words.checks = words.checks | Checks::NAN,
             "all" => words.all = true,
             "vary" => words.vary = true,
             "" => {}
@@ -57,7 +60,7 @@ mod tests {
         });
         let expected = Words {
             log: true,
-            check: true,
+            checks: Checks::BOUNDS,
             ..Words::default()
         };
         assert_eq!((words, unknown), (expected, vec!["Chek".to_owned()]));

@@ -14,7 +14,7 @@ use super::{
     trial::Bench,
 };
 use crate::{
-    base::Result,
+    base::{Checks, Result},
     binding::Binding,
     driver,
     launch::{
@@ -29,7 +29,7 @@ use crate::{
         argument::{self, Argument, PlanValues},
         bounded,
         code::{Code, Original},
-        dispatch::{Mode, Next, Planned},
+        dispatch::{Next, Planned},
     },
 };
 
@@ -198,7 +198,7 @@ impl<V: PlanValues> Trials<V> {
         let Next::Stream(stream, kernel, mode) = &planned.next else {
             unreachable!("a preview has no trials");
         };
-        let (plan, checked) = (planned.next.plan(), *mode == Mode::Checked);
+        let (plan, checks) = (planned.next.plan(), mode.checks());
         // SAFETY: the caller vouches for it.
         call_directly(stream, (kernel.binding.name, Why::Measured), || unsafe {
             self.run(
@@ -206,7 +206,7 @@ impl<V: PlanValues> Trials<V> {
                 kernel,
                 stream,
                 (arguments, code),
-                checked,
+                checks,
             )
         })
     }
@@ -219,7 +219,7 @@ impl<V: PlanValues> Trials<V> {
         kernel: &Local,
         stream: &CudaStream,
         (mut arguments, code): ([&mut dyn Argument; N], impl Code),
-        checked: bool,
+        checks: Checks,
     ) -> Result<Plan> {
         let Self { work, by, others } = self;
         argument::check_erased(&arguments, kernel)?;
@@ -248,7 +248,7 @@ impl<V: PlanValues> Trials<V> {
         let specialize = |call| unsafe { specialized::<N>(call, code, stream) };
         let measured = Results::of(kernel, work, *by).measure(|| {
             // SAFETY: each call has a plan that the keys allow, and the same lent buffers; the caller vouches for the rest.
-            let best = unsafe { measure(&calls, &specialize, (work, stream), checked) }?;
+            let best = unsafe { measure(&calls, &specialize, (work, stream), checks) }?;
             Ok(best.map(|best| Choice {
                 winner: Winner {
                     shape: shapes[trials[best.index].index].0,
@@ -272,13 +272,13 @@ impl<V: PlanValues> Trials<V> {
         let (plan, args) = chosen.unwrap_or((*untuned, &shapes[0].2));
         if code.0.is_bounded() {
             // SAFETY: as above.
-            return unsafe { bounded::run((kernel, &plan, args), code, stream, false, checked) };
+            return unsafe { bounded::run((kernel, &plan, args), code, stream, false, checks) };
         }
         let call = Call::new(kernel, &plan, args);
         // SAFETY: as above.
         unsafe {
             let call = specialized::<N>(call, code, stream).unwrap_or(call);
-            debug::launch(call, stream, &mut [std::ptr::null_mut(); N], checked)
+            debug::launch(call, stream, &mut [std::ptr::null_mut(); N], checks)
         }?;
         Ok(plan)
     }
@@ -294,7 +294,7 @@ unsafe fn measure<'a>(
     calls: &[Call<'a>],
     specialize: Specializer<'_, 'a>,
     (work, stream): (&Work, &CudaStream),
-    checked: bool,
+    checks: Checks,
 ) -> Result<Option<Best<'a>>> {
     if calls.len() == 1 && specialize(calls[0]).is_none() {
         return Ok(Some(Best::at(calls, 0)));
@@ -303,7 +303,7 @@ unsafe fn measure<'a>(
     // SAFETY: the caller vouches for the calls and their buffers.
     unsafe {
         Bench::with(calls[0], work, stream, |bench| {
-            if debug::rehearse(calls[0], stream, checked)? {
+            if debug::rehearse(calls[0], stream, checks)? {
                 bench.restore()?;
                 start = Instant::now();
             }

@@ -200,7 +200,7 @@ impl<'a> Chooser<'a> {
                 self.has_measured = true;
                 let arguments = arguments.map(|it| it as &mut dyn Argument);
                 // SAFETY: as above.
-                unsafe { contest.run(arguments, code, self.options.checked) }.map(|()| None)
+                unsafe { contest.run(arguments, code, self.options.checks) }.map(|()| None)
             }
         }
     }

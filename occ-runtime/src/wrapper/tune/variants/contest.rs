@@ -14,7 +14,7 @@ use super::{
     standings::{Seen, Shared, Standings},
 };
 use crate::{
-    base::{Error, Result, lock},
+    base::{Checks, Error, Result, lock},
     driver,
     launch::{
         bounded::{Trial, trials},
@@ -165,7 +165,7 @@ impl<V: PlanValues> Contest<'_, V> {
         mut self,
         arguments: [&mut dyn Argument; N],
         code: impl Code,
-        checked: bool,
+        checks: Checks,
     ) -> Result<()> {
         let shared = Arc::clone(&self.shared);
         let alone = lock(&shared.measuring);
@@ -173,7 +173,7 @@ impl<V: PlanValues> Contest<'_, V> {
             return Ok(());
         }
         // SAFETY: the caller vouches for it.
-        let measure = || unsafe { self.lend_and_measure(arguments, code, checked) };
+        let measure = || unsafe { self.lend_and_measure(arguments, code, checks) };
         let Some(outcome) = directly(self.stream, measure)? else {
             return Ok(());
         };
@@ -193,7 +193,7 @@ impl<V: PlanValues> Contest<'_, V> {
         &self,
         mut arguments: [&mut dyn Argument; N],
         code: impl Code,
-        checked: bool,
+        checks: Checks,
     ) -> Result<Option<Outcome>> {
         let (stream, first) = (self.stream, &self.entrants[0]);
         for entrant in &self.entrants {
@@ -250,7 +250,7 @@ impl<V: PlanValues> Contest<'_, V> {
         let outcome = unsafe {
             let specialize = |call| specialized::<N>(call, code, stream);
             Bench::with(any, &admitted[0].0.work, stream, |bench| {
-                let dropped = heats::compare(bench, &entries, outputs, checked)?;
+                let dropped = heats::compare(bench, &entries, outputs, checks)?;
                 Ok(dropped.and_then(|dropped| self.time(bench, entries, dropped, &specialize)))
             })
         };

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::{lists::Variant, outputs::Output};
 use crate::{
-    base::{Result, warn},
+    base::{Checks, Result, warn},
     driver::memory,
     launch::{Call, debug},
     planner::Candidate,
@@ -37,7 +37,7 @@ pub(super) unsafe fn compare(
     bench: &Bench,
     entries: &[Entry],
     mut outputs: Vec<Output>,
-    checked: bool,
+    checks: Checks,
 ) -> Result<Option<Vec<(Variant, String)>>> {
     // Old contents could hide an element that a variant leaves out, and could pass for the largest value.
     let is_blanked = entries.iter().all(|it| only_overwrites(it.calls[0]));
@@ -64,7 +64,7 @@ pub(super) unsafe fn compare(
         // SAFETY: the caller vouches for the call.
         let has_run = unsafe {
             // A failed call must not leave the outputs blank.
-            debug::rehearse(calls[0], stream, checked).inspect_err(|_| _ = bench.restore())?
+            debug::rehearse(calls[0], stream, checks).inspect_err(|_| _ = bench.restore())?
                 || outputs.is_empty()
                 || launch_bare(calls[0], stream.cu_stream()).is_ok()
         };
