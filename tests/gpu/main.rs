@@ -18,6 +18,7 @@ mod parameters;
 mod partitions;
 mod pools;
 mod process;
+mod races;
 mod raw;
 mod shapes;
 mod specialized;
@@ -80,6 +81,7 @@ fn main() -> ExitCode {
         partitions::TESTS,
         pools::TESTS,
         pools::tensor_maps::TESTS,
+        races::TESTS,
         shapes::TESTS,
         specialized::TESTS,
         streams::TESTS,
