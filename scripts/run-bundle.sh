@@ -54,6 +54,7 @@ for part; do
             attempt bin/bench_shapes "$results"
             attempt bin/bench_shapes --specialize
             attempt bin/bench_shapes --bounded
+            attempt bin/bench_shapes --checks "$results"
             ;;
         releases)
             enter releases

@@ -5,6 +5,7 @@ mod basic;
 mod bindings;
 mod bounded;
 mod case;
+mod checks;
 #[path = "../../examples/common/mod.rs"]
 mod common;
 mod common_kinds;
@@ -26,6 +27,7 @@ use std::{env, path::PathBuf, process::ExitCode, sync::Arc, thread, time::Instan
 
 use bounded::Verdicts;
 use case::{Case, Group};
+use checks::worker::Role;
 use common::Outcome;
 use cubins::Cubins;
 use files::Files;
@@ -46,6 +48,7 @@ Naming kernels runs only those.
   --no-tune         skip tuning
   --specialize      time the `specialize` key in place of the shapes; write no file
   --bounded         likewise the `bounded` key, and compare its verdicts with checked launches
+  --checks          likewise `check`, `race`, `init` and `nan`, and racecheck if it is on the PATH; write checks.csv
   --quick           launch each case once in occ's shape, check it and print its time; write no file";
 
 struct Options {
@@ -56,10 +59,16 @@ struct Options {
     quick: bool,
     specialize: bool,
     bounded: bool,
+    checks: bool,
+    /// What this process does for another's `--checks`.
+    role: Option<Role>,
 }
 
 fn main() -> ExitCode {
     match parse(env::args().skip(1)) {
+        Ok(options) if options.checks => common::run(|ctx| {
+            checks::supervisor::run(&ctx.name()?, &options.kernels, &options.folder)
+        }),
         Ok(options) => {
             if options.bounded {
                 // Checked launches are to judge the proofs, so they must not rely on them.
@@ -79,7 +88,7 @@ fn main() -> ExitCode {
 fn parse(mut args: impl Iterator<Item = String>) -> Outcome<Options> {
     let (mut groups, mut words) = (Vec::new(), Vec::new());
     let (mut time_set_aside, mut tune, mut quick) = (false, true, false);
-    let (mut specialize, mut bounded) = (false, false);
+    let (mut specialize, mut bounded, mut checks, mut role) = (false, false, false, None);
     while let Some(arg) = args.next() {
         match arg.as_str() {
             "--group" => {
@@ -92,6 +101,9 @@ fn parse(mut args: impl Iterator<Item = String>) -> Outcome<Options> {
             "--quick" => quick = true,
             "--specialize" => specialize = true,
             "--bounded" => bounded = true,
+            "--checks" => checks = true,
+            Role::CHECK => role = Some(Role::Check),
+            Role::RACECHECK => role = Some(Role::Racecheck),
             // `cargo bench` adds it.
             "--bench" => {}
             flag if flag.starts_with('-') => {
@@ -124,12 +136,15 @@ fn parse(mut args: impl Iterator<Item = String>) -> Outcome<Options> {
         quick,
         specialize,
         bounded,
+        checks,
+        role,
     })
 }
 
 fn run(ctx: &Arc<CudaContext>, options: &Options) -> Outcome {
     let start = Instant::now();
-    let sweeps = !options.quick && !options.specialize && !options.bounded;
+    let sweeps =
+        !options.quick && !options.specialize && !options.bounded && options.role.is_none();
     let mut files = sweeps.then(|| Files::create(&options.folder)).transpose()?;
     let (cases, rig, cubins) = thread::scope(|scope| {
         let cubins = scope.spawn(|| sweeps.then(|| Cubins::link(ctx)));
@@ -142,6 +157,9 @@ fn run(ctx: &Arc<CudaContext>, options: &Options) -> Outcome {
         (cases, rig, cubins.join().expect("linking panicked"))
     });
     let mut rig = rig?;
+    if let Some(role) = options.role {
+        return role.play(&mut rig, &cases);
+    }
     let cubins = cubins.transpose().unwrap_or_else(|error| {
         println!("There are no cubins, so their column is empty: {error}");
         None

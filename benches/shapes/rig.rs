@@ -198,12 +198,8 @@ impl Rig {
         &self.out_on_host[..case.output_len()]
     }
 
-    /// Resets the output, runs `launch`, and checks that every value was written and that the expected ones are right.
-    pub fn checked<T>(
-        &mut self,
-        case: &Case,
-        launch: impl FnOnce(&mut Self) -> Outcome<T>,
-    ) -> Outcome<T> {
+    /// Gives the output what the kernel expects to find there.
+    pub fn reset(&mut self, case: &Case) -> Outcome {
         let len = case.output_len();
         match case.kernel.start {
             Start::Zero => self.stream.memset_zeros(&mut self.out.slice_mut(..len))?,
@@ -223,6 +219,17 @@ impl Rig {
                 }?;
             }
         }
+        Ok(())
+    }
+
+    /// Resets the output, runs `launch`, and checks that every value was written and that the expected ones are right.
+    pub fn checked<T>(
+        &mut self,
+        case: &Case,
+        launch: impl FnOnce(&mut Self) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let len = case.output_len();
+        self.reset(case)?;
         let launched = launch(self)?;
 
         let out = &mut self.out_on_host[..len];
