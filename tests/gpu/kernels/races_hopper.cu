@@ -1,4 +1,5 @@
-// Races around the barriers of grids, clusters and parts of a block, and around asynchronous copies. There are four blocks.
+// Races around the barriers of grids, clusters and parts of a block, and around asynchronous copies; then right uses of
+// those. There are four blocks.
 // arch: sm_90
 // flags: -lineinfo
 #include <cooperative_groups.h>
@@ -155,4 +156,52 @@ SEED(stage_refilled_early) {
         if (mended) __syncthreads();
     }
     out[I] = sum;
+}
+
+// In these two, two warps fill a ring of two slots, and the other two empty it.
+RIGHT(ring_of_barriers) {
+    __shared__ int slots[2][64];
+    __shared__ Barrier is_free[2], is_full[2];
+    if (T < 2) init(is_free + T, 128), init(is_full + T, 128);
+    __syncthreads();
+    if (T >= 64) (void)is_free[0].arrive(), (void)is_free[1].arrive();
+    ROLLED for (int round = 0; round < 8; round++) {
+        int slot = round % 2;
+        (T < 64 ? is_free : is_full)[slot].arrive_and_wait();
+        if (T < 64) slots[slot][T] = x[64 * round + T];
+        else out[I] += slots[slot][127 - T];
+        (void)(T < 64 ? is_full : is_free)[slot].arrive();
+    }
+}
+
+RIGHT(ring_of_named_barriers) {
+    __shared__ int slots[2][64];
+    ROLLED for (int round = 0; round < 8; round++) {
+        int slot = round % 2, is_free = 1 + slot, is_full = 3 + slot;
+        if (T >= 64 || round >= 2) asm volatile("bar.sync %0, 128;" ::"r"(T < 64 ? is_free : is_full) : "memory");
+        if (T < 64) slots[slot][T] = x[64 * round + T];
+        else out[I] += slots[slot][127 - T];
+        if (T < 64 || round < 6) asm volatile("bar.arrive %0, 128;" ::"r"(T < 64 ? is_full : is_free) : "memory");
+    }
+}
+
+RIGHT(copy_bound_to_barrier) {
+    __shared__ int tile[128];
+    __shared__ Barrier barrier;
+    if (T == 0) init(&barrier, 128);
+    __syncthreads();
+    ROLLED for (int round = 0; round < 4; round++) {
+        cuda::memcpy_async(tile + T, x + 128 * round + T, cuda::aligned_size_t<4>(4), barrier);
+        barrier.arrive_and_wait();
+        out[I] += tile[T ^ 32];
+        __syncthreads();
+    }
+}
+
+RIGHT(steps_of_a_grid) {
+    out[I] = x[I];
+    ROLLED for (int step = 0; step < 6; step++) {
+        cg::this_grid().sync();
+        (step % 2 ? out : temp)[I] = (step % 2 ? temp : out)[(I + 100) % 512];
+    }
 }

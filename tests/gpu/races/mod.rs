@@ -26,5 +26,6 @@ crate::tests! {
         what_is_not_followed_is_said_once;
     9: races_around_wide_barriers_are_named,
         races_around_split_barriers_are_named,
-        races_with_asynchronous_copies_are_named;
+        races_with_asynchronous_copies_are_named,
+        right_pipelines_draw_no_report;
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use half::f16;
 use occ_runtime::cudarc::driver::CudaStream;
 
-use super::rig::{Rig, Right, first, only, source, sum};
+use super::rig::{Launch, Rig, Right, first, only, source, sum};
 use crate::Outcome;
 
 const BLOCKS: i32 = 200;
@@ -64,4 +64,15 @@ pub fn right_waits_draw_no_report(stream: Arc<CudaStream>) -> Outcome {
         ("work_queue", |i| i),
     ];
     try_all(&stream, programs)
+}
+
+pub fn right_pipelines_draw_no_report(stream: Arc<CudaStream>) -> Outcome {
+    let ring = |i| only(i % 128 >= 64, 8 * (127 - i % 128) + 64 * 28);
+    let mut rig = Rig::new(&stream, source!("races_hopper"))?;
+    rig.try_right("ring_of_barriers", ring);
+    rig.try_right("ring_of_named_barriers", ring);
+    rig.try_right("copy_bound_to_barrier", |i| 4 * ((i % 128) ^ 32) + 768);
+    rig.launch = Launch::Cooperative;
+    rig.try_right("steps_of_a_grid", |i| (i + 600) % 512);
+    rig.finish()
 }
