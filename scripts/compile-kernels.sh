@@ -14,6 +14,10 @@ for source in examples/kernels/*.cu tests/gpu/kernels/*.cu tests/simulated/kerne
     # Line numbers name their files without this machine's folders.
     sed -i -E 's|^(\s*\.file\s+[0-9]+ ")[^"]*/|\1|' "${source%.cu}.ptx"
 done
+# The race detector joins other modules, so it has no header. It is compiled with each of them, so it is kept short.
+detector=occ-image/src/race/device/detector
+nvcc -ptx -std=c++17 -arch=sm_75 -rdc=true $detector.cu -o $detector.ptx
+sed -i -E '/^\s*(\/\/|$|\.(version|target|address_size))/d; s/^\.visible \.func/.func/; s/\s+/ /g; s/^ //' $detector.ptx
 nvcc -cubin -arch=sm_90 examples/kernels/quickstart.cu -o examples/kernels/quickstart.sm_90.cubin
 (cd tests/data/built && OCC_SHIP=built CUDAARCHS="75-virtual;90" cargo check -q)
 

@@ -66,6 +66,8 @@ mod parts;
 #[doc(hidden)]
 pub mod ptx;
 #[doc(hidden)]
+pub mod race;
+#[doc(hidden)]
 pub mod reading;
 mod rewrite;
 mod signature;

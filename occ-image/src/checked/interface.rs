@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::body::Line;
 use crate::ir::Value;
 use crate::ptx::Space;
+use crate::race::Detector;
 use crate::rewrite::{Cell, Place};
 use crate::specialized::Assumptions;
 
@@ -28,6 +29,8 @@ pub struct Setting {
     pub assumptions: Option<Assumptions>,
     /// Whether the copy also looks for races.
     pub races: bool,
+    /// Whether it must expect those between two buffers, as when one is passed twice.
+    pub buffers_overlap: bool,
 }
 
 /// The checked copy of an entry. It has the entry's name and parameters.
@@ -45,6 +48,8 @@ pub struct Checked {
     pub sites: Vec<Site>,
     /// The instructions that touch memory and are not tested, such as `cp.async.bulk`, each once.
     pub untested: Vec<String>,
+    /// What it needs to look for races, if it does.
+    pub detector: Option<Detector>,
     /// Whether it has what a block needs to wait for another: an atomic, a fence, or a load that sees other blocks' writes.
     pub may_wait: bool,
 }

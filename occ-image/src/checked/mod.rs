@@ -11,6 +11,7 @@ mod groups;
 mod guard;
 mod interface;
 mod lookahead;
+mod races;
 mod report;
 mod sites;
 mod straight;
@@ -53,6 +54,9 @@ pub fn copy(
         &mut rewriter,
     );
 
+    let detector = (setting.races)
+        .then(|| races::add(&mut rewriter, (module, kernel, values), &sites, setting))
+        .transpose()?;
     rewriter.declarations += &report::declarations();
     add_tests(&mut rewriter, kernel, values, &sites, &Waiting);
     rewriter.max_registers = setting.max_registers;
@@ -60,6 +64,7 @@ pub fn copy(
     let rewritten = rewriter.finish();
     Ok(Checked {
         ptx: rewritten.ptx,
+        detector,
         table: rewritten.table,
         constants: rewritten.constants,
         may_wait: may_wait(kernel),

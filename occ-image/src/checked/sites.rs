@@ -13,7 +13,7 @@ use crate::rewrite::{Cell, Place, Rewriter, VariableSize};
 use crate::values::{Address, Base, Node, Origin, Values};
 
 /// A memory operand: the positions of its function, its statement and itself.
-type Position = (usize, usize, u8);
+pub(super) type Position = (usize, usize, u8);
 
 /// The regions and sites of an entry.
 #[derive(Default)]
@@ -62,6 +62,14 @@ struct Use {
     /// The end of the last lane that is used.
     used_bytes: u32,
     may_stray: bool,
+}
+
+/// Where an address leads.
+pub(super) struct Traced {
+    pub regions: Vec<usize>,
+    /// Whether it leads nowhere else, apart from the stack.
+    pub is_whole: bool,
+    pub may_be_local: bool,
 }
 
 impl Sites {
@@ -255,11 +263,15 @@ impl Sites {
         uses
     }
 
-    /// `None` if the operand is not to be tested.
-    fn site(&mut self, setting: &Setting, used: &Use) -> Option<Site> {
-        let (access, space) = (used.first.1, used.first.1.space);
+    /// The regions of `space` that some origins stand for. `None` if they all lie on the stack.
+    pub(super) fn trace<'o>(
+        &self,
+        setting: &Setting,
+        origins: impl IntoIterator<Item = &'o Origin>,
+        space: Option<Space>,
+    ) -> Option<Traced> {
         let (mut regions, mut is_traced, mut may_be_local) = (Vec::new(), true, false);
-        for &origin in &used.origins {
+        for &origin in origins {
             let region = match origin {
                 Origin::Param { index, .. } if setting.numbers.contains(&(index as _)) => continue,
                 Origin::Param { index, offset } => offset.and_then(|offset| {
@@ -279,9 +291,23 @@ impl Sites {
         if may_be_local && is_traced && regions.is_empty() {
             return None;
         }
+        regions.retain(|&it| space.is_none_or(|space| self.regions[it].space() == space));
+        Some(Traced {
+            is_whole: is_traced && !(regions.is_empty() || may_be_local && self.exposes_params),
+            regions,
+            may_be_local,
+        })
+    }
+
+    /// `None` if the operand is not to be tested.
+    fn site(&mut self, setting: &Setting, used: &Use) -> Option<Site> {
+        let (access, space) = (used.first.1, used.first.1.space);
+        let Traced {
+            regions,
+            is_whole: is_traced,
+            may_be_local,
+        } = self.trace(setting, &used.origins, space)?;
         let is_in_space = |&it: &usize| space.is_none_or(|space| self.regions[it].space() == space);
-        regions.retain(is_in_space);
-        is_traced &= !(regions.is_empty() || may_be_local && self.exposes_params);
         let is_open = match space {
             _ if is_traced => false,
             Some(Space::Global) => !self.is_closed,

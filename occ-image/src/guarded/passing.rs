@@ -12,8 +12,8 @@ use super::mailbox::{self, LOCK, bounds_words};
 use super::strings::is_literal;
 use crate::checked::{Channel, Reach, Region, Sites, count_starts};
 use crate::ir::{ObjectId, Op};
-use crate::ptx::{Operand, Space};
-use crate::rewrite::{Body, Cell, Rewriter, Table, Unsupported, emit, refuse};
+use crate::ptx::Space;
+use crate::rewrite::{Body, Cell, Rewriter, Table, Unsupported, emit};
 
 /// The entry's last parameter.
 const BOUNDS: &str = "occ_bounds";
@@ -74,10 +74,11 @@ mov.u64 %occ_bounds, occ_all_bounds; mov.b32 %occ_frame, 0;"
             }
             emit!(start, "st.local.u64 [%occ_bounds+{at}], %occ_length;");
         }
-        for body in &mut rewriter.bodies[1..] {
-            body.more_params = ".reg .b64 %occ_bounds, .reg .b32 %occ_frame".to_owned();
-        }
-        pass_in_calls(entry, &mut rewriter.bodies)?;
+        number_callees(entry, &mut rewriter.bodies);
+        rewriter.hand_down(
+            ".reg .b64 %occ_bounds, .reg .b32 %occ_frame",
+            &["%occ_bounds", "%occ_callee"],
+        )?;
         for (region, id) in on_stack {
             publish(entry, id, passing.slots[&region], &mut rewriter.bodies);
         }
@@ -85,8 +86,8 @@ mov.u64 %occ_bounds, occ_all_bounds; mov.b32 %occ_frame, 0;"
     }
 }
 
-/// Makes each call pass the table and its callee's frame.
-fn pass_in_calls(entry: Entry<'_>, bodies: &mut [Body<'_>]) -> Result<(), Unsupported> {
+/// Sets `%occ_callee` to the callee's frame before each call.
+fn number_callees(entry: Entry<'_>, bodies: &mut [Body<'_>]) {
     for (callee, frame) in entry.kernel.frames.iter().enumerate() {
         if let Some(call) = frame.call {
             let (function, at) = entry.kernel.position(call);
@@ -97,40 +98,6 @@ fn pass_in_calls(entry: Entry<'_>, bodies: &mut [Body<'_>]) -> Result<(), Unsupp
             );
         }
     }
-    for body in bodies {
-        for (at, statement) in body.function.statements.iter().enumerate() {
-            let ("call", [Operand::Symbol(callee, 0), rest @ ..]) =
-                (statement.opcode, statement.sources())
-            else {
-                continue;
-            };
-            if entry.reachable.callee(callee).is_none() {
-                continue;
-            }
-            let names = |list: Option<&Operand<'_>>| match list {
-                Some(Operand::List(list)) => (list.iter())
-                    .map(|it| match it {
-                        Operand::Float(text) => Some((*text).to_owned()),
-                        _ => body.name(it),
-                    })
-                    .collect(),
-                _ => Some(Vec::new()),
-            };
-            let (Some(results), Some(arguments)) =
-                (names(statement.destination()), names(rest.first()))
-            else {
-                return refuse(format!("it passes an expression to `{callee}`"));
-            };
-            let results = match results.is_empty() {
-                true => String::new(),
-                false => format!("({}), ", results.join(", ")),
-            };
-            let own = ["%occ_bounds", "%occ_callee"].map(str::to_owned);
-            let arguments = [&own[..], &arguments].concat().join(", ");
-            body.edits.at(at).replacement = Some(format!("call {results}{callee}, ({arguments});"));
-        }
-    }
-    Ok(())
 }
 
 /// Keeps a variable in the table while its frame runs.

@@ -5,6 +5,7 @@
 //! source lines.
 
 mod body;
+mod calls;
 mod constants;
 mod edits;
 mod needs;
@@ -101,6 +102,14 @@ impl<'r> Rewriter<'r> {
             self.shares_constants = true;
         }
         Ok(())
+    }
+
+    /// Gives every function but the entry more parameters, for which each call passes these registers. Only one pass may.
+    pub fn hand_down(&mut self, params: &str, registers: &[&str]) -> Result<(), Unsupported> {
+        for body in &mut self.bodies[1..] {
+            body.more_params = params.to_owned();
+        }
+        (self.bodies.iter_mut()).try_for_each(|body| calls::pass(self.reachable, body, registers))
     }
 
     /// Whether the entry's header has this directive.

@@ -84,8 +84,12 @@ fn ptxas_accepts_the_copy_of_every_sample_entry() {
                 assumptions: Some(assumptions.clone()),
                 ..setting(&module, entry)
             };
-            let settings = [setting(&module, entry), bare, both];
-            let settings = settings.iter().take(if nth % 8 == 0 { 3 } else { 1 });
+            let races = Setting {
+                races: true,
+                ..setting(&module, entry)
+            };
+            let settings = [setting(&module, entry), races, bare, both];
+            let settings = settings.iter().take(if nth % 8 == 0 { 4 } else { 1 });
             let copies = settings.map(|setting| Ok(checked(&module, entry, setting)?.ptx));
             let special = specialized(&module, entry, &assumptions).map(|copy| copy.ptx);
             for ptx in copies.chain([special]).flatten() {

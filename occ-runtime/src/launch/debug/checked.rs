@@ -1,6 +1,6 @@
 //! A checked launch.
 
-use std::{collections::HashSet, sync::Mutex};
+use std::sync::Mutex;
 
 use cudarc::driver::CudaStream;
 use occ_image::checked::{Cell, Place, Report, Setting};
@@ -8,13 +8,15 @@ use occ_image::checked::{Cell, Place, Report, Setting};
 use super::{
     copy::LoadedCopy,
     describe::name,
-    explain::{Lent, Scene, explain},
+    explain::{Lent, Scene, explain, position},
     proofs::Proofs,
+    races::{Watcher, buffers_overlap},
+    say::{say, say_unchecked},
     scalar::Scalar,
     wait::run_to_end,
 };
 use crate::{
-    base::{Checks, Dim3, Error, Fault, Result, lock, warn},
+    base::{Checks, Error, Fault, Result, lock},
     driver::{self, LaunchFlags, memory},
     launch::{
         call::{Access, BufferArg, Call},
@@ -30,19 +32,6 @@ const FREE_REGISTERS: u32 = 32;
 struct Copies(Mutex<(Proofs, Vec<Attempt>)>);
 
 type Attempt = (Setting, Result<LoadedCopy, String>);
-
-/// Says something about a kernel, once in the process.
-fn say(call: Call, what: &str) {
-    static SAID: Mutex<Option<HashSet<String>>> = Mutex::new(None);
-    let line = format!("`{}` {what}", name(call));
-    if lock(&SAID).get_or_insert_default().insert(line.clone()) {
-        warn(format_args!("{line}"));
-    }
-}
-
-pub(super) fn say_unchecked(call: Call, reason: &str) {
-    say(call, &format!("runs unchecked, because {reason}"));
-}
 
 /// Launches the checked copy of the call's kernel and waits for it. False if there is none, and nothing was launched.
 ///
@@ -77,7 +66,17 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream, checks: Checks) -> Res
         match &copies[position].1 {
             Ok(copy) if admit(copy, call).map_err(blame)? => {
                 // SAFETY: the caller vouches for it, and the lock keeps other launches from the copy.
-                return unsafe { run_copy(copy, call, stream) }.map(|()| true);
+                let races = match &copy.checked.detector {
+                    Some(it) => {
+                        match unsafe { Watcher::new(call, copy, it, stream) }.map_err(blame)? {
+                            None => break,
+                            some => some,
+                        }
+                    }
+                    None => None,
+                };
+                // SAFETY: as above.
+                return unsafe { run_copy(copy, call, races, stream) }.map(|()| true);
             }
             Ok(_) => {}
             Err(why) => {
@@ -98,6 +97,7 @@ fn setting(call: Call, checks: Checks) -> Setting {
     let mut setting = Setting {
         is_closed: !binding.reached.is_empty() || call.guard.is_some(),
         races: checks.has(Checks::RACES),
+        buffers_overlap: checks.has(Checks::RACES) && buffers_overlap(call),
         assumptions: call.copy.map(|copy| copy.assumptions.clone()),
         ..Setting::default()
     };
@@ -145,7 +145,12 @@ fn admit(copy: &LoadedCopy, call: Call) -> Result<bool, Fault> {
 
 /// # Safety
 /// As for [`run`]. Nothing else uses the copy.
-unsafe fn run_copy(copy: &LoadedCopy, call: Call, stream: &CudaStream) -> Result<()> {
+unsafe fn run_copy(
+    copy: &LoadedCopy,
+    call: Call,
+    races: Option<Watcher>,
+    stream: &CudaStream,
+) -> Result<()> {
     let blame = |fault: Fault| fault.of(name(call));
     if !copy.checked.untested.is_empty() {
         let instructions = copy.checked.untested.join("`, `");
@@ -204,8 +209,11 @@ unsafe fn run_copy(copy: &LoadedCopy, call: Call, stream: &CudaStream) -> Result
              as through an integer, a table of pointers or `malloc`",
         );
     }
+    let race = races
+        .map_or(Ok(None), |it| it.finish(stream))
+        .map_err(blame)?;
     let Some(stray) = report.stray() else {
-        return Ok(());
+        return race.map_or(Ok(()), |it| Err(Error::Stray(Box::new(it))));
     };
     let scene = Scene {
         kernel: name(call),
@@ -234,11 +242,6 @@ fn lent(buffer: &BufferArg) -> Lent {
         element_size: buffer.element_size,
         is_mutable: buffer.access == Access::Write,
     }
-}
-
-fn position(number: u64, size: Dim3) -> [u32; 3] {
-    let [x, y, _] = size.axes();
-    [number % x, number / x % y, number / x / y].map(|index| index as u32)
 }
 
 fn value(cell: &Cell, buffers: &[&BufferArg], copy: &LoadedCopy) -> u64 {

@@ -9,6 +9,7 @@ use cudarc::driver::CudaContext;
 use occ_image::{
     checked::{Checked, REPORT, Region, Setting, TABLE},
     ptx::Space,
+    race,
 };
 
 use crate::{
@@ -22,6 +23,8 @@ pub(super) struct LoadedCopy {
     pub raw: RawFunction,
     pub table: CUdeviceptr,
     pub report: CUdeviceptr,
+    /// 0 unless it looks for races.
+    pub race_plan: CUdeviceptr,
     /// The address of each variable that the original module has.
     pub variables: HashMap<String, CUdeviceptr>,
     /// For each `.const` variable: its address here, its address in the original, and its size.
@@ -81,6 +84,8 @@ impl LoadedCopy {
             raw,
             table: address(&module.raw, TABLE)?,
             report: address(&module.raw, REPORT)?,
+            race_plan: (checked.detector.as_ref())
+                .map_or(Ok(0), |_| address(&module.raw, race::PLAN))?,
             variables: variables.collect(),
             constants: constants.collect::<Result<_, String>>()?,
             checked,

@@ -49,7 +49,7 @@ pub(crate) unsafe fn launch(
     call_directly(stream, (call.kernel.binding.name, Why::Debugged), || {
         if !make_idle(call, stream)? {
             if checked {
-                checked::say_unchecked(call, "its stream is being captured");
+                super::say::say_unchecked(call, "its stream is being captured");
             }
             return plain();
         }

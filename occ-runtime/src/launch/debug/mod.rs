@@ -6,6 +6,8 @@ mod describe;
 mod explain;
 mod launch;
 mod proofs;
+mod races;
+mod say;
 mod scalar;
 mod vary;
 mod wait;

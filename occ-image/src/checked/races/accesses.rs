@@ -1,0 +1,240 @@
+//! Decides which accesses can race, and which of them count as atomic.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::flow::Flow;
+use crate::checked::interface::{Region, Setting};
+use crate::checked::sites::{Position, Sites, is_surely_right, used_bytes};
+use crate::ir::{Access, AccessKind, AtomicOp, Kernel, Value};
+use crate::ptx::{Operand, Space, Statement};
+use crate::race::{Cells, Detector};
+use crate::rewrite::Body;
+use crate::values::Values;
+
+/// One memory operand, in all the copies of its function.
+pub(super) struct Use {
+    pub value: Value,
+    pub access: Access,
+    /// `None` if the address is generic.
+    pub space: Option<Space>,
+    /// How many bytes it touches, without those that a widened load leaves unused.
+    pub bytes: u32,
+    pub is_atomic: bool,
+    /// Whether the detector records it.
+    pub is_watched: bool,
+    /// Whether what it reads is used.
+    pub has_result: bool,
+    /// The regions that it may touch. The one after the last stands for all other memory.
+    regions: BTreeSet<usize>,
+    /// Whether it is volatile, or otherwise right beside atomics.
+    may_be_atomic: bool,
+    /// Whether what it reads decides what a thread does.
+    steers: bool,
+    /// Whether the program makes it. The compiler may load what cannot fault before it knows that it is wanted.
+    is_certain: bool,
+    /// Whether it may be a part of an atomic on one or two bytes.
+    may_be_partial: bool,
+}
+
+/// What is done in one region.
+#[derive(Clone, Copy, Default)]
+struct Traffic {
+    narrowest: Option<u32>,
+    is_written: bool,
+    is_stored_to: bool,
+    has_others: bool,
+    /// Whether it gets an access that some atomics race with.
+    has_weak: bool,
+    has_flag: bool,
+    has_steering: bool,
+}
+
+pub(super) struct Accesses {
+    pub uses: BTreeMap<Position, Use>,
+    /// Whether a thread may store to a counter or a flag because of what it has read there.
+    pub may_reset_flag: bool,
+}
+
+fn has_order(statement: &Statement<'_>) -> bool {
+    let orders = ["relaxed", "acquire", "release", "acq_rel", "mmio"];
+    orders.iter().any(|it| statement.has(it))
+}
+
+impl Accesses {
+    /// It also tells the detector what to watch.
+    pub fn find(
+        (kernel, values): (&Kernel, &Values),
+        bodies: &[Body<'_>],
+        sites: &Sites,
+        setting: &Setting,
+        detector: &mut Detector,
+    ) -> Self {
+        let mut uses = gather((kernel, values), bodies, sites, setting);
+        let mut traffic = vec![Traffic::default(); sites.regions.len() + 1];
+        for it in uses.values() {
+            for &region in &it.regions {
+                let (all, bytes) = (&mut traffic[region], width(&it.access).unwrap_or(16));
+                all.narrowest = Some(all.narrowest.unwrap_or(16).min(bytes));
+                all.has_flag |= it.is_atomic || it.may_be_atomic && it.steers;
+            }
+        }
+        for (&(function, at, _), it) in &mut uses {
+            let any = |test: fn(&Traffic) -> bool| it.regions.iter().any(|&it| test(&traffic[it]));
+            it.is_atomic |= it.may_be_atomic && any(|it| it.has_flag);
+            let is_partial = it.may_be_partial && any(|it| it.narrowest < Some(4));
+            detector.skips_atomics |= is_partial;
+            it.is_watched = it.is_certain && !is_partial;
+            let is_of_block = bodies[function].function.statements[at].has("cta");
+            let is_store = it.access.writes && !it.is_atomic;
+            for &region in &it.regions {
+                let all = &mut traffic[region];
+                all.is_written |= it.access.writes;
+                all.is_stored_to |= is_store;
+                all.has_others |= !is_store;
+                all.has_weak |= !it.is_atomic || is_of_block;
+                all.has_steering |= it.is_atomic && it.steers;
+            }
+        }
+
+        let is_watched = |region: usize| traffic[region].is_written && traffic[region].has_weak;
+        for (position, region) in sites.regions.iter().enumerate() {
+            let cells = Cells {
+                bytes: traffic[position].narrowest.unwrap_or(16),
+                has_others: traffic[position].has_others,
+            };
+            match region.space() {
+                Space::Global if is_watched(position) => detector.watched.push((position, cells)),
+                Space::Shared => detector.shared_regions.push(position),
+                _ => {}
+            }
+        }
+        for it in uses.values_mut() {
+            it.is_watched &= it.regions.iter().any(|&it| is_watched(it));
+            let is_shared = |&region: &usize| {
+                (sites.regions.get(region)).is_none_or(|it| it.space() == Space::Shared)
+            };
+            if it.is_watched && it.space != Some(Space::Global) && it.regions.iter().any(is_shared)
+            {
+                let bytes = width(&it.access).unwrap_or(16).min(16);
+                detector.shared = Some(Cells {
+                    bytes: detector.shared.map_or(bytes, |it| it.bytes.min(bytes)),
+                    has_others: true,
+                });
+            }
+        }
+        Self {
+            uses,
+            may_reset_flag: traffic.iter().any(|it| it.has_steering && it.is_stored_to),
+        }
+    }
+}
+
+/// The bytes at one thread's address, if the detector follows the access.
+fn width(access: &Access) -> Option<u32> {
+    use AccessKind::{AsyncCopy, Atomic, Load, Matrix, Store};
+    match access.kind {
+        Load | Store | Atomic(_) | AsyncCopy => access.bytes,
+        Matrix => access.tile.map(|_| 16),
+        _ => None,
+    }
+}
+
+fn gather(
+    (kernel, values): (&Kernel, &Values),
+    bodies: &[Body<'_>],
+    sites: &Sites,
+    setting: &Setting,
+) -> BTreeMap<Position, Use> {
+    let (flow, mut uses) = (Flow::new(kernel), BTreeMap::new());
+    for (value, &access) in kernel.accesses() {
+        let (function, at) = kernel.position(kernel[value].source);
+        let statement = &bodies[function].function.statements[at];
+        let (Some(address), Some(bytes), None | Some(Space::Global | Space::Shared)) =
+            (values.address(value), width(&access), access.space)
+        else {
+            continue;
+        };
+        let base = match statement.operands.get(usize::from(access.operand)) {
+            Some(Operand::Address(it)) if bodies[function].name(&it.base).is_some() => &it.base,
+            _ => continue,
+        };
+        let Some(traced) = sites.trace(setting, &address.origins, access.space) else {
+            continue;
+        };
+        let regions = match traced.is_whole {
+            true => traced.regions,
+            false => Vec::from_iter((0..=sites.regions.len()).filter(|&it| {
+                let space = sites.regions.get(it).map(Region::space);
+                access.space.is_none() || space.is_none_or(|_| space == access.space)
+            })),
+        };
+        let is_load = access.kind == AccessKind::Load;
+        let is_compared = is_load && flow.are_compared.contains(&value);
+        let is_volatile = ["volatile", "cg", "cv", "wt"]
+            .iter()
+            .any(|it| statement.has(it))
+            && matches!(access.kind, AccessKind::Load | AccessKind::Store);
+        let it = uses.entry((function, at, access.operand)).or_insert(Use {
+            value,
+            access,
+            // A variable's name stands for its address in its own space.
+            space: match (base, sites.regions.get(regions[0])) {
+                (Operand::Variable(..) | Operand::Symbol(..), Some(it)) if traced.is_whole => {
+                    Some(it.space())
+                }
+                _ => access.space,
+            },
+            bytes: 0,
+            is_atomic: matches!(access.kind, AccessKind::Atomic(_)) || has_order(statement),
+            is_watched: false,
+            has_result: false,
+            regions: BTreeSet::new(),
+            may_be_atomic: false,
+            steers: false,
+            is_certain: false,
+            may_be_partial: false,
+        });
+        let used = match bodies[function].gaps[at].used_bytes {
+            Some(mask @ 1..) if is_load => used_bytes(kernel, value, &access).min(mask.ilog2() + 1),
+            _ if is_load => used_bytes(kernel, value, &access),
+            _ => bytes,
+        };
+        it.bytes = it.bytes.max(used);
+        it.regions
+            .extend(regions.iter().flat_map(|&it| aliases(sites, setting, it)));
+        it.has_result |= kernel.results(value).next().is_some();
+        it.may_be_atomic |= is_volatile || is_compared;
+        it.steers |= (is_volatile || it.is_atomic)
+            && (flow.steer.contains(&value)
+                || access.space != Some(Space::Shared) && flow.are_handed_on.contains(&value));
+        it.is_certain |= !is_load
+            || access.is_strong
+            || flow.are_needed.contains(&value)
+            || !is_surely_right(kernel, values, &access, address);
+        let changes_bits = matches!(
+            access.kind,
+            AccessKind::Atomic(AtomicOp::Bitwise | AtomicOp::CompareAndSwap)
+        );
+        it.may_be_partial |= bytes == 4 && (changes_bits || is_compared);
+    }
+    uses
+}
+
+/// The regions that may have the same bytes as one, itself among them.
+fn aliases(sites: &Sites, setting: &Setting, region: usize) -> Vec<usize> {
+    let class = |region: &Region| match region {
+        Region::Buffer(_) if setting.buffers_overlap => Some(Space::Global),
+        Region::Variable {
+            space: Space::Shared,
+            size: None,
+            ..
+        } => Some(Space::Shared),
+        _ => None,
+    };
+    match sites.regions.get(region).and_then(class) {
+        None => vec![region],
+        own => (0..sites.regions.len())
+            .filter(|&it| class(&sites.regions[it]) == own)
+            .collect(),
+    }
+}
