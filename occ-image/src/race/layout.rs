@@ -118,9 +118,14 @@ impl<'d> Layout<'d> {
         };
         let thread_bits = record.block - record.thread;
         layout.reserve(8 * layout.finding_words() as u64);
-        let shifts = [record.site, record.thread, record.step, record.value];
+        let shifts = [record.site, record.thread, record.step];
         layout.numbers([thread_bits].into_iter().chain(shifts));
         layout.numbers([record.epoch - record.step]);
+        let below = |bit: u32| u64::MAX >> (64 - bit);
+        let of_thread = [record.block, record.thread + 5, record.thread];
+        layout.numbers(of_thread.map(|start| below(record.step) ^ below(start)));
+        layout.numbers([record.epoch, record.step].map(|start| below(record.value) ^ below(start)));
+        layout.numbers([!below(record.value)]);
         layout.numbers(launch.cluster);
         layout.numbers([launch.cluster.iter().product::<u32>()]);
 

@@ -41,6 +41,8 @@ pub(crate) struct Rewriter<'r> {
     pub directives: String,
     /// Whether its `.const` variables have become `.global` ones.
     pub shares_constants: bool,
+    /// Whether it needs that instruction, which came with version 6.2 of PTX.
+    pub needs_activemask: bool,
 }
 
 /// A finished copy.
@@ -73,6 +75,7 @@ impl<'r> Rewriter<'r> {
             max_registers: None,
             directives: String::new(),
             shares_constants: false,
+            needs_activemask: false,
         };
         rewriter.borrow(Space::Global);
         Ok(rewriter)
@@ -136,6 +139,9 @@ impl<'r> Rewriter<'r> {
                     // `debug` needs the sections, which name the labels of functions that are left out.
                     let parts = written.split(',').filter(|part| part.trim() != "debug");
                     emit!(ptx, "{}", parts.collect::<Vec<_>>().join(","));
+                }
+                (ItemKind::Directive, _) if self.needs_activemask && is_before_6_2(written) => {
+                    emit!(ptx, ".version 6.2");
                 }
                 (ItemKind::Directive, _) if !written.starts_with(".pragma") => {
                     emit!(ptx, "{written}");
@@ -212,6 +218,11 @@ impl<'r> Rewriter<'r> {
         }
         body.write(out);
     }
+}
+
+fn is_before_6_2(directive: &str) -> bool {
+    let version = directive.strip_prefix(".version");
+    version.is_some_and(|it| it.trim().parse().is_ok_and(|it: f32| it < 6.15))
 }
 
 #[cfg(test)]

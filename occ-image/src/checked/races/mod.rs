@@ -87,6 +87,7 @@ pub(super) fn add(
     begin(&mut bodies[0], &detector, sites, makes_copies);
     bodies.iter_mut().for_each(|it| it.start += REGISTERS);
     rewriter.declarations += FUNCTIONS;
+    rewriter.needs_activemask = true;
     rewriter.hand_down(".reg .b64 %occ_thread", &[THREAD])?;
     Ok(detector)
 }

@@ -4,38 +4,39 @@
 #include "order.cuh"
 
 INLINE bool is_store(u64 record) { return (record & (WRITES | ATOMIC)) == WRITES; }
-INLINE bool is_same_value(u64 a, u64 b) { return (a ^ b) >> plan.value_shift == 0; }
+INLINE bool is_same_value(u64 a, u64 b) { return !differ(a, b, plan.value); }
 
 // One cell, as one access sees it.
 struct Visit {
     Thread& me;
-    u64 mine, address;
+    // `epoch` is that field of the thread's clock, which a pending record hides.
+    u64 mine, epoch, address;
     bool is_shared;
     u64 *store, *others;
 
     // The cells of shared memory are reused by later blocks, so a record of another cluster counts as none.
     METHOD u64 live(u64 record) const {
-        if (!is_shared || record == 0) return record;
+        if (!is_shared || record == 0 || !is_other_block(record)) return record;
         u32 block = block_of(id_of(record));
         if (block - me.first_block < cluster_size()) return record;
         if (block > me.first_block) note(SLOT_WAS_SHARED);
         return 0;
     }
 
-    METHOD bool is_other_block(u64 record) const { return block_of(id_of(record)) != block_of(me.id); }
+    METHOD bool is_other_block(u64 record) const { return differ(record, mine, plan.block); }
 
     // Whether the two would race, if nothing ordered them.
     METHOD bool conflicts(u64 earlier) const {
         if (earlier == 0 || !((earlier | mine) & WRITES)) return false;
         if (earlier & mine & ATOMIC) return (earlier | mine) & OF_BLOCK && is_other_block(earlier);
         if (is_store(earlier) && is_store(mine)) return !is_same_value(earlier, mine);
+        if (!(earlier & CROWD) || mine & WRITES) return true;
         // Another of the crowd, which is not recorded, may be ordered before this read.
-        bool may_follow = me.is_in_crowd || step_of(me.clock) > 0 || (is_other_block(earlier) && me.clock > 0);
-        return !(earlier & CROWD && !(mine & WRITES) && may_follow);
+        return !(me.is_in_crowd || differ(mine, epoch, plan.clock) || (is_other_block(earlier) && epoch > 0));
     }
 
     METHOD bool is_ordered(u64 earlier) const {
-        return is_plainly_ordered(me, earlier) || occ_race_is_ordered(__cvta_generic_to_local(&me), earlier, mine);
+        return is_plainly_ordered(earlier, mine, epoch) || occ_race_is_ordered(__cvta_generic_to_local(&me), earlier, mine);
     }
 
     METHOD void test(u64 earlier) const {
@@ -44,21 +45,20 @@ struct Visit {
 
     // How much a record adds to this access's own. A write that follows two threads far apart follows those between them.
     METHOD u32 worth(u64 record) const {
-        u64 id = id_of(record);
-        bool is_alike = (record & KIND) == (mine & KIND);
+        bool is_alike = !differ(record, mine, KIND);
         if (record == 0) return 0;
         if (is_other_block(record)) return 8 + !is_alike;
-        if (clock_of(record) < epoch_start(me.clock)) return 0;
-        return (id / 32 != me.id / 32 ? 4 : id != me.id ? 2 : 0) + !is_alike;
+        if ((record & plan.epoch) < epoch) return 0;
+        return (differ(record, mine, plan.warp) ? 4 : differ(record, mine, plan.thread) ? 2 : 0) + !is_alike;
     }
 
     // Whether two records leave nothing for this access to add.
     METHOD bool is_covered(u64 last, u64 far) const {
         if (last == mine) return true;
-        if (last == 0 || far == 0 || (last & KIND) != (mine & KIND) || (far & KIND) != (mine & KIND)) return false;
-        if (block_of(id_of(last)) != block_of(id_of(far))) return cluster_size() == 1;
-        bool are_now = min(clock_of(last), clock_of(far)) >= me.clock;
-        return !is_other_block(last) && are_now && id_of(last) / 32 != id_of(far) / 32;
+        if (last == 0 || far == 0 || differ(last, mine, KIND) || differ(far, mine, KIND)) return false;
+        if (differ(last, far, plan.block)) return cluster_size() == 1;
+        bool are_now = min(last & plan.clock, far & plan.clock) >= (mine & plan.clock);
+        return !is_other_block(last) && are_now && differ(last, far, plan.warp);
     }
 
     // Makes this the last of the other accesses, and keeps the one that is furthest from it. Gives the last before it.
@@ -105,7 +105,7 @@ struct Visit {
         u64 last = load(&others[0]), far = load(&others[1]);
         if (is_crowd) {
             // It changes nothing for those who have read, but a later store of another value races with it.
-            if (clock_of(mine) != last_clock() && !is_covered(live(last), live(far))) add_other(mine | CROWD, far);
+            if (!is_pending(mine) && !is_covered(live(last), live(far))) add_other(mine | CROWD, far);
             return;
         }
         test(live(last));
@@ -145,7 +145,7 @@ template <class Each> INLINE void visit(Thread& me, u32 code, u64 address, u32 b
     for (u32 done = 0; done < bytes; done += 1 << cells.shift) {
         u64 cell = (offset + done) >> cells.shift;
         u64* others = cells.others ? at<u64>(cells.others) + 2 * cell : nullptr;
-        each(Visit{me, mine, address + done, (code & SHARED) != 0, at<u64>(cells.stores) + cell, others}, done, 1 << cells.shift);
+        each(Visit{me, mine, mine & plan.epoch, address + done, (code & SHARED) != 0, at<u64>(cells.stores) + cell, others}, done, 1 << cells.shift);
     }
 }
 
@@ -168,9 +168,9 @@ HOOK void occ_race_store(u64 thread, u32 code, u64 address, u32 bytes, u64 first
         value = width == 16 ? first + second * 0xff51afd7ed558ccd : width == 8 ? value : low(value, 8 * width);
         if (code & PENDING) {
             value = first ? first + done : 0;
-            cell.mine |= (u64)last_clock() << plan.clock_shift;
+            cell.mine |= plan.clock;
         }
-        cell.mine |= (value ^ value >> 29) * 0x9e3779b97f4a7c15 >> plan.value_shift << plan.value_shift;
+        cell.mine |= (value ^ value >> 29) * 0x9e3779b97f4a7c15 & plan.value;
         cell.plain_store();
     });
 }
@@ -185,7 +185,7 @@ INLINE void finish_copy(Thread& me) {
 #pragma unroll 1
     for (u32 done = 0; done < copy.bytes; done += 1 << cells.shift) {
         u64* store = at<u64>(cells.stores) + ((offset + done) >> cells.shift);
-        for (u64 old = load(store); id_of(old) == me.id && clock_of(old) == last_clock();) {
+        for (u64 old = load(store); id_of(old) == me.id && is_pending(old);) {
             u64 arrived = has_run_out(me.clock) ? 0 : old ^ (u64)(last_clock() ^ me.clock) << plan.clock_shift;
             u64 seen = atomicCAS(store, old, arrived);
             old = seen == old ? 0 : seen;

@@ -33,12 +33,10 @@ INLINE Published published(u64 id, bool to_device) {
 
 INLINE u32 latest(Published it) { return max(load(it.thread), max(load(it.warp), load(it.block))); }
 
-// Whether an earlier access is the thread's own, or lies before a barrier of its block.
-// One with the last clock is an asynchronous copy that nobody has waited for.
-INLINE bool is_plainly_ordered(const Thread& me, u64 earlier) {
-    u32 clock = clock_of(earlier);
-    if (id_of(earlier) == me.id) return clock != last_clock();
-    return block_of(id_of(earlier)) == block_of(me.id) && clock < epoch_start(me.clock);
+// Whether an earlier access is of the same thread, or lies before a barrier of its block.
+INLINE bool is_plainly_ordered(u64 earlier, u64 mine, u64 epoch) {
+    if (!differ(earlier, mine, plan.thread)) return !is_pending(earlier);
+    return !differ(earlier, mine, plan.block) && (earlier & plan.epoch) < epoch;
 }
 
 // Whether one that is not plainly ordered still happens before an access of this kind.
@@ -46,7 +44,7 @@ HOOK bool occ_race_is_ordered(u64 thread, u64 earlier, u32 kind) {
     const Thread& me = thread_at(thread);
     u64 id = id_of(earlier);
     u32 clock = clock_of(earlier);
-    if (clock == last_clock()) return false;
+    if (is_pending(earlier)) return false;
     bool is_of_block = block_of(id) == block_of(me.id);
     if (id / 32 == me.id / 32) {
         // Polling leaves a thread clean, so that a long wait does not use up its steps.
@@ -135,8 +133,7 @@ HOOK void occ_race_meet(u64 thread, u32 code) {
     u32 lanes = __activemask(), first = __ffs(lanes) - 1;
     if (__shfl_sync(lanes, code, first) == code && me.id % 32 != first) return;
     u64 mine = record(me, code), other = atomicExch(at<u64>(plan.meetings) + (block_of(me.id) & plan.slot_mask), mine);
-    bool is_same_epoch = block_of(id_of(other)) == block_of(me.id) && epoch_start(clock_of(other)) == epoch_start(me.clock);
-    if (other && is_same_epoch && site_of(other) != site_of(mine) && !(other & mine & WRITES))
+    if (other && !differ(other, mine, plan.block | plan.epoch) && site_of(other) != site_of(mine) && !(other & mine & WRITES))
         occ_race_report(DIVERGENT_BARRIER, mine & WRITES ? other : mine, mine & WRITES ? mine : other, 0, false);
 }
 

@@ -25,7 +25,9 @@ struct Watched {
 // `Layout::plan` writes these words.
 struct Plan {
     u64 finding;
-    u64 thread_bits, site_shift, thread_shift, clock_shift, value_shift, step_bits;
+    u64 thread_bits, site_shift, thread_shift, clock_shift, step_bits;
+    // The fields of a record, where they lie. `warp` includes the block, `thread` the warp, and `clock` the epoch.
+    u64 block, warp, thread, epoch, clock, value;
     u64 cluster[3], cluster_size;
     // Whether the kernel passes order on through flags.
     u64 has_flags;
@@ -113,7 +115,7 @@ INLINE u64 low(u64 value, u32 bits) { return value & ((1ull << bits) - 1); }
 INLINE u32 block_of(u64 id) { return id >> plan.thread_bits; }
 INLINE u32 number_of(u64 id) { return low(id, plan.thread_bits); }
 INLINE u32 step_of(u32 clock) { return low(clock, plan.step_bits); }
-INLINE u32 last_clock() { return low(~0ull, plan.value_shift - plan.clock_shift); }
+INLINE u32 last_clock() { return plan.clock >> plan.clock_shift; }
 
 // A record has, from the top: a hash of the stored value, the clock, the thread, the site, `CROWD` and the kind.
 INLINE u64 record(const Thread& me, u32 code) {
@@ -121,8 +123,11 @@ INLINE u64 record(const Thread& me, u32 code) {
     return (u64)me.clock << plan.clock_shift | me.id << plan.thread_shift | site;
 }
 
-INLINE u64 id_of(u64 record) { return low(record, plan.clock_shift) >> plan.thread_shift; }
-INLINE u32 clock_of(u64 record) { return low(record, plan.value_shift) >> plan.clock_shift; }
+INLINE u64 id_of(u64 record) { return (record & plan.thread) >> plan.thread_shift; }
+INLINE u32 clock_of(u64 record) { return (record & plan.clock) >> plan.clock_shift; }
+INLINE bool differ(u64 a, u64 b, u64 field) { return (a ^ b) & field; }
+// An asynchronous copy has the last clock until its thread has waited for it.
+INLINE bool is_pending(u64 record) { return !differ(record, ~0ull, plan.clock); }
 INLINE u32 site_of(u64 record) { return low(record, plan.thread_shift) >> plan.site_shift; }
 
 // The first fault of a launch is kept.
