@@ -27,6 +27,4 @@ extern "C" __global__ void store_tile(float* out) {
     store_matrix_sync(out, ones, 16, mem_row_major);
 }
 
-extern "C" __global__ void fill(float* out, size_t n) {
-    for (size_t i = X; i < n; i += gridDim.x * blockDim.x) out[i] = 1;
-}
+extern "C" __global__ void mark(unsigned char* out, size_t n) { out[(n - 1) / 31 * X] = 1; }
