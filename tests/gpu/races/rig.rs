@@ -66,7 +66,7 @@ pub type Right = fn(i32) -> i32;
 /// The kernel, the buffer or variable that it races on, and its twin's result.
 pub type Seed = (&'static str, &'static str, Right);
 
-#[kernel(name = "{entry}", grid = blocks, block = block, smem = 1024)]
+#[kernel(name = "{entry}", grid = blocks, block = block, smem = 1024, allow(types))]
 unsafe extern "CUDA" {
     fn plain(
         #[host] entry: &str,
