@@ -1,5 +1,5 @@
-//! The attributes that change how a parameter is passed: `#[aligned]`, `#[from]`, `#[spread]`, `#[upload]` and
-//! `#[reaches]`.
+//! The attributes that change how a parameter is passed: `#[aligned]`, `#[from]`, `#[spread]`, `#[upload]`,
+//! `#[reaches]` and `#[out]`.
 
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;

@@ -31,6 +31,8 @@ pub struct Param {
     pub uploaded: bool,
     /// `#[reaches]`: the kernel does not get the buffer.
     pub reached: bool,
+    /// `#[out]`: the kernel writes all of the buffer, and reads nothing of it first.
+    pub is_out: bool,
 }
 
 pub enum Role {
@@ -75,9 +77,10 @@ impl Param {
                 None => attrs.push(attr),
             }
         }
-        let [aligned, from, spread, upload, reaches, cfgs] =
-            ["aligned", "from", "spread", "upload", "reaches", "cfg"]
-                .map(|name| marks::take(&mut attrs, name));
+        let [aligned, from, spread, upload, reaches, out, cfgs] = [
+            "aligned", "from", "spread", "upload", "reaches", "out", "cfg",
+        ]
+        .map(|name| marks::take(&mut attrs, name));
         if let Some(cfg) = cfgs.first() {
             errors.at(
                 cfg,
@@ -127,6 +130,13 @@ impl Param {
             "goes on a device buffer, with no other mark",
             errors,
         );
+        let is_out = marks::flag(
+            &out,
+            "out",
+            matches!(&role, Role::Buffer(it) | Role::Array(it, _) if it.mutable),
+            "says that the kernel writes all of a buffer, so it goes on a `&mut [T]`",
+            errors,
+        );
         if matches!(peel_type(&ty), Type::Infer(_)) && (!is_plain || converted.is_some()) {
             errors.at(
                 &ty,
@@ -136,6 +146,7 @@ impl Param {
         Self {
             uploaded,
             reached,
+            is_out,
             aligned: marks::aligned(&aligned, is_memory, errors),
             attrs,
             ident,

@@ -77,6 +77,8 @@ pub struct Facts {
     pub is_warp_wide: bool,
     /// How many lanes every thread combines by shuffles, without asking which of them are there.
     pub shuffle_width: Option<u32>,
+    /// Whether a loop adds to a 16-bit float. Such a sum stops growing after some hundreds or thousands of terms.
+    pub sums_in_16_bits: bool,
     /// Whether it needs dynamic shared memory. It is unknown if it asks how much there is.
     pub dynamic_smem: Answer,
     /// A block size that its indexing assumes. `.reqntid` is not counted.

@@ -23,6 +23,7 @@ mod print;
 mod read;
 mod residency;
 mod shapes;
+mod sums;
 mod symbol;
 mod types;
 mod usage;

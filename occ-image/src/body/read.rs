@@ -3,6 +3,7 @@
 use super::binding::Constant;
 use super::code::Code;
 use super::facts::{Answer, Axis, Facts, Further, ParamFacts, Usage};
+use super::sums::sums_in_16_bits;
 use super::usage::Summary;
 use super::{blocks, indices};
 use crate::ir::{Kernel, Op};
@@ -69,6 +70,7 @@ impl Facts {
             reads_lane: true,
             is_warp_wide: true,
             shuffle_width: None,
+            sums_in_16_bits: false,
             dynamic_smem: Answer::Unknown,
             block: None,
             block_step: None,
@@ -100,6 +102,7 @@ impl Facts {
             reads_lane: indices::reads_lane(code),
             is_warp_wide: ops().any(|op| op.is_warp_wide() || matches!(op, Op::Warp { .. })),
             shuffle_width: blocks::shuffle_width(code),
+            sums_in_16_bits: sums_in_16_bits(code),
             dynamic_smem: blocks::dynamic_smem(code),
             block: blocks::built_in(code, &tests),
             block_step: blocks::step(code),

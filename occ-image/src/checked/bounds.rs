@@ -6,8 +6,8 @@ use super::channel::{Channel, Reach, count_starts};
 use super::interface::{REPORT, Region, Site};
 use super::report::UNKNOWN_MEMORY;
 use super::sites::Sites;
-use crate::ptx::Space;
-use crate::rewrite::{Cell, Table, emit};
+use crate::ptx::{MemoryOperand, Space};
+use crate::rewrite::{Body, Cell, Table, emit};
 
 /// The registers of the tests. Those with a width come in both, since shared and constant addresses have 32 bits.
 pub(super) const REGISTERS: &str = "\
@@ -29,6 +29,29 @@ pub(super) struct Pointer {
     /// The width of the register; `None` for a symbol or a number.
     pub bits: Option<u32>,
     pub offset: i64,
+}
+
+impl Pointer {
+    /// `None` if the base is an expression.
+    pub fn of(body: &Body<'_>, address: &MemoryOperand<'_>) -> Option<Self> {
+        Some(Self {
+            base: body.name(&address.base)?,
+            bits: body.bits(&address.base),
+            offset: address.offset,
+        })
+    }
+
+    /// Puts the address into a register of this width.
+    pub fn write(&self, to: &str, bits: u32, out: &mut String) {
+        let Self { base, offset, .. } = self;
+        match self.bits {
+            Some(from) if from != bits => emit!(out, "cvt.u{bits}.u{from} {to}, {base};"),
+            _ => emit!(out, "mov.u{bits} {to}, {base};"),
+        }
+        if *offset != 0 {
+            emit!(out, "add.s{bits} {to}, {to}, {offset};");
+        }
+    }
 }
 
 /// What the tests of one copy share, and the text of the one that is being written.
@@ -68,14 +91,7 @@ impl<'s> Bounds<'s> {
 
     /// Sets `%occ_address` of this width.
     pub fn address(&mut self, pointer: &Pointer, bits: u32) {
-        let (base, offset, to) = (&pointer.base, pointer.offset, format!("%occ_address{bits}"));
-        match pointer.bits {
-            Some(from) if from != bits => emit!(self.text, "cvt.u{bits}.u{from} {to}, {base};"),
-            _ => emit!(self.text, "mov.u{bits} {to}, {base};"),
-        }
-        if offset != 0 {
-            emit!(self.text, "add.s{bits} {to}, {to}, {offset};");
-        }
+        pointer.write(&format!("%occ_address{bits}"), bits, &mut self.text);
     }
 
     /// Sets `%occ_low` to the bits of `%occ_address` that an access of this width needs to be 0.

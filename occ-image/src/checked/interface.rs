@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::watched::{Contents, Watched};
 use crate::body::Line;
 use crate::ir::Value;
 use crate::ptx::Space;
@@ -28,6 +29,12 @@ pub struct Setting {
     pub assumptions: Option<Assumptions>,
     /// Whether the copy also looks for races.
     pub races: bool,
+    /// Whether it finds reads of shared memory that the block has not written.
+    pub follows_shared: bool,
+    /// What it finds in each of the buffers. It is empty if neither unwritten memory nor a NaN is looked for.
+    pub contents: Vec<Contents>,
+    /// Whether it stands in for a guarded copy, and so is refused if it would leave an access untested.
+    pub must_test_all: bool,
 }
 
 /// The checked copy of an entry. It has the entry's name and parameters.
@@ -47,6 +54,8 @@ pub struct Checked {
     pub untested: Vec<String>,
     /// Whether it has what a block needs to wait for another: an atomic, a fence, or a load that sees other blocks' writes.
     pub may_wait: bool,
+    /// What it looks for in the contents of memory, if anything.
+    pub watched: Option<Watched>,
 }
 
 /// Memory whose bounds are known.

@@ -7,6 +7,8 @@
 
 mod bounds;
 mod channel;
+mod complete;
+mod contents;
 mod groups;
 mod guard;
 mod interface;
@@ -14,7 +16,9 @@ mod lookahead;
 mod report;
 mod sites;
 mod straight;
+pub mod watched;
 
+pub use contents::{FOUND, Finding, FindingKind};
 pub use interface::{Checked, REPORT, Region, Setting, Site};
 pub use report::{Report, Stray};
 
@@ -26,8 +30,8 @@ use self::report::Waiting;
 use self::straight::Straight;
 use crate::ir::{AccessKind, Kernel, Op, Reachable};
 use crate::ptx::Space;
-use crate::rewrite::Rewriter;
 pub use crate::rewrite::{Cell, Place, TABLE, Unsupported, VariableSize};
+use crate::rewrite::{Rewriter, refuse};
 use crate::specialized;
 use crate::values::Values;
 
@@ -52,9 +56,15 @@ pub fn copy(
         variable_size,
         &mut rewriter,
     );
+    if setting.must_test_all
+        && !complete::tests_all(kernel, values, &sites, setting.tested.as_deref())
+    {
+        return refuse("only its guarded copy can keep it in bounds");
+    }
 
     rewriter.declarations += &report::declarations();
     add_tests(&mut rewriter, kernel, values, &sites, &Waiting);
+    let watched = contents::add(&mut rewriter, (module, kernel, values), &sites, setting);
     rewriter.max_registers = setting.max_registers;
 
     let rewritten = rewriter.finish();
@@ -63,6 +73,7 @@ pub fn copy(
         table: rewritten.table,
         constants: rewritten.constants,
         may_wait: may_wait(kernel),
+        watched,
         regions: sites.regions,
         sites: sites.all,
         untested: sites.untested.into_iter().collect(),

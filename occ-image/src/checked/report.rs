@@ -15,6 +15,16 @@ const RECORD: &str = "occ_record";
 /// The offset of the word that is cleared when an open site touches unknown memory.
 pub(super) const UNKNOWN_MEMORY: usize = 40;
 
+/// Sets `%number` to the block's number in the grid. It needs `%i`, `%n` and `%j` of 32 bits, and `%part` of 64.
+pub(super) const BLOCK_NUMBER: &str = "\
+mov.u32 %i, %ctaid.z; mov.u32 %n, %nctaid.y; mov.u32 %j, %ctaid.y; mad.lo.u32 %i, %i, %n, %j;
+mov.u32 %n, %nctaid.x; mov.u32 %j, %ctaid.x; cvt.u64.u32 %part, %j; mad.wide.u32 %number, %i, %n, %part;";
+/// Then makes that the thread's number, with 1024 to a block.
+pub(super) const THREAD_NUMBER: &str = "\
+mov.u32 %i, %tid.z; mov.u32 %n, %ntid.y; mov.u32 %j, %tid.y; mad.lo.u32 %i, %i, %n, %j;
+mov.u32 %n, %ntid.x; mov.u32 %j, %tid.x; mad.lo.u32 %i, %i, %n, %j; cvt.u64.u32 %part, %i;
+mad.lo.u64 %number, %number, 1024, %part;";
+
 /// The words of the [`REPORT`] variable: the thread, the site, three parts of the address, and a flag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Report(pub [u64; 6]);
@@ -112,11 +122,8 @@ pub(super) fn declarations() -> String {
 .func {RECORD}(.reg .b32 %site, .reg .b64 %address)
 {{
 .reg .pred %late; .reg .b32 %i, %n, %j; .reg .b64 %number, %rest, %part;
-mov.u32 %i, %ctaid.z; mov.u32 %n, %nctaid.y; mov.u32 %j, %ctaid.y; mad.lo.u32 %i, %i, %n, %j;
-mov.u32 %n, %nctaid.x; mov.u32 %j, %ctaid.x; cvt.u64.u32 %part, %j; mad.wide.u32 %number, %i, %n, %part;
-mov.u32 %i, %tid.z; mov.u32 %n, %ntid.y; mov.u32 %j, %tid.y; mad.lo.u32 %i, %i, %n, %j;
-mov.u32 %n, %ntid.x; mov.u32 %j, %tid.x; mad.lo.u32 %i, %i, %n, %j; cvt.u64.u32 %part, %i;
-mad.lo.u64 %number, %number, 1024, %part; shl.b64 %number, %number, {PART_BITS};
+{BLOCK_NUMBER}
+{THREAD_NUMBER} shl.b64 %number, %number, {PART_BITS};
 atom.global.min.u64 %part, [{REPORT}], %number; setp.le.u64 %late, %part, %number; @%late bra $done;
 cvt.u64.u32 %rest, %site; {site}
 mov.b64 %rest, %address; {low}

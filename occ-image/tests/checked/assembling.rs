@@ -10,11 +10,12 @@ use occ_image::checked::Setting;
 use occ_image::reading::Reading;
 
 use crate::samples::{
-    assumptions, checked, entries, files, guarded, guarding, setting, specialized,
+    assumptions, checked, entries, files, guarded, guarding, setting, specialized, watching,
 };
 
 crate::tests![
     ptxas_accepts_the_copy_of_every_sample_entry,
+    ptxas_accepts_the_copies_that_look_at_contents,
     ptxas_accepts_the_guarded_copy_of_every_sample_entry
 ];
 
@@ -99,6 +100,24 @@ fn ptxas_accepts_the_copy_of_every_sample_entry() {
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     assert!(accepted > 0);
+}
+
+fn ptxas_accepts_the_copies_that_look_at_contents() {
+    let (mut sites, mut failures) = (0, Vec::new());
+    for (path, module) in files() {
+        for entry in entries(&module) {
+            let Ok(copy) = checked(&module, entry, &watching(&module, entry)) else {
+                continue;
+            };
+            match objection(&copy.ptx) {
+                None => sites += copy.watched.unwrap().sites.len(),
+                Some(_) if objection(module.text()).is_some() => {}
+                Some(said) => failures.push(format!("{} {entry}: {said:.400}", path.display())),
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert!(sites > 0);
 }
 
 /// With `--nocapture`, it also says why the others have none.

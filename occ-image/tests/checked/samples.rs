@@ -4,9 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use occ_image::body::{Answer, Facts};
+use occ_image::checked::watched::Contents;
 use occ_image::checked::{Checked, Place, Setting, Unsupported, VariableSize, copy};
 use occ_image::guarded::{self, Guarded};
-use occ_image::ir::{Kernel, Reachable};
+use occ_image::ir::{FloatFormat, Kernel, Reachable};
 use occ_image::ptx::{ItemKind, Module};
 use occ_image::reading::Reading;
 use occ_image::specialized::{Assumptions, Buffer, Registers, Specialized};
@@ -57,6 +58,25 @@ pub fn setting(module: &Module, entry: &str) -> Setting {
             .collect(),
         numbers,
         ..Setting::default()
+    }
+}
+
+/// The same with `init` and `nan`. The buffers take turns at being each kind of float, and structs.
+pub fn watching(module: &Module, entry: &str) -> Setting {
+    use FloatFormat::{Bf16, F16, F32, F64};
+    let setting = setting(module, entry);
+    let formats = [Some(F32), Some(F16), None, Some(F64), Some(Bf16)]
+        .into_iter()
+        .cycle();
+    let contents = formats.skip(entry.len()).map(|floats| Contents {
+        padded: floats.is_none().then_some(12),
+        has_shadow: true,
+        floats,
+    });
+    Setting {
+        contents: contents.take(setting.buffers.len()).collect(),
+        follows_shared: true,
+        ..setting
     }
 }
 

@@ -168,5 +168,6 @@ pub fn declared(binding: &Binding, slot: &Slot, outside: bool) -> TokenStream {
         slot.param.aligned.iter(),
         slot.array().map(|(_, len)| len).into_iter(),
     );
-    quote!(__occ::Param::#function::<#element>(#name, #text) #(.aligned(#aligned))* #(.times(#len))*)
+    let out = slot.param.is_out.then(|| quote!(.out()));
+    quote!(__occ::Param::#function::<#element>(#name, #text) #out #(.aligned(#aligned))* #(.times(#len))*)
 }

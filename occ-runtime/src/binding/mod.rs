@@ -2,6 +2,7 @@
 
 mod any_bits;
 mod constant;
+mod elements;
 mod fit;
 mod kernel_type;
 mod name;
@@ -15,6 +16,7 @@ pub(crate) use any_bits::is_number;
 pub use any_bits::{AnyBits, assert_any_bits};
 pub use constant::Binding;
 pub(crate) use constant::quietly;
+pub(crate) use elements::Holds;
 pub use fit::{Fit, Probe};
 pub use kernel_type::KernelType;
 pub use name::{Part, Plain, Shown, Word};

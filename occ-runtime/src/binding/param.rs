@@ -20,6 +20,8 @@ pub struct Param {
     identify: fn() -> (TypeId, &'static str),
     /// `#[aligned]`, or 1.
     aligned: usize,
+    /// `#[out]`.
+    is_out: bool,
     /// The length, if it is an array of what the other fields describe.
     count: Option<usize>,
     /// Where a field starts in its struct.
@@ -50,6 +52,7 @@ impl Param {
             align: align_of::<T>(),
             identify: || (typeid::of::<T>(), std::any::type_name::<T>()),
             aligned: 1,
+            is_out: false,
             count: None,
             offset: 0,
             map: None,
@@ -106,12 +109,23 @@ impl Param {
         }
     }
 
+    /// `#[out]`.
+    pub const fn out(self) -> Self {
+        Self {
+            is_out: true,
+            ..self
+        }
+    }
+
+    pub(crate) fn is_out(&self) -> bool {
+        self.is_out
+    }
+
     pub(crate) fn type_id(&self) -> TypeId {
         (self.identify)().0
     }
 
     /// What Rust calls the type of a value, or of a buffer's element.
-    #[cfg(feature = "tune")]
     pub(crate) fn element_name(&self) -> &'static str {
         (self.identify)().1
     }

@@ -215,6 +215,23 @@ pub(crate) unsafe fn read_into<T: DeviceRepr>(
     unsafe { read_to(place.as_mut_ptr().cast(), address, size_of::<T>(), stream) }
 }
 
+/// [`read`], for a number of words.
+///
+/// # Safety
+/// `stream` may read them at `address`.
+pub(crate) unsafe fn read_words(
+    address: CUdeviceptr,
+    count: usize,
+    stream: &CudaStream,
+) -> Result<Vec<u64>, Fault> {
+    let mut words = vec![0; count];
+    if count > 0 {
+        // SAFETY: the vector has room for them, and the caller vouches for the source.
+        unsafe { read_to(words.as_mut_ptr().cast(), address, 8 * count, stream) }?;
+    }
+    Ok(words)
+}
+
 /// Waits for the stream, and copies `bytes` at `address` to the host.
 ///
 /// # Safety

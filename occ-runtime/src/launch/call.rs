@@ -5,6 +5,7 @@ use std::{ffi::c_void, mem::MaybeUninit, ptr::NonNull, slice};
 use cudarc::driver::DeviceRepr;
 
 use crate::{
+    binding::{Holds, Param},
     driver::{self, CUdeviceptr, RawFunction},
     loading::{GuardedCopy, SpecializedCopy},
     memory::Release,
@@ -67,6 +68,21 @@ impl<'a> Call<'a> {
         self.args.iter().flat_map(Arg::buffers)
     }
 
+    /// The same, each with what the binding says of it.
+    pub fn declared_buffers(
+        &self,
+    ) -> impl Iterator<Item = (&'a BufferArg<'a>, &'static Param)> + use<'a> {
+        let binding = self.kernel.binding;
+        let params = binding.params.iter().chain(binding.reached);
+        params.zip(self.args).flat_map(|(param, arg)| {
+            let declared = match arg {
+                Arg::Packed(..) => param.nested(),
+                Arg::Value(_) | Arg::Buffer(_) => slice::from_ref(param),
+            };
+            arg.buffers().iter().zip(declared)
+        })
+    }
+
     /// Where the driver finds each argument.
     #[inline]
     pub fn params(&self) -> impl Iterator<Item = *mut c_void> + use<'a> {
@@ -105,8 +121,10 @@ pub struct BufferArg<'a> {
     pub(crate) address: CUdeviceptr,
     pub(crate) bytes: usize,
     pub(crate) element_size: usize,
-    /// Where the address is in its parameter.
-    pub(crate) offset: u32,
+    /// What it holds, if only this call knows that.
+    pub(crate) erased: Option<Holds>,
+    /// Where the address is in its parameter. A launch passes less than 32 KiB.
+    pub(crate) offset: u16,
     pub(crate) access: Access,
     /// The dimensions of the tensor map that the kernel gets there in place of its address, or 0.
     pub(crate) map_rank: u8,
@@ -152,6 +170,7 @@ impl<'a> BufferArg<'a> {
             address,
             bytes: len.saturating_mul(size_of::<T>()),
             element_size: size_of::<T>(),
+            erased: None,
             offset: 0,
             access,
             map_rank: 0,
@@ -260,6 +279,7 @@ mod tests {
             address: 0x7f00_0000_1000,
             bytes: 64,
             element_size: 4,
+            erased: None,
             offset: 0,
             access: Access::Write,
             map_rank: 0,

@@ -5,12 +5,14 @@ use std::{fmt::Display, hash::Hash, sync::Arc};
 use cudarc::driver::CudaStream;
 
 use super::{
+    call::Access,
     hold::{Holdable, Lend, Scope},
     pending::{LibraryCall, defer_library, directly, is_recording},
 };
 use crate::{
     base::{Error, Result},
     driver::HeldStream,
+    memory::unwritten,
 };
 
 /// Makes a call of cuBLAS, cuDNN or a C++ launcher a part of a [`Graph`](crate::Graph).
@@ -59,6 +61,10 @@ where
     let _held = HeldStream::enter(stream)?;
     let mut scope = Scope::for_library(stream)?;
     let mut taken = buffers.take(&mut scope).inspect_err(|_| scope.cancel())?;
+    // Where an earlier capture takes its place, `work` takes no address.
+    for buffer in scope.listed().iter().filter(|it| it.access != Access::Read) {
+        unwritten::forget(buffer.address, buffer.bytes);
+    }
     let mut run = || {
         work(taken.lend()).map_err(|error| Error::Library {
             reason: error.to_string(),

@@ -10,6 +10,7 @@ mod proxy;
 mod release;
 mod streams;
 mod tiling;
+pub(crate) mod unwritten;
 mod upload;
 
 pub(crate) use arena::{Arena, Pending};

@@ -61,11 +61,11 @@ impl Pool {
         &self.0.stream
     }
 
-    /// A buffer of `len` elements that holds whatever was there before.
+    /// [`alloc`](Self::alloc), for a buffer that `OCC_DEBUG=init` need not follow.
     ///
     /// # Safety
-    /// No element is read before it has been written, unless any bytes are a valid `T` and no `safe` binding relies on it.
-    pub unsafe fn alloc<T: DeviceRepr>(&self, len: usize) -> Result<Pooled<T>> {
+    /// As for that.
+    pub(crate) unsafe fn take<T: DeviceRepr>(&self, len: usize) -> Result<Pooled<T>> {
         const {
             assert!(
                 align_of::<T>() <= 256,

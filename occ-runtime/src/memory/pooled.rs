@@ -13,6 +13,7 @@ use super::{
     arena::Arena,
     blocks::Block,
     buffer::{Buffer, BufferMut, Owner, Tracking, part_of},
+    unwritten,
 };
 use crate::driver::CUdeviceptr;
 
@@ -51,6 +52,12 @@ impl<T> Pooled<T> {
         }
     }
 
+    /// Has `OCC_DEBUG=init` take it for unwritten.
+    #[cold]
+    pub(crate) fn mark_unwritten(&self) {
+        unwritten::add(self.block.address..self.block.address + (self.len * size_of::<T>()) as u64);
+    }
+
     /// These of its bytes.
     pub(crate) fn bytes_mut(&mut self, range: Range<usize>) -> PooledViewMut<'_, u8> {
         let (arena, address, len) = (&*self.arena, self.block.address, self.len * size_of::<T>());
@@ -79,6 +86,7 @@ impl<T> Pooled<T> {
 impl<T> Drop for Pooled<T> {
     fn drop(&mut self) {
         if self.block.bytes > 0 {
+            unwritten::forget(self.block.address, self.block.bytes as usize);
             self.arena.give_back(self.block);
         }
     }
@@ -107,6 +115,7 @@ impl<'a, T> PooledView<'a, T> {
 
     /// Orders work that occ does not launch.
     fn expose<'s>(self, stream: &'s CudaStream) -> (CUdeviceptr, SyncOnDrop<'s>) {
+        unwritten::forget(self.address, self.len * size_of::<T>());
         let is_visit = self.arena.expose(stream);
         (self.address, SyncOnDrop::Sync(is_visit.then_some(stream)))
     }

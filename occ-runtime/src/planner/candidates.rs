@@ -54,6 +54,9 @@ impl Planner {
         for block in self
             .allowed_blocks(work, false)
             .filter(|(size, _)| self.is_worth_timing(size, work))
+            .filter(|(_, block)| {
+                !self.prefers_largest(work) || block.count() >= usual.block.count()
+            })
         {
             self.rank_grids(&model, work, block, (self.caps(work), u64::MAX), |ranked| {
                 shapes.push(ranked)

@@ -12,6 +12,9 @@ use super::{
 };
 use crate::base::{Dim3, Result};
 
+/// A block's shortfall and its cycles.
+type Score = (u32, f64);
+
 impl Planner {
     /// The untuned plan. It depends on nothing but the planner and `work`.
     pub fn plan(&self, work: &Work) -> Result<Plan> {
@@ -172,9 +175,9 @@ impl Planner {
             work
         });
         let model = self.model(&class);
-        let mut best: Option<(f64, Plan)> = None;
+        let mut best: Option<(Score, Plan)> = None;
         let mut consider =
-            |size: &BlockSize, block: Dim3, cap: u64, best: &mut Option<(f64, Plan)>| {
+            |size: &BlockSize, block: Dim3, cap: u64, best: &mut Option<(Score, Plan)>| {
                 let plan = match work.is_empty() {
                     true => Some(self.describe(size, usual.grid, block)),
                     false => self.cover(work, size, block, cap).ok(),
@@ -191,9 +194,10 @@ impl Planner {
                         .unwrap_or(plan)
                         .grid;
                     let cycles = model.of_block(size, block).1(grid.count().max(1));
-                    if best.is_none_or(|(least, _)| cycles < least) {
+                    let score = (self.shortfall(size, work), cycles);
+                    if best.is_none_or(|(least, _)| score < least) {
                         *best = Some((
-                            cycles,
+                            score,
                             Plan {
                                 reason: Reason::Requires,
                                 ..plan

@@ -25,6 +25,8 @@ pub(crate) struct Compiled {
     pub steps_by_block: bool,
     /// Its body shows that a grid may loop with more blocks than are resident.
     pub suits_any_grid: bool,
+    /// It sums in 16-bit floats, and a larger block gives each thread fewer terms.
+    pub sums_in_16_bits: bool,
     /// The axes on which it tells blocks apart but not threads, so that a chosen block has one thread there.
     pub flat: [bool; 3],
     /// What its threads do, if its body or its machine code shows that.
@@ -59,6 +61,7 @@ impl Compiled {
             assumed_block: None,
             steps_by_block: false,
             suits_any_grid: false,
+            sums_in_16_bits: false,
             flat: [false; 3],
             workload: None,
             cluster: entry.and_then(|entry| entry.cluster).map(Dim3::from_array),
@@ -73,6 +76,8 @@ impl Compiled {
         let facts = reading.facts()?;
         self.workload = reading.workload().map(Arc::new);
         self.suits_any_grid = facts.strides == Answer::Yes && reading.suits_any_grid();
+        self.sums_in_16_bits =
+            facts.sums_in_16_bits && facts.axes.iter().any(|it| it.ntid != Answer::No);
         Some(facts)
     }
 

@@ -16,7 +16,7 @@ use super::{
     table::{Known, Planner},
     work::{Unit, Work},
 };
-use crate::base::{Dim3, WARP};
+use crate::base::{Dim3, MAX_THREADS, WARP};
 
 /// The caps on a grid that loops, ascending: from a few blocks to four on each SM, from half a wave to 32, and none.
 const HALF_WAVE: u32 = 8;
@@ -173,6 +173,22 @@ impl Planner {
             }
     }
 
+    /// Whether a larger block gives a better result, and so comes before a faster one.
+    #[inline]
+    pub(super) fn prefers_largest(&self, work: &Work) -> bool {
+        self.kernel.sums_in_16_bits
+            && work.mapping.per == Unit::Block
+            && matches!(self.blocks, Blocks::UpTo { .. })
+    }
+
+    /// What ranks a size before its cycles do; the least is the best.
+    pub(super) fn shortfall(&self, size: &BlockSize, work: &Work) -> u32 {
+        match self.prefers_largest(work) {
+            true => MAX_THREADS.saturating_sub(size.threads),
+            false => 0,
+        }
+    }
+
     /// Whether a size risks nothing that only the code could justify. Where that is unknown, a line that fills the GPU
     /// gets the driver's block, or a small one of the same occupancy if nothing hints at work for each block.
     fn is_cautious(&self, size: &BlockSize, work: &Work) -> bool {
@@ -225,9 +241,10 @@ impl Planner {
             .kernel
             .workload
             .as_ref()
+            .filter(|_| !self.prefers_largest(work))
             .and_then(|it| Reason::of_body(it, &model.long.sizes));
         // A block that is not too wide comes first, and then the fastest.
-        let mut best: Option<((bool, f64), Choice)> = None;
+        let mut best: Option<((bool, u32, f64), Choice)> = None;
         for (index, size) in self
             .sizes
             .iter()
@@ -238,7 +255,7 @@ impl Planner {
                 let is_too_wide = is_too_wide(block, work);
                 let caps = (caps.clone(), self.most_untuned(size));
                 self.rank_grids(&model, work, (size, block), caps, |ranked| {
-                    let score = (is_too_wide, ranked.cycles);
+                    let score = (is_too_wide, self.shortfall(size, work), ranked.cycles);
                     if best.is_none_or(|(least, _)| score < least) {
                         best = Some((
                             score,
@@ -270,6 +287,7 @@ impl Planner {
             })
         };
         match work.mapping.per {
+            _ if self.prefers_largest(work) => Reason::HalfSums,
             _ if self.kernel.workload.is_none() => Reason::Occupancy,
             Unit::Block if grid.count() > size.resident.into() => Reason::ManyRows,
             Unit::Block => Reason::FewRows,

@@ -1,4 +1,4 @@
-//! Filling a pool's buffers. Inside `Graph::run` that is done by kernels of occ's own, which a graph runs faster than it
+//! Making and filling a pool's buffers. Inside `Graph::run` that is done by kernels of occ's own, which a graph runs faster than it
 //! does the driver's copies.
 
 use std::mem::MaybeUninit;
@@ -10,10 +10,10 @@ use super::{
     argument::{Argument, read, value, write},
 };
 use crate::{
-    base::{Error, Result},
+    base::{Checks, Error, Result},
     binding::{Binding, Param},
     driver::{self, bytes_of},
-    launch::is_recording,
+    launch::{debug, is_recording},
     loading::Source,
     memory::{Buffer, BufferMut, Pool, Pooled},
     planner::IndexType,
@@ -70,10 +70,24 @@ impl<const N: usize> Carried<N> {
 }
 
 impl Pool {
+    /// A buffer of `len` elements that holds whatever was there before. `OCC_DEBUG=init` finds a kernel that reads one
+    /// before anything has written it.
+    ///
+    /// # Safety
+    /// No element is read before it has been written, unless any bytes are a valid `T` and no `safe` binding relies on it.
+    pub unsafe fn alloc<T: DeviceRepr>(&self, len: usize) -> Result<Pooled<T>> {
+        // SAFETY: the caller vouches for it.
+        let new = unsafe { self.take(len) }?;
+        if debug::words().checks.has(Checks::INIT) {
+            new.mark_unwritten();
+        }
+        Ok(new)
+    }
+
     /// A buffer of `len` zeros.
     pub fn zeros<T: DeviceRepr + ValidAsZeroBits>(&self, len: usize) -> Result<Pooled<T>> {
         // SAFETY: it is cleared before it is returned.
-        let mut new = unsafe { self.alloc(len) }?;
+        let mut new = unsafe { self.take(len) }?;
         let bytes = len * size_of::<T>();
         if is_recording() {
             // SAFETY: the kernel writes that many bytes.
@@ -99,7 +113,7 @@ impl Pool {
     /// not, the host waits for the stream after so large a copy.
     pub fn upload<T: DeviceRepr>(&self, values: &[T]) -> Result<Pooled<T>> {
         // SAFETY: it is filled before it is returned.
-        let mut new = unsafe { self.alloc(values.len()) }?;
+        let mut new = unsafe { self.take(values.len()) }?;
         match bytes_of(values) {
             [] => {}
             bytes if bytes.len() > LONG * MAX_CARRIERS || !self.is_in_graph()? => {

@@ -1,13 +1,17 @@
 //! Checked launches and `OCC_DEBUG`.
 
+mod contents;
 mod environment;
 pub mod faults;
+mod programs;
 pub mod rig;
 mod right;
 mod widened;
 
+use contents::*;
 use environment::*;
 use faults::*;
+use programs::*;
 use right::*;
 use widened::*;
 
@@ -29,6 +33,15 @@ crate::tests! {
         sync_blames_the_kernel_that_faulted,
         what_is_not_checked_is_said_once,
         vary_finds_a_kernel_that_needs_one_block;
-    8: a_triton_kernel_is_checked;
-    9: asynchronous_copies_and_clusters_are_checked;
+    8: a_triton_kernel_is_checked,
+        seeded_contents_are_named_on_every_run,
+        each_mode_finds_only_its_own_faults,
+        values_that_are_never_used_are_no_reads,
+        a_broken_out_is_named,
+        the_first_nan_is_named_with_each_kind_of_binding,
+        a_guarded_call_has_every_mode,
+        a_pools_memory_is_followed_from_launch_to_launch,
+        a_sum_in_halves_gets_the_largest_block;
+    9: asynchronous_copies_and_clusters_are_checked,
+        writes_that_init_cannot_follow_are_said_once;
 }

@@ -1,6 +1,6 @@
 //! A checked launch.
 
-use std::{collections::HashSet, sync::Mutex};
+use std::sync::Mutex;
 
 use cudarc::driver::CudaStream;
 use occ_image::checked::{Cell, Place, Report, Setting};
@@ -8,18 +8,21 @@ use occ_image::checked::{Cell, Place, Report, Setting};
 use super::{
     copy::LoadedCopy,
     describe::name,
-    explain::{Lent, Scene, explain},
+    explain::{Lent, Scene, explain, position},
     proofs::Proofs,
+    say::{say_in_part, say_unchecked},
     scalar::Scalar,
     wait::run_to_end,
+    watch::Watch,
 };
 use crate::{
-    base::{Checks, Dim3, Error, Fault, Result, lock, warn},
+    base::{Checks, Error, Fault, Result, lock},
     driver::{self, LaunchFlags, memory},
     launch::{
         call::{Access, BufferArg, Call},
         now::release,
     },
+    memory::unwritten,
 };
 
 /// With up to this many registers a thread, they limit no launch.
@@ -30,19 +33,6 @@ const FREE_REGISTERS: u32 = 32;
 struct Copies(Mutex<(Proofs, Vec<Attempt>)>);
 
 type Attempt = (Setting, Result<LoadedCopy, String>);
-
-/// Says something about a kernel, once in the process.
-fn say(call: Call, what: &str) {
-    static SAID: Mutex<Option<HashSet<String>>> = Mutex::new(None);
-    let line = format!("`{}` {what}", name(call));
-    if lock(&SAID).get_or_insert_default().insert(line.clone()) {
-        warn(format_args!("{line}"));
-    }
-}
-
-pub(super) fn say_unchecked(call: Call, reason: &str) {
-    say(call, &format!("runs unchecked, because {reason}"));
-}
 
 /// Launches the checked copy of the call's kernel and waits for it. False if there is none, and nothing was launched.
 ///
@@ -59,6 +49,8 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream, checks: Checks) -> Res
     let mut wanted = setting(call, checks);
     // SAFETY: the call's function is loaded in the stream's context, which is current.
     wanted.tested = unsafe { proofs.tested(call, &wanted.buffers) }?;
+    let watch = Watch::new(call, checks, stream);
+    wanted.contents = watch.contents();
     let blame = |fault: Fault| fault.of(name(call));
     // A copy that is held to the original's registers runs wherever that does, but may have to spill.
     let registers = function.compiled.resources.registers.max(FREE_REGISTERS);
@@ -77,7 +69,7 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream, checks: Checks) -> Res
         match &copies[position].1 {
             Ok(copy) if admit(copy, call).map_err(blame)? => {
                 // SAFETY: the caller vouches for it, and the lock keeps other launches from the copy.
-                return unsafe { run_copy(copy, call, stream) }.map(|()| true);
+                return unsafe { run_copy(copy, call, watch, stream) }.map(|()| true);
             }
             Ok(_) => {}
             Err(why) => {
@@ -98,6 +90,8 @@ fn setting(call: Call, checks: Checks) -> Setting {
     let mut setting = Setting {
         is_closed: !binding.reached.is_empty() || call.guard.is_some(),
         races: checks.has(Checks::RACES),
+        follows_shared: checks.has(Checks::INIT),
+        must_test_all: call.guard.is_some(),
         assumptions: call.copy.map(|copy| copy.assumptions.clone()),
         ..Setting::default()
     };
@@ -145,14 +139,16 @@ fn admit(copy: &LoadedCopy, call: Call) -> Result<bool, Fault> {
 
 /// # Safety
 /// As for [`run`]. Nothing else uses the copy.
-unsafe fn run_copy(copy: &LoadedCopy, call: Call, stream: &CudaStream) -> Result<()> {
+unsafe fn run_copy(
+    copy: &LoadedCopy,
+    call: Call,
+    mut watch: Watch,
+    stream: &CudaStream,
+) -> Result<()> {
     let blame = |fault: Fault| fault.of(name(call));
     if !copy.checked.untested.is_empty() {
         let instructions = copy.checked.untested.join("`, `");
-        say(
-            call,
-            &format!("is checked only in part: occ does not test `{instructions}`"),
-        );
+        say_in_part(call, &format!("occ does not test `{instructions}`"));
     }
     let buffers: Vec<_> = call.buffers().collect();
     let table: Vec<_> = (copy.checked.table.iter())
@@ -167,6 +163,8 @@ unsafe fn run_copy(copy: &LoadedCopy, call: Call, stream: &CudaStream) -> Result
                 .map_err(blame)?;
         }
     }
+    // SAFETY: the copy was made for this watch.
+    unsafe { watch.prepare(copy) }.map_err(blame)?;
     driver::synchronize(stream).map_err(blame)?;
 
     let flags = LaunchFlags {
@@ -198,14 +196,18 @@ unsafe fn run_copy(copy: &LoadedCopy, call: Call, stream: &CudaStream) -> Result
     // SAFETY: the report is six words.
     let report = Report(unsafe { memory::read(copy.report, stream) }.map_err(blame)?);
     if report.touched_unknown_memory() {
-        say(
+        // It may have been any of a pool's.
+        unwritten::forget(0, usize::MAX);
+        say_in_part(
             call,
-            "is checked only in part: it touches memory that is none of its buffers or variables, \
+            "it touches memory that is none of its buffers or variables, \
              as through an integer, a table of pointers or `malloc`",
         );
     }
+    // SAFETY: as above.
+    let found = unsafe { watch.conclude(copy) }.map_err(blame)?;
     let Some(stray) = report.stray() else {
-        return Ok(());
+        return found.map_or(Ok(()), |it| Err(Error::Stray(Box::new(it))));
     };
     let scene = Scene {
         kernel: name(call),
@@ -234,11 +236,6 @@ fn lent(buffer: &BufferArg) -> Lent {
         element_size: buffer.element_size,
         is_mutable: buffer.access == Access::Write,
     }
-}
-
-fn position(number: u64, size: Dim3) -> [u32; 3] {
-    let [x, y, _] = size.axes();
-    [number % x, number / x % y, number / x / y].map(|index| index as u32)
 }
 
 fn value(cell: &Cell, buffers: &[&BufferArg], copy: &LoadedCopy) -> u64 {

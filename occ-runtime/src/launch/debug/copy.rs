@@ -7,11 +7,16 @@ use std::{
 
 use cudarc::driver::CudaContext;
 use occ_image::{
-    checked::{Checked, REPORT, Region, Setting, TABLE},
+    checked::{
+        Checked, FOUND, REPORT, Region, Setting, TABLE,
+        watched::{EDGES, SCAN, SHADOWS},
+    },
     ptx::Space,
 };
 
+use super::shadow::Scan;
 use crate::{
+    base::Error,
     driver::{self, CUdeviceptr, ContextId, RawFunction, RawModule},
     loading::{LoadedFunction, Original},
 };
@@ -26,7 +31,15 @@ pub(super) struct LoadedCopy {
     pub variables: HashMap<String, CUdeviceptr>,
     /// For each `.const` variable: its address here, its address in the original, and its size.
     pub constants: Vec<(CUdeviceptr, CUdeviceptr, usize)>,
+    /// If it looks at the contents of memory.
+    pub watching: Option<WatchPlaces>,
     _module: CopyModule,
+}
+
+pub(super) struct WatchPlaces {
+    pub shadows: CUdeviceptr,
+    pub found: CUdeviceptr,
+    pub scan: Option<Scan>,
 }
 
 /// It keeps no context alive, since a thread may keep a kernel for long after its last use.
@@ -77,7 +90,21 @@ impl LoadedCopy {
                 *size,
             ))
         });
+        let scan = || {
+            // SAFETY: the module is loaded, and the entry is kept no longer than it.
+            let raw =
+                unsafe { module.raw.function(SCAN) }.map_err(|it| Error::from(it).to_string())?;
+            address(&module.raw, EDGES).map(|edges| Scan { raw, edges })
+        };
+        let watching = checked.watched.as_ref().map(|watched| {
+            Ok::<_, String>(WatchPlaces {
+                shadows: address(&module.raw, SHADOWS)?,
+                found: address(&module.raw, FOUND)?,
+                scan: watched.has_scan.then(scan).transpose()?,
+            })
+        });
         Ok(Self {
+            watching: watching.transpose()?,
             raw,
             table: address(&module.raw, TABLE)?,
             report: address(&module.raw, REPORT)?,

@@ -8,7 +8,7 @@ use occ_image::{
 };
 
 use crate::{
-    base::{Stray, StrayKind},
+    base::{Dim3, Stray, StrayKind},
     driver::CUdeviceptr,
 };
 
@@ -139,6 +139,12 @@ fn target(address: u64, site: &Site, scene: &Scene) -> Option<Target> {
         false => !site.is_open && address >= NEAR,
     };
     nearest.filter(|it| is_known || it.distance() < NEAR)
+}
+
+/// The index of the block or thread of this number, with `x` running fastest.
+pub(super) fn position(number: u64, size: Dim3) -> [u32; 3] {
+    let [x, y, _] = size.axes();
+    [number % x, number / x % y, number / x / y].map(|index| index as u32)
 }
 
 /// `tile` for the symbol of `blur(float*)::tile`.

@@ -7,7 +7,9 @@ use cudarc::driver::CudaStream;
 use super::{
     checked,
     describe::{self, name},
+    say::say_unchecked,
     wait::run_to_end,
+    watch::forget_writes,
     words::words,
 };
 use crate::{
@@ -41,15 +43,20 @@ pub(crate) unsafe fn launch(
     if describe::is_wanted() {
         describe::log(call);
     }
-    // SAFETY: the caller vouches for it.
-    let mut plain = || unsafe { queue::launch(call, stream, params) };
+    let mut plain = || {
+        if checked {
+            forget_writes(call);
+        }
+        // SAFETY: the caller vouches for it.
+        unsafe { queue::launch(call, stream, params) }
+    };
     if !checked && !words().sync {
         return plain();
     }
     call_directly(stream, (call.kernel.binding.name, Why::Debugged), || {
         if !make_idle(call, stream)? {
             if checked {
-                checked::say_unchecked(call, "its stream is being captured");
+                say_unchecked(call, "its stream is being captured");
             }
             return plain();
         }

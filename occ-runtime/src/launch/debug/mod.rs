@@ -6,9 +6,13 @@ mod describe;
 mod explain;
 mod launch;
 mod proofs;
+mod say;
 mod scalar;
+mod shadow;
+mod stopwatch;
 mod vary;
 mod wait;
+mod watch;
 mod witness;
 mod words;
 

@@ -1,18 +1,15 @@
 //! Waits for a kernel, so that its fault is blamed on it.
 
-use cudarc::driver::{
-    CudaStream, DriverError,
-    sys::{CUevent_flags, CUresult},
-};
+use cudarc::driver::{CudaStream, DriverError, sys::CUresult};
 
-use super::{describe::name, words::words};
+use super::{describe::name, stopwatch::Stopwatch, words::words};
 use crate::{
     base::{Error, Fault, RUNNING, Result, is_kernel_fault, warn},
     driver,
     launch::call::Call,
 };
 
-/// Runs `launch` on a stream that is idle and not captured, and waits. The log then gets the time between two events.
+/// Runs `launch` on a stream that is idle and not captured, and waits. The log then gets the kernel's time.
 /// `checked` says whether the call asked for a check.
 pub(super) fn run_to_end(
     call: Call,
@@ -20,17 +17,9 @@ pub(super) fn run_to_end(
     checked: bool,
     launch: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
-    let flags = Some(CUevent_flags::CU_EVENT_DEFAULT);
-    let event = || stream.context().new_event(flags);
-    let events = match words().log {
-        true => Some((event()?, event()?)),
-        false => None,
-    };
-    if let Some((start, _)) = &events {
-        driver::record(start, stream)?;
-    }
+    let mut stopwatch = words().log.then(|| Stopwatch::start(stream)).transpose()?;
     launch()?;
-    let recorded = events.as_ref().map(|(_, end)| driver::record(end, stream));
+    let stopped = stopwatch.as_mut().map(|it| it.stop(stream));
     driver::synchronize(stream).map_err(|Fault { source, .. }| {
         let error = Fault {
             action: RUNNING,
@@ -41,9 +30,9 @@ pub(super) fn run_to_end(
             .into_iter()
             .fold(error, Error::with_detail)
     })?;
-    if let Some(((start, end), recorded)) = events.zip(recorded) {
-        recorded?;
-        let microseconds = start.elapsed_ms(&end)? * 1e3;
+    if let Some((stopwatch, stopped)) = stopwatch.zip(stopped) {
+        stopped?;
+        let microseconds = stopwatch.microseconds()?;
         warn(format_args!("`{}` took {microseconds:.1} us", name(call)));
     }
     Ok(())

@@ -12,7 +12,7 @@ use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDro
 use crate::{
     driver::CUdeviceptr,
     launch::pending::directly,
-    memory::{Buffer, BufferMut, MemoryKind, Owner, Tracking, part_of},
+    memory::{Buffer, BufferMut, MemoryKind, Owner, Tracking, part_of, unwritten},
 };
 
 /// A buffer inside a [`hold`](crate::hold) or a [`Graph::run`](crate::Graph::run), or a writable part of one.
@@ -80,8 +80,9 @@ impl<'h> Memory<'h> {
 
     /// Orders work that occ does not launch, which is about to be queued on `stream`. As for cudarc's own buffers, a
     /// failure is left in the context.
-    fn expose<'a>(&self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
+    fn expose<'a, T>(&self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
         let own = self.stream.expect(NO_MEMORY);
+        unwritten::forget(self.address, self.len * size_of::<T>());
         // `Graph::run` reports a call that is lost here.
         let _ = directly(stream, || Ok(()));
         if stream == own {
@@ -244,7 +245,7 @@ macro_rules! readable {
         impl<T> DevicePtr<T> for $buffer<'_, T> {
             /// Inside `Graph::run` this launches the pending calls, so take the address anew for each use.
             fn device_ptr<'a>(&'a self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
-                self.memory.expose(stream)
+                self.memory.expose::<T>(stream)
             }
         }
 
@@ -268,6 +269,6 @@ unsafe impl<T> BufferMut<T> for Held<'_, T> {
 impl<T> DevicePtrMut<T> for Held<'_, T> {
     /// Inside `Graph::run` this launches the pending calls, so take the address anew for each use.
     fn device_ptr_mut<'a>(&'a mut self, stream: &'a CudaStream) -> (CUdeviceptr, SyncOnDrop<'a>) {
-        self.memory.expose(stream)
+        self.memory.expose::<T>(stream)
     }
 }

@@ -71,12 +71,17 @@ fn narrow(mut arg: Arg, elements: Option<Elements>) -> Arg {
     if let (
         Arg::Buffer(buffer),
         Some(Elements {
-            start, len, size, ..
+            start,
+            len,
+            size,
+            holds,
+            ..
         }),
     ) = (&mut arg, elements)
     {
         buffer.address += (start * size) as u64;
         (buffer.bytes, buffer.element_size) = (len * size, size);
+        buffer.erased = Some(holds);
     }
     arg
 }

@@ -11,7 +11,7 @@ use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use crate::{
     base::Result,
-    binding::{KernelType, Part, assert_truthful, is_number},
+    binding::{Holds, KernelType, Part, assert_truthful, is_number},
     driver::CUdeviceptr,
     launch::{Holdable, Lend, Scope, TakenRead, TakenWrite},
     memory::{Buffer, BufferMut, Owner, part_of},
@@ -42,6 +42,7 @@ pub struct Elements {
     pub(super) names: &'static [&'static str; 2],
     /// Any type can claim a number's suffix, so this is told by the type itself.
     pub(super) is_number: bool,
+    pub(super) holds: Holds,
 }
 
 impl Elements {
@@ -53,6 +54,7 @@ impl Elements {
             size: size_of::<T>(),
             names: &[T::SUFFIX, T::CPP_NAME],
             is_number: is_number::<T>(),
+            holds: const { Holds::of_suffix(T::SUFFIX) },
         }
     }
 }

@@ -129,7 +129,7 @@ impl<'a> Packer<'a> {
         let next = self.buffers.len();
         let buffer = lend(self.nested[next].name(), self.lender)?;
         self.buffers.push(BufferArg {
-            offset: at as u32,
+            offset: at as u16,
             ..buffer
         });
         Ok(&mut self.buffers[next])

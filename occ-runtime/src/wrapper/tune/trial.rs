@@ -33,13 +33,13 @@ pub(super) struct Bench<'a> {
 
 impl Bench<'_> {
     /// Saves the buffers that `call` writes, runs `measure`, and unless that fails puts them back. `None` if they cannot
-    /// be saved.
+    /// be saved. An `#[out]` buffer is saved only if it `compares` outputs, since the launch that follows writes it whole.
     ///
     /// # Safety
     /// The buffers are lent to `stream`.
     pub unsafe fn with<R>(
-        call: Call,
-        work: &Work,
+        (call, work): (Call, &Work),
+        compares: bool,
         stream: &CudaStream,
         measure: impl FnOnce(&Bench) -> Result<Option<R>>,
     ) -> Result<Option<R>> {
@@ -48,7 +48,7 @@ impl Bench<'_> {
         };
         // SAFETY: the buffers are lent until this function has returned.
         let (Ok(backups), Ok(capture)) = (
-            unsafe { back_up(call, work, stream) },
+            unsafe { back_up(call, work, compares, stream) },
             CaptureStream::like(stream),
         ) else {
             return Ok(None);
@@ -155,6 +155,7 @@ pub(super) fn only_overwrites(call: Call) -> bool {
 unsafe fn back_up<'a>(
     call: Call,
     work: &Work,
+    outputs_too: bool,
     stream: &'a CudaStream,
 ) -> Result<Vec<Backup<'a>>, Fault> {
     let stride = work
@@ -162,7 +163,8 @@ unsafe fn back_up<'a>(
         .filter(|_| work.grid_stride && work.rank == 1)
         .map(|[items, ..]| (call.plan, items as usize));
     let written = call
-        .buffers()
+        .declared_buffers()
+        .filter_map(|(buffer, param)| (outputs_too || !param.is_out()).then_some(buffer))
         .filter(|buffer| buffer.access != Access::Read && buffer.bytes > 0);
     written
         .map(|buffer| {

@@ -285,7 +285,7 @@ impl<V: PlanValues> Trials<V> {
 }
 
 /// The call to use, of which the first has the untuned plan; `None` if measuring failed. Either way the buffers are as
-/// they were. An error means that they could not be put back, or that a `checked` call strayed.
+/// they were, but for `#[out]` ones. An error means that they could not be put back, or that a `checked` call strayed.
 ///
 /// # Safety
 /// The calls have the same buffers, which are lent to `stream`. Each is sound to launch, and changes nothing but the
@@ -302,7 +302,7 @@ unsafe fn measure<'a>(
     let mut start = Instant::now();
     // SAFETY: the caller vouches for the calls and their buffers.
     unsafe {
-        Bench::with(calls[0], work, stream, |bench| {
+        Bench::with((calls[0], work), false, stream, |bench| {
             if debug::rehearse(calls[0], stream, checks)? {
                 bench.restore()?;
                 start = Instant::now();

@@ -249,7 +249,7 @@ impl<V: PlanValues> Contest<'_, V> {
         // SAFETY: the buffers were just lent, and the caller vouches for each call.
         let outcome = unsafe {
             let specialize = |call| specialized::<N>(call, code, stream);
-            Bench::with(any, &admitted[0].0.work, stream, |bench| {
+            Bench::with((any, &admitted[0].0.work), true, stream, |bench| {
                 let dropped = heats::compare(bench, &entries, outputs, checks)?;
                 Ok(dropped.and_then(|dropped| self.time(bench, entries, dropped, &specialize)))
             })
