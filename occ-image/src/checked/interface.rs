@@ -6,6 +6,7 @@ use super::watched::{Contents, Watched};
 use crate::body::Line;
 use crate::ir::Value;
 use crate::ptx::Space;
+use crate::race::Detector;
 use crate::rewrite::{Cell, Place};
 use crate::specialized::Assumptions;
 
@@ -29,6 +30,8 @@ pub struct Setting {
     pub assumptions: Option<Assumptions>,
     /// Whether the copy also looks for races.
     pub races: bool,
+    /// Whether it must expect those between two buffers, as when one is passed twice.
+    pub buffers_overlap: bool,
     /// Whether it finds reads of shared memory that the block has not written.
     pub follows_shared: bool,
     /// What it finds in each of the buffers. It is empty if neither unwritten memory nor a NaN is looked for.
@@ -52,6 +55,8 @@ pub struct Checked {
     pub sites: Vec<Site>,
     /// The instructions that touch memory and are not tested, such as `cp.async.bulk`, each once.
     pub untested: Vec<String>,
+    /// What it needs to look for races, if it does.
+    pub detector: Option<Detector>,
     /// Whether it has what a block needs to wait for another: an atomic, a fence, or a load that sees other blocks' writes.
     pub may_wait: bool,
     /// What it looks for in the contents of memory, if anything.

@@ -13,6 +13,7 @@ mod groups;
 mod guard;
 mod interface;
 mod lookahead;
+mod races;
 mod report;
 mod sites;
 mod straight;
@@ -62,6 +63,9 @@ pub fn copy(
         return refuse("only its guarded copy can keep it in bounds");
     }
 
+    let detector = (setting.races)
+        .then(|| races::add(&mut rewriter, (module, kernel, values), &sites, setting))
+        .transpose()?;
     rewriter.declarations += &report::declarations();
     add_tests(&mut rewriter, kernel, values, &sites, &Waiting);
     let watched = contents::add(&mut rewriter, (module, kernel, values), &sites, setting);
@@ -70,6 +74,7 @@ pub fn copy(
     let rewritten = rewriter.finish();
     Ok(Checked {
         ptx: rewritten.ptx,
+        detector,
         table: rewritten.table,
         constants: rewritten.constants,
         may_wait: may_wait(kernel),

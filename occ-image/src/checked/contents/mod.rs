@@ -33,8 +33,7 @@ pub(super) fn add(
     if contents.is_empty() && !setting.follows_shared {
         return None;
     }
-    let params = (&setting.buffers[..], &setting.numbers[..]);
-    let touches = Touches::find((module, kernel, values), sites, params, &rewriter.bodies);
+    let touches = Touches::find((module, kernel, values), sites, setting, &rewriter.bodies);
     let mut watched = Watched::default();
     if setting.follows_shared {
         shared::add(rewriter, kernel, sites, &touches, contents, &mut watched);

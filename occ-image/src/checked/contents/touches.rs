@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::body::Line;
 use crate::checked::bounds::Pointer;
+use crate::checked::interface::Setting;
 use crate::checked::sites::{Sites, family};
 use crate::ir::{Access, AccessKind, AtomicOp, Kernel, Op, Value};
 use crate::ptx::{Module, Operand, Space};
-use crate::rewrite::{Body, Place};
-use crate::values::{Address, Origin, Values};
+use crate::rewrite::Body;
+use crate::values::Values;
 
 /// One memory operand whose bytes are known, in all the copies of its function.
 pub(super) struct Touch {
@@ -41,9 +42,6 @@ pub(super) struct Touches {
     pub unfollowed: BTreeMap<usize, String>,
 }
 
-/// The places of the buffers, and the parameters that are no addresses.
-type Params<'s> = (&'s [Option<Place>], &'s [usize]);
-
 impl Touch {
     /// Whether what it leaves in memory counts as written. An addition needs its memory to be written already.
     pub fn marks(&self) -> bool {
@@ -73,12 +71,12 @@ impl Touches {
     pub fn find(
         (module, kernel, values): (&Module, &Kernel, &Values),
         sites: &Sites,
-        params: Params<'_>,
+        setting: &Setting,
         bodies: &[Body<'_>],
     ) -> Self {
         let is_shared = |&it: &usize| sites.regions[it].space() == Space::Shared;
         let anywhere = Reach {
-            buffers: (0..params.0.len()).collect(),
+            buffers: (0..setting.buffers.len()).collect(),
             variables: (0..sites.regions.len()).filter(is_shared).collect(),
         };
         let (mut all, mut unfollowed) = (BTreeMap::new(), BTreeMap::new());
@@ -101,7 +99,14 @@ impl Touches {
                 }
                 _ => continue,
             };
-            let (reach, is_traced) = Reach::of(&access, address, sites, params, &anywhere);
+            let traced = match sites.trace(setting, &address.origins, access.space) {
+                Some(traced) => traced.is_whole.then_some(traced.regions),
+                None => Some(Vec::new()),
+            };
+            let (reach, is_traced) = (
+                anywhere.narrowed(access.space, traced.as_deref()),
+                traced.is_some(),
+            );
             let pointer = match &statement.operands[usize::from(access.operand)] {
                 Operand::Address(address) => Pointer::of(body, address),
                 _ => None,
@@ -151,43 +156,17 @@ impl Touches {
 }
 
 impl Reach {
-    /// It also says whether the address is traced.
-    fn of(
-        access: &Access,
-        address: &Address,
-        sites: &Sites,
-        (places, numbers): Params<'_>,
-        anywhere: &Self,
-    ) -> (Self, bool) {
-        let is_number = |it: &&Origin| matches!(it, Origin::Param { index, .. } if numbers.contains(&(*index as _)));
-        // The inner `None` is a variable on the stack.
-        let region = |origin: &Origin| match *origin {
-            Origin::Param { index, offset } => {
-                let (param, offset) = (index as usize, offset? as usize);
-                let is_it = |it: &Option<Place>| *it == Some(Place { param, offset });
-                places.iter().position(is_it).map(Some)
-            }
-            Origin::Object(object) => Some(sites.of_object.get(&object).copied()),
-            Origin::Loaded | Origin::Unknown => None,
+    /// What of it is left for an access in `space` that is traced to some regions, or else may go anywhere.
+    fn narrowed(&self, space: Option<Space>, traced: Option<&[usize]>) -> Self {
+        let within = |all: &BTreeSet<usize>, own| {
+            let is_there = space.is_none_or(|space| space == own);
+            let is_reached =
+                |it: &usize| is_there && traced.is_none_or(|traced| traced.contains(it));
+            all.iter().copied().filter(is_reached).collect()
         };
-        let pointers = address.origins.iter().filter(|it| !is_number(it));
-        let traced: Option<Vec<_>> = pointers.map(region).collect();
-        let traced = traced.filter(|it| !it.is_empty());
-        let within = |all: &BTreeSet<usize>, space| match &traced {
-            _ if access.space.is_some_and(|own| own != space) => BTreeSet::new(),
-            None => all.clone(),
-            Some(traced) => {
-                let own = traced.iter().flatten().filter(|it| all.contains(it));
-                let own: BTreeSet<_> = own.copied().collect();
-                // It names its space, so it lies there whatever else has gone into its address.
-                let is_lost = own.is_empty() && access.space == Some(Space::Shared);
-                if is_lost { all.clone() } else { own }
-            }
-        };
-        let reach = Self {
-            buffers: within(&anywhere.buffers, Space::Global),
-            variables: within(&anywhere.variables, Space::Shared),
-        };
-        (reach, traced.is_some())
+        Self {
+            buffers: within(&self.buffers, Space::Global),
+            variables: within(&self.variables, Space::Shared),
+        }
     }
 }

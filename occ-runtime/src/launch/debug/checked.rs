@@ -10,6 +10,7 @@ use super::{
     describe::name,
     explain::{Lent, Scene, explain, position},
     proofs::Proofs,
+    races::{Watcher, buffers_overlap},
     say::{say_in_part, say_unchecked},
     scalar::Scalar,
     wait::run_to_end,
@@ -69,7 +70,17 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream, checks: Checks) -> Res
         match &copies[position].1 {
             Ok(copy) if admit(copy, call).map_err(blame)? => {
                 // SAFETY: the caller vouches for it, and the lock keeps other launches from the copy.
-                return unsafe { run_copy(copy, call, watch, stream) }.map(|()| true);
+                let races = match &copy.checked.detector {
+                    Some(it) => {
+                        match unsafe { Watcher::new(call, copy, it, stream) }.map_err(blame)? {
+                            None => break,
+                            some => some,
+                        }
+                    }
+                    None => None,
+                };
+                // SAFETY: as above.
+                return unsafe { run_copy(copy, call, (races, watch), stream) }.map(|()| true);
             }
             Ok(_) => {}
             Err(why) => {
@@ -90,6 +101,7 @@ fn setting(call: Call, checks: Checks) -> Setting {
     let mut setting = Setting {
         is_closed: !binding.reached.is_empty() || call.guard.is_some(),
         races: checks.has(Checks::RACES),
+        buffers_overlap: checks.has(Checks::RACES) && buffers_overlap(call),
         follows_shared: checks.has(Checks::INIT),
         must_test_all: call.guard.is_some(),
         assumptions: call.copy.map(|copy| copy.assumptions.clone()),
@@ -142,7 +154,7 @@ fn admit(copy: &LoadedCopy, call: Call) -> Result<bool, Fault> {
 unsafe fn run_copy(
     copy: &LoadedCopy,
     call: Call,
-    mut watch: Watch,
+    (races, mut watch): (Option<Watcher>, Watch),
     stream: &CudaStream,
 ) -> Result<()> {
     let blame = |fault: Fault| fault.of(name(call));
@@ -206,8 +218,12 @@ unsafe fn run_copy(
     }
     // SAFETY: as above.
     let found = unsafe { watch.conclude(copy) }.map_err(blame)?;
+    let race = races
+        .map_or(Ok(None), |it| it.finish(stream))
+        .map_err(blame)?;
     let Some(stray) = report.stray() else {
-        return found.map_or(Ok(()), |it| Err(Error::Stray(Box::new(it))));
+        // A missing barrier is also a read of what is not yet written, and the race is its cause.
+        return (race.or(found)).map_or(Ok(()), |it| Err(Error::Stray(Box::new(it))));
     };
     let scene = Scene {
         kernel: name(call),

@@ -12,6 +12,7 @@ use occ_image::{
         watched::{EDGES, SCAN, SHADOWS},
     },
     ptx::Space,
+    race,
 };
 
 use super::shadow::Scan;
@@ -27,6 +28,8 @@ pub(super) struct LoadedCopy {
     pub raw: RawFunction,
     pub table: CUdeviceptr,
     pub report: CUdeviceptr,
+    /// 0 unless it looks for races.
+    pub race_plan: CUdeviceptr,
     /// The address of each variable that the original module has.
     pub variables: HashMap<String, CUdeviceptr>,
     /// For each `.const` variable: its address here, its address in the original, and its size.
@@ -108,6 +111,8 @@ impl LoadedCopy {
             raw,
             table: address(&module.raw, TABLE)?,
             report: address(&module.raw, REPORT)?,
+            race_plan: (checked.detector.as_ref())
+                .map_or(Ok(0), |_| address(&module.raw, race::PLAN))?,
             variables: variables.collect(),
             constants: constants.collect::<Result<_, String>>()?,
             checked,

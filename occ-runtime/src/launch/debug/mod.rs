@@ -6,6 +6,7 @@ mod describe;
 mod explain;
 mod launch;
 mod proofs;
+mod races;
 mod say;
 mod scalar;
 mod shadow;
