@@ -231,10 +231,10 @@ impl<'a> Machine<'a, '_> {
             Operand::Name(name) => function.names[name],
             _ => "",
         };
-        let label = |operand| function.labels[name(operand)];
         let (call, mut next) = (self.calls.len() - 1, 0);
         while let Some(statement) = function.statements.get(next) {
             next += 1;
+            let label = |it| function.label(name(it), statement).expect("a label");
             if self.steps.len() == self.max_steps {
                 return Err(End::OutOfSteps);
             }

@@ -36,8 +36,16 @@ pub struct Function<'a> {
     /// Every register, variable, label and function that an operand names.
     pub names: Vec<&'a str>,
     pub statements: Vec<Statement<'a>>,
-    /// The statement that follows each label.
-    pub labels: HashMap<&'a str, usize>,
+    /// For each declaration of a label, innermost first: its scope in the text, and the statement that follows it.
+    labels: HashMap<&'a str, Vec<(Range<usize>, usize)>>,
+}
+
+impl Function<'_> {
+    /// The statement that follows the label of this name, as `from` sees it.
+    pub fn label(&self, name: &str, from: &Statement<'_>) -> Option<usize> {
+        let mut labels = self.labels.get(name)?.iter();
+        labels.find(|it| it.0.contains(&from.at)).map(|it| it.1)
+    }
 }
 
 #[derive(Debug)]
@@ -115,10 +123,12 @@ fn variable<'a>(tokens: &[&'a str]) -> Option<Variable<'a>> {
         let directives = tokens.iter().filter(|token| token.starts_with('.'));
         directives.flat_map(|token| token.split('.'))
     };
-    let spaces = ["global", "shared", "local", "const", "param"];
+    let spaces = ["global", "shared", "local", "const", "param", "reg"];
     let space = words().find(|word| spaces.contains(word))?;
-    let bits: u64 =
-        words().find_map(|word| word.strip_prefix(['b', 'u', 's', 'f'])?.parse().ok())?;
+    let bits: u64 = words().find_map(|word| match word {
+        "pred" => Some(1),
+        _ => word.strip_prefix(['b', 'u', 's', 'f'])?.parse().ok(),
+    })?;
     let is_name = |token: &&str| !token.starts_with('.') && number(token).is_none();
     let name = tokens.iter().position(is_name)?;
     let length = match tokens[name + 1..] {
@@ -238,20 +248,32 @@ impl<'a, 't> Parser<'a, 't> {
             ..Function::default()
         };
         self.until(&["{", ";"]);
-        let mut depth = self.eat("{").then_some(1)?;
-        while depth > 0 {
+        // Where each open scope starts, and its labels.
+        let mut scopes = vec![(self.eat("{").then_some(start)?, Vec::new())];
+        while let Some((opening, labels)) = scopes.last_mut() {
             match *self.tokens {
-                [brace @ ("{" | "}"), ..] => {
-                    depth += if brace == "{" { 1 } else { -1 };
-                    function.range = start..self.at() + 1;
+                ["{", ..] => {
+                    scopes.push((self.at(), Vec::new()));
+                    self.next();
+                }
+                ["}", ..] => {
+                    function.range = *opening..self.at() + 1;
+                    for &mut (label, statement) in labels {
+                        let declarations = function.labels.entry(label).or_default();
+                        declarations.push((function.range.clone(), statement));
+                    }
+                    scopes.pop();
                     self.next();
                 }
                 [label, ":", ..] => {
-                    function.labels.insert(label, function.statements.len());
+                    labels.push((label, function.statements.len()));
                     self.tokens = &self.tokens[2..];
                 }
                 [first, ..] if first.starts_with('.') && first != ".branchtargets" => {
-                    function.variables.extend(variable(self.until(&[";"])));
+                    let declared = variable(self.until(&[";"]));
+                    function
+                        .variables
+                        .extend(declared.filter(|it| it.space != "reg"));
                     self.next();
                 }
                 _ => function.statements.push(self.statement()),

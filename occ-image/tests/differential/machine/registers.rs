@@ -1,6 +1,6 @@
 //! The registers of one call.
 
-use super::compute::{Type, compare, compute};
+use super::compute::{Type, comparison, compute};
 use super::memory::window;
 use super::parse::{Operand, Statement};
 
@@ -47,7 +47,7 @@ impl Registers {
                 Some(self.get(source)?.wrapping_sub(space_window(statement)))
             }
             ("cvta", [source]) => Some(self.get(source)?.wrapping_add(space_window(statement))),
-            ("setp", _) if lane == 1 => compare(statement, ty?, values.as_ref()?, true),
+            ("setp", _) if lane == 1 => comparison(statement, ty?, true)?(values.as_ref()?),
             (opcode, _) => compute(statement, opcode, values.as_ref()?),
         };
         let results: Vec<_> = (0..targets.len()).map(result).collect();
