@@ -1,6 +1,6 @@
 //! A checked launch.
 
-use std::{collections::HashSet, sync::Mutex};
+use std::sync::Mutex;
 
 use cudarc::driver::CudaStream;
 use occ_image::checked::{Cell, Place, Report, Setting};
@@ -8,13 +8,15 @@ use occ_image::checked::{Cell, Place, Report, Setting};
 use super::{
     copy::LoadedCopy,
     describe::name,
-    explain::{Lent, Scene, explain},
+    explain::{Lent, Scene, explain, position},
     proofs::Proofs,
+    races::{Watcher, buffers_overlap},
+    say::{say, say_unchecked},
     scalar::Scalar,
     wait::run_to_end,
 };
 use crate::{
-    base::{Dim3, Error, Fault, Result, lock, warn},
+    base::{Checks, Error, Fault, Result, lock},
     driver::{self, LaunchFlags, memory},
     launch::{
         call::{Access, BufferArg, Call},
@@ -31,32 +33,19 @@ struct Copies(Mutex<(Proofs, Vec<Attempt>)>);
 
 type Attempt = (Setting, Result<LoadedCopy, String>);
 
-/// Says something about a kernel, once in the process.
-fn say(call: Call, what: &str) {
-    static SAID: Mutex<Option<HashSet<String>>> = Mutex::new(None);
-    let line = format!("`{}` {what}", name(call));
-    if lock(&SAID).get_or_insert_default().insert(line.clone()) {
-        warn(format_args!("{line}"));
-    }
-}
-
-pub(super) fn say_unchecked(call: Call, reason: &str) {
-    say(call, &format!("runs unchecked, because {reason}"));
-}
-
 /// Launches the checked copy of the call's kernel and waits for it. False if there is none, and nothing was launched.
 ///
 /// # Safety
 /// The buffers are lent to `stream`, whose context is current and which is not being captured. The kernel is sound to
 /// run with these arguments and this plan, apart from the accesses that the copy skips.
-pub(super) unsafe fn run(call: Call, stream: &CudaStream) -> Result<bool> {
-    // A checked copy may leave accesses untested, and a guarded one reports all that it would.
-    if call.guard.is_some() {
+pub(super) unsafe fn run(call: Call, stream: &CudaStream, checks: Checks) -> Result<bool> {
+    // A guarded copy reports every stray access that a checked one would.
+    if call.guard.is_some() && checks == Checks::BOUNDS {
         return Ok(false);
     }
     let function = &call.kernel.function;
     let (proofs, copies) = &mut *lock(&function.attachments.get::<Copies>().0);
-    let mut wanted = setting(call);
+    let mut wanted = setting(call, checks);
     // SAFETY: the call's function is loaded in the stream's context, which is current.
     wanted.tested = unsafe { proofs.tested(call, &wanted.buffers) }?;
     let blame = |fault: Fault| fault.of(name(call));
@@ -77,7 +66,17 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream) -> Result<bool> {
         match &copies[position].1 {
             Ok(copy) if admit(copy, call).map_err(blame)? => {
                 // SAFETY: the caller vouches for it, and the lock keeps other launches from the copy.
-                return unsafe { run_copy(copy, call, stream) }.map(|()| true);
+                let races = match &copy.checked.detector {
+                    Some(it) => {
+                        match unsafe { Watcher::new(call, copy, it, stream) }.map_err(blame)? {
+                            None => break,
+                            some => some,
+                        }
+                    }
+                    None => None,
+                };
+                // SAFETY: as above.
+                return unsafe { run_copy(copy, call, races, stream) }.map(|()| true);
             }
             Ok(_) => {}
             Err(why) => {
@@ -93,10 +92,12 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream) -> Result<bool> {
     Ok(false)
 }
 
-fn setting(call: Call) -> Setting {
+fn setting(call: Call, checks: Checks) -> Setting {
     let binding = call.kernel.binding;
     let mut setting = Setting {
-        is_closed: !binding.reached.is_empty(),
+        is_closed: !binding.reached.is_empty() || call.guard.is_some(),
+        races: checks.has(Checks::RACES),
+        buffers_overlap: checks.has(Checks::RACES) && buffers_overlap(call),
         assumptions: call.copy.map(|copy| copy.assumptions.clone()),
         ..Setting::default()
     };
@@ -144,7 +145,12 @@ fn admit(copy: &LoadedCopy, call: Call) -> Result<bool, Fault> {
 
 /// # Safety
 /// As for [`run`]. Nothing else uses the copy.
-unsafe fn run_copy(copy: &LoadedCopy, call: Call, stream: &CudaStream) -> Result<()> {
+unsafe fn run_copy(
+    copy: &LoadedCopy,
+    call: Call,
+    races: Option<Watcher>,
+    stream: &CudaStream,
+) -> Result<()> {
     let blame = |fault: Fault| fault.of(name(call));
     if !copy.checked.untested.is_empty() {
         let instructions = copy.checked.untested.join("`, `");
@@ -172,7 +178,12 @@ unsafe fn run_copy(copy: &LoadedCopy, call: Call, stream: &CudaStream) -> Result
         dependent: false,
         ..call.kernel.flags
     };
-    let mut params: Vec<_> = call.params().collect();
+    let mut params: Vec<_> = Call {
+        guard: None,
+        ..call
+    }
+    .params()
+    .collect();
     run_to_end(call, stream, true, || {
         // SAFETY: the copy has the original's parameters, and does no more than the original.
         unsafe {
@@ -198,8 +209,11 @@ unsafe fn run_copy(copy: &LoadedCopy, call: Call, stream: &CudaStream) -> Result
              as through an integer, a table of pointers or `malloc`",
         );
     }
+    let race = races
+        .map_or(Ok(None), |it| it.finish(stream))
+        .map_err(blame)?;
     let Some(stray) = report.stray() else {
-        return Ok(());
+        return race.map_or(Ok(()), |it| Err(Error::Stray(Box::new(it))));
     };
     let scene = Scene {
         kernel: name(call),
@@ -228,11 +242,6 @@ fn lent(buffer: &BufferArg) -> Lent {
         element_size: buffer.element_size,
         is_mutable: buffer.access == Access::Write,
     }
-}
-
-fn position(number: u64, size: Dim3) -> [u32; 3] {
-    let [x, y, _] = size.axes();
-    [number % x, number / x % y, number / x / y].map(|index| index as u32)
 }
 
 fn value(cell: &Cell, buffers: &[&BufferArg], copy: &LoadedCopy) -> u64 {
