@@ -13,13 +13,12 @@ mod launch;
 mod machine;
 mod replay;
 mod samples;
+mod seeds;
 mod shrink;
 mod specialized;
 mod values;
 mod verdicts;
 
-use std::env;
-use std::ops::Range;
 use std::process::ExitCode;
 
 use fastrand::Rng;
@@ -29,15 +28,7 @@ use compiler::Compiler;
 use generate::program::Program;
 use judge::{Judge, Parsed, Subject};
 use machine::{End, Module, Thread, run};
-
-fn seeds(default: u64) -> Range<u64> {
-    let Ok(range) = env::var("OCC_SEEDS") else {
-        return 0..default;
-    };
-    let ends = range.split_once("..");
-    let ends = ends.and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
-    ends.expect("OCC_SEEDS is a range such as 0..1000")
-}
+use seeds::seeds;
 
 fn threads(seed: u64) -> [Thread; 4] {
     let rng = &mut Rng::with_seed(seed);

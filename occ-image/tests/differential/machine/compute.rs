@@ -161,6 +161,12 @@ fn integer(statement: &Statement<'_>, opcode: &str, ty: Type, sources: usize) ->
         ("popc", 1) => |_, a, _, _| Some(a.count_ones().into()),
         ("clz", 1) => |ty, a, _, _| Some((a.leading_zeros() + ty.bits - 128).into()),
         ("brev", 1) => |ty, a, _, _| Some(a.reverse_bits() >> (128 - ty.bits)),
+        ("bfind", 1) if ty.class == 'u' => match statement.has("shiftamt") {
+            true => {
+                |ty, a, _, _| Some(a.checked_ilog2().map_or(-1, |it| (ty.bits - 1 - it).into()))
+            }
+            false => |_, a, _, _| Some(a.checked_ilog2().map_or(-1, i128::from)),
+        },
         ("add", 2) => |_, a, b, _| Some(a + b),
         ("sub", 2) => |_, a, b, _| Some(a - b),
         ("mul", 2) if is_high => |ty, a, b, _| Some(a.wrapping_mul(b) >> ty.bits),
