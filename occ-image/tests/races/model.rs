@@ -244,43 +244,39 @@ impl Model {
     fn race(&self, write: &Event, other: &Event, piece: &[usize]) -> bool {
         let (a, b) = (&write.access, &other.access);
         let in_one_block = a.thread / self.block_size == b.thread / self.block_size;
-        let are_compatible = match (a.strength, b.strength) {
-            (Strength::Atomic(Scope::Grid), Strength::Atomic(Scope::Grid)) => true,
-            (Strength::Atomic(_), Strength::Atomic(_)) => in_one_block,
-            (Strength::Atomic(_), Strength::Volatile)
-            | (Strength::Volatile, Strength::Atomic(_)) => true,
-            _ => false,
-        };
+        let strengths = [a.strength, b.strength];
+        let are_compatible = !strengths.contains(&Strength::Plain)
+            && strengths != [Strength::Volatile; 2]
+            && (in_one_block || !strengths.contains(&Strength::Atomic(Scope::Block)));
         if are_compatible || std::ptr::eq(write, other) || self.are_ordered(write, other) {
             return false;
         }
+        let stores_the_same = |it: &Event, address| {
+            let is_alike = [it.access.strength, b.strength] == [a.strength; 2];
+            let is_atomic = matches!(a.strength, Strength::Atomic(_));
+            is_alike && !is_atomic && it.access.stored_at(address) == a.stored_at(address)
+        };
         let end = |it: &Access| it.location.1 + it.len as u64;
-        (a.location.1.max(b.location.1)..end(a).min(end(b))).any(|address| {
-            // A thread that reads a byte back stands on its own last store to it.
-            let mut events = piece.iter().rev().map(|&it| &self.events[it]);
-            let store = match b.stored {
-                Some(_) => Some(other),
-                None => events.find(|it| {
-                    let is_own = it.access.thread == b.thread && it.end <= other.start;
-                    is_own && it.access.stored_at(address).is_some()
-                }),
-            };
-            !store.is_some_and(|it| {
-                let is_same = it.access.stored_at(address) == a.stored_at(address);
-                let is_alike = [it.access.strength, b.strength] == [a.strength; 2]
-                    && !matches!(a.strength, Strength::Atomic(_));
-                is_same && is_alike && !self.are_ordered(it, write)
-            })
+        (a.location.1.max(b.location.1)..end(a).min(end(b))).any(|address| match b.stored {
+            Some(_) => !stores_the_same(other, address),
+            // Of unordered stores of one value, a read need follow only one.
+            None => !piece.iter().map(|&it| &self.events[it]).any(|it| {
+                stores_the_same(it, address) && is_before(it, other) && !self.are_ordered(it, write)
+            }),
         })
     }
 
     fn are_ordered(&self, a: &Event, b: &Event) -> bool {
-        let is_before = |a: &Event, b: &Event| match a.access.thread == b.access.thread {
-            true => a.end <= b.start,
-            false => a.end <= b.past.get(a.access.thread),
+        let precedes = |a: &Event, b| {
+            is_before(a, b) || a.seen_by.iter().any(|&it| is_before(&self.events[it], b))
         };
-        let is_seen_before =
-            |a: &Event, b: &Event| a.seen_by.iter().any(|&it| is_before(&self.events[it], b));
-        is_before(a, b) || is_before(b, a) || is_seen_before(a, b) || is_seen_before(b, a)
+        precedes(a, b) || precedes(b, a)
+    }
+}
+
+fn is_before(a: &Event, b: &Event) -> bool {
+    match a.access.thread == b.access.thread {
+        true => a.end <= b.start,
+        false => a.end <= b.past.get(a.access.thread),
     }
 }

@@ -292,7 +292,7 @@ fn same_value(it: &mut Writer) {
     let (home, width) = (block_home(it), it.pick(&[1, 2, 4, 8, 16]));
     let (own, common) = (it.area(home, width), it.area(Home::Grid, width));
     let value = it.value("mov.u32", "0x12345");
-    it.when("%lane lt 4", |it| {
+    it.when("%thread gt 59", |it| {
         for area in [&own, &common] {
             it.store("", area, width, &value);
             if it.rng.bool() {
@@ -301,7 +301,7 @@ fn same_value(it: &mut Writer) {
         }
     });
     needed_block_barrier(it);
-    it.when("%lane gt 29", |it| it.load("", &own, width));
+    it.when("%lane lt 2", |it| it.load("", &own, width));
 }
 
 /// An atomic that is made of a plain load and a loop of `atom.cas`.

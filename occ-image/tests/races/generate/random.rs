@@ -17,6 +17,8 @@ struct Generator {
     shared: Area,
     global: Area,
     locks: Area,
+    /// The modifiers of the words that are not plain.
+    kinds: &'static [&'static str],
 }
 
 /// With `is_simple`, it synchronizes with nothing but barriers of whole blocks and whole warps.
@@ -43,7 +45,20 @@ pub fn program(seed: u64, is_simple: bool) -> Program {
         let among = it.pick(&[warp, block..block + threads, 0..blocks * threads]);
         actors.push(it.rng.usize(among));
     }
+    // Beside an atomic, the detector takes a volatile access for one too, and so misses its races.
+    let kinds: &[&str] = match (is_simple, it.rng.u8(..3)) {
+        (true, 0) => &[".volatile"],
+        (true, _) => &[".relaxed.gpu", ".relaxed.cta", "atom", "atom.cta"],
+        _ => &[
+            ".volatile",
+            ".relaxed.gpu",
+            ".relaxed.cta",
+            "atom",
+            "atom.cta",
+        ],
+    };
     let generator = Generator {
+        kinds,
         actors,
         shared: it.area(Home::Shared, 4 * threads),
         global: it.area(Home::Grid, 4 * blocks * threads),
@@ -80,9 +95,9 @@ impl Generator {
                 let shifted = it.value("add.u32", &format!("{own}, {shift}"));
                 let index = it.value("rem.u32", &format!("{shifted}, {count}"));
                 let at = it.element(area, &index, width);
-                touch(it, &at, width);
+                self.touch(it, &at, width);
             }
-            1 => it.when(&format!("%lane eq {}", actor % 32), |it| hot(it, area)),
+            1 => it.when(&format!("%lane eq {}", actor % 32), |it| self.hot(it, area)),
             2 if !is_simple => it.when(&format!("%id eq {actor}"), |it| {
                 let (to, from) = (it.rng.u8(..4).to_string(), it.rng.u8(..8).to_string());
                 let (to, from) = (
@@ -95,9 +110,9 @@ impl Generator {
             3 if !is_simple => it.when(&format!("%id eq {actor}"), |it| {
                 let number = it.rng.u8(..2).to_string();
                 let lock = it.element(&self.locks, &number, 4);
-                it.locked(&lock, true, |it| hot(it, area));
+                it.locked(&lock, true, |it| self.hot(it, area));
             }),
-            _ => it.when(&format!("%id eq {actor}"), |it| hot(it, area)),
+            _ => it.when(&format!("%id eq {actor}"), |it| self.hot(it, area)),
         }
     }
 
@@ -161,7 +176,7 @@ impl Generator {
                 // Its own barrier orders all before it, so the access that it is for comes after that.
                 let barrier = it.mbarrier(1);
                 it.when(&format!("%id eq {a}"), |it| {
-                    hot(it, &self.shared);
+                    self.hot(it, &self.shared);
                     it.mbarrier_arrive(&barrier);
                 });
                 it.when(&format!("%id eq {b}"), |it| {
@@ -192,42 +207,33 @@ impl Generator {
             }
         }
     }
-}
 
-fn hot(it: &mut Writer, area: &Area) {
-    let width = it.pick(&[1, 2, 4, 4, 4, 4, 8, 16]);
-    let index = it.rng.usize(..HOT_BYTES / width).to_string();
-    let at = it.element(area, &index, width);
-    touch(it, &at, width);
-}
+    fn hot(&self, it: &mut Writer, area: &Area) {
+        let width = it.pick(&[1, 2, 4, 4, 4, 4, 8, 16]);
+        let index = it.rng.usize(..HOT_BYTES / width).to_string();
+        let at = it.element(area, &index, width);
+        self.touch(it, &at, width);
+    }
 
-fn touch(it: &mut Writer, at: &Area, width: usize) {
-    let kind = match width {
-        4 => it.pick(&[
-            "",
-            "",
-            "",
-            "",
-            "",
-            ".volatile",
-            ".relaxed.gpu",
-            ".relaxed.cta",
-        ]),
-        _ => "",
-    };
-    match it.rng.u8(..10) {
-        0 if width == 4 => {
-            let scope = it.pick(&["", "", ".cta"]);
-            it.atom(scope, at, "add.u32", "5");
+    fn touch(&self, it: &mut Writer, at: &Area, width: usize) {
+        let kind = if width == 4 && it.rng.u8(..3) == 0 {
+            it.pick(self.kinds)
+        } else {
+            ""
+        };
+        if let Some(scope) = kind.strip_prefix("atom") {
+            return drop(it.atom(scope, at, "add.u32", "5"));
         }
-        0..5 => it.load(kind, at, width),
-        5 => {
-            let value = it.value("mov.u32", "0x07070707");
-            it.store(kind, at, width, &value);
-        }
-        _ => {
-            let value = it.own_value();
-            it.store(kind, at, width, &value);
+        match it.rng.u8(..10) {
+            0..5 => it.load(kind, at, width),
+            5 => {
+                let value = it.value("mov.u32", "0x07070707");
+                it.store(kind, at, width, &value);
+            }
+            _ => {
+                let value = it.own_value();
+                it.store(kind, at, width, &value);
+            }
         }
     }
 }
