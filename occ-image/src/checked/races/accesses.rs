@@ -19,6 +19,8 @@ pub(super) struct Use {
     pub space: Option<Space>,
     /// How many bytes it touches, without those that a widened load leaves unused.
     pub bytes: u32,
+    /// The width of its cells.
+    pub cell_bytes: u32,
     pub is_atomic: bool,
     /// Whether the detector records it.
     pub is_watched: bool,
@@ -36,10 +38,18 @@ pub(super) struct Use {
     may_be_partial: bool,
 }
 
+impl Use {
+    /// The offset of each of its cells.
+    pub fn cells(&self) -> impl Iterator<Item = u32> + use<> {
+        (0..self.bytes).step_by(self.cell_bytes as usize)
+    }
+}
+
 /// What is done in one region.
 #[derive(Clone, Copy, Default)]
 struct Traffic {
-    narrowest: Option<u32>,
+    /// Whether it gets an access of less than a word.
+    has_narrow: bool,
     is_written: bool,
     is_stored_to: bool,
     has_others: bool,
@@ -73,15 +83,15 @@ impl Accesses {
         let mut traffic = vec![Traffic::default(); sites.regions.len() + 1];
         for it in uses.values() {
             for &region in &it.regions {
-                let (all, bytes) = (&mut traffic[region], width(&it.access).unwrap_or(16));
-                all.narrowest = Some(all.narrowest.unwrap_or(16).min(bytes));
+                let all = &mut traffic[region];
+                all.has_narrow |= it.cell_bytes < 4;
                 all.has_flag |= it.is_atomic || it.may_be_atomic && it.steers;
             }
         }
         for (&(function, at, _), it) in &mut uses {
             let any = |test: fn(&Traffic) -> bool| it.regions.iter().any(|&it| test(&traffic[it]));
             it.is_atomic |= it.may_be_atomic && any(|it| it.has_flag);
-            let is_partial = it.may_be_partial && any(|it| it.narrowest < Some(4));
+            let is_partial = it.may_be_partial && any(|it| it.has_narrow);
             detector.skips_atomics |= is_partial;
             it.is_watched = it.is_certain && !is_partial;
             let is_of_block = bodies[function].function.statements[at].has("cta");
@@ -97,29 +107,22 @@ impl Accesses {
         }
 
         let is_watched = |region: usize| traffic[region].is_written && traffic[region].has_weak;
-        for (position, region) in sites.regions.iter().enumerate() {
-            let cells = Cells {
-                bytes: traffic[position].narrowest.unwrap_or(16),
-                has_others: traffic[position].has_others,
-            };
-            match region.space() {
-                Space::Global if is_watched(position) => detector.watched.push((position, cells)),
-                Space::Shared => detector.shared_regions.push(position),
-                _ => {}
-            }
-        }
         for it in uses.values_mut() {
             it.is_watched &= it.regions.iter().any(|&it| is_watched(it));
-            let is_shared = |&region: &usize| {
-                (sites.regions.get(region)).is_none_or(|it| it.space() == Space::Shared)
-            };
-            if it.is_watched && it.space != Some(Space::Global) && it.regions.iter().any(is_shared)
-            {
-                let bytes = width(&it.access).unwrap_or(16).min(16);
-                detector.shared = Some(Cells {
-                    bytes: detector.shared.map_or(bytes, |it| it.bytes.min(bytes)),
-                    has_others: true,
-                });
+        }
+        let (widths, shared) = choose_cells(&mut uses, sites);
+        detector.shared = shared.map(|bytes| Cells {
+            bytes,
+            has_others: true,
+        });
+        for (position, region) in sites.regions.iter().enumerate() {
+            match (region.space(), widths[position]) {
+                (Space::Global, Some(bytes)) if is_watched(position) => {
+                    let has_others = traffic[position].has_others;
+                    (detector.watched).push((position, Cells { bytes, has_others }));
+                }
+                (Space::Shared, _) => detector.shared_regions.push(position),
+                _ => {}
             }
         }
         Self {
@@ -127,6 +130,35 @@ impl Accesses {
             may_reset_flag: traffic.iter().any(|it| it.has_steering && it.is_stored_to),
         }
     }
+}
+
+/// Gives the width of the cells of each region and of shared memory, so that every access is made of whole cells of one width.
+fn choose_cells(
+    uses: &mut BTreeMap<Position, Use>,
+    sites: &Sites,
+) -> (Vec<Option<u32>>, Option<u32>) {
+    let shared = sites.regions.len() + 1;
+    let mut widths = vec![None; shared + 1];
+    let mut is_settled = false;
+    while !std::mem::replace(&mut is_settled, true) {
+        for it in uses.values_mut().filter(|it| it.is_watched) {
+            let places = it
+                .regions
+                .iter()
+                .map(|&region| match sites.regions.get(region) {
+                    Some(known) if known.space() != Space::Shared => region,
+                    None if it.space == Some(Space::Global) => region,
+                    _ => shared,
+                });
+            let all = places.clone().filter_map(|it| widths[it]);
+            it.cell_bytes = all.fold(it.cell_bytes, u32::min);
+            for place in places {
+                is_settled &= widths[place].replace(it.cell_bytes) == Some(it.cell_bytes);
+            }
+        }
+    }
+    let of_shared = widths[shared];
+    (widths, of_shared)
 }
 
 /// The bytes at one thread's address, if the detector follows the access.
@@ -185,6 +217,7 @@ fn gather(
                 _ => access.space,
             },
             bytes: 0,
+            cell_bytes: bytes.min(16),
             is_atomic: matches!(access.kind, AccessKind::Atomic(_)) || has_order(statement),
             is_watched: false,
             has_result: false,

@@ -15,6 +15,9 @@ use crate::rewrite::emit;
 const WHOLE_BLOCK: u32 = 16;
 const WHOLE_CLUSTER: u32 = 17;
 
+/// A condition that adds nothing.
+const ALWAYS: &str = "%occ_race_runs";
+
 /// The kernel, as the detector sees it.
 pub(super) struct Hooks<'k> {
     pub module: &'k Module,
@@ -209,12 +212,10 @@ and.b32 %occ_race_code, %occ_race_code, %occ_race_word; setp.ne.u32 %occ_race_p,
         }
         calls.locate(access.operand.into(), it.space, code, self.shared);
         if access.kind == AccessKind::Matrix {
-            return matrix(access, site, calls);
+            return matrix(it, site, calls);
         }
-        match it.is_watched {
-            true if access.writes && !it.is_atomic => calls.store(access, it.bytes),
-            true => calls.before("access", format_args!("{PLACE}, {}", it.bytes)),
-            false => {}
+        if it.is_watched {
+            record(it, ALWAYS, calls);
         }
         if is_flag && access.writes {
             calls.before("tell", PLACE);
@@ -239,24 +240,46 @@ and.b32 %occ_race_code, %occ_race_code, %occ_race_word; setp.ne.u32 %occ_race_p,
         }
         if !it.access.writes {
             calls.locate(1, it.space, code, self.shared);
-            return calls.before("access", format_args!("{PLACE}, %occ_race_word"));
+            for offset in it.cells() {
+                emit!(
+                    calls.before,
+                    "setp.gt.u32 %occ_race_if, %occ_race_word, {offset};"
+                );
+                calls.cell("access", it, offset, "%occ_race_if");
+            }
+            return;
         }
         calls.address(1);
         emit!(
             calls.before,
-            "setp.eq.u32 %occ_race_p, %occ_race_word, 0; selp.b64 %occ_race_data0, 0, %occ_race_at, %occ_race_p;"
+            "mov.b64 %occ_race_lane, %occ_race_at; setp.eq.u32 %occ_race_if, %occ_race_word, 0;"
         );
         calls.locate(0, it.space, code, self.shared);
-        calls.before(
-            "store",
-            format_args!("{PLACE}, {bytes}, %occ_race_data0, 0"),
-        );
+        for offset in it.cells() {
+            emit!(
+                calls.before,
+                "add.s64 %occ_race_data, %occ_race_lane, {offset}; @%occ_race_if mov.b64 %occ_race_data, 0;"
+            );
+            calls.cell("store", it, offset, ALWAYS);
+        }
         calls.before("copy", format_args!("%occ_race_at, {bytes}"));
     }
 }
 
+/// Records an access in each of its cells.
+fn record(it: &Use, condition: &str, calls: &mut Calls<'_>) {
+    for offset in it.cells() {
+        if it.access.writes && !it.is_atomic {
+            calls.data(&it.access, offset..offset + it.cell_bytes);
+            calls.cell("store", it, offset, condition);
+        } else {
+            calls.cell("access", it, offset, condition);
+        }
+    }
+}
+
 /// An `ldmatrix` or `stmatrix`. The warp moves each row together, and its first lanes name the rows, eight for each matrix.
-fn matrix(access: &Access, site: u32, calls: &mut Calls<'_>) {
+fn matrix(it: &Use, site: u32, calls: &mut Calls<'_>) {
     let rows = match (calls.statement.has("x1"), calls.statement.has("x2")) {
         (true, _) => 8,
         (_, true) => 16,
@@ -265,12 +288,8 @@ fn matrix(access: &Access, site: u32, calls: &mut Calls<'_>) {
     calls.before("warp", format_args!("{site}, -1"));
     emit!(
         calls.before,
-        "mov.u32 %occ_race_word, %laneid; setp.lt.u32 %occ_race_p, %occ_race_word, {rows};
-selp.b32 %occ_race_word, 16, 0, %occ_race_p;"
+        "mov.u32 %occ_race_word, %laneid; setp.lt.u32 %occ_race_if, %occ_race_word, {rows};"
     );
-    match access.writes {
-        true => calls.before("store", format_args!("{PLACE}, %occ_race_word, 0, 0")),
-        false => calls.before("access", format_args!("{PLACE}, %occ_race_word")),
-    }
+    record(it, "%occ_race_if", calls);
     calls.after("warp", format_args!("{site}, -1"));
 }

@@ -7,12 +7,41 @@ INLINE bool is_store(u64 record) { return (record & (WRITES | ATOMIC)) == WRITES
 INLINE bool is_same_value(u64 a, u64 b) { return !differ(a, b, plan.value); }
 
 // One cell, as one access sees it.
-struct Visit {
+template <bool is_shared> struct Visit {
     Thread& me;
-    // `epoch` is that field of the thread's clock, which a pending record hides.
-    u64 mine, epoch, address;
-    bool is_shared;
-    u64 *store, *others;
+    u64 address;
+    u64 mine = 0;
+    u64 *store = nullptr, *others = nullptr;
+
+    // False if the address has no cell.
+    METHOD bool locate() {
+        if constexpr (is_shared) {
+            u64 offset = (owner_of(me, address) & plan.slot_mask) * plan.shared_bytes + offset_of(address);
+            return offset_of(address) < (u32)plan.shared_bytes && enter(plan.shared, offset);
+        } else {
+#pragma unroll 1
+            for (const Watched* it = plan.watched; it < plan.watched + (u32)plan.watched_count; it++)
+                if (address - it->start < it->bytes) return enter(it->cells, address - it->start);
+            return false;
+        }
+    }
+
+    METHOD bool enter(const Cells& cells, u64 offset) {
+        store = at<u64>(cells.stores) + (offset >> (u32)cells.shift);
+        if (is_shared || cells.others) others = at<u64>(cells.others) + 2 * (offset >> (u32)cells.shift);
+        return true;
+    }
+
+    // False if the access is not to be recorded.
+    METHOD bool begin(u32 code) {
+        if (!locate()) return false;
+        if (has_run_out(me.clock)) return note(CLOCK_RAN_OUT), false;
+        if ((code & (ATOMIC | WRITES)) != ATOMIC) me.is_dirty = true;
+        mine = record(me, code);
+        return true;
+    }
+
+    METHOD bool is_other_block(u64 record) const { return differ(record, mine, plan.block); }
 
     // The cells of shared memory are reused by later blocks, so a record of another cluster counts as none.
     METHOD u64 live(u64 record) const {
@@ -23,33 +52,39 @@ struct Visit {
         return 0;
     }
 
-    METHOD bool is_other_block(u64 record) const { return differ(record, mine, plan.block); }
+    METHOD bool is_before_barrier(u64 record) const {
+        return !is_other_block(record) && (record & plan.epoch) < (mine & plan.epoch);
+    }
+
+    // Whether it is none, this thread's own, or lies before a barrier of the block.
+    METHOD bool is_plainly_ordered(u64 record) const {
+        return record == 0 || (!differ(record, mine, plan.thread) && !is_pending(record)) || is_before_barrier(record);
+    }
 
     // Whether the two would race, if nothing ordered them.
     METHOD bool conflicts(u64 earlier) const {
-        if (earlier == 0 || !((earlier | mine) & WRITES)) return false;
+        if (!((earlier | mine) & WRITES)) return false;
         if (earlier & mine & ATOMIC) return (earlier | mine) & OF_BLOCK && is_other_block(earlier);
         if (is_store(earlier) && is_store(mine)) return !is_same_value(earlier, mine);
         if (!(earlier & CROWD) || mine & WRITES) return true;
         // Another of the crowd, which is not recorded, may be ordered before this read.
-        return !(me.is_in_crowd || differ(mine, epoch, plan.clock) || (is_other_block(earlier) && epoch > 0));
+        return !(me.is_in_crowd || step_of(me.clock) > 0 || (is_other_block(earlier) && me.clock > 0));
     }
 
-    METHOD bool is_ordered(u64 earlier) const {
-        return is_plainly_ordered(earlier, mine, epoch) || occ_race_is_ordered(__cvta_generic_to_local(&me), earlier, mine);
-    }
-
-    METHOD void test(u64 earlier) const {
-        if (conflicts(earlier) && !is_ordered(earlier)) occ_race_report(RACE, earlier, mine, address, is_shared);
+    // Judges up to three live records. The loop keeps the code short, and so the registers few.
+    METHOD void test(u64 earlier, u64 second, u64 third) const {
+        if (is_plainly_ordered(earlier)) earlier = 0;
+#pragma unroll 1
+        for (; earlier | second | third; earlier = second, second = third, third = 0)
+            if (!is_plainly_ordered(earlier) && conflicts(earlier) && !is_ordered(me, earlier, mine))
+                report(RACE, earlier, mine, address, is_shared);
     }
 
     // How much a record adds to this access's own. A write that follows two threads far apart follows those between them.
     METHOD u32 worth(u64 record) const {
-        bool is_alike = !differ(record, mine, KIND);
-        if (record == 0) return 0;
-        if (is_other_block(record)) return 8 + !is_alike;
-        if ((record & plan.epoch) < epoch) return 0;
-        return (differ(record, mine, plan.warp) ? 4 : differ(record, mine, plan.thread) ? 2 : 0) + !is_alike;
+        if (record == 0 || is_before_barrier(record)) return 0;
+        u32 distance = is_other_block(record) ? 3 : differ(record, mine, plan.warp) ? 2 : differ(record, mine, plan.thread);
+        return 2 * distance + differ(record, mine, KIND);
     }
 
     // Whether two records leave nothing for this access to add.
@@ -64,7 +99,7 @@ struct Visit {
     // Makes this the last of the other accesses, and keeps the one that is furthest from it. Gives the last before it.
     METHOD u64 add_other(u64 record, u64 far) const {
         u64 last = live(atomicExch(&others[0], record));
-        while (worth(last) > worth(live(far))) {
+        for (u32 own = worth(last); own > 0 && own > worth(live(far));) {
             u64 seen = atomicCAS(&others[1], far, last);
             if (seen == far) break;
             far = seen;
@@ -73,127 +108,82 @@ struct Visit {
     }
 
     // A load or an atomic. Each side records itself before it looks at the other's cell, so one of two sees the other.
-    METHOD void other(bool is_between_lanes) const {
-        u64 last = live(load(&others[0])), far = load(&others[1]), stored = load(store);
-        if (!is_between_lanes && !is_covered(last, live(far))) {
+    METHOD void access(u32 code) {
+        // Of neighbouring lanes that touch one address, the first and the last stand for all.
+        u32 lanes = __activemask(), lane = me.id % 32, own = address;
+        u32 before = __shfl_up_sync(lanes, own, 1), after = __shfl_down_sync(lanes, own, 1);
+        bool is_between = lane % 31 != 0 && (lanes >> (lane - 1) & 7) == 7 && before == own && after == own;
+        if (!begin(code) || !others) return;
+        u64 last = load(&others[0]), far = load(&others[1]), stored = load(store);
+        last = live(last);
+        if (!is_between && !is_covered(last, live(far))) {
             last = add_other(mine, far);
             stored = load(store);
         }
-        test(live(stored));
         // Of a crowd, a read is judged against the first store alone.
-        u64 ignored = mine & WRITES ? 0 : CROWD;
-        if (!(last & ignored)) test(last);
-        if (!(far & ignored)) test(live(far));
+        auto is_rival = [&](u64 it) { return mine & WRITES || (it & (WRITES | CROWD)) == WRITES; };
+        test(live(stored), is_rival(last) ? last : 0, is_rival(far) ? live(far) : 0);
     }
 
-    METHOD void plain_store() const {
+    // A plain store. What a `PENDING` copy stores is known by the address that it comes from, or 0 for zeros.
+    METHOD void plain_store(u32 code, u64 value) {
+        if (!begin(code)) return;
+        mine |= (value ^ value >> 29) * 0x9e3779b97f4a7c15 & plan.value;
         // Most cells of a buffer are stored to once.
-        u64 old = is_shared ? load(store) : 0;
+        u64 old = is_shared ? load(store) : 0, earlier;
         bool is_crowd;
+#pragma unroll 1
         for (;;) {
-            u64 earlier = live(old);
-            bool is_same = earlier && is_same_value(earlier, mine), is_unordered = earlier && !is_ordered(earlier);
-            if (is_unordered && !is_same) return occ_race_report(RACE, earlier, mine, address, is_shared);
-            is_crowd = is_same && (earlier & CROWD || is_unordered);
-            u64 next = is_crowd ? old | CROWD : mine;
+            earlier = live(old);
+            is_crowd = earlier && is_same_value(earlier, mine) &&
+                       (earlier & CROWD || !(is_plainly_ordered(earlier) || is_ordered(me, earlier, mine)));
+            u64 next = is_crowd ? old | CROWD : code & PENDING ? mine | plan.clock : mine;
             u64 seen = next == old ? old : atomicCAS(store, old, next);
             if (seen == old) break;
             old = seen;
         }
-        me.is_in_crowd |= is_crowd;
-        if (!others) return;
-        u64 last = load(&others[0]), far = load(&others[1]);
+        u64 last = others ? load(&others[0]) : 0, far = others ? load(&others[1]) : 0;
         if (is_crowd) {
+            me.is_in_crowd = true;
             // It changes nothing for those who have read, but a later store of another value races with it.
-            if (!is_pending(mine) && !is_covered(live(last), live(far))) add_other(mine | CROWD, far);
+            if (others && !is_covered(live(last), live(far))) add_other(mine | CROWD, far);
             return;
         }
-        test(live(last));
-        test(live(far));
         if (last) *(volatile u64*)&others[0] = 0;
         if (far) *(volatile u64*)&others[1] = 0;
+        test(earlier, live(last), live(far));
     }
 };
 
-// Finds the cells of some bytes, as a position in their `Cells`. False if they have none.
-INLINE bool locate(const Thread& me, u32 code, u64 address, u32 bytes, Cells& cells, u64& offset) {
-    if (code & SHARED) {
-        cells = plan.shared;
-        offset = (owner_of(me, address) & plan.slot_mask) * plan.shared_bytes + offset_of(address);
-        return offset_of(address) + bytes <= plan.shared_bytes;
-    }
-#pragma unroll 1
-    for (u32 i = 0; i < (u32)plan.watched_count; i++) {
-        offset = address - plan.watched[i].start;
-        if (offset < plan.watched[i].bytes) {
-            cells = plan.watched[i].cells;
-            return offset + bytes <= plan.watched[i].bytes;
-        }
-    }
-    return false;
+// Each is called for one cell.
+HOOK void occ_race_access_shared(u64 thread, u32 code, u64 address) { Visit<true>{thread_at(thread), address}.access(code); }
+HOOK void occ_race_access_global(u64 thread, u32 code, u64 address) { Visit<false>{thread_at(thread), address}.access(code); }
+
+HOOK void occ_race_store_shared(u64 thread, u32 code, u64 address, u64 value) {
+    Visit<true>{thread_at(thread), address}.plain_store(code, value);
 }
 
-// Gives `each` the cells of an access, with their offsets in it.
-template <class Each> INLINE void visit(Thread& me, u32 code, u64 address, u32 bytes, Each each) {
-    Cells cells;
-    u64 offset;
-    if (!locate(me, code, address, bytes, cells, offset)) return;
-    if (has_run_out(me.clock)) return note(CLOCK_RAN_OUT);
-    if ((code & (ATOMIC | WRITES)) != ATOMIC) me.is_dirty = true;
-    u64 mine = record(me, code);
-#pragma unroll 1
-    for (u32 done = 0; done < bytes; done += 1 << cells.shift) {
-        u64 cell = (offset + done) >> cells.shift;
-        u64* others = cells.others ? at<u64>(cells.others) + 2 * cell : nullptr;
-        each(Visit{me, mine, mine & plan.epoch, address + done, (code & SHARED) != 0, at<u64>(cells.stores) + cell, others}, done, 1 << cells.shift);
-    }
-}
-
-// A load or an atomic.
-HOOK void occ_race_access(u64 thread, u32 code, u64 address, u32 bytes) {
-    Thread& me = thread_at(thread);
-    // Of neighbouring lanes that touch one address, the first and the last stand for all.
-    u32 lanes = __activemask(), lane = me.id % 32;
-    u32 before = __shfl_up_sync(lanes, (u32)address, 1), after = __shfl_down_sync(lanes, (u32)address, 1);
-    bool is_between_lanes = lane % 31 != 0 && (lanes >> (lane - 1) & 7) == 7 && before == (u32)address && after == before;
-    visit(me, code, address, bytes, [=](Visit cell, u32, u32) {
-        if (cell.others) cell.other(is_between_lanes);
-    });
-}
-
-// A plain store of these bytes. What a `PENDING` copy stores is known by the address that it comes from, or 0 for zeros.
-HOOK void occ_race_store(u64 thread, u32 code, u64 address, u32 bytes, u64 first, u64 second) {
-    visit(thread_at(thread), code, address, bytes, [=](Visit cell, u32 done, u32 width) {
-        u64 value = done < 8 ? first >> 8 * done : second >> 8 * (done - 8);
-        value = width == 16 ? first + second * 0xff51afd7ed558ccd : width == 8 ? value : low(value, 8 * width);
-        if (code & PENDING) {
-            value = first ? first + done : 0;
-            cell.mine |= plan.clock;
-        }
-        cell.mine |= (value ^ value >> 29) * 0x9e3779b97f4a7c15 & plan.value;
-        cell.plain_store();
-    });
+HOOK void occ_race_store_global(u64 thread, u32 code, u64 address, u64 value) {
+    Visit<false>{thread_at(thread), address}.plain_store(code, value);
 }
 
 // The oldest asynchronous copy has arrived, so its records get the thread's clock.
 INLINE void finish_copy(Thread& me) {
     Copy copy = me.copies[me.oldest++ % MAX_COPIES];
-    Cells cells;
-    u64 offset;
-    if (!locate(me, SHARED, copy.address, copy.bytes, cells, offset)) return;
     me.is_dirty = true;
 #pragma unroll 1
-    for (u32 done = 0; done < copy.bytes; done += 1 << cells.shift) {
-        u64* store = at<u64>(cells.stores) + ((offset + done) >> cells.shift);
-        for (u64 old = load(store); id_of(old) == me.id && is_pending(old);) {
-            u64 arrived = has_run_out(me.clock) ? 0 : old ^ (u64)(last_clock() ^ me.clock) << plan.clock_shift;
-            u64 seen = atomicCAS(store, old, arrived);
+    for (u32 done = 0; done < copy.bytes; done += 1 << plan.shared.shift) {
+        Visit<true> cell = {me, copy.address + done};
+        if (!cell.locate()) return;
+        for (u64 old = load(cell.store); id_of(old) == me.id && is_pending(old);) {
+            u64 arrived = has_run_out(me.clock) ? 0 : (old & ~plan.clock) | (u64)me.clock << plan.clock_shift;
+            u64 seen = atomicCAS(cell.store, old, arrived);
             old = seen == old ? 0 : seen;
         }
     }
 }
 
-// After the access of a `cp.async` is recorded as pending.
+// For a `cp.async`, beside the pending stores to its cells.
 HOOK void occ_race_copy(u64 thread, u64 address, u32 bytes) {
     Thread& me = thread_at(thread);
     if ((unsigned char)(me.next - me.oldest) == MAX_COPIES) {

@@ -33,15 +33,8 @@ INLINE Published published(u64 id, bool to_device) {
 
 INLINE u32 latest(Published it) { return max(load(it.thread), max(load(it.warp), load(it.block))); }
 
-// Whether an earlier access is of the same thread, or lies before a barrier of its block.
-INLINE bool is_plainly_ordered(u64 earlier, u64 mine, u64 epoch) {
-    if (!differ(earlier, mine, plan.thread)) return !is_pending(earlier);
-    return !differ(earlier, mine, plan.block) && (earlier & plan.epoch) < epoch;
-}
-
-// Whether one that is not plainly ordered still happens before an access of this kind.
-HOOK bool occ_race_is_ordered(u64 thread, u64 earlier, u32 kind) {
-    const Thread& me = thread_at(thread);
+// Whether an earlier access of another thread happens before one of this kind, although no barrier lies between.
+INLINE bool is_ordered(const Thread& me, u64 earlier, u32 kind) {
     u64 id = id_of(earlier);
     u32 clock = clock_of(earlier);
     if (is_pending(earlier)) return false;
@@ -56,7 +49,10 @@ HOOK bool occ_race_is_ordered(u64 thread, u64 earlier, u32 kind) {
     if (!(me.heard.of & (is_of_block ? warp_bit(id) : block_bit(id))) || me.heard.clock < needed) return false;
     // Whoever has seen a counter or a flag may reset it.
     if (earlier & ATOMIC && kind & WRITES) return true;
-    return latest(published(id, true)) > needed || (is_of_block && latest(published(id, false)) > needed);
+#pragma unroll 1
+    for (int to_device = !is_of_block; to_device < 2; to_device++)
+        if (latest(published(id, to_device)) > needed) return true;
+    return false;
 }
 
 HOOK void occ_race_fence(u64 thread, u32 to_device) {
@@ -134,7 +130,7 @@ HOOK void occ_race_meet(u64 thread, u32 code) {
     if (__shfl_sync(lanes, code, first) == code && me.id % 32 != first) return;
     u64 mine = record(me, code), other = atomicExch(at<u64>(plan.meetings) + (block_of(me.id) & plan.slot_mask), mine);
     if (other && !differ(other, mine, plan.block | plan.epoch) && site_of(other) != site_of(mine) && !(other & mine & WRITES))
-        occ_race_report(DIVERGENT_BARRIER, mine & WRITES ? other : mine, mine & WRITES ? mine : other, 0, false);
+        report(DIVERGENT_BARRIER, mine & WRITES ? other : mine, mine & WRITES ? mine : other, 0, false);
 }
 
 // Before a barrier of the whole block.
@@ -173,7 +169,7 @@ INLINE u32 synchronize(Thread& me, u32 mask) {
 
 INLINE bool is_in_mask(const Thread& me, u32 code, u32 mask) {
     if (mask >> me.id % 32 & 1) return true;
-    occ_race_report(OUTSIDE_MASK, record(me, code), 0, mask, false);
+    report(OUTSIDE_MASK, record(me, code), 0, mask, false);
     return false;
 }
 
@@ -196,5 +192,5 @@ HOOK void occ_race_shuffle(u64 thread, u32 code, u32 mask, u32 mode, u32 b, u32 
                : mode == DOWN ? lane + distance
                : mode == BUTTERFLY ? lane ^ distance : (lane & segment) | (distance & ~segment);
     if ((mode == UP ? source >= limit : source <= limit) && !(present >> source & 1))
-        occ_race_report(ABSENT_LANE, record(me, code), source, mask, false);
+        report(ABSENT_LANE, record(me, code), source, mask, false);
 }

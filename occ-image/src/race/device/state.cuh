@@ -131,7 +131,7 @@ INLINE bool is_pending(u64 record) { return !differ(record, ~0ull, plan.clock); 
 INLINE u32 site_of(u64 record) { return low(record, plan.thread_shift) >> plan.site_shift; }
 
 // The first fault of a launch is kept.
-HOOK void occ_race_report(Fault fault, u64 first, u64 second, u64 address, bool is_shared) {
+INLINE void report(Fault fault, u64 first, u64 second, u64 address, bool is_shared) {
     Finding* finding = at<Finding>(plan.finding);
     if (load(&finding->fault) == 0 && atomicCAS(&finding->fault, 0, fault) == 0) {
         finding->first = first;

@@ -26,6 +26,7 @@ use crate::{
 
 /// With up to this many registers a thread, they limit no launch.
 const FREE_REGISTERS: u32 = 32;
+const REGISTERS_PER_BLOCK: u32 = 65536;
 
 /// A function's copies, or why there is none. The lock is held through a launch, which has its copy's table to itself.
 #[derive(Default)]
@@ -51,7 +52,10 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream, checks: Checks) -> Res
     let blame = |fault: Fault| fault.of(name(call));
     // A copy that is held to the original's registers runs wherever that does, but may have to spill.
     let registers = function.compiled.resources.registers.max(FREE_REGISTERS);
-    for max_registers in [None, Some(registers)] {
+    // The race detector needs many more, so it first gets all that one block leaves.
+    let all = REGISTERS_PER_BLOCK / call.plan.block.count().next_multiple_of(128) as u32 / 8 * 8;
+    let between = (wanted.races && (registers + 1..255).contains(&all)).then_some(Some(all));
+    for max_registers in [None].into_iter().chain(between).chain([Some(registers)]) {
         let setting = Setting {
             max_registers,
             ..wanted.clone()
