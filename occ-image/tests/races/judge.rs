@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::generate::Program;
-use crate::launch::{self, Outcome};
+use crate::launch::Outcome;
 
 /// How many schedules each copy runs under.
 const SCHEDULES: u64 = 2;
@@ -33,7 +33,7 @@ pub struct Judge {
 impl Judge {
     pub fn examine(&mut self, name: &str, seed: u64, program: &Program, demand: Demand) {
         let schedules = Vec::from_iter((0..SCHEDULES).map(|it| seed + it * (1 + seed / 4 % 3)));
-        for (outcome, &schedule) in launch::copy(program, &schedules).iter().zip(&schedules) {
+        for (outcome, &schedule) in program.call().copy(&schedules).iter().zip(&schedules) {
             self.runs += 1;
             if outcome.model.races().next().is_some() {
                 let (found, all) = self.found.entry(name.to_owned()).or_default();
@@ -78,7 +78,7 @@ fn failure(
         _ if outcome.race.is_some() && !has_race => "a report of a right program",
         _ if outcome.race.is_some_and(|it| !is_true(it)) => "a report of the wrong pair",
         Demand::SameResults if has_race => "a race in the model",
-        Demand::SameResults if outcome.buffers != launch::original(program, !schedule).buffers => {
+        Demand::SameResults if outcome.buffers != program.call().original(!schedule).buffers => {
             "other results"
         }
         Demand::Race if !has_race => "no race in the model",
@@ -89,7 +89,7 @@ fn failure(
 
 /// Describes the program without the steps that the failure does not need.
 fn shrink(program: &Program, schedule: u64, demand: Demand, kind: &str) -> String {
-    let run = |program: &Program| launch::copy(program, &[schedule]).remove(0);
+    let run = |program: &Program| program.call().copy(&[schedule]).remove(0);
     let mut program = program.clone();
     // The first step may set registers for the others.
     for step in (1..program.steps.len()).rev() {

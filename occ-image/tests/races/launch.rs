@@ -1,59 +1,103 @@
-//! Launches a program, or its copy as the runtime would.
+//! Launches an entry, or its copy as the runtime would.
 
 use occ_image::checked::{self, Cell, Checked, Place, REPORT, Region, Report, Setting, TABLE};
 use occ_image::ir::{Kernel, Reachable};
+use occ_image::ptx::{self, ItemKind};
 use occ_image::race::{Fault, Finding, Launch, Layout, PLAN, Side};
 use occ_image::values::{Given, Values};
 
-use crate::generate::{DATA_BYTES, Program};
-use crate::grid::{Global, Loaded};
+use crate::grid::{Global, Loaded, Shape};
 use crate::model::{Model, Party};
 use crate::parse::Module;
 
-/// The sizes of the buffers.
-const BYTES: [usize; 2] = [DATA_BYTES, 4096];
+/// A call of an entry whose parameters are all buffers.
+pub struct Call {
+    pub module: ptx::Module,
+    pub entry: String,
+    pub shape: Shape,
+    pub buffers: Vec<Vec<u8>>,
+}
 
 pub struct Outcome {
     pub model: Model,
-    pub buffers: [Vec<u8>; 2],
+    pub buffers: Vec<Vec<u8>>,
     pub race: Option<[Party; 2]>,
     /// Any other fault, or a limit that was reached.
-    pub other_report: Option<String>,
+    pub other_report: Option<Finding>,
 }
 
-pub fn original(program: &Program, schedule: u64) -> Outcome {
-    let text = program.text();
-    let module = Module::parse(&text);
-    let loaded = Loaded::new(&text, &module);
-    let (mut global, buffers) = memory(&loaded);
-    run(&loaded, program, &mut global, buffers, schedule)
-}
+impl Call {
+    /// The module must have no other entry.
+    pub fn original(&self, schedule: u64) -> Outcome {
+        let module = Module::parse(self.module.text());
+        let loaded = Loaded::new(self.module.text(), &module);
+        let (mut global, addresses) = self.memory(&loaded);
+        self.run(&loaded, &mut global, &addresses, schedule)
+    }
 
-pub fn copy(program: &Program, schedules: &[u64]) -> Vec<Outcome> {
-    let copy = rewrite(program);
-    let detector = copy.detector.as_ref().expect("the copy finds races");
-    let module = Module::parse(&copy.ptx);
-    let (loaded, shape) = (Loaded::new(&copy.ptx, &module), program.shape);
-    let outcome = |&schedule| {
-        let (mut global, buffers) = memory(&loaded);
-        let range = |&(region, _): &(usize, _)| match copy.regions[region] {
-            Region::Buffer(it) => buffers[it]..buffers[it] + BYTES[it] as u64,
-            _ => unreachable!("no program has a global variable"),
+    pub fn copy(&self, schedules: &[u64]) -> Vec<Outcome> {
+        let copy = self.rewrite();
+        let module = Module::parse(&copy.ptx);
+        let loaded = Loaded::new(&copy.ptx, &module);
+        schedules
+            .iter()
+            .map(|&it| self.run_copy(&copy, &loaded, it))
+            .collect()
+    }
+
+    fn rewrite(&self) -> Checked {
+        let reachable = Reachable::parse(&self.module, &self.entry).unwrap();
+        let kernel = Kernel::lower(&reachable).unwrap();
+        let values = Values::analyse(&kernel, &Given::default());
+        let setting = Setting {
+            buffers: (0..self.buffers.len())
+                .map(|param| Some(Place { param, offset: 0 }))
+                .collect(),
+            races: true,
+            ..Setting::default()
         };
+        let size = |name: &str| match &self.module.items()[self.module.find(name)?].kind {
+            ItemKind::Variable(variable) => variable.size,
+            _ => None,
+        };
+        checked::copy(&reachable, &kernel, &values, &setting, &size).unwrap()
+    }
+
+    fn run_copy(&self, copy: &Checked, loaded: &Loaded<'_>, schedule: u64) -> Outcome {
+        let (detector, shape) = (copy.detector.as_ref().unwrap(), self.shape);
+        let (mut global, addresses) = self.memory(loaded);
+        let ranges = Vec::from_iter(copy.regions.iter().map(|region| {
+            let (start, len) = match *region {
+                Region::Buffer(it) => (addresses[it], self.buffers[it].len()),
+                Region::Variable { size, .. } => (
+                    global.allocate(vec![0; size.unwrap_or(0)]),
+                    size.unwrap_or(0),
+                ),
+            };
+            start..start + len as u64
+        }));
         let launch = Launch {
             grid: [shape.blocks as u32, 1, 1],
             cluster: [shape.cluster as u32, 1, 1],
             threads: shape.threads as u32,
             resident_blocks: shape.blocks as u32,
             shared_bytes: loaded.shared_bytes(),
-            watched: detector.watched.iter().map(range).collect(),
+            watched: detector
+                .watched
+                .iter()
+                .map(|it| ranges[it.0].clone())
+                .collect(),
         };
         let layout = Layout::new(detector, launch, 1 << 30).expect("there is room");
-        let shadow = global.allocate(layout.bytes as usize);
-        let cell = |cell: &Cell| match *cell {
-            Cell::Start { buffer, .. } => buffers[buffer],
-            Cell::Starts { buffer, bytes, .. } => BYTES[buffer] as u64 + 1 - bytes,
-            _ => unreachable!("no program needs {cell:?}"),
+        let shadow = global.allocate(vec![0; layout.bytes as usize]);
+        let cell = |cell: &Cell| match cell {
+            &Cell::Start { buffer, .. } => addresses[buffer],
+            &Cell::Starts { buffer, bytes, .. } => self.buffers[buffer].len() as u64 + 1 - bytes,
+            Cell::Variable(name) => {
+                let is_it =
+                    |it: &Region| matches!(it, Region::Variable { symbol, .. } if symbol == name);
+                ranges[copy.regions.iter().position(is_it).unwrap()].start
+            }
         };
         global.write(
             loaded.address(TABLE),
@@ -62,7 +106,7 @@ pub fn copy(program: &Program, schedules: &[u64]) -> Vec<Outcome> {
         global.write(loaded.address(REPORT), &Report::CLEAR.0);
         global.write(loaded.address(PLAN), &layout.plan(shadow));
 
-        let mut outcome = run(&loaded, program, &mut global, buffers, schedule);
+        let mut outcome = self.run(loaded, &mut global, &addresses, schedule);
         assert_eq!(
             global.read(loaded.address(REPORT), 1),
             [u64::MAX],
@@ -83,44 +127,32 @@ pub fn copy(program: &Program, schedules: &[u64]) -> Vec<Outcome> {
         match finding.fault {
             None if finding.gaps.is_empty() => {}
             Some(Fault::Race(_, sides)) => outcome.race = Some(sides.map(party)),
-            _ => outcome.other_report = Some(format!("{finding:?}")),
+            _ => outcome.other_report = Some(finding),
         }
         outcome
-    };
-    schedules.iter().map(outcome).collect()
-}
+    }
 
-fn rewrite(program: &Program) -> Checked {
-    let module = occ_image::ptx::Module::parse(program.text().as_bytes()).unwrap();
-    let reachable = Reachable::parse(&module, "k").unwrap();
-    let kernel = Kernel::lower(&reachable).unwrap();
-    let values = Values::analyse(&kernel, &Given::default());
-    let setting = Setting {
-        buffers: Vec::from([0, 1].map(|param| Some(Place { param, offset: 0 }))),
-        is_closed: true,
-        races: true,
-        ..Setting::default()
-    };
-    checked::copy(&reachable, &kernel, &values, &setting, &|_| None).unwrap()
-}
+    fn memory(&self, loaded: &Loaded<'_>) -> (Global, Vec<u64>) {
+        let mut global = loaded.memory();
+        let addresses = Vec::from_iter(self.buffers.iter().map(|it| global.allocate(it.clone())));
+        (global, addresses)
+    }
 
-fn memory(loaded: &Loaded<'_>) -> (Global, [u64; 2]) {
-    let mut global = loaded.memory();
-    let buffers = BYTES.map(|bytes| global.allocate(bytes));
-    (global, buffers)
-}
-
-fn run(
-    loaded: &Loaded<'_>,
-    program: &Program,
-    global: &mut Global,
-    buffers: [u64; 2],
-    schedule: u64,
-) -> Outcome {
-    Outcome {
-        model: loaded.launch(program.shape, &buffers, global, schedule),
-        buffers: buffers.map(|it| global.find(it).0.to_vec()),
-        race: None,
-        other_report: None,
+    fn run(
+        &self,
+        loaded: &Loaded<'_>,
+        global: &mut Global,
+        addresses: &[u64],
+        schedule: u64,
+    ) -> Outcome {
+        Outcome {
+            model: loaded.launch(self.shape, addresses, global, schedule),
+            buffers: addresses
+                .iter()
+                .map(|&it| global.find(it).0.to_vec())
+                .collect(),
+            race: None,
+            other_report: None,
+        }
     }
 }

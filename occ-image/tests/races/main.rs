@@ -1,6 +1,7 @@
 //! Runs seeded programs and their copies on an interpreted grid, and compares what the race detector reports with what a
 //! plain model of happens-before finds in the same run. `OCC_SEEDS=0..1000` replaces each test's few seeds.
 
+mod compiled;
 #[allow(dead_code, reason = "it is shared with other tests")]
 #[path = "../differential/machine/compute.rs"]
 mod compute;
@@ -94,7 +95,7 @@ fn random_programs(is_simple: bool, demand: Demand) -> Judge {
 fn without_races(program: &Program, seed: u64) -> Program {
     let mut program = program.clone();
     loop {
-        let model = launch::original(&program, seed).model;
+        let model = program.call().original(seed).model;
         let mut pairs = Vec::from_iter(
             model
                 .races()

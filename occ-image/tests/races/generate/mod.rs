@@ -6,10 +6,13 @@ pub mod idioms;
 pub mod random;
 mod writer;
 
+use occ_image::ptx::Module;
+
 use crate::grid::Shape;
+use crate::launch::Call;
 
 /// The size of the buffer of data.
-pub const DATA_BYTES: usize = 1 << 16;
+const DATA_BYTES: usize = 1 << 16;
 /// Each step has source lines of its own, this many.
 const LINES: u32 = 100;
 
@@ -27,7 +30,19 @@ pub fn step(line: u32) -> usize {
 }
 
 impl Program {
-    pub fn text(&self) -> String {
+    pub fn call(&self) -> Call {
+        Call {
+            module: Module::parse(self.text().as_bytes()).unwrap(),
+            entry: "k".to_owned(),
+            shape: self.shape,
+            buffers: vec![
+                vec![0; DATA_BYTES],
+                vec![0; 4 * self.shape.blocks * self.shape.threads],
+            ],
+        }
+    }
+
+    fn text(&self) -> String {
         let Shape {
             threads, cluster, ..
         } = self.shape;

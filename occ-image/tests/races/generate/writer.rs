@@ -172,9 +172,7 @@ impl Writer {
         let (again, done) = (self.name("$spin"), self.name("$done"));
         self.put(&format!("\n{again}:"));
         let holds = body(self);
-        self.put(&format!(
-            "@{holds} bra {done}; nanosleep.u32 1; bra {again};\n{done}:"
-        ));
+        self.put(&format!("@{holds} bra {done}; bra {again};\n{done}:"));
     }
 
     /// Global memory starts as zeros, and shared memory does not.

@@ -36,8 +36,10 @@ pub struct Instruction<'a> {
     pub targets: Vec<Register>,
     /// An address is two of them: its base and its offset.
     pub sources: Vec<Register>,
-    /// The source line of a statement of the program. Those that a copy adds have none.
+    /// The source line of a generated statement that the model must hear of.
     pub line: Option<u32>,
+    /// Whether it is in one of the functions that a copy adds.
+    pub is_added: bool,
 }
 
 pub enum Op {
@@ -133,6 +135,7 @@ impl<'a> Decoder<'a, '_> {
         let last = function.statements.last().expect("a statement");
         self.push(last, None, Op::Return, Vec::new(), Vec::new());
         for instruction in &mut self.code.instructions[positions[0]..] {
+            instruction.is_added = function.name.starts_with("occ_");
             if let Op::Jump(target) = &mut instruction.op {
                 *target = positions[*target];
             }
@@ -213,6 +216,7 @@ impl<'a> Decoder<'a, '_> {
             targets,
             sources,
             line: line.and_then(|it| it.parse().ok()),
+            is_added: false,
         });
     }
 

@@ -19,6 +19,9 @@ const RESERVED_SHARED: u64 = 1024;
 pub const RANK_SHIFT: u32 = 24;
 /// Global allocations lie this far apart, from `1 << GAP` on. The first holds the variables.
 const GAP: u32 = 36;
+/// The second is the driver's, for the barrier of a cooperative launch.
+pub const WORKSPACE: u64 = 2 << GAP;
+pub const DYNAMIC_SHARED_BYTES: u64 = 1024;
 
 impl Space {
     pub fn of(statement: &Statement<'_>) -> Self {
@@ -109,7 +112,7 @@ impl<'a> Variables<'a> {
                 .entry((function, variable.name))
                 .or_insert_with(|| {
                     let offset = end.next_multiple_of(16);
-                    *end = offset + variable.bytes.unwrap_or(0);
+                    *end = offset + variable.bytes.unwrap_or(DYNAMIC_SHARED_BYTES);
                     start + offset
                 });
         }
@@ -127,12 +130,16 @@ pub struct Global(Vec<Vec<u8>>);
 
 impl Global {
     pub fn new(variables: &Variables<'_>) -> Self {
-        Self(vec![Vec::new(), vec![0; variables.global_bytes as usize]])
+        Self(vec![
+            Vec::new(),
+            vec![0; variables.global_bytes as usize],
+            vec![0; 16],
+        ])
     }
 
-    /// Gives the address of so many zeros.
-    pub fn allocate(&mut self, bytes: usize) -> u64 {
-        self.0.push(vec![0; bytes]);
+    /// Gives its address.
+    pub fn allocate(&mut self, contents: Vec<u8>) -> u64 {
+        self.0.push(contents);
         (self.0.len() as u64 - 1) << GAP
     }
 

@@ -11,11 +11,11 @@ use std::collections::HashMap;
 
 use decode::{Code, GARBAGE, Instruction, Op, Transfer};
 pub use memory::Global;
-use memory::{RANK_SHIFT, Space, Variables};
+use memory::{DYNAMIC_SHARED_BYTES, RANK_SHIFT, Space, Variables, WORKSPACE};
 use schedule::Scheduler;
 use sync::{AsyncCopy, Barrier, Mbarrier};
 
-use crate::model::{Access, Location, Model};
+use crate::model::{Access, Location, Model, Strength};
 use crate::parse::Module;
 
 /// More turns than this are taken for a hang.
@@ -48,9 +48,9 @@ impl<'a> Loaded<'a> {
         Global::new(&self.variables)
     }
 
-    /// The address of a variable of the module or of the entry `k`, in its own space.
+    /// The address of a variable of the module.
     pub fn address(&self, name: &str) -> u64 {
-        self.variables.address("k", name).expect(name)
+        self.variables.address("", name).expect(name)
     }
 
     pub fn shared_bytes(&self) -> u32 {
@@ -130,7 +130,9 @@ fn special(register: &str, shape: Shape, number: usize, shared_bytes: u64) -> Op
         "%warpid" => (thread / 32, 0),
         "%lanemask_eq" => (1 << (thread % 32), 0),
         "%lanemask_lt" => ((1 << (thread % 32)) - 1, 0),
-        "%dynamic_smem_size" => (0, 0),
+        "%dynamic_smem_size" => (DYNAMIC_SHARED_BYTES as usize, 0),
+        "%envreg1" => (WORKSPACE as usize >> 32, 0),
+        "%envreg2" | "%globaltimer" => (0, 0),
         "%total_smem_size" => (shared_bytes as usize, 0),
         "WARP_SZ" => (32, 0),
         _ => return None,
@@ -165,6 +167,8 @@ struct Thread {
     groups: u64,
     /// How often it has arrived at its cluster's barrier.
     cluster_phase: u64,
+    /// The instruction, the address and the value of its last look at a flag.
+    last_poll: Option<(usize, u64, u64)>,
 }
 
 struct Grid<'a> {
@@ -259,6 +263,15 @@ impl<'a> Grid<'a> {
         }
     }
 
+    /// A thread that sees the same again is taken to spin, and rests.
+    fn poll(&mut self, number: usize, address: u64, value: u64) {
+        let thread = &mut self.threads[number];
+        let poll = (thread.next, address, value);
+        if thread.last_poll.replace(poll) == Some(poll) {
+            self.scheduler.sleep(number);
+        }
+    }
+
     /// The bytes at a generic address.
     fn bytes(&mut self, thread: usize, address: u64, len: usize) -> &mut [u8] {
         let (memory, offset) = match Space::at(address) {
@@ -325,10 +338,17 @@ impl<'a> Grid<'a> {
             }
             lane += 1;
         }
+        let writes = !matches!(instruction.op, Op::Load(_));
+        let stored = (writes && !instruction.is_added).then(|| bytes.to_vec());
+        if stored
+            .as_ref()
+            .is_some_and(|it| it[..size] != old[0].to_le_bytes()[..size])
+        {
+            self.scheduler.wake_sleepers();
+        } else if !instruction.is_added && transfer.strength != Strength::Plain {
+            self.poll(thread, address, old[0]);
+        }
         if let Some(line) = instruction.line {
-            let writes = !matches!(instruction.op, Op::Load(_));
-            let stored = writes.then(|| bytes.to_vec());
-            let changes = writes && bytes[..size] != old[0].to_le_bytes()[..size];
             self.model.access(Access {
                 thread,
                 line,
@@ -341,9 +361,6 @@ impl<'a> Grid<'a> {
                 strength: transfer.strength,
                 releases: transfer.releases,
             });
-            if changes {
-                self.scheduler.wake_sleepers();
-            }
         }
         while lane > 0 && !targets.is_empty() {
             lane -= 1;

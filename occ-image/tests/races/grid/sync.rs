@@ -351,7 +351,7 @@ impl Grid<'_> {
             "init" => barrier.needed = values[2],
             "arrive" => {
                 self.model.arrive(thread, &mut barrier.arriving);
-                barrier.count += 1;
+                barrier.count += values.get(2).unwrap_or(&1);
                 if barrier.count == barrier.needed {
                     (barrier.count, barrier.phase) = (0, barrier.phase + 1);
                     barrier.complete = barrier.arriving.clone();
@@ -367,6 +367,9 @@ impl Grid<'_> {
             _ => panic!("{statement:?} is not modelled"),
         }
         self.resume(thread, &[result]);
+        if result == 0 && statement.modifiers[0].ends_with("wait") {
+            self.scheduler.sleep(thread);
+        }
     }
 
     /// A copy writes at once, or as late as it may.
@@ -375,6 +378,10 @@ impl Grid<'_> {
         match instruction.statement.modifiers[1] {
             "commit_group" => self.threads[thread].groups += 1,
             "wait_group" => self.wait_for_copies(thread, groups.saturating_sub(values[0]), true),
+            // It makes the phase wait for the copies, which changes nothing if they are done at once.
+            "mbarrier" if !instruction.statement.has("noinc") => {
+                self.wait_for_copies(thread, u64::MAX, true)
+            }
             "wait_all" => self.wait_for_copies(thread, u64::MAX, true),
             _ => {
                 let to = Space::Shared.generic(values[0].wrapping_add(values[1]));
@@ -385,7 +392,7 @@ impl Grid<'_> {
                 let accesses = [(from, None), (to, Some(origin))].map(|(address, stored)| {
                     self.model.begin(Access {
                         thread,
-                        line: instruction.line.expect("a copy keeps the comment"),
+                        line: instruction.line.unwrap_or(0),
                         location: self.location(thread, address),
                         len,
                         has_result: false,
