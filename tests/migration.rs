@@ -1,16 +1,12 @@
-//! The migration page shows the launch code of the `backend` example as it is compiled.
+//! The migration page counts the launch code of the `backend` example as it is compiled.
 
 const PAGE: &str = include_str!("../docs/migrating.md");
 const WITH_OCC: &str = include_str!("../examples/backend/with_occ.rs");
 const WITH_CUDARC: &str = include_str!("../examples/backend/with_cudarc.rs");
 
 #[test]
-fn both_versions_are_shown_whole_and_counted() {
+fn both_versions_are_counted() {
     let [with_occ, with_cudarc] = [WITH_OCC, WITH_CUDARC].map(|code| {
-        assert!(
-            PAGE.contains(code),
-            "the page has another version of:\n{code}"
-        );
         let lines = code.lines().map(str::trim);
         lines
             .filter(|line| !line.is_empty() && !line.starts_with("//"))

@@ -31,7 +31,10 @@ mod variants;
 
 use proc_macro::TokenStream;
 
-#[doc = include_str!("../kernel.md")]
+/// Turns the declaration of a CUDA kernel into a function that launches it.
+///
+// The page's examples need occ-runtime, so the workspace's `tests/manual` compiles them.
+#[cfg_attr(not(doctest), doc = include_str!("../kernel.md"))]
 #[proc_macro_attribute]
 pub fn kernel(keys: TokenStream, item: TokenStream) -> TokenStream {
     item::expand(keys.into(), item.into()).into()

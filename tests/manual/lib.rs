@@ -1,4 +1,7 @@
-//! Compiles every Rust block of the README and the manual, as a doctest.
+//! Compiles every Rust block of the README and the manual, as a doctest, and checks what they refer to.
+
+#[cfg(test)]
+mod references;
 
 macro_rules! pages {
     ($($page:ident)*) => {
@@ -13,16 +16,13 @@ macro_rules! pages {
 
 pages! {
     attribute building cli clusters debugging development expansion findings graphs
-    images migrating model parameters performance reader safety shapes specializing tuning tutorial
+    images internals migrating model parameters performance reader safety shapes specializing
+    streams tuning tutorial upgrading
 }
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 mod readme {}
-
-/// Pages whose ignored blocks are files that get compiled: see `tests/migration.rs` and `scripts/check-tutorial.sh`.
-#[cfg(test)]
-const QUOTING: [&str; 2] = ["migrating", "tutorial"];
 
 #[test]
 fn every_page_is_listed_and_no_block_is_ignored() {
@@ -39,8 +39,9 @@ fn every_page_is_listed_and_no_block_is_ignored() {
             "{name} is missing from the list of pages"
         );
         let text = std::fs::read_to_string(&page).unwrap();
+        // The tutorial's blocks are files that `scripts/check-tutorial.sh` compiles.
         assert!(
-            QUOTING.contains(&name)
+            name == "tutorial"
                 || !text
                     .lines()
                     .any(|line| line.starts_with("```") && line.contains("ignore")),

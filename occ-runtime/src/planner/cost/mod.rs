@@ -1,4 +1,4 @@
-//! The cost model: about how many cycles a launch takes. `docs/shapes.md` explains it.
+//! The cost model: about how many cycles a launch takes. `docs/internals.md` explains it.
 
 mod block;
 mod constants;

@@ -1,4 +1,4 @@
-//! The tuning file. `docs/tuning.md` describes the format.
+//! The tuning file. `docs/internals.md` describes the format.
 //!
 //! A result is added at the end of the existing text, so the user's comments and order survive.
 

@@ -1,4 +1,4 @@
-//! The entries of the tuning file. `docs/tuning.md` describes their fields.
+//! The entries of the tuning file. `docs/internals.md` describes their fields.
 
 use std::collections::BTreeMap;
 
