@@ -1,7 +1,13 @@
 //! Launch a CUDA kernel like a function.
 //!
-//! Declare the kernel under [`#[kernel]`](kernel). The generated function checks its arguments against the compiled
-//! code, chooses a block and a grid from what the kernel does and what the GPU can hold, and launches.
+//! Declare the kernel under [`#[kernel]`](kernel). Such a declaration is a *binding*. It becomes a function that checks
+//! its arguments against the compiled kernel, chooses a grid and a block, and launches.
+//!
+//! ```cuda
+//! extern "C" __global__ void saxpy(float a, const float* x, float* y, int n) {
+//!     for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) y[i] += a * x[i];
+//! }
+//! ```
 //!
 //! ```no_run
 //! use occ_runtime::{Module, kernel};
@@ -21,8 +27,11 @@
 //! # Ok(()) }
 //! ```
 //!
-//! `bounded` keeps the kernel inside its buffers, so the call is safe. With `image = "blas.ptx"`, the module parameter
-//! goes away, and the signature is checked at compile time.
+//! `over` says how many items there are, and `grid_stride` says that the kernel loops over them. `bounded` keeps the
+//! kernel inside its buffers, so the call is safe. With `image = "blas.ptx"`, the compiled code is embedded in your
+//! program. The function then takes no module, and its parameters are checked at compile time.
+//!
+//! The repository's `docs` folder has a tutorial and the manual.
 //!
 //! | To | Use |
 //! | --- | --- |
@@ -32,6 +41,7 @@
 //! | launch a sequence of small kernels quickly | [`Graph`], [`hold`] |
 //! | allocate outputs and call libraries inside such a sequence | [`Pool`], [`library_call`] |
 //! | find an access outside a buffer | [`LaunchOptions::checked`], or `OCC_DEBUG=check` |
+//! | find a race, a read of unwritten memory or the first NaN | [`LaunchOptions::find_races`] and its neighbours, or `OCC_DEBUG=race,init,nan` |
 //! | pass a struct that holds buffers | [`KernelArg`](trait@KernelArg) |
 //! | pass a buffer whose element type is known at run time | [`AnyBuffer`], and for a number [`AnyScalar`] |
 //! | pass a tensor map | [`TensorMap`] |
@@ -49,7 +59,7 @@
 //! | `tracing` | an event of the target `occ` for each launch |
 //! | `nvrtc` | cudarc's `nvrtc` module, whose `Ptx` [`Module::load`] then takes |
 //!
-//! The application picks cudarc's CUDA version and link mode. occ's default features yield to that choice.
+//! Your application chooses cudarc's CUDA version and link mode. If it chooses neither, the driver is loaded at run time.
 
 mod base;
 mod binding;

@@ -1,7 +1,7 @@
-//! Occupancy arithmetic and device profiles, with no driver.
+//! An occupancy calculator that needs no GPU and no driver.
 //!
-//! The model explains a launch and predicts one on a card that you do not have. Launches
-//! themselves always ask the driver.
+//! It predicts what a kernel gets on a card that you do not have. Real launches do not use it, because they ask the
+//! driver. With a [`Preview`], a binding plans for such a card.
 //!
 //! ```
 //! use occ_runtime::{Resources, model::Profile};

@@ -1,4 +1,4 @@
-//! Every link, anchor, path and cargo target that a page names exists, and every key has an example.
+//! Every link, anchor, path and cargo target that a page names exists, and the attribute's page has every key.
 
 use std::{
     fs,

@@ -72,9 +72,11 @@ mod sealed {
     pub trait Sealed {}
 }
 
-/// An extent, block or cluster as you write it: an integer of any type, a tuple of two or three, or a [`Dim3`].
+/// A size in up to three dimensions: an integer of any type, a tuple of two or three, or a [`Dim3`].
 ///
-/// The first axis is `x`, the one whose neighbours should be neighbours in memory.
+/// You write a block, a grid, a cluster or a number of items in this way.
+///
+/// The first axis is `x`, as in CUDA's `dim3`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a shape",
     label = "expected an integer, or a tuple of two or three"

@@ -4,11 +4,13 @@ use std::any::TypeId;
 
 use cudarc::driver::DeviceRepr;
 
-/// A type for which any bytes are a value, so that a kernel that nobody vouches for may write it.
+/// A type for which any bytes are a valid value, so that any kernel may write it.
 ///
-/// A `bounded` binding needs it for the elements of its `&mut` buffers, and for a `static` in its block. Numbers and
-/// arrays have it, and `bool`, `char` and enums do not. `#[derive(KernelArg)]` gives it to a `#[repr(C)]` struct whose
-/// fields all have it, so `unsafe` code must not rely on the values of such a struct's fields, even private ones.
+/// A `bounded` binding needs it for the elements of its `&mut` buffers, and so does a `bounded` `static`. Numbers
+/// and arrays of them have it. `bool`, `char` and enums do not.
+///
+/// `#[derive(KernelArg)]` gives it to a `#[repr(C)]` struct whose fields all have it. So `unsafe` code must not rely on
+/// the values of such a struct's fields, even private ones.
 ///
 /// ```no_run
 /// #[derive(occ_runtime::KernelArg)]

@@ -2,15 +2,15 @@
 
 use cudarc::driver::DeviceRepr;
 
-/// A type that a generic binding can put into its entry's name.
+/// A type that a generic binding can put into its kernel's name.
 ///
-/// For `T = f32`, `name = "add_{T}"` is the entry `add_f32`, and `name = "add<{T}>"` the C++ template `add<float>`.
+/// For `T = f32`, `name = "add_{T}"` is the kernel `add_f32`, and `name = "add<{T}>"` is the C++ template `add<float>`.
 ///
 /// A kernel's pointers do not show their element size, so the name is all that ties `T` to the code. A type that takes
-/// a built-in type's name must have its size, or bindings that use it do not compile. If your image has entries for
-/// types of your own, bound a public `safe fn` by a sealed trait, so that nobody else can claim their suffix.
+/// a built-in type's name must have its size, or bindings that use it do not compile. Nothing checks the size that
+/// goes with a suffix of your own. So if a public `safe fn` uses such a suffix, bound its `T` by a sealed trait.
 ///
-/// A type that only chooses the entry, and is never passed, needs no `unsafe`:
+/// A type that only chooses the kernel, and is never passed, needs no `unsafe`:
 ///
 /// ```
 /// #[derive(occ_runtime::KernelArg)]

@@ -18,10 +18,10 @@ use crate::{
     loading::{LoadedModule, Module, Source},
 };
 
-/// A `__constant__` or `__device__` variable: a `static` in a block of kernels, or what [`Module::global`] gives.
+/// A `__constant__` or `__device__` variable. Declare it as a `static` in an `extern` block, or call [`Module::global`].
 ///
-/// Each context has its own value, in the very module that the block's kernels run from. `SAFE` is false for a `static`
-/// that is neither declared `safe` nor `bounded`, whose methods are then `unsafe`.
+/// Each context has its own value. A `static` that is neither `safe` nor `bounded` has `SAFE = false`, and its methods
+/// are `unsafe`.
 ///
 /// ```no_run
 /// # const PTX: &str = "";
@@ -41,11 +41,11 @@ use crate::{
 ///
 /// # Ordering
 /// A read or write is ordered with the work on its stream, also inside [`hold`](crate::hold) and
-/// [`Graph::run`](crate::Graph::run). Only the calls that another thread's `Graph::run` has pending come later.
+/// [`Graph::run`](crate::Graph::run). It does not wait for calls that are pending in another thread's `Graph::run`.
 ///
-/// Where threads or streams need different values, use [`with`](Self::with). A plain `write` has no events, so only you
-/// order it against kernels on other streams: call `stream.join(&other)` before the write for those that must see the old value, and `other.join(&stream)` after it
-/// for those that must see the new one.
+/// Where threads or streams need different values, use [`with`](Self::with). A plain `write` is not ordered
+/// against kernels on other streams. If those must see the old value, call `stream.join(&other)` before the write. If
+/// they must see the new one, call `other.join(&stream)` after it.
 ///
 /// # Errors
 /// [`Error::Entry`] if the image has no such variable, [`Error::Signature`] if it has another size than `T`, and
@@ -95,8 +95,9 @@ impl<T: DeviceRepr> Global<T> {
 
     /// Gives the variable this value for just the launches that `body` makes on `stream`, and then its old value again.
     ///
-    /// Other threads' calls of `with` for this variable wait until `body` has returned, and their streams until its kernels
-    /// have ended. So each sees its own value. Threads that nest it for several variables must do so in one order.
+    /// Another thread that calls `with` for this variable waits until `body` has returned. Its stream waits until these
+    /// kernels have ended. So each thread's kernels see its own value. If threads nest `with` for several variables,
+    /// they must all do so in the same order.
     pub fn with<R>(
         &self,
         stream: &CudaStream,

@@ -11,10 +11,10 @@ use super::{
 };
 use crate::base::{Error, Result, warn};
 
-/// Launches a sequence of calls that comes again and again, at the speed of a CUDA graph.
+/// Launches a sequence of calls that repeats, as a CUDA graph that follows its changes.
 ///
 /// [`run`](Self::run) takes what [`hold`](crate::hold) takes and has the same effect. The closure runs every time, so
-/// numbers, addresses, shapes and the sequence itself may change. occ compares the calls with those of earlier runs,
+/// numbers, addresses, sizes and the sequence itself may change. occ compares the calls with those of earlier runs,
 /// updates the nodes that differ, and lets independent kernels run side by side.
 ///
 /// ```no_run
@@ -40,13 +40,13 @@ use crate::base::{Error, Result, warn};
 /// [`library_call`](crate::library_call) takes a library's work into the graph, and [`report`](Self::report) says what
 /// stayed outside.
 ///
-/// A run is launched in pieces of up to 256 calls. For each piece, a `Graph` keeps the graphs of the last eight sequences
-/// of kernels, with at most 32,768 calls in all. It keeps their modules and their context alive, but no buffer.
+/// A `Graph` remembers the last eight sequences of kernels, with at most 32,768 calls in all. It keeps their modules
+/// and their context alive, but no buffer.
 #[derive(Default)]
 pub struct Graph(Recorder);
 
 impl Graph {
-    /// One that has run nothing. It needs no GPU yet.
+    /// An empty `Graph`. It needs no GPU until its first run.
     #[must_use]
     pub fn new() -> Self {
         Self::default()
@@ -54,18 +54,20 @@ impl Graph {
 
     /// Holds `buffers` as [`hold`](crate::hold) does, and launches the calls that `body` makes on `stream`.
     ///
-    /// A call whose buffers are all held or pooled is checked at once, and reaches the stream later: before any other use of a
-    /// held buffer, such as a copy or a cuBLAS call, and at the latest when `body` ends. All other work reaches the
-    /// stream at once. So a synchronize or an event inside `body` may come before calls that nothing has looked at yet.
-    /// So may the work of another thread, even on `stream`: use a module's variables from this thread only.
+    /// A call whose buffers are all held or pooled is checked at once, and then stays *pending*. It is launched before any
+    /// other use of such a buffer, as by a copy or a cuBLAS call, and at the latest when `body` ends.
+    ///
+    /// All other work reaches the stream at once. So a synchronize or an event inside `body` does not wait for pending
+    /// calls. Neither does another thread's work, even on `stream`, so use a module's variables from this thread only.
     ///
     /// That matters to unsafe code in two ways. Take the address of a held buffer anew for each use. And if a kernel
     /// reaches memory that is not among its buffers, declare that memory with `#[reaches]`.
     ///
     /// # Errors
-    /// Those of `hold`. After an error or a panic of `body`, the calls that it made before have been launched. If the
-    /// driver refuses a pending call, the error names it and comes from a later call or from `run`; the calls before it
-    /// have been launched, and no later call of a binding is. The stream and the `Graph` stay usable.
+    /// It fails as `hold` does. If `body` fails or panics, the calls that it has made so far are launched.
+    ///
+    /// If the driver refuses a pending call, a later call or `run` itself returns an error that names it. The calls before
+    /// it have been launched, and no later binding is. The stream and the `Graph` stay usable.
     pub fn run<'s, Elements, H: Holdable<'s, Elements>, R>(
         &mut self,
         stream: &'s CudaStream,

@@ -19,8 +19,8 @@ use crate::{
 /// `Graph::run`, that work is captured when the key or an address is new. Otherwise `work` does not run, and the earlier
 /// capture takes its place. Outside a `Graph`, it simply runs.
 ///
-/// `key` holds all else that the work depends on: sizes, flags, the bits of a factor, and which handle it uses if there are
-/// several. Each place in the program has keys of its own.
+/// `key` holds everything else that the work depends on, such as sizes, flags, the bits of a float, and which of several
+/// handles it uses. Calls from different places in your program never share a capture, even if their keys are equal.
 ///
 /// ```no_run
 /// # use occ_runtime::{Pool, Pooled, Result, library_call};
@@ -33,9 +33,9 @@ use crate::{
 /// }
 /// ```
 ///
-/// The work runs directly if a buffer is neither held nor pooled, or on the default stream, which cannot be captured. It
-/// also does if it cannot be captured, as when it waits or allocates; `work` then runs a second time, after the capture
-/// that failed. [`Graph::report`](crate::Graph::report) says so.
+/// The work stays outside the graph if a buffer is neither held nor pooled, or if `stream` is the default stream. So does
+/// work that cannot be captured, because it waits or allocates. In that case `work` runs twice: once in the capture that
+/// fails, and once for real. [`Graph::report`](crate::Graph::report) gives the reason.
 ///
 /// # Safety
 /// With the same key and buffers, `work` queues the same work, all of it on `stream`. That touches only these buffers and
@@ -44,7 +44,7 @@ use crate::{
 /// per-thread one, that holds for the default stream too.
 ///
 /// # Errors
-/// Those of `hold`, and [`Error::Library`] with the text of the closure's own error.
+/// It fails as `hold` does. If `work` fails, the error is an [`Error::Library`] with the text of that failure.
 pub unsafe fn library_call<'s, Elements, H, E, F>(
     stream: &'s Arc<CudaStream>,
     key: impl Hash + Eq + Send + Sync + 'static,

@@ -29,13 +29,13 @@ const PROBE_BLOCK: Dim3 = Dim3::linear(256);
 
 /// For each cluster size from 1 to 16, the most clusters that are resident at once with one block on each SM.
 ///
-/// The driver is asked once per context, about a probe kernel that takes all of a block's shared memory. NVRTC is not
-/// involved. Below compute capability 9.0 nothing is loaded: size 1 gives the SM count, and every other size 0.
+/// The driver is asked once for each context. Below compute capability 9.0, size 1 gives the SM count, and every other
+/// size gives 0.
 pub fn occupancy_map(ctx: &Arc<CudaContext>) -> Result<BTreeMap<u32, u32>> {
     with_map(&*Context::enter(ctx)?, BTreeMap::clone)
 }
 
-/// One entry of [`occupancy_map`], never 0.
+/// The count that [`occupancy_map`] has for one `size`. It is never 0.
 ///
 /// # Errors
 /// [`Error::ClusterSize`] if `size` is outside 1 to 16, and [`Error::ClusterDoesNotFit`] if no such cluster fits.

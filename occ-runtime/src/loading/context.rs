@@ -17,7 +17,7 @@ use crate::{
 /// The number of GPUs.
 ///
 /// # Errors
-/// [`Error::NoDriver`] where cudarc would panic, and [`Error::OldDriver`] before CUDA 12.0.
+/// [`Error::NoDriver`] if no driver is installed, and [`Error::OldDriver`] if it is older than CUDA 12.0.
 pub fn device_count() -> Result<usize> {
     driver::device_count()
 }
@@ -37,7 +37,7 @@ pub fn context(ordinal: usize) -> Result<Arc<CudaContext>> {
     })
 }
 
-/// The multiprocessors that `ctx` can use: the partition's in a green context, else the device's. Cached.
+/// How many SMs `ctx` can use. In a green context, those are the SMs of its partition.
 pub fn sm_count(ctx: &Arc<CudaContext>) -> Result<u32> {
     Ok(Context::enter(ctx)?.device.sm_count)
 }

@@ -11,11 +11,11 @@ use crate::{
     planner::{MAX_CLUSTER, OccupancyQueries, SmemRule, SmemTable, check_block, check_choice},
 };
 
-/// One loaded entry, for asking occupancy questions without the macro, or as a binding's `module` argument.
+/// A loaded kernel. It answers questions about occupancy, and can be a binding's `module` argument.
 ///
 /// It comes from [`Module::kernel`], a binding's `loader`, or [`Kernel::from_cudarc`], and keeps its module and context
-/// alive. Every query binds the context to the thread. One that involves more shared memory than the default 48 KiB
-/// first raises the kernel's limit to the device's maximum, so a launch of your own with the answer works.
+/// alive. Every query binds the context to the thread. A query about more than 48 KiB of shared memory first raises
+/// the kernel's limit to the device's maximum, so that you can launch it with the answer.
 ///
 /// ```no_run
 /// # use occ_runtime::{Module, Smem};
@@ -74,7 +74,7 @@ pub struct BestBlock {
 }
 
 impl Module {
-    /// The entry called `name`: plain, mangled, or demangled like `scale<float, 2>`.
+    /// The kernel called `name`, which may be plain, mangled, or demangled like `scale<float, 2>`.
     ///
     /// # Errors
     /// [`Error::Entry`] lists the nearest names.
@@ -102,7 +102,7 @@ impl Kernel {
         Ok(Self { function, module })
     }
 
-    /// The entry's symbol.
+    /// The kernel's symbol.
     pub fn name(&self) -> &str {
         &self.function.symbol
     }
@@ -123,10 +123,10 @@ impl Kernel {
     ///   device has are passed over.
     /// - `max_block` is the most threads that your kernel can work with, or `None` for the kernel's own limit.
     ///
-    /// A kernel with a `.reqntid` gets that size, which the driver alone would miss.
+    /// A kernel with a `.reqntid` gets that size, although the driver's own query ignores it.
     ///
     /// # Errors
-    /// [`Error::SharedMemory`] if no size fits, where the driver would answer with a block of 0.
+    /// [`Error::SharedMemory`] if no size fits.
     pub fn best_block(&self, smem: Smem, max_block: Option<u32>) -> Result<BestBlock> {
         let LoadedFunction {
             compiled, device, ..
@@ -190,7 +190,7 @@ impl Kernel {
     /// - `smem` is the dynamic shared memory of each block. Static shared memory is counted without your help.
     ///
     /// # Errors
-    /// [`Error::Block`] for a block that cannot be launched, for which the driver may well give a count.
+    /// [`Error::Block`] if such a block cannot be launched.
     pub fn active_blocks_per_sm(&self, block: impl Shape, smem: Smem) -> Result<u32> {
         let threads = self.block(block)?.count() as u32;
         let bytes = smem.bytes(threads);
@@ -204,7 +204,7 @@ impl Kernel {
     /// - `block` is the threads per block.
     ///
     /// # Errors
-    /// [`Error::Block`] if that many blocks do not fit even with none.
+    /// [`Error::Block`] if that many blocks do not fit even without dynamic shared memory.
     pub fn available_dynamic_smem(&self, blocks_per_sm: u32, block: impl Shape) -> Result<usize> {
         let block = self.block(block)?;
         let threads = block.count() as u32;

@@ -12,7 +12,7 @@ use crate::{
 
 const LABEL: &str = "the module's image";
 
-/// A loaded image. Pass it to a binding that has no `image` key, or take a [`Kernel`](crate::Kernel) from it.
+/// A loaded PTX, cubin or fatbin. Pass it to a binding that has no `image` key, or take a [`Kernel`](crate::Kernel) from it.
 ///
 /// Clones share the module. It keeps its context alive, and is unloaded when the last clone and the last of its
 /// kernels are dropped. Once a binding has launched from it into a graph capture, it stays loaded for the graph's sake.
@@ -25,8 +25,8 @@ pub struct Module {
 }
 
 impl Module {
-    /// Loads PTX text, or the bytes of a PTX, cubin or fatbin file. All of it is compiled now, unlike a binding's
-    /// `image`, of which only the entries that are called are.
+    /// Loads PTX text, or the bytes of a PTX, cubin or fatbin file. The driver compiles all of it now. From
+    /// a large `image` of a binding, it compiles only the kernels that are called.
     ///
     /// # Errors
     /// [`Error::Image`] says what else the bytes look like. [`Error::PtxVersion`] and [`Error::Load`] hold the JIT log.
@@ -44,8 +44,8 @@ impl Module {
 
     /// Wraps a module that cudarc loaded into `ctx`.
     ///
-    /// occ cannot see its image. Entries go by their exact symbols, signatures are checked by count and size only
-    /// (and only from CUDA 12.4), and a `.reqntid` must be repeated in a `block` key.
+    /// occ cannot see its code, so it cannot be used under `bounded`. Name each kernel by its exact symbol, and repeat a
+    /// `.reqntid` in a `block` key. Only the number and the sizes of the parameters are checked, and only from CUDA 12.4.
     pub fn from_cudarc(ctx: &Arc<CudaContext>, module: Arc<CudaModule>) -> Result<Self> {
         Self::wrap(ctx, Handle::CudarcModule(module))
     }
@@ -64,8 +64,8 @@ impl Module {
         }
     }
 
-    /// The symbols of the entries. Empty where neither the image nor the driver lists them: for a cudarc module, and
-    /// before CUDA 12.4 for a fatbin that lacks the PTX of its code.
+    /// The symbols of its kernels. The list is empty for a module that cudarc loaded. Before CUDA 12.4, it is also empty
+    /// for a fatbin that lacks the PTX of its code.
     pub fn entries(&self) -> Vec<String> {
         self.enter()
             .ok()

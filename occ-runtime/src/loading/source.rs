@@ -173,8 +173,9 @@ impl sealed::Source for Kernel {}
 impl<S: KernelSource + ?Sized> sealed::Source for &S {}
 impl<S: KernelSource + ?Sized> sealed::Source for Arc<S> {}
 
-/// What a binding's `module` parameter takes: a [`Module`], in which it finds its entry by name, or a [`Kernel`],
-/// which it launches whatever its name. Either may be behind a reference or an `Arc`.
+/// What a binding's `module` parameter takes: a [`Module`] or a [`Kernel`], also behind a reference or an `Arc`.
+///
+/// In a `Module`, the binding finds its kernel by name. A `Kernel` is launched whatever its name.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is neither a `Module` nor a `Kernel`",
     note = "a binding without an `image` key takes the module after the stream"

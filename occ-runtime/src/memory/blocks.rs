@@ -7,9 +7,9 @@ const ALIGN: u64 = 256;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PoolUsage {
-    /// In the buffers that exist.
+    /// The bytes of the buffers that exist.
     pub live: usize,
-    /// Taken from the driver: those buffers, and what is kept for later ones.
+    /// The bytes that the pool has from the driver: those of its buffers, and those that it keeps for later ones.
     pub reserved: usize,
     /// The most that was live at once, since the pool was made or trimmed.
     pub peak_live: usize,

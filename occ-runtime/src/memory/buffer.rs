@@ -62,7 +62,7 @@ pub unsafe trait BufferMut<T>: Buffer<T> {
 pub struct Owner<'a>(pub(crate) Tracking<'a>);
 
 impl Owner<'_> {
-    /// The caller does, as for a [`RawBuffer`]. Any stream may use such a buffer, and `tune` does not write to it.
+    /// The caller orders access, as for a [`RawBuffer`]. Any stream may use such a buffer, and `tune` does not write to it.
     pub const UNTRACKED: Self = Self(Tracking::Caller);
 
     #[cfg(feature = "tune")]
@@ -229,9 +229,12 @@ impl<T> RawBuffer<T> {
     /// `len` values of `T` at the device address `address`.
     ///
     /// # Safety
-    /// For every launch that is given this buffer or a copy of it: the memory is aligned, can be reached from that
-    /// launch's context, is writable if passed as `&mut`, and stays allocated until the kernel has run; you order
-    /// the launch against every other use of the memory; and if it overlaps another argument, the kernel allows that.
+    /// All of this holds for every launch that is given this buffer or a copy of it:
+    ///
+    /// - The memory is aligned, can be reached from that launch's context, and stays allocated until the kernel has run.
+    /// - It is writable if it is passed as `&mut`.
+    /// - You order the launch against every other use of the memory.
+    /// - If it overlaps another argument, the kernel allows that.
     pub const unsafe fn new(address: CUdeviceptr, len: usize) -> Self {
         Self {
             address,

@@ -49,13 +49,13 @@ use crate::base::Result;
 pub struct Pool(Arc<Arena>);
 
 impl Pool {
-    /// An empty pool for `stream`. If that is the per-thread stream, it is this thread's.
+    /// An empty pool for `stream`. If that is the per-thread stream, the pool belongs to the calling thread's.
     #[must_use]
     pub fn new(stream: &Arc<CudaStream>) -> Self {
         Self(Arena::new(stream))
     }
 
-    /// Its stream.
+    /// The pool's stream.
     #[inline]
     pub fn stream(&self) -> &Arc<CudaStream> {
         &self.0.stream
@@ -106,17 +106,17 @@ impl Pool {
         Ok(Pooled::new(&self.0, block, len))
     }
 
-    /// How much memory it has.
+    /// How much memory the pool has.
     pub fn usage(&self) -> PoolUsage {
         self.0.usage()
     }
 
-    /// Gives the driver back each of its allocations that holds no buffer, and starts the peaks of [`usage`](Self::usage) anew.
+    /// Frees each of the pool's allocations that holds no buffer, and resets the peaks of [`usage`](Self::usage).
     pub fn trim(&self) -> Result<()> {
         self.0.trim()
     }
 
-    /// From now on, it takes no memory from the driver that would give it more than `bytes` in all.
+    /// Keeps the pool from growing past `bytes`. This frees nothing that it has already.
     pub fn set_limit(&self, bytes: usize) {
         self.0.limit.store(bytes, Ordering::Relaxed);
     }

@@ -10,7 +10,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Swizzle {
-    /// Rows lie as in the buffer.
+    /// They are not shuffled.
     None,
     /// Within spans of 32 bytes.
     Span32,

@@ -7,10 +7,10 @@ use cudarc::driver::LaunchConfig;
 use super::{occupancy::Arch, reason::Reason};
 use crate::base::{Dim3, Resources};
 
-/// The shape that a call was launched with, or would have been under
-/// [`dry_run`](crate::LaunchOptions::dry_run).
+/// The grid, the block and the shared memory that a call was launched with.
 ///
-/// It prints as one line that also says what limits the occupancy.
+/// A [`dry_run`](crate::LaunchOptions::dry_run) returns the same, and launches nothing. A plan prints as one line, such as
+/// `grid 264, block 1024, smem 2048 B, 100% occupancy`. Below 100%, the line also says what limits the occupancy.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Plan {
@@ -28,7 +28,7 @@ pub struct Plan {
     pub resident_blocks: u32,
     /// The share of a multiprocessor's warps that `blocks_per_sm` blocks fill, from 0 to 1.
     pub occupancy: f32,
-    /// Who chose the shape.
+    /// Who chose the grid and the block.
     pub origin: Origin,
     pub(crate) reason: Reason,
     pub(crate) arch: Arch,
@@ -40,11 +40,11 @@ pub struct Plan {
     pub(crate) keeps_original: bool,
 }
 
-/// Where a [`Plan`]'s shape came from.
+/// Where a [`Plan`]'s grid and block came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Origin {
-    /// The planner, from occupancy and the kernel's body, within the binding's keys.
+    /// occ's cost model, which chose among those that the binding's keys allow.
     Occupancy,
     /// The caller, through [`LaunchOptions::block`](crate::LaunchOptions::block).
     Caller,
@@ -108,7 +108,7 @@ impl Plan {
         )
     }
 
-    /// Why it has this shape, as one sentence: ``"`y` is the contiguous axis"``. The wording may change.
+    /// Why it has this grid and block, as one sentence: ``"`y` is the contiguous axis"``. The wording may change.
     pub fn reason(&self) -> impl fmt::Display + use<> {
         struct Sentence(Plan);
         impl fmt::Display for Sentence {

@@ -58,7 +58,7 @@ impl<'a> LaunchOptions<'a> {
     }
 
     /// Sizes a `grid_stride` or `persistent` grid as if there were at most `sms` multiprocessors, to leave room for
-    /// other work. It limits the number of blocks, not where they land, and leaves a grid that must cover its extent
+    /// other work. It limits the number of blocks, and not where they run. A grid that must cover every item stays
     /// as it is. A `tune` binding does not measure for such a call.
     #[inline]
     pub fn max_sms(self, sms: u32) -> Self {
@@ -68,7 +68,7 @@ impl<'a> LaunchOptions<'a> {
         }
     }
 
-    /// Takes the shape that a binding without `tune` would get. Nothing is measured, and no tuning file is read.
+    /// Takes the grid and the block that the binding would get without `tune`. Nothing is measured, and no tuning file is read.
     #[inline]
     pub fn untuned(self) -> Self {
         Self {

@@ -15,10 +15,9 @@ const LABEL: &str = "the preview's cubin";
 
 /// Stands in for a stream, so that a binding plans for a modelled GPU and launches nothing.
 ///
-/// The binding's own keys, checks and planner run as they would on the card, with the model in place of the driver.
-/// Registers are fixed only by compilation, so the kernels come from a cubin, whatever image the binding names.
-/// Their bodies are read from the binding's own image, if that is PTX or a fatbin that holds it.
-/// Clusters depend on the individual chip, and are refused.
+/// The binding checks its arguments and chooses its grid and block as it would on that card. A preview needs a cubin of
+/// the kernels, because only a cubin states their registers. If the binding's own `image` has PTX, occ still reads
+/// what the kernels do from that. Clusters are refused, because they depend on the individual chip.
 ///
 /// ```no_run
 /// use occ_runtime::{kernel, model::{Preview, Profile}};
@@ -60,7 +59,7 @@ impl Preview {
     /// A preview of `profile` with the kernels of `cubin`.
     ///
     /// # Errors
-    /// [`Error::Image`] if `cubin` is none, if it cannot run on that card, or if the model does not know the card.
+    /// [`Error::Image`] if `cubin` is not a cubin, if it cannot run on that card, or if the model does not know the card.
     pub fn new(profile: &Profile, cubin: &[u8]) -> Result<Self> {
         let refuse = |reason: String| Error::Image {
             image: LABEL.to_owned(),

@@ -93,10 +93,10 @@ impl Pool {
         Ok(new)
     }
 
-    /// A buffer with a copy of `values`, which has been read when this returns.
+    /// A buffer with a copy of `values`. You may change `values` as soon as this returns.
     ///
-    /// In a [`Graph`](crate::Graph), up to 64,000 bytes become part of the graph. More end a piece of the run. In a graph or
-    /// not, the host waits for the stream after so large a copy.
+    /// In a [`Graph`](crate::Graph), a copy of up to 64,000 bytes becomes part of the graph. A larger one first launches
+    /// the pending calls. After so large a copy the host waits for the stream, also outside a graph.
     pub fn upload<T: DeviceRepr>(&self, values: &[T]) -> Result<Pooled<T>> {
         // SAFETY: it is filled before it is returned.
         let mut new = unsafe { self.alloc(values.len()) }?;

@@ -15,9 +15,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed.
 ///
-/// Unless it is [`Error::Driver`], the context is still usable. Unless it is that, [`Error::Library`] or [`Error::Stray`], nothing was
-/// launched and no buffer changed.
-/// A `kernel` field holds the binding's name, followed by the entry's where they differ.
+/// After most errors, nothing was launched and no buffer has changed. The exceptions are [`Error::Driver`],
+/// [`Error::Library`] and [`Error::Stray`]. Only `Error::Driver` may have left the context unusable.
+///
+/// A `kernel` field holds the binding's name. If the kernel has another name in its image, that follows.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's comment covers its fields")]
@@ -42,7 +43,7 @@ pub enum Error {
         source: DriverError,
         detail: String,
     },
-    /// The `image` is no PTX, cubin or fatbin, or is damaged. The driver never saw it.
+    /// The `image` is damaged, or is not PTX, a cubin or a fatbin. The driver never saw it.
     #[non_exhaustive]
     #[error("cannot use {image}: {reason}")]
     Image { image: String, reason: String },
@@ -65,7 +66,7 @@ pub enum Error {
         reason: String,
         source: DriverError,
     },
-    /// The `image` has no entry `kernel`, or several.
+    /// The `image` has no kernel or variable of the name `kernel`, or has several.
     #[non_exhaustive]
     #[error("cannot find `{kernel}` in {image}: {reason}")]
     Entry {
@@ -145,7 +146,7 @@ pub enum Error {
         blocks: u64,
         limit: u32,
     },
-    /// The kernel would compute the value `reaches`, past the `limit` of its `index` type.
+    /// A thread's index would be as large as `reaches`, which is past the `limit` of the binding's `index` type.
     #[non_exhaustive]
     #[error(
         "the indices of `{kernel}` would reach {reaches}, but `{index}` ends at {limit}; \
@@ -203,8 +204,8 @@ pub enum Error {
     #[non_exhaustive]
     #[error("`{kernel}` {reason}")]
     Unsupported { kernel: String, reason: String },
-    /// The call of a `bounded` binding is certain to reach outside the buffer or variable `parameter`, or to misuse it.
-    /// That is `None` for dynamic shared memory.
+    /// The call of a `bounded` binding is certain to make a wrong access, such as one out of bounds.
+    /// `parameter` names the buffer or variable, and is `None` for dynamic shared memory.
     #[non_exhaustive]
     #[error("`{kernel}` {reason}")]
     Bounds {

@@ -9,14 +9,15 @@ use crate::{
     launch::pending::directly,
 };
 
-/// Waits for the work on `stream`, and fails if a `bounded` kernel on it skipped a stray access.
+/// Waits for the work on `stream`, and fails if a `bounded` kernel on it tried to go out of bounds.
 ///
+/// A `bounded` call does not wait for its kernel. So call this before you trust a result.
 /// Inside [`Graph::run`](crate::Graph::run), it first launches the calls that are pending.
 ///
 /// # Errors
-/// [`Error::Stray`] is one kernel's report. If several kernels have strayed, each further call gives another, and so may
-/// the next `bounded` call on the stream. A graph that you captured may run on any stream, so its reports come from this
-/// function for any stream of its context.
+/// [`Error::Stray`] is one kernel's report. If several kernels have reports, each further call gives the next. A later
+/// `bounded` call on the stream may return one too. A graph that you captured may be replayed on any stream, so this
+/// function returns its reports for every stream of the context.
 ///
 /// [`Error::Unsupported`] if the stream is being captured, and [`Error::Driver`] if a kernel faulted.
 pub fn synchronize(stream: &CudaStream) -> Result<()> {

@@ -234,7 +234,7 @@ macro_rules! readable {
                 self.memory.len
             }
 
-            /// In a `library_call`, its stream. Elsewhere the default stream, from which cudarc learns the context.
+            /// Inside a `library_call`, this is that call's stream. Elsewhere it is the context's default stream.
             fn stream(&self) -> &Arc<CudaStream> {
                 let Memory { stream, shown_stream, .. } = &self.memory;
                 shown_stream.get_or_init(|| stream.expect(NO_MEMORY).context().default_stream())

@@ -19,13 +19,13 @@ use crate::{
 
 /// Orders `buffers` against other streams once, for all the launches that `body` makes on `stream`.
 ///
-/// On a stream of your own, cudarc waits on and records events for each buffer of each launch, which can cost half as
-/// much again as the launch. `hold` waits before `body` and records after it, even if `body` fails or panics.
+/// On a stream of your own, cudarc waits on and records events for each buffer of each launch, which can add half to
+/// the launch's cost. `hold` waits once before `body`, and records once after it, even if `body` fails or panics.
 ///
 /// `buffers` is a `&buffer` or `&mut buffer`, or a tuple, array or `Vec` of them, nested as you like. `body` gets the
 /// same structure of `&`[`Held`] and `&mut Held`, which only `stream` accepts.
 ///
-/// [`Graph::run`](crate::Graph::run) has the same effect, and is faster for a sequence that comes again.
+/// [`Graph::run`](crate::Graph::run) has the same effect, and is faster for a sequence that repeats.
 ///
 /// A capture of your own can begin and end inside `body` while event tracking is on. Such a graph does not keep its
 /// buffers alive, and a replay is ordered only if it too runs inside a `hold`.
@@ -47,8 +47,8 @@ use crate::{
 /// ```
 ///
 /// # Errors
-/// Those of `body`; a buffer of another context; a failed wait or record. A capture that `body` begins and leaves
-/// open is abandoned, since events recorded into it would order nothing.
+/// It fails if `body` does, if a buffer belongs to another context, or if an event cannot be waited for or recorded. If
+/// `body` begins a capture and leaves it open, that is abandoned, since events recorded into it would order nothing.
 pub fn hold<'s, Elements, H: Holdable<'s, Elements>, R>(
     stream: &'s CudaStream,
     buffers: H,

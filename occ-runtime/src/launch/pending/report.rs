@@ -76,12 +76,12 @@ pub struct GraphReport {
 }
 
 impl GraphReport {
-    /// The calls of bindings and of [`library_call`](crate::library_call), and a pool's copies and fills.
+    /// How many calls the run made. That counts bindings, [`library_call`](crate::library_call), and a pool's copies and fills.
     pub fn calls(&self) -> usize {
         self.in_graphs + self.direct.iter().map(|&(.., count)| count).sum::<usize>()
     }
 
-    /// Those that were launched as part of a graph.
+    /// How many of those calls were launched as part of a graph.
     pub fn in_graphs(&self) -> usize {
         self.in_graphs
     }

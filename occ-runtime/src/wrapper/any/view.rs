@@ -17,7 +17,9 @@ use crate::{
     memory::{Buffer, BufferMut, Owner, part_of},
 };
 
-/// A buffer that a kernel may read, whose element type is a value. A binding's keys see a `&[_]` parameter as one.
+/// A buffer that a kernel may read, whose element type is known only at run time.
+///
+/// This is what a binding's keys see for a `&[_]` parameter.
 ///
 /// [`hold`](crate::hold) and [`Graph::run`](crate::Graph::run) take it by value, and give the closure another.
 #[derive(Clone, Copy)]

@@ -39,13 +39,15 @@ use crate::{
 /// unsafe fn row_sums(sums: &mut [f32], m: Matrix<'_>);
 /// ```
 ///
-/// A generic struct states its own bounds. `#[repr(align(16))]` raises the C struct's alignment, `#[aligned(16)]` on a
-/// buffer checks its address, and `#[kernel_arg(crate = path)]` says where `occ_runtime` is.
+/// `#[repr(align(16))]` raises the C struct's alignment. `#[aligned(16)]` on a buffer has each call check its address.
+/// `#[kernel_arg(crate = path)]` says where `occ_runtime` is. The derive adds no trait bounds, so write those that a
+/// generic struct needs.
 ///
 /// A struct of plain data that is `#[repr(C)]` or has no fields also gets `DeviceRepr` from the derive. So it can be a
-/// buffer's element, a `static` or a [`KernelType`](crate::KernelType). As an element or a `static` it has Rust's layout,
-/// in which a field that is an empty struct takes no byte; write a `u8` for it. If its fields are all
+/// buffer's element, a `static` or a [`KernelType`](crate::KernelType). If its fields are all
 /// [`AnyBits`](crate::AnyBits), so is the struct.
+///
+/// A field that is an empty struct takes one byte in C++, but none in Rust. In an element or a `static`, write `u8` for it.
 ///
 /// # Safety
 /// Only the derive may implement it.

@@ -63,7 +63,7 @@ impl<T> Clone for TensorMap<'_, T> {
 impl<T> Copy for TensorMap<'_, T> {}
 
 impl<T> TensorMapMut<'_, T> {
-    /// The same map for one call, after which this one can be used again.
+    /// Lends the map to one call, so that you can use it again afterwards.
     pub fn reborrow(&mut self) -> TensorMapMut<'_, T> {
         TensorMapMut {
             buffer: &mut *self.buffer,
@@ -75,7 +75,7 @@ impl<T> TensorMapMut<'_, T> {
 macro_rules! maps {
     ($($map:ident: $bound:ident $access:ident $lend:ident $writable:literal $($mut:ident)?;)*) => {$(
         impl<'a, T: KernelType> $map<'a, T> {
-            /// A tensor of `dims` with no gaps, at the start of `buffer`, that is copied in boxes of `tile`.
+            /// A contiguous tensor of the size `dims`, at the start of `buffer`. One copy moves a box of the size `tile`.
             pub fn tiled<const N: usize>(
                 buffer: &'a $($mut)? (impl $bound<T> + 'a),
                 dims: [usize; N],
@@ -84,7 +84,7 @@ macro_rules! maps {
                 Self::strided(buffer, dims, dense(dims), tile)
             }
 
-            /// The same with a stride for each dimension, as for padded rows. The last is 1.
+            /// As [`tiled`](Self::tiled), with a stride for each dimension, as for padded rows. The last stride is 1.
             pub fn strided<const N: usize>(
                 buffer: &'a $($mut)? (impl $bound<T> + 'a),
                 dims: [usize; N],
@@ -103,7 +103,7 @@ macro_rules! maps {
                 Ok(Self { tiling: self.tiling.swizzled(swizzle)?, ..self })
             }
 
-            /// Copies only every so many elements of each dimension, from 1 to 8. The last is 1.
+            /// Copies only every nth element along each dimension. Each stride is from 1 to 8, and the last is 1.
             pub fn element_strides<const N: usize>(self, strides: [u32; N]) -> Result<Self> {
                 Ok(Self { tiling: self.tiling.stepped(&strides)?, ..self })
             }
@@ -115,12 +115,12 @@ macro_rules! maps {
         }
 
         impl<T> $map<'_, T> {
-            /// The tensor's size, if it has `N` dimensions; else zeros.
+            /// The tensor's size, or zeros if it does not have `N` dimensions.
             pub fn dims<const N: usize>(&self) -> [usize; N] {
                 outermost_first(&self.tiling.dims[..self.tiling.rank]).map(|dim| dim as usize)
             }
 
-            /// The box's size, if it has `N` dimensions; else zeros.
+            /// The box's size, or zeros if it does not have `N` dimensions.
             pub fn tile<const N: usize>(&self) -> [u32; N] {
                 outermost_first(&self.tiling.tile[..self.tiling.rank])
             }

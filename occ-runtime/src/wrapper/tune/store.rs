@@ -35,11 +35,11 @@ static GENERATION: AtomicU64 = AtomicU64::new(1);
 /// Keeps the results of `tune` bindings in the file at `path`, in place of any that `OCC_TUNE_FILE` names.
 ///
 /// The file is readable TOML that can be committed, and that processes may share. It is created with the first
-/// result. Size classes that were settled before this call are not affected.
+/// result. Call this before the bindings: a binding keeps the results that it already has.
 ///
 /// # Errors
-/// [`Error::TuneFile`] if the file exists and is unreadable, damaged or of a newer format. It stays untouched while it
-/// is, and launches go on without it.
+/// [`Error::TuneFile`] if the file exists and is unreadable, damaged or of a newer format. occ then leaves the
+/// file untouched, and launches go on without it.
 pub fn set_tune_file(path: impl AsRef<Path>) -> Result<()> {
     let mut store = lock(&STORE);
     *store = Store::new(Some(path.as_ref()));
