@@ -31,7 +31,7 @@ mod variants;
 
 use proc_macro::TokenStream;
 
-/// Turns the declaration of a CUDA kernel into a function that launches it.
+/// Binds a CUDA kernel, so that you can call it like a function.
 ///
 // The page's examples need occ-runtime, so the workspace's `tests/manual` compiles them.
 #[cfg_attr(not(doctest), doc = include_str!("../kernel.md"))]
