@@ -11,9 +11,10 @@ use super::{
     explain::{Lent, Scene, explain, position},
     proofs::Proofs,
     races::{Watcher, buffers_overlap},
-    say::{say, say_unchecked},
+    say::{say_in_part, say_unchecked},
     scalar::Scalar,
     wait::run_to_end,
+    watch::Watch,
 };
 use crate::{
     base::{Checks, Error, Fault, Result, lock},
@@ -22,10 +23,12 @@ use crate::{
         call::{Access, BufferArg, Call},
         now::release,
     },
+    memory::unwritten,
 };
 
 /// With up to this many registers a thread, they limit no launch.
 const FREE_REGISTERS: u32 = 32;
+const REGISTERS_PER_BLOCK: u32 = 65536;
 
 /// A function's copies, or why there is none. The lock is held through a launch, which has its copy's table to itself.
 #[derive(Default)]
@@ -48,10 +51,15 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream, checks: Checks) -> Res
     let mut wanted = setting(call, checks);
     // SAFETY: the call's function is loaded in the stream's context, which is current.
     wanted.tested = unsafe { proofs.tested(call, &wanted.buffers) }?;
+    let watch = Watch::new(call, checks, stream);
+    wanted.contents = watch.contents();
     let blame = |fault: Fault| fault.of(name(call));
     // A copy that is held to the original's registers runs wherever that does, but may have to spill.
     let registers = function.compiled.resources.registers.max(FREE_REGISTERS);
-    for max_registers in [None, Some(registers)] {
+    // The race detector needs many more, so it first gets all that one block leaves.
+    let all = REGISTERS_PER_BLOCK / call.plan.block.count().next_multiple_of(128) as u32 / 8 * 8;
+    let between = (wanted.races && (registers + 1..255).contains(&all)).then_some(Some(all));
+    for max_registers in [None].into_iter().chain(between).chain([Some(registers)]) {
         let setting = Setting {
             max_registers,
             ..wanted.clone()
@@ -76,7 +84,7 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream, checks: Checks) -> Res
                     None => None,
                 };
                 // SAFETY: as above.
-                return unsafe { run_copy(copy, call, races, stream) }.map(|()| true);
+                return unsafe { run_copy(copy, call, (races, watch), stream) }.map(|()| true);
             }
             Ok(_) => {}
             Err(why) => {
@@ -98,6 +106,8 @@ fn setting(call: Call, checks: Checks) -> Setting {
         is_closed: !binding.reached.is_empty() || call.guard.is_some(),
         races: checks.has(Checks::RACES),
         buffers_overlap: checks.has(Checks::RACES) && buffers_overlap(call),
+        follows_shared: checks.has(Checks::INIT),
+        must_test_all: call.guard.is_some(),
         assumptions: call.copy.map(|copy| copy.assumptions.clone()),
         ..Setting::default()
     };
@@ -148,16 +158,13 @@ fn admit(copy: &LoadedCopy, call: Call) -> Result<bool, Fault> {
 unsafe fn run_copy(
     copy: &LoadedCopy,
     call: Call,
-    races: Option<Watcher>,
+    (races, mut watch): (Option<Watcher>, Watch),
     stream: &CudaStream,
 ) -> Result<()> {
     let blame = |fault: Fault| fault.of(name(call));
     if !copy.checked.untested.is_empty() {
         let instructions = copy.checked.untested.join("`, `");
-        say(
-            call,
-            &format!("is checked only in part: occ does not test `{instructions}`"),
-        );
+        say_in_part(call, &format!("occ does not test `{instructions}`"));
     }
     let buffers: Vec<_> = call.buffers().collect();
     let table: Vec<_> = (copy.checked.table.iter())
@@ -172,6 +179,8 @@ unsafe fn run_copy(
                 .map_err(blame)?;
         }
     }
+    // SAFETY: the copy was made for this watch.
+    unsafe { watch.prepare(copy) }.map_err(blame)?;
     driver::synchronize(stream).map_err(blame)?;
 
     let flags = LaunchFlags {
@@ -203,17 +212,22 @@ unsafe fn run_copy(
     // SAFETY: the report is six words.
     let report = Report(unsafe { memory::read(copy.report, stream) }.map_err(blame)?);
     if report.touched_unknown_memory() {
-        say(
+        // It may have been any of a pool's.
+        unwritten::forget(0, usize::MAX);
+        say_in_part(
             call,
-            "is checked only in part: it touches memory that is none of its buffers or variables, \
+            "it touches memory that is none of its buffers or variables, \
              as through an integer, a table of pointers or `malloc`",
         );
     }
+    // SAFETY: as above.
+    let found = unsafe { watch.conclude(copy) }.map_err(blame)?;
     let race = races
         .map_or(Ok(None), |it| it.finish(stream))
         .map_err(blame)?;
     let Some(stray) = report.stray() else {
-        return race.map_or(Ok(()), |it| Err(Error::Stray(Box::new(it))));
+        // A missing barrier is also a read of what is not yet written, and the race is its cause.
+        return (race.or(found)).map_or(Ok(()), |it| Err(Error::Stray(Box::new(it))));
     };
     let scene = Scene {
         kernel: name(call),

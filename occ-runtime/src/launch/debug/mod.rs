@@ -9,8 +9,11 @@ mod proofs;
 mod races;
 mod say;
 mod scalar;
+mod shadow;
+mod stopwatch;
 mod vary;
 mod wait;
+mod watch;
 mod witness;
 mod words;
 

@@ -11,13 +11,15 @@ use cudarc::driver::{CudaStream, SyncOnDrop};
 
 use crate::{
     base::Result,
-    binding::{KernelType, Part, assert_truthful, is_number},
+    binding::{Holds, KernelType, Part, assert_truthful, is_number},
     driver::CUdeviceptr,
     launch::{Holdable, Lend, Scope, TakenRead, TakenWrite},
     memory::{Buffer, BufferMut, Owner, part_of},
 };
 
-/// A buffer that a kernel may read, whose element type is a value. A binding's keys see a `&[_]` parameter as one.
+/// A buffer that a kernel may read, whose element type is known only at run time.
+///
+/// This is what a binding's keys see for a `&[_]` parameter.
 ///
 /// [`hold`](crate::hold) and [`Graph::run`](crate::Graph::run) take it by value, and give the closure another.
 #[derive(Clone, Copy)]
@@ -42,6 +44,7 @@ pub struct Elements {
     pub(super) names: &'static [&'static str; 2],
     /// Any type can claim a number's suffix, so this is told by the type itself.
     pub(super) is_number: bool,
+    pub(super) holds: Holds,
 }
 
 impl Elements {
@@ -53,6 +56,7 @@ impl Elements {
             size: size_of::<T>(),
             names: &[T::SUFFIX, T::CPP_NAME],
             is_number: is_number::<T>(),
+            holds: const { Holds::of_suffix(T::SUFFIX) },
         }
     }
 }
