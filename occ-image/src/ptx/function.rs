@@ -57,6 +57,7 @@ impl<'a> Function<'a> {
             labels: Vec::new(),
             statements: Vec::new(),
             loc: None,
+            lacks_line: false,
             outermost: HashMap::new(),
             scope: 0,
             parents: vec![0],
@@ -99,6 +100,7 @@ struct Parser<'a> {
     labels: Vec<Label<'a>>,
     statements: Vec<Statement<'a>>,
     loc: Option<Loc>,
+    lacks_line: bool,
     /// For each file, line and column of inlined code, the line of its latest outermost call.
     outermost: HashMap<[u64; 3], Loc>,
     /// Scopes are numbered as they open.
@@ -181,6 +183,7 @@ impl<'a> Parser<'a> {
             (line > 0).then_some(Loc { file, line })
         };
         let here = place(&mut self.lexer)?;
+        self.lacks_line = here[1] == 0;
         if !self.lexer.eat_mark(b',') {
             self.outermost.remove(&here);
             self.loc = line(here).or(self.loc);
@@ -255,6 +258,7 @@ impl<'a> Parser<'a> {
             range: start..self.lexer.previous_end(),
             opcode_start,
             loc: self.loc,
+            lacks_line: self.lacks_line,
         });
     }
 
@@ -288,6 +292,7 @@ impl<'a> Parser<'a> {
             range: start..end,
             opcode_start: start,
             loc: self.loc,
+            lacks_line: self.lacks_line,
         });
     }
 

@@ -27,6 +27,8 @@ pub struct Statement<'a> {
     pub opcode_start: usize,
     /// The `.loc` in force.
     pub loc: Option<Loc>,
+    /// Whether the last `.loc` has line 0, as when the compiler made one statement of several.
+    pub(crate) lacks_line: bool,
 }
 
 /// The predicate under which an instruction runs.

@@ -10,10 +10,22 @@ use crate::grid::Shape;
 use crate::launch::{Call, Outcome};
 use crate::seeds::seeds;
 
-const FILES: [&str; 7] = ["atomics", "global", "hopper", "right", "shared", "subtle", "warps"];
+const FILES: [&str; 7] = [
+    "subtle", "atomics", "global", "hopper", "right", "shared", "warps",
+];
+/// The entries at the start of the first file, which are always tried.
+const SUBTLEST: usize = 5;
 /// These need another launch, or instructions that the interpreter lacks.
 const LEFT_OUT: [&str; 4] = ["flip_rows", "in_place", "byte_in_a_double", "half_atomics"];
 
+struct Entry<'a> {
+    source: &'a str,
+    ptx: &'a str,
+    name: String,
+    cluster: usize,
+}
+
+/// A seed picks an entry and a schedule. The subtle ones come first, and there are about 200 in all.
 #[test]
 fn kernels_from_nvcc() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/gpu/kernels");
@@ -21,51 +33,70 @@ fn kernels_from_nvcc() {
         fs::read_to_string(folder.join(format!("races_{file}.{extension}"))).unwrap()
     };
     let files = FILES.map(|file| (read(file, "cu"), read(file, "ptx")));
-    let mut entries = Vec::new();
-    for (source, ptx) in &files {
-        let module = Module::parse(ptx.as_bytes()).unwrap();
-        for (index, item) in module.items().iter().enumerate() {
-            let entry = module.name(index).to_owned();
-            if item.kind == ItemKind::Entry && !LEFT_OUT.contains(&kernel(&entry)) {
-                let is_paired = ptx[item.range.clone()].contains(".reqnctapercluster");
-                entries.push((source, ptx, entry, 1 + usize::from(is_paired)));
-            }
-        }
-    }
-    fastrand::Rng::with_seed(0).shuffle(&mut entries);
-    let failures = Vec::from_iter(seeds(8).filter(|&s| std::env::var("ONLY").map_or(true, |it| entries[s as usize % entries.len()].0.contains(&it))).filter_map(|seed| {
-        let (round, position) = (seed / entries.len() as u64, seed as usize % entries.len());
-        let (source, ptx, ref entry, cluster) = entries[position];
-        let mut buffers = vec![vec![0; 4096]; 4];
-        buffers[0] = (0..512u32).flat_map(u32::to_le_bytes).collect();
-        let call = Call {
-            module: Module::parse(ptx.as_bytes()).unwrap(),
-            entry: entry.clone(),
-            shape: Shape {
-                blocks: 4,
-                threads: 128,
-                cluster,
-            },
-            buffers,
-        };
-        let Ok(Outcome {
+    let mut all = Vec::from_iter(files.iter().flat_map(|it| entries(&it.0, &it.1)));
+    fastrand::Rng::with_seed(0).shuffle(&mut all[SUBTLEST..]);
+    let failures = Vec::from_iter(seeds(SUBTLEST as u64 + 4).filter_map(|seed| {
+        let (round, position) = (seed / all.len() as u64, seed % all.len() as u64);
+        let entry = &all[position as usize];
+        let Outcome {
             race, other_report, ..
-        }) = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-            call.copy(&[position as u64 + round]).remove(0)
-        }))
-        else {
-            return Some(format!("{entry} PANIC"));
-        };
-        let is_right = match (entry.contains("ILb0E"), race, &other_report) {
+        } = entry.call().copy(&[position + round]).remove(0);
+        let is_right = match (entry.name.contains("ILb0E"), race, &other_report) {
             (false, ..) => race.is_none() && other_report.is_none(),
             (true, Some(race), _) => {
-                BTreeSet::from(race.map(|it| it.1)) == marked(source, kernel(entry))
+                BTreeSet::from(race.map(|it| it.1)) == marked(entry.source, kernel(&entry.name))
             }
             (true, None, other) => other.as_ref().is_some_and(|it| it.fault.is_some()),
         };
-        (!is_right).then(|| format!("{entry}, seed {seed}: {race:?} {other_report:?}"))
+        (!is_right).then(|| format!("{}, seed {seed}: {race:?} {other_report:?}", entry.name))
     }));
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn a_merged_store_is_no_divergence_without_line_numbers() {
+    let text = include_str!("../../../tests/gpu/kernels/races_subtle.ptx");
+    let lines = text
+        .lines()
+        .filter(|it| it.split_whitespace().next() != Some(".loc"));
+    let ptx = Vec::from_iter(lines).join("\n");
+    let entry = entries("", &ptx)
+        .into_iter()
+        .find(|it| it.name == "store_before_returning");
+    assert_eq!(entry.unwrap().call().copy(&[0])[0].other_report, None);
+}
+
+fn entries<'a>(source: &'a str, ptx: &'a str) -> Vec<Entry<'a>> {
+    let module = Module::parse(ptx.as_bytes()).unwrap();
+    let items = module.items().iter().enumerate();
+    let all = items
+        .filter(|it| it.1.kind == ItemKind::Entry)
+        .map(|(index, item)| Entry {
+            source,
+            ptx,
+            name: module.name(index).to_owned(),
+            cluster: 1 + usize::from(ptx[item.range.clone()].contains(".reqnctapercluster 2")),
+        });
+    all.filter(|it| !LEFT_OUT.contains(&kernel(&it.name)))
+        .collect()
+}
+
+impl Entry<'_> {
+    /// As `races.cuh` describes it.
+    fn call(&self) -> Call {
+        let mut buffers = vec![vec![0; 4096]; 4];
+        buffers[0] = (0..512u32).flat_map(u32::to_le_bytes).collect();
+        Call {
+            module: Module::parse(self.ptx.as_bytes()).unwrap(),
+            entry: self.name.clone(),
+            shape: Shape {
+                blocks: 4,
+                threads: 128,
+                cluster: self.cluster,
+            },
+            buffers,
+        }
+    }
 }
 
 /// The name in the source. A kernel with a fault is `name<false>`, and its twin `name<true>`.

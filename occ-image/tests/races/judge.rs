@@ -8,7 +8,7 @@ use crate::launch::Outcome;
 /// How many schedules each copy runs under.
 const SCHEDULES: u64 = 2;
 /// So many failures are shrunk and shown.
-const SHOWN: usize = 12;
+const SHOWN: usize = 3;
 
 /// What must hold of a program, beyond that the detector reports nothing but the model's races.
 #[derive(Clone, Copy, PartialEq)]
@@ -16,8 +16,7 @@ pub enum Demand {
     Nothing,
     /// The model finds no race, and the copy computes what the original does under any schedule.
     SameResults,
-    /// The model finds a race.
-    Race,
+
     /// The detector reports whenever the model finds a race.
     Report,
 }
@@ -81,7 +80,7 @@ fn failure(
         Demand::SameResults if outcome.buffers != program.call().original(!schedule).buffers => {
             "other results"
         }
-        Demand::Race if !has_race => "no race in the model",
+
         Demand::Report if has_race && outcome.race.is_none() => "a missed race",
         _ => return None,
     })

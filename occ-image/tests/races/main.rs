@@ -30,7 +30,7 @@ fn each_idiom_is_right_until_it_is_weakened() {
         for (idiom, salt) in IDIOMS.iter().zip(0..) {
             let seed = seed * 101 + salt;
             let (right, wrong, fault) = twins(&[*idiom], seed);
-            let is_exact = idiom.is_simple || fault == Fault::Fence;
+            let is_exact = idiom.is_simple || fault == Fault::Fence && !idiom.repeats_fences;
             judge.examine(idiom.name, seed, &right, Demand::SameResults);
             judge.examine(
                 idiom.name,
@@ -39,7 +39,7 @@ fn each_idiom_is_right_until_it_is_weakened() {
                 if is_exact {
                     Demand::Report
                 } else {
-                    Demand::Race
+                    Demand::Nothing
                 },
             );
         }

@@ -5,6 +5,7 @@
 #include <cooperative_groups/memcpy_async.h>
 #include <cooperative_groups/scan.h>
 #include <cuda/atomic>
+#include <cuda/barrier>
 #include <cuda/semaphore>
 #include <cuda_pipeline.h>
 
@@ -16,14 +17,32 @@ using Flag = cuda::atomic_ref<int, cuda::thread_scope_device>;
 
 // The compiler loads all four words at once.
 RIGHT(gap_in_a_load) {
-    __shared__ __align__(16) int tile[128];
-    tile[T] = x[I];
+    __shared__ int4 tile[128];
+    tile[T] = {x[I], 1, 2, 3};
     __syncthreads();
-    int* four = tile + T / 4 * 4;
-    if (T % 4 == 1) tile[T] = 0;
-    out[I] = four[0] + four[2] + four[3];
+    tile[T].y = 0;
+    int4 other = tile[T ^ 1];
+    out[I] = other.x + other.z + other.w;
     __syncthreads();
-    temp[I] = tile[T ^ 1];
+    temp[I] = tile[T ^ 2].y;
+}
+
+RIGHT(first_lane_is_unused) {
+    int4* items = (int4*)temp;
+    if (B != 0) return;
+    int4 other = items[T ^ 1];
+    items[T].x = other.y + other.z + other.w + T;
+}
+
+// The reader follows only one of two blocks that store the same value.
+RIGHT(flag_after_same_value) {
+    if (T != 0 || B == 1) return;
+    if (B < 3) *temp = 7;
+    if (B == 2) publish(flags);
+    if (B == 3) {
+        while (!Flag(*flags).load(cuda::memory_order_acquire)) {}
+        *out = *temp;
+    }
 }
 
 // The compiler makes one store of the two.
@@ -51,21 +70,6 @@ RIGHT(last_reads_the_total) {
     atomicAdd(temp, x[I]);
     __threadfence();
     if (atomicAdd(flags, 1) == gridDim.x - 1) *out = *temp, *temp = *flags = 0;
-}
-
-// Lanes that have no item leave after they have helped to fill the tile.
-RIGHT(lanes_leave_after_syncs) {
-    __shared__ int tile[128];
-    if (LANE >= 16) {
-        tile[T] = x[I];
-        __syncwarp(0xffff0000);
-        int other = tile[T ^ 1];
-        __syncwarp(0xffff0000);
-        tile[T] += other;
-        return;
-    }
-    __syncwarp();
-    out[I] = tile[T + 16];
 }
 
 RIGHT(copies_of_one_source) {
@@ -196,15 +200,4 @@ RIGHT(relay) {
     else await(flags + B - 1);
     if (B == 3) *out = *temp;
     else publish(flags + B);
-}
-
-// The thread that has waited has nothing else to do.
-RIGHT(waiter_leaves) {
-    if (B == 0) {
-        if (T == 0) *temp = 7, publish(flags);
-        return;
-    }
-    if (WARP == 3) return await(flags);
-    __syncthreads();
-    out[I] = *temp;
 }

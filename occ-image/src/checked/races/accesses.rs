@@ -1,10 +1,10 @@
 //! Decides which accesses can race, and which of them count as atomic.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::flow::Flow;
 use crate::checked::interface::{Region, Setting};
-use crate::checked::sites::{Position, Sites, is_surely_right, used_bytes};
+use crate::checked::sites::{Position, Sites, is_surely_right};
 use crate::ir::{Access, AccessKind, AtomicOp, Kernel, Value};
 use crate::ptx::{Operand, Space, Statement};
 use crate::race::{Cells, Detector};
@@ -17,8 +17,9 @@ pub(super) struct Use {
     pub access: Access,
     /// `None` if the address is generic.
     pub space: Option<Space>,
-    /// How many bytes it touches, without those that a widened load leaves unused.
     pub bytes: u32,
+    /// A bit for each of its bytes that is used. A compiler may widen a load over bytes that the program does not read.
+    used: u64,
     /// The width of its cells.
     pub cell_bytes: u32,
     pub is_atomic: bool,
@@ -39,9 +40,11 @@ pub(super) struct Use {
 }
 
 impl Use {
-    /// The offset of each of its cells.
+    /// The offset of each cell that it uses.
     pub fn cells(&self) -> impl Iterator<Item = u32> + use<> {
-        (0..self.bytes).step_by(self.cell_bytes as usize)
+        let (used, cell) = (self.used, low_bits(self.cell_bytes));
+        let offsets = (0..self.bytes).step_by(self.cell_bytes as usize);
+        offsets.filter(move |offset| used.unbounded_shr(*offset) & cell != 0)
     }
 }
 
@@ -88,10 +91,13 @@ impl Accesses {
                 all.has_flag |= it.is_atomic || it.may_be_atomic && it.steers;
             }
         }
+        for it in uses.values_mut() {
+            it.is_atomic |= it.may_be_atomic && it.regions.iter().any(|&it| traffic[it].has_flag);
+        }
+        mark_rereads((kernel, values), &mut uses);
         for (&(function, at, _), it) in &mut uses {
-            let any = |test: fn(&Traffic) -> bool| it.regions.iter().any(|&it| test(&traffic[it]));
-            it.is_atomic |= it.may_be_atomic && any(|it| it.has_flag);
-            let is_partial = it.may_be_partial && any(|it| it.has_narrow);
+            let is_partial =
+                it.may_be_partial && it.regions.iter().any(|&it| traffic[it].has_narrow);
             detector.skips_atomics |= is_partial;
             it.is_watched = it.is_certain && !is_partial;
             let is_of_block = bodies[function].function.statements[at].has("cta");
@@ -171,6 +177,44 @@ fn width(access: &Access) -> Option<u32> {
     }
 }
 
+fn low_bits(count: u32) -> u64 {
+    u64::MAX >> 64u32.saturating_sub(count)
+}
+
+/// A bit for each byte of the lanes that are used. A load that has none is made for its own sake.
+fn used_bytes(kernel: &Kernel, value: Value, access: &Access, bytes: u32) -> u64 {
+    let Some(size) = access
+        .ty
+        .filter(|_| access.kind == AccessKind::Load)
+        .map(|it| u32::from(it.size))
+    else {
+        return low_bits(bytes);
+    };
+    let lanes = kernel
+        .results(value)
+        .map(|(lane, _)| low_bits(size).unbounded_shl(u32::from(lane) * size));
+    lanes.reduce(|a, b| a | b).unwrap_or(low_bits(bytes))
+}
+
+/// Makes an atomic of each plain load of a flag by which its thread has been steered.
+fn mark_rereads((kernel, values): (&Kernel, &Values), uses: &mut BTreeMap<Position, Use>) {
+    let address = |it: &Use| values.address(it.value).map(|it| it.whole);
+    let mut flags: HashMap<_, Vec<Value>> = HashMap::new();
+    for it in uses.values().filter(|it| it.is_atomic && it.steers) {
+        flags.entry(address(it)).or_default().push(it.value);
+    }
+    for it in uses
+        .values_mut()
+        .filter(|it| it.access.kind == AccessKind::Load)
+    {
+        let (load, block) = (it.value, kernel[it.value].block);
+        let is_before = |&flag: &Value| flag < load && kernel.dominates(kernel[flag].block, block);
+        it.is_atomic |= flags
+            .get(&address(it))
+            .is_some_and(|all| all.iter().any(is_before));
+    }
+}
+
 fn gather(
     (kernel, values): (&Kernel, &Values),
     bodies: &[Body<'_>],
@@ -216,7 +260,8 @@ fn gather(
                 }
                 _ => access.space,
             },
-            bytes: 0,
+            bytes,
+            used: 0,
             cell_bytes: bytes.min(16),
             is_atomic: matches!(access.kind, AccessKind::Atomic(_)) || has_order(statement),
             is_watched: false,
@@ -227,12 +272,10 @@ fn gather(
             is_certain: false,
             may_be_partial: false,
         });
-        let used = match bodies[function].gaps[at].used_bytes {
-            Some(mask @ 1..) if is_load => used_bytes(kernel, value, &access).min(mask.ilog2() + 1),
-            _ if is_load => used_bytes(kernel, value, &access),
-            _ => bytes,
-        };
-        it.bytes = it.bytes.max(used);
+        let stated = bodies[function].gaps[at]
+            .used_bytes
+            .filter(|&mask| is_load && mask != 0);
+        it.used |= used_bytes(kernel, value, &access, bytes) & stated.map_or(u64::MAX, u64::from);
         it.regions
             .extend(regions.iter().flat_map(|&it| aliases(sites, setting, it)));
         it.has_result |= kernel.results(value).next().is_some();

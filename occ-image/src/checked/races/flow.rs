@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::ir::{AccessKind, AtomicOp, BlockId, Kernel, Op, Value};
-use crate::ptx::Space;
+use crate::ptx::{Space, Statement};
 
 /// With more blocks that have a barrier, none counts as past them all.
 const MAX_BARRIER_BLOCKS: usize = u128::BITS as usize;
@@ -115,4 +115,12 @@ pub(super) fn blocks_past(
     (kernel.block_ids())
         .filter(|it| after[it.index()] == all && !before.contains(it))
         .collect()
+}
+
+/// Whether the compiler may have made one store of two, of which one came just before an early return.
+pub(super) fn may_be_merged(kernel: &Kernel, block: BlockId, store: &Statement<'_>) -> bool {
+    match store.loc {
+        Some(_) => store.lacks_line,
+        None => kernel[block].values().any(|it| kernel[it].op == Op::Phi),
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::accesses::{Accesses, Use};
 use super::calls::{Calls, PLACE};
-use super::flow::is_surely_used;
+use super::flow::{is_surely_used, may_be_merged};
 use crate::body::Line;
 use crate::ir::{Access, AccessKind, Barrier, BlockId, Kernel, Op, Value, WarpOp};
 use crate::ptx::{Module, Operand, Statement};
@@ -192,7 +192,9 @@ and.b32 %occ_race_code, %occ_race_code, %occ_race_word; setp.ne.u32 %occ_race_p,
         let (access, statement) = (&it.access, calls.statement);
         let is_flag = it.is_atomic && self.detector.flag_bytes.is_some();
         let block = self.kernel[it.value].block;
-        if access.writes && function == 0 && self.past_barriers.remove(&block) {
+        let is_past = access.writes && function == 0 && self.past_barriers.contains(&block);
+        if is_past && !may_be_merged(self.kernel, block, statement) {
+            self.past_barriers.remove(&block);
             calls.before("meet", self.site(statement, None) | code::WRITES);
         }
         if !it.is_watched && !is_flag {

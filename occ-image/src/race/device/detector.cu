@@ -36,7 +36,7 @@ template <bool is_shared> struct Visit {
     METHOD bool begin(u32 code) {
         if (!locate()) return false;
         if (has_run_out(me.clock)) return note(CLOCK_RAN_OUT), false;
-        if ((code & (ATOMIC | WRITES)) != ATOMIC) me.is_dirty = true;
+        if (!is_late_poll(code, me.clock)) me.is_dirty = true;
         mine = record(me, code);
         return true;
     }
@@ -68,7 +68,7 @@ template <bool is_shared> struct Visit {
         if (is_store(earlier) && is_store(mine)) return !is_same_value(earlier, mine);
         if (!(earlier & CROWD) || mine & WRITES) return true;
         // Another of the crowd, which is not recorded, may be ordered before this read.
-        return !(me.is_in_crowd || step_of(me.clock) > 0 || (is_other_block(earlier) && me.clock > 0));
+        return !(me.is_in_crowd || step_of(me.clock) > 0 || me.heard.of || (is_other_block(earlier) && me.clock > 0));
     }
 
     // Judges up to three live records. The loop keeps the code short, and so the registers few.
@@ -82,7 +82,10 @@ template <bool is_shared> struct Visit {
 
     // How much a record adds to this access's own. A write that follows two threads far apart follows those between them.
     METHOD u32 worth(u64 record) const {
-        if (record == 0 || is_before_barrier(record)) return 0;
+        if (record == 0) return 0;
+        // What follows this access follows such a record too, but may conflict with that alone.
+        if (is_before_barrier(record)) return !is_shared && differ(record, mine, KIND);
+        if (!differ(record, mine, plan.warp) && clock_of(record) < me.warp_known) return differ(record, mine, KIND);
         u32 distance = is_other_block(record) ? 3 : differ(record, mine, plan.warp) ? 2 : differ(record, mine, plan.thread);
         return 2 * distance + differ(record, mine, KIND);
     }

@@ -19,6 +19,11 @@ INLINE u32 next_clock(const Thread& me, bool must_step) {
     return me.clock + ((me.is_dirty || must_step) && step_of(me.clock) != step_of(~0u));
 }
 
+// A long wait must not use up a thread's steps, so once half of them are gone, an atomic load causes no further one.
+INLINE bool is_late_poll(u32 kind, u32 clock) {
+    return (kind & (ATOMIC | WRITES)) == ATOMIC && step_of(clock) > step_of(~0u) / 2;
+}
+
 // One more than the clock up to which fences have published the accesses of a thread, a warp or a block.
 struct Published {
     u32 *thread, *warp, *block;
@@ -40,9 +45,8 @@ INLINE bool is_ordered(const Thread& me, u64 earlier, u32 kind) {
     if (is_pending(earlier)) return false;
     bool is_of_block = block_of(id) == block_of(me.id);
     if (id / 32 == me.id / 32) {
-        // Polling leaves a thread clean, so that a long wait does not use up its steps.
-        bool is_poll = (earlier & (ATOMIC | WRITES)) == ATOMIC;
-        if (clock < (me.group >> id % 32 & 1 ? me.group_known : me.warp_known) + is_poll) return true;
+        u32 known = me.group >> id % 32 & 1 ? me.group_known : me.warp_known;
+        if (clock < known + is_late_poll(earlier, clock)) return true;
     }
     // A flag is itself set at the clock that it tells of. What it publishes came before a fence, which is a step.
     u32 needed = clock + !(earlier & ATOMIC);
@@ -75,9 +79,10 @@ INLINE Heard* flag_at(const Thread& me, u64 address, u32 code) {
     return flag(address >> plan.flag_shift);
 }
 
+// A cluster has two in turn, so that a thread that departs late does not hear of those who arrive at the next.
 INLINE Heard* flag_of_barrier(const Thread& me, u32 barrier) {
     u64 owner = barrier == WHOLE_CLUSTER ? me.first_block : block_of(me.id);
-    return flag(1ull << 63 | owner << 5 | barrier);
+    return flag(1ull << 63 | owner << 5 | (barrier + (barrier == WHOLE_CLUSTER && me.is_odd_phase)));
 }
 
 INLINE void add(Heard* to, Heard heard) {
@@ -112,7 +117,9 @@ HOOK void occ_race_listen(u64 thread, u32 code, u64 address) {
 
 // A barrier of some of a block's threads, or of a cluster, is a flag too.
 HOOK void occ_race_arrive(u64 thread, u32 barrier) {
-    tell(thread_at(thread), flag_of_barrier(thread_at(thread), barrier));
+    Thread& me = thread_at(thread);
+    me.is_odd_phase ^= barrier == WHOLE_CLUSTER;
+    tell(me, flag_of_barrier(me, barrier));
 }
 
 HOOK void occ_race_depart(u64 thread, u32 barrier) {

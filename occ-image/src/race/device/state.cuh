@@ -89,6 +89,8 @@ struct Thread {
     unsigned short committed;
     // The first block of its cluster, whose blocks are numbered by their ranks.
     u32 first_block;
+    // Whether it has arrived at the cluster's barrier an odd number of times.
+    bool is_odd_phase;
     Heard heard;
     Copy copies[MAX_COPIES];
 };
@@ -169,7 +171,7 @@ HOOK void occ_race_begin(u64 thread) {
     }
     me.id = (u64)block << plan.thread_bits | (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
     me.clock = me.warp_known = me.group_known = me.group = 0;
-    me.is_dirty = me.is_in_crowd = me.has_news = me.has_ended = false;
+    me.is_dirty = me.is_in_crowd = me.has_news = me.has_ended = me.is_odd_phase = false;
     me.oldest = me.next = me.committed = 0;
     me.heard = {};
 }

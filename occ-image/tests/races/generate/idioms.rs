@@ -13,6 +13,8 @@ pub struct Idiom {
     write: fn(&mut Writer),
     /// Whether it synchronizes with nothing but barriers of whole blocks and whole warps.
     pub is_simple: bool,
+    /// Whether a block fences again and again, so that the detector may take a later fence for one that is missing.
+    pub repeats_fences: bool,
 }
 
 const fn idiom(name: &'static str, is_simple: bool, write: fn(&mut Writer)) -> Idiom {
@@ -20,6 +22,7 @@ const fn idiom(name: &'static str, is_simple: bool, write: fn(&mut Writer)) -> I
         name,
         write,
         is_simple,
+        repeats_fences: false,
     }
 }
 
@@ -40,12 +43,18 @@ pub const IDIOMS: &[Idiom] = &[
     idiom("mbarrier exchange", false, mbarrier_exchange),
     idiom("cluster exchange", false, cluster_exchange),
     idiom("cluster neighbour", false, cluster_neighbour),
-    idiom("grid exchange", false, grid_exchange),
+    Idiom {
+        repeats_fences: true,
+        ..idiom("grid exchange", false, grid_exchange)
+    },
     idiom("producer", false, producer),
     idiom("message", false, message),
     idiom("look-back", false, look_back),
     idiom("last block", false, last_block),
-    idiom("lock", false, lock),
+    Idiom {
+        repeats_fences: true,
+        ..idiom("lock", false, lock)
+    },
 ];
 
 /// The idioms in a row, each with memory of its own. Gives the right program, and one with a fault.

@@ -340,13 +340,13 @@ impl<'a> Grid<'a> {
         }
         let writes = !matches!(instruction.op, Op::Load(_));
         let stored = (writes && !instruction.is_added).then(|| bytes.to_vec());
-        if stored
-            .as_ref()
-            .is_some_and(|it| it[..size] != old[0].to_le_bytes()[..size])
-        {
-            self.scheduler.wake_sleepers();
-        } else if !instruction.is_added && transfer.strength != Strength::Plain {
-            self.poll(thread, address, old[0]);
+        if !instruction.is_added && transfer.strength != Strength::Plain {
+            match &stored {
+                Some(new) if new[..size] != old[0].to_le_bytes()[..size] => {
+                    self.scheduler.wake_sleepers()
+                }
+                _ => self.poll(thread, address, old[0]),
+            }
         }
         if let Some(line) = instruction.line {
             self.model.access(Access {

@@ -20,7 +20,7 @@ pub struct Scheduler {
     shape: Shape,
     /// The threads that can run, in order.
     ready: Vec<usize>,
-    /// Those that spin. They rest until the program changes memory, or nothing else can run.
+    /// Those that spin. They rest until the program changes a flag, or nothing else can run.
     sleepers: Vec<usize>,
     current: usize,
     /// The turns until it chooses anew.
