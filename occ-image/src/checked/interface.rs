@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use super::watched::{Contents, Watched};
 use crate::body::Line;
 use crate::ir::Value;
 use crate::ptx::Space;
+use crate::race::Detector;
 use crate::rewrite::{Cell, Place};
 use crate::specialized::Assumptions;
 
@@ -26,6 +28,16 @@ pub struct Setting {
     pub max_registers: Option<u32>,
     /// What the copy also knows, if the call is a specialized one.
     pub assumptions: Option<Assumptions>,
+    /// Whether the copy also looks for races.
+    pub races: bool,
+    /// Whether it must expect those between two buffers, as when one is passed twice.
+    pub buffers_overlap: bool,
+    /// Whether it finds reads of shared memory that the block has not written.
+    pub follows_shared: bool,
+    /// What it finds in each of the buffers. It is empty if neither unwritten memory nor a NaN is looked for.
+    pub contents: Vec<Contents>,
+    /// Whether it stands in for a guarded copy, and so is refused if it would leave an access untested.
+    pub must_test_all: bool,
 }
 
 /// The checked copy of an entry. It has the entry's name and parameters.
@@ -43,8 +55,12 @@ pub struct Checked {
     pub sites: Vec<Site>,
     /// The instructions that touch memory and are not tested, such as `cp.async.bulk`, each once.
     pub untested: Vec<String>,
+    /// What it needs to look for races, if it does.
+    pub detector: Option<Detector>,
     /// Whether it has what a block needs to wait for another: an atomic, a fence, or a load that sees other blocks' writes.
     pub may_wait: bool,
+    /// What it looks for in the contents of memory, if anything.
+    pub watched: Option<Watched>,
 }
 
 /// Memory whose bounds are known.

@@ -1,6 +1,6 @@
 //! A checked launch.
 
-use std::{collections::HashSet, sync::Mutex};
+use std::sync::Mutex;
 
 use cudarc::driver::CudaStream;
 use occ_image::checked::{Cell, Place, Report, Setting};
@@ -8,22 +8,27 @@ use occ_image::checked::{Cell, Place, Report, Setting};
 use super::{
     copy::LoadedCopy,
     describe::name,
-    explain::{Lent, Scene, explain},
+    explain::{Lent, Scene, explain, position},
     proofs::Proofs,
+    races::{Watcher, buffers_overlap},
+    say::{say_in_part, say_unchecked},
     scalar::Scalar,
     wait::run_to_end,
+    watch::Watch,
 };
 use crate::{
-    base::{Dim3, Error, Fault, Result, lock, warn},
+    base::{Checks, Error, Fault, Result, lock},
     driver::{self, LaunchFlags, memory},
     launch::{
         call::{Access, BufferArg, Call},
         now::release,
     },
+    memory::unwritten,
 };
 
 /// With up to this many registers a thread, they limit no launch.
 const FREE_REGISTERS: u32 = 32;
+const REGISTERS_PER_BLOCK: u32 = 65536;
 
 /// A function's copies, or why there is none. The lock is held through a launch, which has its copy's table to itself.
 #[derive(Default)]
@@ -31,38 +36,30 @@ struct Copies(Mutex<(Proofs, Vec<Attempt>)>);
 
 type Attempt = (Setting, Result<LoadedCopy, String>);
 
-/// Says something about a kernel, once in the process.
-fn say(call: Call, what: &str) {
-    static SAID: Mutex<Option<HashSet<String>>> = Mutex::new(None);
-    let line = format!("`{}` {what}", name(call));
-    if lock(&SAID).get_or_insert_default().insert(line.clone()) {
-        warn(format_args!("{line}"));
-    }
-}
-
-pub(super) fn say_unchecked(call: Call, reason: &str) {
-    say(call, &format!("runs unchecked, because {reason}"));
-}
-
 /// Launches the checked copy of the call's kernel and waits for it. False if there is none, and nothing was launched.
 ///
 /// # Safety
 /// The buffers are lent to `stream`, whose context is current and which is not being captured. The kernel is sound to
 /// run with these arguments and this plan, apart from the accesses that the copy skips.
-pub(super) unsafe fn run(call: Call, stream: &CudaStream) -> Result<bool> {
-    // A checked copy may leave accesses untested, and a guarded one reports all that it would.
-    if call.guard.is_some() {
+pub(super) unsafe fn run(call: Call, stream: &CudaStream, checks: Checks) -> Result<bool> {
+    // A guarded copy reports every stray access that a checked one would.
+    if call.guard.is_some() && checks == Checks::BOUNDS {
         return Ok(false);
     }
     let function = &call.kernel.function;
     let (proofs, copies) = &mut *lock(&function.attachments.get::<Copies>().0);
-    let mut wanted = setting(call);
+    let mut wanted = setting(call, checks);
     // SAFETY: the call's function is loaded in the stream's context, which is current.
     wanted.tested = unsafe { proofs.tested(call, &wanted.buffers) }?;
+    let watch = Watch::new(call, checks, stream);
+    wanted.contents = watch.contents();
     let blame = |fault: Fault| fault.of(name(call));
     // A copy that is held to the original's registers runs wherever that does, but may have to spill.
     let registers = function.compiled.resources.registers.max(FREE_REGISTERS);
-    for max_registers in [None, Some(registers)] {
+    // The race detector needs many more, so it first gets all that one block leaves.
+    let all = REGISTERS_PER_BLOCK / call.plan.block.count().next_multiple_of(128) as u32 / 8 * 8;
+    let between = (wanted.races && (registers + 1..255).contains(&all)).then_some(Some(all));
+    for max_registers in [None].into_iter().chain(between).chain([Some(registers)]) {
         let setting = Setting {
             max_registers,
             ..wanted.clone()
@@ -77,7 +74,17 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream) -> Result<bool> {
         match &copies[position].1 {
             Ok(copy) if admit(copy, call).map_err(blame)? => {
                 // SAFETY: the caller vouches for it, and the lock keeps other launches from the copy.
-                return unsafe { run_copy(copy, call, stream) }.map(|()| true);
+                let races = match &copy.checked.detector {
+                    Some(it) => {
+                        match unsafe { Watcher::new(call, copy, it, stream) }.map_err(blame)? {
+                            None => break,
+                            some => some,
+                        }
+                    }
+                    None => None,
+                };
+                // SAFETY: as above.
+                return unsafe { run_copy(copy, call, (races, watch), stream) }.map(|()| true);
             }
             Ok(_) => {}
             Err(why) => {
@@ -93,10 +100,14 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream) -> Result<bool> {
     Ok(false)
 }
 
-fn setting(call: Call) -> Setting {
+fn setting(call: Call, checks: Checks) -> Setting {
     let binding = call.kernel.binding;
     let mut setting = Setting {
-        is_closed: !binding.reached.is_empty(),
+        is_closed: !binding.reached.is_empty() || call.guard.is_some(),
+        races: checks.has(Checks::RACES),
+        buffers_overlap: checks.has(Checks::RACES) && buffers_overlap(call),
+        follows_shared: checks.has(Checks::INIT),
+        must_test_all: call.guard.is_some(),
         assumptions: call.copy.map(|copy| copy.assumptions.clone()),
         ..Setting::default()
     };
@@ -144,14 +155,16 @@ fn admit(copy: &LoadedCopy, call: Call) -> Result<bool, Fault> {
 
 /// # Safety
 /// As for [`run`]. Nothing else uses the copy.
-unsafe fn run_copy(copy: &LoadedCopy, call: Call, stream: &CudaStream) -> Result<()> {
+unsafe fn run_copy(
+    copy: &LoadedCopy,
+    call: Call,
+    (races, mut watch): (Option<Watcher>, Watch),
+    stream: &CudaStream,
+) -> Result<()> {
     let blame = |fault: Fault| fault.of(name(call));
     if !copy.checked.untested.is_empty() {
         let instructions = copy.checked.untested.join("`, `");
-        say(
-            call,
-            &format!("is checked only in part: occ does not test `{instructions}`"),
-        );
+        say_in_part(call, &format!("occ does not test `{instructions}`"));
     }
     let buffers: Vec<_> = call.buffers().collect();
     let table: Vec<_> = (copy.checked.table.iter())
@@ -166,13 +179,20 @@ unsafe fn run_copy(copy: &LoadedCopy, call: Call, stream: &CudaStream) -> Result
                 .map_err(blame)?;
         }
     }
+    // SAFETY: the copy was made for this watch.
+    unsafe { watch.prepare(copy) }.map_err(blame)?;
     driver::synchronize(stream).map_err(blame)?;
 
     let flags = LaunchFlags {
         dependent: false,
         ..call.kernel.flags
     };
-    let mut params: Vec<_> = call.params().collect();
+    let mut params: Vec<_> = Call {
+        guard: None,
+        ..call
+    }
+    .params()
+    .collect();
     run_to_end(call, stream, true, || {
         // SAFETY: the copy has the original's parameters, and does no more than the original.
         unsafe {
@@ -192,14 +212,22 @@ unsafe fn run_copy(copy: &LoadedCopy, call: Call, stream: &CudaStream) -> Result
     // SAFETY: the report is six words.
     let report = Report(unsafe { memory::read(copy.report, stream) }.map_err(blame)?);
     if report.touched_unknown_memory() {
-        say(
+        // It may have been any of a pool's.
+        unwritten::forget(0, usize::MAX);
+        say_in_part(
             call,
-            "is checked only in part: it touches memory that is none of its buffers or variables, \
+            "it touches memory that is none of its buffers or variables, \
              as through an integer, a table of pointers or `malloc`",
         );
     }
+    // SAFETY: as above.
+    let found = unsafe { watch.conclude(copy) }.map_err(blame)?;
+    let race = races
+        .map_or(Ok(None), |it| it.finish(stream))
+        .map_err(blame)?;
     let Some(stray) = report.stray() else {
-        return Ok(());
+        // A missing barrier is also a read of what is not yet written, and the race is its cause.
+        return (race.or(found)).map_or(Ok(()), |it| Err(Error::Stray(Box::new(it))));
     };
     let scene = Scene {
         kernel: name(call),
@@ -228,11 +256,6 @@ fn lent(buffer: &BufferArg) -> Lent {
         element_size: buffer.element_size,
         is_mutable: buffer.access == Access::Write,
     }
-}
-
-fn position(number: u64, size: Dim3) -> [u32; 3] {
-    let [x, y, _] = size.axes();
-    [number % x, number / x % y, number / x / y].map(|index| index as u32)
 }
 
 fn value(cell: &Cell, buffers: &[&BufferArg], copy: &LoadedCopy) -> u64 {

@@ -7,11 +7,17 @@ use std::{
 
 use cudarc::driver::CudaContext;
 use occ_image::{
-    checked::{Checked, REPORT, Region, Setting, TABLE},
+    checked::{
+        Checked, FOUND, REPORT, Region, Setting, TABLE,
+        watched::{EDGES, SCAN, SHADOWS},
+    },
     ptx::Space,
+    race,
 };
 
+use super::shadow::Scan;
 use crate::{
+    base::Error,
     driver::{self, CUdeviceptr, ContextId, RawFunction, RawModule},
     loading::{LoadedFunction, Original},
 };
@@ -22,11 +28,21 @@ pub(super) struct LoadedCopy {
     pub raw: RawFunction,
     pub table: CUdeviceptr,
     pub report: CUdeviceptr,
+    /// 0 unless it looks for races.
+    pub race_plan: CUdeviceptr,
     /// The address of each variable that the original module has.
     pub variables: HashMap<String, CUdeviceptr>,
     /// For each `.const` variable: its address here, its address in the original, and its size.
     pub constants: Vec<(CUdeviceptr, CUdeviceptr, usize)>,
+    /// If it looks at the contents of memory.
+    pub watching: Option<WatchPlaces>,
     _module: CopyModule,
+}
+
+pub(super) struct WatchPlaces {
+    pub shadows: CUdeviceptr,
+    pub found: CUdeviceptr,
+    pub scan: Option<Scan>,
 }
 
 /// It keeps no context alive, since a thread may keep a kernel for long after its last use.
@@ -77,10 +93,26 @@ impl LoadedCopy {
                 *size,
             ))
         });
+        let scan = || {
+            // SAFETY: the module is loaded, and the entry is kept no longer than it.
+            let raw =
+                unsafe { module.raw.function(SCAN) }.map_err(|it| Error::from(it).to_string())?;
+            address(&module.raw, EDGES).map(|edges| Scan { raw, edges })
+        };
+        let watching = checked.watched.as_ref().map(|watched| {
+            Ok::<_, String>(WatchPlaces {
+                shadows: address(&module.raw, SHADOWS)?,
+                found: address(&module.raw, FOUND)?,
+                scan: watched.has_scan.then(scan).transpose()?,
+            })
+        });
         Ok(Self {
+            watching: watching.transpose()?,
             raw,
             table: address(&module.raw, TABLE)?,
             report: address(&module.raw, REPORT)?,
+            race_plan: (checked.detector.as_ref())
+                .map_or(Ok(0), |_| address(&module.raw, race::PLAN))?,
             variables: variables.collect(),
             constants: constants.collect::<Result<_, String>>()?,
             checked,

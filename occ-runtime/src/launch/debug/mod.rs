@@ -6,9 +6,14 @@ mod describe;
 mod explain;
 mod launch;
 mod proofs;
+mod races;
+mod say;
 mod scalar;
+mod shadow;
+mod stopwatch;
 mod vary;
 mod wait;
+mod watch;
 mod witness;
 mod words;
 
