@@ -66,6 +66,22 @@ fn ptx_alone_gives_statics_of_the_right_size() {
     assert!(bindings.contains(expected), "{bindings}");
 }
 
+/// A compiler loads only the low half of an `int64_t` index that is cast to `int`.
+#[test]
+fn an_element_that_may_be_wider_than_its_loads_is_a_guess() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let ptx = ".version 8.0 .target sm_80 .address_size 64
+        .entry pick(.param .u64 ids, .param .u64 out) {
+            .reg .b32 t, i; .reg .b64 p, q;
+            mov.u32 t, %tid.x; ld.param.u64 p, [ids]; mad.wide.u32 p, t, 8, p; ld.global.u32 i, [p];
+            add.s32 i, i, 1; ld.param.u64 q, [out]; st.global.u32 [q], i; ret;
+        }";
+    fs::write(&file, ptx).unwrap();
+    let bindings = occ("bind").arg(file.path()).text();
+    let expected = "// TODO: the element type; it reads 4 bytes of every 8\n        arg0: &[u32],";
+    assert!(bindings.contains(expected), "{bindings}");
+}
+
 #[test]
 fn a_cubin_leaves_more_to_do() {
     let bindings = occ("bind cubin/tiles-sm90.cubin --kernel pairs").text();

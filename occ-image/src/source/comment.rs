@@ -49,7 +49,7 @@ impl Declarations {
         let ptx = ptx.trim_end_matches('\0').trim_end().strip_suffix(END)?;
         let (mut found, mut owner) = (Self::default(), "");
         for line in ptx[ptx.rfind(START)?..].lines().skip(1) {
-            found.read_line(line.strip_prefix("// ")?, &mut owner)?;
+            found.read_line(line.trim_end().strip_prefix("// ")?, &mut owner)?;
         }
         Some(found)
     }
