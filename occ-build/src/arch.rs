@@ -45,7 +45,7 @@ impl Arch {
         Self { number, suffix }
     }
 
-    fn parse(word: &str) -> Option<Self> {
+    pub fn parse(word: &str) -> Option<Self> {
         let (digits, suffix) = match (word.strip_suffix('a'), word.strip_suffix('f')) {
             (Some(digits), _) => (digits, Suffix::Exact),
             (_, Some(digits)) => (digits, Suffix::Family),

@@ -6,7 +6,7 @@ use std::{env, process};
 use crate::compiler::{self, Compiled};
 use crate::error::Error;
 use crate::options::Options;
-use crate::script;
+use crate::{cargo, script};
 
 /// Options for compiling `.cu` files.
 ///
@@ -75,9 +75,10 @@ impl Build {
     /// the message and ends the build script.
     pub fn compile(&self, path: impl AsRef<Path>) {
         if let Err(errors) = script::run(&self.options, path.as_ref()) {
-            for error in errors {
-                script::tell_cargo("error", &error.to_string());
-            }
+            let mut messages = Vec::from_iter(errors.iter().map(Error::to_string));
+            // A wrong flag or host compiler fails each source alike.
+            messages.dedup();
+            cargo::tell("error", &messages.join("\n"));
             // Cargo fails on those lines alone. A failing status would make it bury them under the list of headers.
             let under_cargo = env::var_os("OUT_DIR").is_some();
             process::exit(if under_cargo { 0 } else { 1 });

@@ -3,13 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use occ_image::Parts;
+use occ_image::body::{ItemKind, Module};
 use tempfile::TempDir;
 
 use crate::arch::{Request, Target};
 use crate::error::{Error, Result, cannot};
+use crate::flags::NOT_LINKED;
 use crate::nvcc::{Nvcc, Translation};
 use crate::options::Options;
-use crate::{declarations, jobs, paths, search};
+use crate::{advice, declarations, jobs, paths, search, sources, variables};
+
+/// The functions that the driver gives every module.
+const PROVIDED: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 
 /// One compiled source.
 #[derive(Clone, Debug)]
@@ -18,66 +24,81 @@ pub struct Compiled {
     pub image: Vec<u8>,
     /// What nvcc printed.
     pub warnings: String,
-    /// The source and its headers, as nvcc names them.
+    /// The source, its headers and the options files, as nvcc names them.
     pub(crate) dependencies: Vec<PathBuf>,
+    /// Those that it has from headers, and that may be set.
+    pub(crate) variables: Vec<String>,
+}
+
+/// A source's code for one architecture.
+struct Code {
+    made: Translation,
+    /// Why the driver would not compile all of the PTX.
+    refusal: Option<Error>,
 }
 
 pub(crate) fn compile_file(options: &Options, path: &Path) -> Result<Compiled> {
     options.check_flags()?;
     let request = options.request()?;
-    check_source(path)?;
     let root = env::current_dir().map_err(cannot("read", Path::new(".")))?;
-    let nvcc = Nvcc {
-        path: search::find_from(&root)?,
-        arguments: options.arguments(&root),
-        templates: options.templates()?,
-        out_dir: None,
-        root,
-    };
-    compile(&nvcc, &request, &[path], &env::temp_dir())?.remove(0)
+    sources::check(&root, path)?;
+    let nvcc = Nvcc::new(search::find_from(&root)?, &root, options, None)?;
+    compile(&nvcc, &request, &[path])?.remove(0)
 }
 
-/// Compiles each source for each architecture, all in parallel, in a temporary folder inside `scratch`.
+/// Compiles each source for each architecture, all in parallel, in a temporary folder.
 pub(crate) fn compile(
     nvcc: &Nvcc,
     request: &Request,
     sources: &[&Path],
-    scratch: &Path,
 ) -> Result<Vec<Result<Compiled>>> {
-    let targets = nvcc.targets(request)?;
-    let scratch = TempDir::new_in(scratch).map_err(cannot("make a folder in", scratch))?;
+    let known = nvcc
+        .known()
+        .map_err(|it| advice::explain(it, &nvcc.flags))?;
+    let targets = nvcc.targets(request, &known)?;
+    let parent = (nvcc.work_folder()).map_or_else(env::temp_dir, Path::to_owned);
+    let scratch = TempDir::new_in(&parent).map_err(cannot("make a folder in", &parent))?;
     let folder = |index: usize| scratch.path().join(index.to_string());
 
     let jobs: Vec<_> = (0..sources.len())
         .flat_map(|index| targets.iter().map(move |&target| (index, target)))
         .collect();
-    let mut translations = jobs::map(&jobs, |&(index, target)| {
-        compile_for(nvcc, sources[index], target, &folder(index))
+    let mut codes = jobs::map(&jobs, |&(index, target)| {
+        let (source, folder) = (sources[index], folder(index));
+        let compiles = |arch| {
+            let machine_code = false;
+            let trial = folder.join(format!("after-{}", target.arch));
+            let code = compile_for(nvcc, source, Target { arch, machine_code }, &trial);
+            code.is_ok_and(|it| it.refusal.is_none())
+        };
+        let advise = |error| match advice::explain(error, &nvcc.flags) {
+            // Only the first of a source's errors is shown.
+            error if target != targets[0] => error,
+            error => advice::with_architecture(error, target.arch, &known, compiles),
+        };
+        let Code { made, refusal } = compile_for(nvcc, source, target, &folder).map_err(advise)?;
+        let refusal = refusal.map(advise);
+        Ok(Code { made, refusal })
     })
     .into_iter();
 
     let compiled = (0..sources.len()).map(|index| {
-        let own: Vec<_> = translations.by_ref().take(targets.len()).collect();
+        let own: Vec<_> = codes.by_ref().take(targets.len()).collect();
         let own = own.into_iter().collect::<Result<_>>()?;
-        combine(nvcc, own, &targets, &folder(index))
+        combine(
+            nvcc,
+            sources[index],
+            loadable(own)?,
+            &targets,
+            &folder(index),
+        )
     });
     Ok(compiled.collect())
 }
 
-/// Refuses what nvcc would answer with a page of unrelated errors.
-fn check_source(path: &Path) -> Result<()> {
-    let bytes = fs::read(path).map_err(cannot("read", path))?;
-    let why = match bytes[..] {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "it is saved as UTF-16; save it as UTF-8",
-        _ => return Ok(()),
-    };
-    let path = path.to_owned();
-    Err(Error::Source { path, why })
-}
-
 /// Leaves `ARCH.ptx` in `folder`, and `ARCH.cubin` if the target has machine code.
-fn compile_for(nvcc: &Nvcc, source: &Path, target: Target, folder: &Path) -> Result<Translation> {
-    check_source(&nvcc.root.join(source))?;
+fn compile_for(nvcc: &Nvcc, source: &Path, target: Target, folder: &Path) -> Result<Code> {
+    sources::check(&nvcc.root, source)?;
     let scratch = folder.join(target.arch.to_string());
     fs::create_dir_all(&scratch).map_err(cannot("make", &scratch))?;
     let mut made = nvcc.translate(source, target.arch, &scratch)?;
@@ -86,30 +107,83 @@ fn compile_for(nvcc: &Nvcc, source: &Path, target: Target, folder: &Path) -> Res
     made.ptx = paths::with_short_paths(&made.ptx, &nvcc.root, &own);
     let ptx = scratch.with_extension("ptx");
     fs::write(&ptx, &made.ptx).map_err(cannot("write", &ptx))?;
-    if target.machine_code {
-        let warnings = nvcc.assemble(source, &ptx, target.arch)?;
-        made.warnings = [made.warnings, warnings].join("\n").trim().to_owned();
+    let assembled = match target.machine_code || calls_outside(&made.ptx) {
+        true => nvcc.assemble(source, &ptx, target.arch, made.is_relocatable),
+        false => (nvcc.verify(source, &ptx, target.arch)).map(|()| String::new()),
+    };
+    let refusal = match assembled.map_err(|it| advice::located(it, &made.ptx)) {
+        Err(error) if target.machine_code => return Err(error),
+        Err(error) => Some(error),
+        Ok(said) => {
+            made.warnings += &format!("\n{}", advice::at_source_lines(&said, &made.ptx));
+            None
+        }
+    };
+    Ok(Code { made, refusal })
+}
+
+/// Whether it may lack a function, which ptxas notices only when it makes machine code.
+fn calls_outside(ptx: &str) -> bool {
+    let mut externs = ptx.lines().filter(|line| line.starts_with(".extern .func"));
+    externs.any(|line| !PROVIDED.contains(&line.rsplit(' ').next().unwrap_or(line)))
+}
+
+/// Fails if no GPU could run any kernel. Where some can, what the driver would refuse is a warning.
+fn loadable(mut codes: Vec<Code>) -> Result<Vec<Translation>> {
+    // A large file is loaded in parts, so its other kernels still run.
+    let has_parts = |ptx: &str| {
+        let module = Module::parse(ptx.as_bytes());
+        let entries = |it: &Module| {
+            it.items()
+                .iter()
+                .filter(|it| it.kind == ItemKind::Entry)
+                .count()
+        };
+        (module.filter(|it| entries(it) > 1)).is_some_and(|it| Parts::new(it.into()).is_some())
+    };
+    let is_useless = |code: &Code| code.refusal.is_some() && !has_parts(&code.made.ptx);
+    if codes.iter().all(is_useless)
+        && let Some(error) = codes[0].refusal.take()
+    {
+        return Err(error);
     }
-    Ok(made)
+    let warned = |Code { mut made, refusal }| {
+        if let Some(error) = refusal {
+            made.warnings +=
+                &format!("\nsome kernels or GPUs will fail at the first call, because {error}");
+        }
+        made
+    };
+    Ok(codes.into_iter().map(warned).collect())
 }
 
 /// Joins the translations of one source, which are in the order of `targets`.
 fn combine(
     nvcc: &Nvcc,
+    source: &Path,
     translations: Vec<Translation>,
     targets: &[Target],
     folder: &Path,
 ) -> Result<Compiled> {
     let newest = translations.last().expect("there is always a target");
     let mut image = match targets {
-        [only] if !only.machine_code => newest.ptx.clone().into_bytes(),
-        _ => nvcc.pack(folder, targets)?,
+        // Only a fatbin can tell the driver what to compile PTX with.
+        [only] if !only.machine_code && newest.options.is_empty() => {
+            newest.ptx.clone().into_bytes()
+        }
+        _ => nvcc.pack(folder, targets, &newest.options)?,
     };
 
-    let mut warnings: Vec<_> = translations.iter().map(|it| &*it.warnings).collect();
+    let mut warnings: Vec<_> = translations.iter().map(|it| it.warnings.trim()).collect();
     warnings.dedup();
+    let unlinked = format!(
+        "{} is not linked, in spite of `-rdc`: {NOT_LINKED}",
+        source.display()
+    );
+    warnings.extend(newest.is_relocatable.then_some(&*unlinked));
     let mut dependencies: Vec<_> = (translations.iter())
         .flat_map(|it| it.dependencies.iter().cloned())
+        .chain(nvcc.flags.files.clone())
         .collect();
     dependencies.sort_unstable();
     dependencies.dedup();
@@ -127,5 +201,6 @@ fn combine(
         image,
         warnings: warnings.join("\n").trim().to_owned(),
         dependencies,
+        variables: variables::from_headers(&nvcc.root, source, &newest.device_c, &newest.ptx),
     })
 }

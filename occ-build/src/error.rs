@@ -38,8 +38,17 @@ pub enum Error {
     },
     #[error("the architecture `native` needs a GPU, and none was found; name one, such as `90`")]
     NoGpu,
-    #[error("occ-build cannot pass `{flag}` to nvcc: {why}")]
-    Flag { flag: String, why: &'static str },
+    #[error("occ-build cannot pass `{flag}` from {origin} to nvcc: {why}")]
+    Flag {
+        flag: String,
+        origin: String,
+        why: &'static str,
+    },
+    #[error(
+        "nvcc cannot use its host compiler: {0}\n\
+         Install a C++ compiler that this nvcc supports and set NVCC_CCBIN to it, as in NVCC_CCBIN=g++-12."
+    )]
+    HostCompiler(String),
     #[error("cannot instantiate `{pattern}`: {why}")]
     Pattern { pattern: String, why: String },
     #[error("{0} is not set, so this is not a build script that cargo runs")]

@@ -13,11 +13,14 @@
 //! | `CUDAARCHS`, `CUDA_COMPUTE_CAP` | architectures to make machine code for, such as `80;90`, unless the script names its own |
 //! | `OCC_SHIP` | the name of a package whose images are to be copied into its `occ-images` folder, so that its users need no nvcc |
 
+mod advice;
 mod arch;
 mod builder;
+mod cargo;
 mod compiler;
 mod declarations;
 mod error;
+mod flags;
 mod instances;
 mod jobs;
 mod nvcc;
@@ -25,7 +28,10 @@ mod options;
 mod paths;
 mod script;
 mod search;
+mod shipped;
+mod sources;
 mod stamp;
+mod variables;
 
 use std::path::Path;
 

@@ -6,26 +6,16 @@ use std::path::{Path, PathBuf};
 use occ_image::built::{fingerprint, source_name};
 
 use crate::arch::Request;
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::flags;
 use crate::instances::Template;
+use crate::paths::as_list;
 
 pub(crate) const ARCH_VARIABLES: [&str; 2] = ["CUDAARCHS", "CUDA_COMPUTE_CAP"];
 
-/// The flags that would make nvcc write something other than what occ reads, with the reason.
-const REFUSED: [(&str, &str); 3] = [
-    (
-        "-arch --gpu-architecture -code --gpu-code -gencode --generate-code",
-        "name architectures with `Build::architectures`",
-    ),
-    (
-        "-o --output-file -c --compile -ptx --ptx -cubin --cubin -fatbin --fatbin -keep-dir --keep-dir -MF",
-        "it chooses the outputs itself",
-    ),
-    (
-        "-rdc=true --relocatable-device-code=true -dc --device-c -dlto",
-        "each file becomes an image of its own, so put shared device code in a header",
-    ),
-];
+/// The flags that may give ptxas an option. The first release left those out of its PTX.
+const FOR_PTXAS: &str = "-fmad --fmad -maxrregcount --maxrregcount -Xptxas --ptxas-options -G --device-debug \
+                         -optf --options-file";
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
@@ -49,15 +39,7 @@ impl Options {
     }
 
     pub fn check_flags(&self) -> Result<()> {
-        for flag in &self.flags {
-            let key = flag.split(['=', ' ']).next().unwrap_or(flag);
-            let lists = |names: &str| names.split(' ').any(|name| name == key || name == flag);
-            if let Some(&(_, why)) = REFUSED.iter().find(|(names, _)| lists(names)) {
-                let flag = flag.clone();
-                return Err(Error::Flag { flag, why });
-            }
-        }
-        Ok(())
+        (self.flags.iter()).try_for_each(|flag| flags::check(flag, "the build script"))
     }
 
     pub fn templates(&self) -> Result<Vec<Template>> {
@@ -68,7 +50,7 @@ impl Options {
     pub fn arguments(&self, root: &Path) -> Vec<String> {
         let includes = self.includes.iter().map(|folder| {
             let folder = Path::new(".").join(folder.strip_prefix(root).unwrap_or(folder));
-            format!("-I{}", folder.display())
+            format!("-I{}", as_list(&folder))
         });
         // nvcc would take a comma as the start of another definition.
         let defines = (self.defines.iter()).map(|it| format!("-D{}", it.replace(',', "\\,")));
@@ -77,6 +59,13 @@ impl Options {
 
     /// Tells whether a shipped image was made with these options. Folders that differ between machines are left out.
     pub fn fingerprint(&self, root: &Path, out_dir: &Path) -> u64 {
+        let is_for_ptxas = |flag: &String| FOR_PTXAS.split(' ').any(|it| it == flags::key(flag));
+        let differs = self.flags.iter().any(is_for_ptxas);
+        self.first_fingerprint(root, out_dir) ^ u64::from(differs)
+    }
+
+    /// That of the first release.
+    pub fn first_fingerprint(&self, root: &Path, out_dir: &Path) -> u64 {
         let includes = self.includes.iter().filter(|it| !it.starts_with(out_dir));
         let includes: Vec<_> = includes.filter_map(|it| source_name(root, it)).collect();
         let lists = [&self.architectures, &includes, &self.defines, &self.flags];

@@ -6,21 +6,25 @@ use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 use std::{env, fs};
 
-use occ_image::built::{self, Built, Input, Record, Unusable, fingerprint};
+use occ_image::built::{Built, Input, Record, Unusable, fingerprint};
 
 use crate::arch::Request;
+use crate::cargo::{self, warn, watch};
 use crate::compiler::{self, Compiled};
 use crate::error::{Error, Result, cannot};
 use crate::instances::Template;
 use crate::nvcc::{self, Nvcc};
 use crate::options::{ARCH_VARIABLES, Options};
+use crate::paths::{self, holds};
+use crate::shipped::{self, SHIP};
 use crate::stamp::Stamp;
-use crate::{paths, search};
-
-const SHIP: &str = "OCC_SHIP";
+use crate::variables::Users;
+use crate::{search, sources};
 
 /// The options that each source has been given by this script, since it can have only one image.
 static GIVEN: Mutex<BTreeMap<String, u64>> = Mutex::new(BTreeMap::new());
+/// The variables of the sources that this script has compiled, in any of its calls.
+static USERS: Mutex<Users> = Mutex::new(Users::new());
 
 /// One call of `Build::compile`.
 struct Script {
@@ -29,6 +33,8 @@ struct Script {
     request: Request,
     /// The fingerprint of the options.
     options: u64,
+    /// The same, as the first release would have shipped it.
+    first_options: u64,
     /// Whether this build is to renew the shipped images.
     ships: bool,
 }
@@ -36,9 +42,7 @@ struct Script {
 /// Returns an error for each source that fails. The others keep their images.
 pub(crate) fn run(options: &Options, path: &Path) -> std::result::Result<(), Vec<Error>> {
     let variables = [&search::VARIABLES[..], &nvcc::VARIABLES, &ARCH_VARIABLES];
-    for variable in variables.concat().into_iter().chain([SHIP]) {
-        tell_cargo("rerun-if-env-changed", variable);
-    }
+    cargo::watch_variables(variables.concat().into_iter().chain([SHIP]));
     match Script::new(options).and_then(|script| script.build(options, path)) {
         Ok(errors) if errors.is_empty() => Ok(()),
         Ok(errors) => Err(errors),
@@ -46,29 +50,17 @@ pub(crate) fn run(options: &Options, path: &Path) -> std::result::Result<(), Vec
     }
 }
 
-/// An instruction takes one line, so each line of `text` gets its own.
-pub(crate) fn tell_cargo(instruction: &str, text: &str) {
-    for line in text.lines() {
-        println!("cargo::{instruction}={line}");
-    }
-}
-
-fn watch(path: &Path) {
-    tell_cargo("rerun-if-changed", &path.to_string_lossy());
-}
-
 impl Script {
     fn new(options: &Options) -> Result<Self> {
         let folder = |name| (env::var_os(name).map(PathBuf::from)).ok_or(Error::NotCargo(name));
         let (root, out_dir) = (folder("CARGO_MANIFEST_DIR")?, folder("OUT_DIR")?);
         options.check_flags()?;
-        // Naming the package keeps the variable from writing into the sources of dependencies.
-        let package = env::var("CARGO_PKG_NAME").unwrap_or_default();
-        let ships = env::var(SHIP).is_ok_and(|names| names.split(',').any(|it| it == package));
+        options.templates()?;
         Ok(Self {
             request: options.request()?,
             options: options.fingerprint(&root, &out_dir),
-            ships,
+            first_options: options.first_fingerprint(&root, &out_dir),
+            ships: shipped::is_asked_for(),
             root,
             out_dir,
         })
@@ -76,7 +68,7 @@ impl Script {
 
     fn build(&self, options: &Options, path: &Path) -> Result<Vec<Error>> {
         watch(path);
-        let (names, templates) = (self.sources(path)?, options.templates()?);
+        let names = sources::find(&self.root, &self.out_dir, path)?;
         let mut unshipped = Vec::new();
         for name in &names {
             self.claim(name)?;
@@ -90,14 +82,9 @@ impl Script {
         if unshipped.is_empty() {
             return Ok(Vec::new());
         }
+        cargo::watch_variables(search::further_variables().iter().copied());
         let nvcc = match search::find_from(&self.root) {
-            Ok(path) => Nvcc {
-                path,
-                root: self.root.clone(),
-                arguments: options.arguments(&self.root),
-                templates,
-                out_dir: Some(self.out_dir.clone()),
-            },
+            Ok(path) => Nvcc::new(path, &self.root, options, Some(&self.out_dir))?,
             Err(cause) => return self.without_nvcc(unshipped, cause).map(|()| Vec::new()),
         };
 
@@ -110,10 +97,10 @@ impl Script {
             if self.ships {
                 self.ship(name)?;
             } else if let Err(Unusable::Stale(why)) = shipped {
-                let package = env::var("CARGO_PKG_NAME").unwrap_or_default();
-                let mend = format!("to ship it again, build with {SHIP}={package}");
-                let warning = format!("the shipped image of {name} is stale: {why}; {mend}");
-                tell_cargo("warning", &warning);
+                let mend = shipped::mend();
+                warn(&format!(
+                    "the shipped image of {name} is stale: {why}; {mend}"
+                ));
             }
         }
         Ok(errors)
@@ -127,45 +114,9 @@ impl Script {
             if !images.any(|built| template.is_in_image(&built.image)) {
                 let (path, name) = (path.display(), &template.name);
                 let warning = format!("`{path}` has no kernel template `{name}` to instantiate");
-                tell_cargo("warning", &warning);
+                warn(&warning);
             }
         }
-    }
-
-    /// The `.cu` files at or below `path`, by their paths from the root.
-    fn sources(&self, path: &Path) -> Result<Vec<String>> {
-        let refuse = |path: &Path, why| Error::Source {
-            path: path.to_owned(),
-            why,
-        };
-        let name = |path: &Path| {
-            built::source_name(&self.root, path)
-                .ok_or_else(|| refuse(path, "give a path in UTF-8 that starts at the crate's root"))
-        };
-        let mut pending = vec![self.root.join(name(path)?)];
-        if !pending[0].exists() {
-            let why = "there is no such folder or file; the path starts at the crate's root";
-            return Err(refuse(path, why));
-        }
-        let mut names = Vec::new();
-        while let Some(next) = pending.pop() {
-            if next.is_dir() {
-                for entry in fs::read_dir(&next).map_err(cannot("read", &next))? {
-                    let entry = entry.map_err(cannot("read", &next))?;
-                    // Editors and archivers leave hidden files such as `.#a.cu` and `._a.cu`.
-                    if !entry.file_name().as_encoded_bytes().starts_with(b".") {
-                        pending.push(entry.path());
-                    }
-                }
-            } else if built::is_source(&next) {
-                names.push(name(&next)?);
-            }
-        }
-        if names.is_empty() {
-            return Err(refuse(path, "there is no `.cu` file there"));
-        }
-        names.sort_unstable();
-        Ok(names)
     }
 
     fn claim(&self, name: &str) -> Result<()> {
@@ -188,7 +139,7 @@ impl Script {
             .filter(|it| it.exists())
             .for_each(|it| watch(it));
         let built = Built::read(&self.root, None, name)?;
-        if built.record.options != self.options {
+        if ![self.options, self.first_options].contains(&built.record.options) {
             let why = "the options in the build script have changed";
             return Err(Unusable::Stale(why.to_owned()));
         }
@@ -202,6 +153,7 @@ impl Script {
     /// Makes a shipped image the one of this build.
     fn adopt(&self, name: &str, shipped: &Built) -> Result<()> {
         shipped.inputs(&self.root).iter().for_each(|it| watch(it));
+        shipped::warn_of_doubts(&self.root, name, &shipped.record, self.options);
         write(&self.stamp_path(name), b"")?;
         store(&self.out_dir, name, &shipped.image, &shipped.record)
     }
@@ -225,14 +177,14 @@ impl Script {
         let request = &self.request;
         let warning =
             format!("there is no nvcc to compile for {request}, so the shipped images are used");
-        tell_cargo("warning", &warning);
+        warn(&warning);
         Ok(())
     }
 
     /// Brings the images in `OUT_DIR` up to date.
     fn compile(&self, nvcc: &Nvcc, names: &[&str]) -> Result<Vec<Error>> {
-        watch(&nvcc.path);
-        let mut outdated = Vec::new();
+        self.watch_toolkit_and_folders(nvcc);
+        let (mut stamps, mut outdated, mut errors) = (BTreeMap::new(), Vec::new(), Vec::new());
         for &name in names {
             let stamp = Stamp::read(&self.stamp_path(name)).filter(|stamp| {
                 let built = Built::read(&self.root, Some(&self.out_dir), name);
@@ -240,55 +192,81 @@ impl Script {
                     && stamp.is_current(nvcc, &self.request)
             });
             match stamp {
-                Some(stamp) => report(&stamp),
+                Some(stamp) => _ = stamps.insert(name, stamp),
                 None => outdated.push(name),
             }
         }
-        if outdated.is_empty() {
-            return Ok(Vec::new());
+        if !outdated.is_empty() {
+            let started = SystemTime::now();
+            let sources: Vec<_> = outdated.iter().map(Path::new).collect();
+            let results = compiler::compile(nvcc, &self.request, &sources)?;
+            for (name, compiled) in outdated.into_iter().zip(results) {
+                match compiled.and_then(|it| self.save(nvcc, name, it, started)) {
+                    Ok(stamp) => _ = stamps.insert(name, stamp),
+                    Err(error) => errors.push(error),
+                }
+            }
         }
 
-        let started = SystemTime::now();
-        let sources: Vec<_> = outdated.iter().map(Path::new).collect();
-        let results = compiler::compile(nvcc, &self.request, &sources, &self.out_dir)?;
-        let saved = (outdated.iter().zip(results))
-            .map(|(name, compiled)| self.save(nvcc, name, compiled?, started));
-        Ok(saved.filter_map(Result::err).collect())
+        for stamp in stamps.values() {
+            // What the script itself writes is always newer than its start, which cargo would take as a change.
+            let files = stamp.dependencies.iter();
+            (files.filter(|it| !nvcc.is_generated(it))).for_each(|it| watch(it));
+            warn(&stamp.warnings);
+        }
+        let variables = stamps.iter().map(|(name, it)| (*name, &it.variables[..]));
+        let mut users = USERS.lock().unwrap_or_else(PoisonError::into_inner);
+        warn(&users.add(variables).join("\n"));
+        Ok(errors)
     }
 
-    fn save(&self, nvcc: &Nvcc, name: &str, compiled: Compiled, started: SystemTime) -> Result<()> {
+    /// A new header in an include folder may take the place of another.
+    fn watch_toolkit_and_folders(&self, nvcc: &Nvcc) {
+        let mut folders = nvcc.flags.include_folders();
+        folders.retain(|it| it.is_relative() && !nvcc.is_generated(it));
+        folders.extend(search::links_to_toolkit(&nvcc.path));
+        // Cargo would find a folder changed on every build if it is missing, or holds the crate or its output.
+        folders.retain(|folder| {
+            let folder = self.root.join(folder);
+            folder.is_dir() && !holds(&folder, &self.root) && !holds(&folder, &self.out_dir)
+        });
+        (nvcc.programs().iter().chain(&folders)).for_each(|it| watch(it));
+    }
+
+    fn save(
+        &self,
+        nvcc: &Nvcc,
+        name: &str,
+        compiled: Compiled,
+        started: SystemTime,
+    ) -> Result<Stamp> {
         let input = |path: String| {
             let file = self.root.join(&path);
             let fingerprint = fingerprint(&fs::read(&file).map_err(cannot("read", &file))?);
             Ok(Input { path, fingerprint })
         };
-        let own = paths::own_files(&self.root, &compiled.dependencies);
+        let mut own = paths::own_files(&self.root, &compiled.dependencies);
+        // The record may be shipped, and those who use it have another `OUT_DIR`.
+        own.retain(|name| !nvcc.is_generated(name.as_ref()));
         let record = Record {
             image: fingerprint(&compiled.image),
             options: self.options,
             architectures: self.request.to_string(),
             inputs: own.into_iter().map(input).collect::<Result<_>>()?,
         };
-        let stamp = Stamp::new(
-            nvcc,
-            &self.request,
-            compiled.dependencies,
-            compiled.warnings,
-        );
-        report(&stamp);
-
         write(&self.stamp_path(name), b"")?;
         store(&self.out_dir, name, &compiled.image, &record)?;
+        let stamp = Stamp::new(nvcc, &self.request, compiled);
         // A file that was saved while nvcc ran may not be the one that it read.
         let during = started..=SystemTime::now();
         let was_edited = |path: &PathBuf| {
             let modified = fs::metadata(self.root.join(path)).and_then(|it| it.modified());
             modified.is_ok_and(|time| during.contains(&time))
         };
-        if stamp.dependencies.iter().any(was_edited) {
-            return Ok(());
+        if !stamp.dependencies.iter().any(was_edited) {
+            write(&self.stamp_path(name), stamp.to_text().as_bytes())?;
         }
-        write(&self.stamp_path(name), stamp.to_text().as_bytes())
+        Ok(stamp)
     }
 
     fn ship(&self, name: &str) -> Result<()> {
@@ -304,11 +282,6 @@ impl Script {
         let [image, _] = Built::paths(name);
         self.out_dir.join(image).with_extension("stamp")
     }
-}
-
-fn report(stamp: &Stamp) {
-    stamp.dependencies.iter().for_each(|path| watch(path));
-    tell_cargo("warning", &stamp.warnings);
 }
 
 /// The record holds the image's fingerprint, so a pair that was cut short is never taken as current.

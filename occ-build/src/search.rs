@@ -1,10 +1,10 @@
 //! Finds nvcc.
 
 use std::cmp::Reverse;
-use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, iter};
 
 use crate::error::{Error, Result};
 
@@ -36,9 +36,7 @@ pub(crate) fn find_from(root: &Path) -> Result<PathBuf> {
     if let Some(named) = variable("NVCC") {
         return which::which(&named).map_err(|_| Error::WrongNvcc(named.into()));
     }
-    let in_variable = |name| in_prefix(Path::new(&variable(name)?));
-    in_variable("CUDA_HOME")
-        .or_else(|| in_variable("CUDA_PATH"))
+    in_named_toolkit()
         .or_else(|| which::which("nvcc").ok())
         .or_else(|| in_variable("VIRTUAL_ENV"))
         .or_else(|| in_variable("CONDA_PREFIX"))
@@ -46,6 +44,37 @@ pub(crate) fn find_from(root: &Path) -> Result<PathBuf> {
         .or_else(|| INSTALLED.into_iter().find_map(newest))
         .or_else(installed_by_pip)
         .ok_or(Error::NoNvcc)
+}
+
+/// The further variables that the search depends on. They often change, and cargo then compiles the crate again.
+pub(crate) fn further_variables() -> &'static [&'static str] {
+    let is_named = match variable("NVCC") {
+        Some(named) => Path::new(&named).is_absolute(),
+        None => in_named_toolkit().is_some(),
+    };
+    match is_named {
+        true => &[],
+        false => &["PATH", "VIRTUAL_ENV", "CONDA_PREFIX"],
+    }
+}
+
+/// The links, such as `/usr/local/cuda`, that lead to the toolkit of `nvcc`. They may be pointed at an older one.
+pub(crate) fn links_to_toolkit(nvcc: &Path) -> Vec<PathBuf> {
+    let toolkit = nvcc
+        .ancestors()
+        .nth(2)
+        .filter(|it| it.join("nvvm").is_dir());
+    let target = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    let chain = iter::successors(toolkit.map(Path::to_owned), target);
+    chain.filter(|path| path.is_symlink()).collect()
+}
+
+fn in_named_toolkit() -> Option<PathBuf> {
+    in_variable("CUDA_HOME").or_else(|| in_variable("CUDA_PATH"))
+}
+
+fn in_variable(name: &str) -> Option<PathBuf> {
+    in_prefix(Path::new(&variable(name)?))
 }
 
 fn variable(name: &str) -> Option<OsString> {

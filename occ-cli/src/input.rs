@@ -41,13 +41,15 @@ impl Input {
             true => nvcc.compile(path)?,
             false => read_file(path, &name)?,
         };
-        let bytes = built::ptx_of(&bytes, None).unwrap_or(bytes);
+        let (bytes, options) = match Source::of(&bytes, None) {
+            Ok(source) if source.is_built => (source.ptx, source.options),
+            _ => (bytes, PtxasOptions::default()),
+        };
         let image = Image::parse(&bytes).with_context(|| format!("cannot use `{name}`"))?;
         ensure!(
             image.format() == Format::Fatbin || !image.entries().is_empty(),
             "`{name}` has no kernels"
         );
-        let options = PtxasOptions::default();
         Ok(Self {
             name,
             bytes,

@@ -4,6 +4,7 @@ mod arguments;
 mod assumptions;
 mod bindings;
 mod bounded;
+mod built;
 mod clusters;
 mod debugging;
 mod fatbins;
@@ -66,6 +67,7 @@ fn main() -> ExitCode {
         arguments::TESTS,
         assumptions::TESTS,
         bounded::TESTS,
+        built::TESTS,
         clusters::TESTS,
         fatbins::TESTS,
         faults::TESTS,
@@ -94,6 +96,9 @@ fn main() -> ExitCode {
         let ignored = gpu
             .as_ref()
             .map_or(!required, |&(major, _)| major < test.major);
+        let lacks_nvcc =
+            || test.name.starts_with("gpu::built::") && occ_build::find_nvcc().is_err();
+        let ignored = ignored || lacks_nvcc();
         Trial::test(test.name.trim_start_matches("gpu::"), run).with_ignored_flag(ignored)
     });
     libtest_mimic::run(&arguments, trials.collect()).exit_code()

@@ -8,9 +8,15 @@ mod declarations;
 #[cfg(unix)]
 mod instances;
 #[cfg(unix)]
+mod loadable;
+#[cfg(unix)]
 mod package;
 #[cfg(unix)]
 mod shipping;
+#[cfg(unix)]
+mod spellings;
+#[cfg(unix)]
+mod staleness;
 #[cfg(unix)]
 mod without_nvcc;
 
@@ -71,7 +77,13 @@ fn main() -> ExitCode {
         #[cfg(unix)]
         (instances::TESTS, true),
         #[cfg(unix)]
+        (loadable::TESTS, true),
+        #[cfg(unix)]
         (shipping::TESTS, true),
+        #[cfg(unix)]
+        (spellings::TESTS, true),
+        #[cfg(unix)]
+        (staleness::TESTS, true),
         #[cfg(unix)]
         (without_nvcc::TESTS, false),
     ];

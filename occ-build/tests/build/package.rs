@@ -28,8 +28,12 @@ pub struct Run {
 impl Package {
     /// Every path in it has a space and an accent.
     pub fn new(files: &[(&str, &str)]) -> Self {
+        Self::named("my crâte", files)
+    }
+
+    pub fn named(name: &str, files: &[(&str, &str)]) -> Self {
         let folder = TempDir::new().unwrap();
-        let root = folder.path().join("my crâte");
+        let root = folder.path().join(name);
         let out_dir = root.join("target/out dir");
         fs::create_dir_all(&out_dir).unwrap();
         let package = Self {
@@ -44,11 +48,10 @@ impl Package {
             let (bin, log) = (package.outside("bin"), package.outside("log"));
             let script = format!("echo \"$*\" >>{log:?}\nexec {nvcc:?} \"$@\"");
             write_program(&bin.join("nvcc"), &script);
-            let fatbinary = nvcc.canonicalize().unwrap().with_file_name("fatbinary");
-            write_program(
-                &bin.join("fatbinary"),
-                &format!("exec {fatbinary:?} \"$@\""),
-            );
+            for name in ["fatbinary", "ptxas"] {
+                let program = nvcc.canonicalize().unwrap().with_file_name(name);
+                write_program(&bin.join(name), &format!("exec {program:?} \"$@\""));
+            }
         }
         package
     }

@@ -2,13 +2,14 @@
 
 use std::fs;
 
-use occ_image::built;
+use occ_image::built::{self, fingerprint};
 
-use crate::package::{Package, assert_has};
+use crate::package::{Package, SCALE, assert_has};
 
 crate::tests![
     users_of_shipped_images_need_no_nvcc,
     a_stale_image_is_noticed,
+    an_image_that_may_differ_from_a_new_one_is_used_with_a_warning,
 ];
 
 const SOURCE: &str = "#include <cuda_fp16.h>\n#include \"twice.cuh\"\n\
@@ -78,4 +79,33 @@ fn a_stale_image_is_noticed() {
     assert_eq!(with_nvcc.compiled(), ["a.cu"]);
     assert_has(&with_nvcc.said("warning"), "build with OCC_SHIP=mine");
     assert_eq!(package.find("kernels/a.cu").unwrap().base, "OUT_DIR");
+}
+
+fn an_image_that_may_differ_from_a_new_one_is_used_with_a_warning() {
+    let source = format!("#include \"../../above.cuh\"\n#include <made.h>\n{SCALE}");
+    let package = Package::new(&[("kernels/a.cu", &source), ("../above.cuh", "")]);
+    package.write("target/out dir/made.h", "");
+    let mut script = package.script();
+    let include = format!("include:{}", package.out_dir.display());
+    script.args([&include, "flag:--fmad=false"]);
+    package.run(script.env("OCC_SHIP", "mine")).ok();
+    package.clean();
+    script.env_remove("OCC_SHIP").env("NVCC", "/absent");
+    let mut warning_with = |flags| {
+        let run = package.run(script.env("NVCC_PREPEND_FLAGS", flags));
+        run.ok().said("warning")
+    };
+    assert_eq!(warning_with("-ccbin g++"), "");
+    assert_has(&warning_with("-DN=1"), "whatever NVCC_PREPEND_FLAGS says");
+
+    fs::remove_file(package.outside("above.cuh")).unwrap();
+    assert_has(&warning_with(""), "../above.cuh, which is gone");
+    package.write("Cargo.toml.orig", "");
+    assert_eq!(warning_with(""), "");
+
+    // As the first release recorded these options.
+    let mut built = built::find(&package.root, None, "kernels/a.cu").unwrap();
+    built.record.options = fingerprint(b"\n\n\n--fmad=false");
+    package.write(&built.record_path, built.record.to_string());
+    assert_has(&warning_with(""), "left options such as `--fmad`");
 }

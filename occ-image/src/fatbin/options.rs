@@ -13,13 +13,16 @@ impl PtxasOptions {
         Self(text.trim().to_owned())
     }
 
-    /// Those that a cubin records, without the ones that the driver chooses or that leave the code as it is.
-    pub(super) fn recorded(command: &str) -> Self {
+    /// Those of a command line, without the ones that the driver chooses or that leave the code as it is.
+    pub fn of_command(command: &str) -> Self {
         let (mut words, mut kept) = (command.split_whitespace(), Vec::new());
         while let Some(word) = words.next() {
             match word {
                 "-arch" | "-m" => _ = words.next(),
-                "-v" | "-lineinfo" => {}
+                "-lineinfo" | "--generate-line-info" | "-c" | "--compile-only" => {}
+                // A copy may spill where its original does not, which must not become an error.
+                "-v" | "--verbose" | "-w" | "--disable-warnings" | "-Werror" => {}
+                _ if word.starts_with("-warn-") || word.starts_with("--warn") => {}
                 _ => kept.push(word),
             }
         }
@@ -31,7 +34,8 @@ impl PtxasOptions {
         self.0.split_whitespace()
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 

@@ -133,7 +133,7 @@ impl Compiled {
                 number: origin.virtual_arch.ok_or(unrecorded)?,
                 scope: member.target().scope,
             },
-            options: PtxasOptions::recorded(origin.command),
+            options: PtxasOptions::of_command(origin.command),
             contents,
         })
     }
