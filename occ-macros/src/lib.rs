@@ -8,6 +8,7 @@
 mod ast;
 mod constants;
 mod derive;
+mod embed;
 mod expand;
 mod findings;
 mod image;
@@ -35,6 +36,13 @@ use proc_macro::TokenStream;
 #[proc_macro_attribute]
 pub fn kernel(keys: TokenStream, item: TokenStream) -> TokenStream {
     item::expand(keys.into(), item.into()).into()
+}
+
+/// What `occ_runtime::image!` is made of.
+#[doc(hidden)]
+#[proc_macro]
+pub fn built_image(path: TokenStream) -> TokenStream {
+    embed::expand(path.into()).into()
 }
 
 /// Lets a binding take a struct, whose fields may be references to buffers. See the trait `KernelArg`.

@@ -5,6 +5,7 @@ pub use occ_image::{
     body::{Constant, Element, ElementClass, Expected, FindingKind},
     holes::Hole,
 };
+pub use occ_macros::built_image;
 
 // Imported through this longer path, a wrong `crate` key fails as the wrapper's other paths do: with one error.
 pub use super::private as __occ;
@@ -27,7 +28,7 @@ pub use crate::{
         deny_unless, laid_out,
     },
     launch::global,
-    loading::Source,
+    loading::{Embedded, Source},
     planner::{IndexType, NO_INTEGER, reason_of},
     prepare::Request,
 };
