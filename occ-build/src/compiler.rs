@@ -1,7 +1,7 @@
 //! Turns sources into images and declarations.
 
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, mem};
 
 use occ_image::Parts;
 use occ_image::body::{ItemKind, Module};
@@ -37,6 +37,13 @@ struct Code {
     refusal: Option<Error>,
 }
 
+impl Code {
+    fn map_refusal(mut self, change: impl FnOnce(Error) -> Error) -> Self {
+        self.refusal = self.refusal.map(change);
+        self
+    }
+}
+
 pub(crate) fn compile_file(options: &Options, path: &Path) -> Result<Compiled> {
     options.check_flags()?;
     let request = options.request()?;
@@ -64,34 +71,28 @@ pub(crate) fn compile(
         .flat_map(|index| targets.iter().map(move |&target| (index, target)))
         .collect();
     let mut codes = jobs::map(&jobs, |&(index, target)| {
-        let (source, folder) = (sources[index], folder(index));
-        let compiles = |arch| {
-            let machine_code = false;
-            let trial = folder.join(format!("after-{}", target.arch));
-            let code = compile_for(nvcc, source, Target { arch, machine_code }, &trial);
-            code.is_ok_and(|it| it.refusal.is_none())
-        };
-        let advise = |error| match advice::explain(error, &nvcc.flags) {
-            // Only the first of a source's errors is shown.
-            error if target != targets[0] => error,
-            error => advice::with_architecture(error, target.arch, &known, compiles),
-        };
-        let Code { made, refusal } = compile_for(nvcc, source, target, &folder).map_err(advise)?;
-        let refusal = refusal.map(advise);
-        Ok(Code { made, refusal })
+        let explain = |error| advice::explain(error, &nvcc.flags);
+        let code = compile_for(nvcc, sources[index], target, &folder(index));
+        code.map_err(explain).map(|it| it.map_refusal(explain))
     })
     .into_iter();
 
-    let compiled = (0..sources.len()).map(|index| {
-        let own: Vec<_> = codes.by_ref().take(targets.len()).collect();
-        let own = own.into_iter().collect::<Result<_>>()?;
-        combine(
-            nvcc,
-            sources[index],
-            loadable(own)?,
-            &targets,
-            &folder(index),
-        )
+    // Finding the architecture that a source needs takes further compilations, and the others mostly need the same.
+    let mut is_first_failure = true;
+    let compiled = sources.iter().enumerate().map(|(index, source)| {
+        let compiles = |arch| {
+            let (machine_code, trial) = (false, folder(index).join("trial"));
+            let code = compile_for(nvcc, source, Target { arch, machine_code }, &trial);
+            code.is_ok_and(|it| it.refusal.is_none())
+        };
+        let advise = |error| advice::with_architecture(error, targets[0].arch, &known, compiles);
+        let mut own = Vec::from_iter(codes.by_ref().take(targets.len()));
+        let oldest = match own.remove(0) {
+            Err(error) if mem::take(&mut is_first_failure) => Err(advise(error)),
+            code => code.map(|it| it.map_refusal(advise)),
+        };
+        let own = [oldest].into_iter().chain(own).collect::<Result<_>>()?;
+        combine(nvcc, source, loadable(own)?, &targets, &folder(index))
     });
     Ok(compiled.collect())
 }
