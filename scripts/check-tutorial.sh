@@ -71,6 +71,17 @@ apply 1 src/lib.rs
 CUDAARCHS="80;90" refused "$finding"
 restore
 
+echo "== the kernel, the binding and the loader of docs/building.md"
+# blocks FENCE: the page's blocks of that kind.
+blocks() {
+    awk -v fence="$1" '/^```/ { inside = $0 == "```" fence; next } inside' "$occ/docs/building.md"
+}
+blocks cuda >kernels/blas.cu
+blocks rust,ignore >src/lib.rs
+cargo check -q --lib --features occ-runtime/nvrtc
+rm kernels/blas.cu
+restore
+
 echo "== occ report and occ bind"
 install_occ
 export PATH=$scratch/installed/bin:$PATH

@@ -29,7 +29,8 @@ impl Build {
         Self::default()
     }
 
-    /// Adds architectures to make machine code for, so that the driver compiles nothing for those GPUs.
+    /// Adds architectures to compile for, such as `["80", "90"]`. Kernels may then use their features, and the driver
+    /// compiles nothing for those GPUs.
     ///
     /// Each is written as in CMake's `CUDAARCHS`: `80`, `90a`, `90-virtual` for PTX alone, `all`, `all-major` or
     /// `native`. `8.6` and `sm_86` work too. The image keeps the PTX of each, so it also runs on newer GPUs, but not on
@@ -46,14 +47,18 @@ impl Build {
         self
     }
 
-    /// Defines a preprocessor macro.
+    /// Defines a preprocessor macro, as `-DNAME=value` does.
     pub fn define(&mut self, name: &str, value: impl ToString) -> &mut Self {
         let definition = format!("{name}={}", value.to_string());
         self.options.defines.push(definition);
         self
     }
 
-    /// Passes one argument to nvcc, such as `-std=c++20`.
+    /// Passes one argument to nvcc, such as `-std=c++20` or `--fmad=false`. Write a value after `=`, or pass it in a
+    /// second call.
+    ///
+    /// Options of ptxas also hold where the driver compiles the PTX. [`compile`](Self::compile) refuses flags that choose
+    /// the architecture, the output or separate compilation.
     pub fn flag(&mut self, flag: impl Into<String>) -> &mut Self {
         self.options.flags.push(flag.into());
         self
@@ -70,9 +75,10 @@ impl Build {
 
     /// Compiles every `.cu` file in the folder `path` and below it, or the one file `path`.
     ///
-    /// The path starts at the crate's root. A file is compiled only if it, a header, an option or nvcc has changed,
-    /// and the crate ships no current image of it. nvcc's warnings become cargo's. On an error, this hands cargo
-    /// the message and ends the build script.
+    /// The path starts at the crate's root. Files whose images are current, or are shipped with the crate, are skipped.
+    /// nvcc's warnings become cargo's.
+    ///
+    /// On an error this does not return: it hands cargo the message, and ends the build script.
     pub fn compile(&self, path: impl AsRef<Path>) {
         if let Err(errors) = script::run(&self.options, path.as_ref()) {
             let mut messages = Vec::from_iter(errors.iter().map(Error::to_string));

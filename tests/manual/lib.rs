@@ -22,7 +22,7 @@ mod readme {}
 
 /// Pages whose ignored blocks are files that get compiled: see `tests/migration.rs` and `scripts/check-tutorial.sh`.
 #[cfg(test)]
-const QUOTING: [&str; 2] = ["migrating", "tutorial"];
+const QUOTING: [&str; 3] = ["building", "migrating", "tutorial"];
 
 #[test]
 fn every_page_is_listed_and_no_block_is_ignored() {
