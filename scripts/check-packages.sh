@@ -17,6 +17,5 @@ done
 # Cargo verifies each package against the others as if a registry held them, and takes what it has unpacked or built of
 # a registry's version for current. Only the other dependencies may be left from an earlier run.
 echo "== each package builds"
-export CARGO_TARGET_DIR=$CARGO_TARGET_DIR/packages
 rm -rf "$CARGO_TARGET_DIR"/{package,debug/.fingerprint/occ-*} "${CARGO_HOME:-$HOME/.cargo}"/registry/{src,cache}/-*/occ-*
 cargo package -q --offline --locked "${crates[@]/#/--package=}"

@@ -134,7 +134,7 @@ fn in_variable(name: &str) -> Vec<String> {
 /// Splits at blanks, except between double quotes.
 fn split(text: &str) -> Vec<String> {
     let (mut words, mut word, mut is_quoted) = (Vec::new(), String::new(), false);
-    for c in text.chars().chain([' ']) {
+    for c in text.trim_start_matches('\u{feff}').chars().chain([' ']) {
         match c {
             '"' => is_quoted = !is_quoted,
             _ if is_quoted || !c.is_whitespace() => word.push(c),
