@@ -143,6 +143,12 @@ fn ask(module: &Module, reading: &Reading, number: i64) {
             param: 0,
             offset: 0,
         })],
+        follows_shared: true,
+        contents: vec![occ_image::checked::watched::Contents {
+            padded: Some(12),
+            has_shadow: true,
+            floats: Some(occ_image::ir::FloatFormat::F16),
+        }],
         ..Setting::default()
     };
     if let Ok(copy) = reading.checked(&setting, &|_| Some(64)) {

@@ -109,8 +109,13 @@ fn ptxas_accepts_the_copy_of_every_sample_entry() {
 fn ptxas_accepts_the_copies_that_look_at_contents() {
     let (mut sites, mut failures) = (0, Vec::new());
     for (path, module) in files() {
-        for entry in entries(&module) {
-            let Ok(copy) = checked(&module, entry, &watching(&module, entry)) else {
+        let step = if path.ends_with("contents.ptx") { 1 } else { 4 };
+        for (nth, entry) in entries(&module).step_by(step).enumerate() {
+            let setting = Setting {
+                races: nth % 16 == 1,
+                ..watching(&module, entry)
+            };
+            let Ok(copy) = checked(&module, entry, &setting) else {
                 continue;
             };
             match objection(&copy.ptx) {

@@ -5,6 +5,7 @@ mod compiled;
 #[allow(dead_code, reason = "it is shared with other tests")]
 #[path = "../differential/machine/compute.rs"]
 mod compute;
+mod contents;
 mod generate;
 mod grid;
 mod judge;

@@ -22,12 +22,8 @@ pub(super) unsafe fn launch(
     stream: &CudaStream,
     params: &mut [*mut c_void],
 ) -> Result<()> {
-    params
-        .iter_mut()
-        .zip(call.params())
-        .for_each(|(place, param)| *place = param);
-    // SAFETY: the pointers lead to the call's arguments, and the caller vouches for the rest.
-    unsafe { start(call.kernel, call.raw(), call.plan, stream, params) }?;
+    // SAFETY: the caller vouches for it.
+    unsafe { launch_unreleased(call, stream, params) }?;
     if call
         .buffers()
         .any(|buffer| buffer.release.is_due(is_tracked(stream)))
@@ -35,6 +31,24 @@ pub(super) unsafe fn launch(
         release(call, stream)?;
     }
     Ok(())
+}
+
+/// [`launch`], for a caller that [releases](release) the buffers itself.
+///
+/// # Safety
+/// As for that.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) unsafe fn launch_unreleased(
+    call: Call,
+    stream: &CudaStream,
+    params: &mut [*mut c_void],
+) -> Result<()> {
+    params
+        .iter_mut()
+        .zip(call.params())
+        .for_each(|(place, param)| *place = param);
+    // SAFETY: the pointers lead to the call's arguments, and the caller vouches for the rest.
+    unsafe { start(call.kernel, call.raw(), call.plan, stream, params) }
 }
 
 /// [`launch`] for inlining into a wrapper. Nothing points into `args`, so they can stay in registers.

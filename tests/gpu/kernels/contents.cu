@@ -90,7 +90,7 @@ KERNEL(unset_flag, float) {
     if (flags[T / 32] == 1) atomicAdd(&out[I], 1);  // unset_flag
 }
 
-__device__ __noinline__ void add_to(float* to, const float* from) {
+__device__ __noinline__ void add_to(float* to, const volatile float* from) {
     *to = *from + 1;  // in_function
 }
 

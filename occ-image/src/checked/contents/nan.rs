@@ -68,7 +68,7 @@ fn words(body: &Body<'_>, touch: &Touch) -> Option<String> {
         data => std::slice::from_ref(data),
     };
     let (size, mut out) = (touch.scalar_bytes(), String::new());
-    (lanes.len() as u32 * size == touch.bytes && touch.bytes <= 32).then_some(())?;
+    (lanes.len() as u32 * size == touch.bytes).then_some(())?;
     for (lane, start) in lanes.iter().zip((0..).step_by(size as usize)) {
         let (word, bits) = (start / 4, body.bits(lane).unwrap_or(8 * size.max(4)));
         let (value, class) = match *lane {

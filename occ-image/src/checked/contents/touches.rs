@@ -6,6 +6,7 @@ use crate::body::Line;
 use crate::checked::bounds::Pointer;
 use crate::checked::interface::Setting;
 use crate::checked::sites::{Sites, family};
+use crate::checked::watched::SHADOW_ALIGN;
 use crate::ir::{Access, AccessKind, AtomicOp, Kernel, Op, Value};
 use crate::ptx::{Module, Operand, Space};
 use crate::rewrite::Body;
@@ -111,7 +112,8 @@ impl Touches {
                 Operand::Address(address) => Pointer::of(body, address),
                 _ => None,
             };
-            let (bytes, pointer) = match (access.kind, access.bytes.zip(pointer)) {
+            let bytes = (access.bytes).filter(|&it| SHADOW_ALIGN.is_multiple_of(it.into()));
+            let (bytes, pointer) = match (access.kind, bytes.zip(pointer)) {
                 // Only its own instructions change it later.
                 (AccessKind::Mbarrier, _) if !statement.has("init") => continue,
                 (AccessKind::TensorMap, _) if access.writes => {

@@ -19,10 +19,7 @@ use super::{
 use crate::{
     base::{Checks, Error, Fault, Result, lock},
     driver::{self, LaunchFlags, memory},
-    launch::{
-        call::{Access, BufferArg, Call},
-        now::release,
-    },
+    launch::call::{Access, BufferArg, Call},
     memory::unwritten,
 };
 
@@ -207,7 +204,6 @@ unsafe fn run_copy(
         }
         .map_err(blame)
     })?;
-    release(call, stream)?;
 
     // SAFETY: the report is six words.
     let report = Report(unsafe { memory::read(copy.report, stream) }.map_err(blame)?);

@@ -17,6 +17,7 @@ use crate::{
     driver,
     launch::{
         call::Call,
+        now::launch_unreleased,
         pending::{Why, call_directly},
         queue,
     },
@@ -43,28 +44,27 @@ pub(crate) unsafe fn launch(
     if describe::is_wanted() {
         describe::log(call);
     }
-    let mut plain = || {
-        if checked {
-            forget_writes(call);
-        }
-        // SAFETY: the caller vouches for it.
-        unsafe { queue::launch(call, stream, params) }
-    };
     if !checked && !words().sync {
-        return plain();
+        // SAFETY: the caller vouches for it.
+        return unsafe { queue::launch(call, stream, params) };
     }
     call_directly(stream, (call.kernel.binding.name, Why::Debugged), || {
-        if !make_idle(call, stream)? {
-            if checked {
-                say_unchecked(call, "its stream is being captured");
-            }
-            return plain();
-        }
+        let is_idle = make_idle(call, stream)?;
         // SAFETY: the caller vouches for it.
-        if checked && unsafe { checked::run(call, stream, checks) }? {
+        if checked && is_idle && unsafe { checked::run(call, stream, checks) }? {
             return Ok(());
         }
-        run_to_end(call, stream, checked, plain)
+        forget_writes(call);
+        if is_idle {
+            // SAFETY: as above.
+            let launch = || unsafe { launch_unreleased(call, stream, params) };
+            return run_to_end(call, stream, checked, launch);
+        }
+        if checked {
+            say_unchecked(call, "its stream is being captured");
+        }
+        // SAFETY: as above.
+        unsafe { queue::launch(call, stream, params) }
     })
 }
 

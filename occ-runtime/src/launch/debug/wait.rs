@@ -6,10 +6,10 @@ use super::{describe::name, stopwatch::Stopwatch, words::words};
 use crate::{
     base::{Error, Fault, RUNNING, Result, is_kernel_fault, warn},
     driver,
-    launch::call::Call,
+    launch::{call::Call, now::release},
 };
 
-/// Runs `launch` on a stream that is idle and not captured, and waits. The log then gets the kernel's time.
+/// Runs `launch` on a stream that is idle and not captured, releases the buffers, and waits. The log then gets the kernel's time.
 /// `checked` says whether the call asked for a check.
 pub(super) fn run_to_end(
     call: Call,
@@ -20,6 +20,7 @@ pub(super) fn run_to_end(
     let mut stopwatch = words().log.then(|| Stopwatch::start(stream)).transpose()?;
     launch()?;
     let stopped = stopwatch.as_mut().map(|it| it.stop(stream));
+    let released = release(call, stream);
     driver::synchronize(stream).map_err(|Fault { source, .. }| {
         let error = Fault {
             action: RUNNING,
@@ -30,6 +31,7 @@ pub(super) fn run_to_end(
             .into_iter()
             .fold(error, Error::with_detail)
     })?;
+    released?;
     if let Some((stopwatch, stopped)) = stopwatch.zip(stopped) {
         stopped?;
         let microseconds = stopwatch.microseconds()?;

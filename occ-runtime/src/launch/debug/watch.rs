@@ -72,7 +72,9 @@ impl<'a> Watch<'a> {
         // A pool's copy moves what is unwritten along with the rest, and that is no mistake.
         let follows = checks.has(Checks::INIT) && !call.kernel.binding.is_built_in;
         let (mut room, finds_nan) = (MAX_SHADOW_BYTES, checks.has(Checks::NAN));
-        let declared = call.declared_buffers().filter(|_| follows || finds_nan);
+        let declared = call
+            .declared_buffers()
+            .filter(|_| checks.has(Checks::INIT) || finds_nan);
         let buffers = declared.map(|(buffer, param)| {
             let holds = (buffer.erased).unwrap_or_else(|| Holds::of_type(param.element_name()));
             let shadow = match follows {
