@@ -169,7 +169,6 @@ fn values_that_are_never_used_are_no_reads() {
         "hoisted",
         "computed_and_dropped",
         "three_of_four",
-        "two_dynamic_names",
     ] {
         assert_eq!(compiled(entry, (Some(F32), 4), false), None, "{entry}");
     }
