@@ -52,7 +52,7 @@ pub fn run(gpu: &str, kernels: &[(Group, &Kernel)], folder: &Path) -> Outcome {
     fs::write(folder.join("checks.csv"), csv(&times))?;
 
     println!(
-        "\n{gpu}: time over a plain launch's, in {} cases",
+        "\n{gpu}: kernel time over a plain launch's, in {} cases",
         times.len()
     );
     println!(
@@ -62,11 +62,12 @@ pub fn run(gpu: &str, kernels: &[(Group, &Kernel)], folder: &Path) -> Outcome {
     for (way, (name, _)) in WAYS.iter().enumerate().skip(1) {
         print_row(name, &times, |_, it| it[way].kernel / it[PLAIN].kernel);
     }
-    for (way, (name, _)) in WAYS.iter().enumerate().skip(1) {
-        let label = format!("{name}, whole call");
-        print_row(&label, &times, |_, it| it[way].call / it[PLAIN].call);
+    println!(
+        "\nMicroseconds of a call besides its kernel: the log, waits, and clearing shadow memory"
+    );
+    for (way, (name, _)) in WAYS.iter().enumerate() {
+        print_row(name, &times, |_, it| it[way].call - it[way].kernel);
     }
-    println!("Clearing shadow memory is a part of the whole call, and not of the kernel's time.");
     compare_racecheck(&names, times)?;
 
     let cases: usize = kernels.iter().map(|(_, kernel)| kernel.sizes.len()).sum();
@@ -163,7 +164,7 @@ fn compare_racecheck(names: &[&str], mut times: Times) -> Outcome {
     worker.wait()?;
     times.retain(|case, _| sanitized.times.contains_key(case));
     println!(
-        "\nThe middle size of one kernel in {RACECHECK_STEP}, as far as racecheck got: {} of {} cases",
+        "\nTime over the plain kernel's, for the middle size of one kernel in {RACECHECK_STEP}, as far as racecheck got: {} of {} cases",
         times.len(),
         names.len().div_ceil(RACECHECK_STEP)
     );
@@ -171,10 +172,10 @@ fn compare_racecheck(names: &[&str], mut times: Times) -> Outcome {
     let racecheck = |case: &str| sanitized.times[case][PLAIN].call;
     print_row("race", &times, |_, it| it[RACE].kernel / it[PLAIN].kernel);
     print_row("race, whole call", &times, |_, it| {
-        it[RACE].call / it[PLAIN].call
+        it[RACE].call / it[PLAIN].kernel
     });
     print_row("racecheck, whole call", &times, |case, it| {
-        racecheck(case) / it[PLAIN].call
+        racecheck(case) / it[PLAIN].kernel
     });
     Ok(())
 }

@@ -10,7 +10,9 @@ use crate::grid::Shape;
 use crate::launch::{Call, Outcome};
 use crate::seeds::seeds;
 
-const FILES: [&str; 7] = ["atomics", "global", "hopper", "right", "shared", "subtle", "warps"];
+const FILES: [&str; 7] = [
+    "atomics", "global", "hopper", "right", "shared", "subtle", "warps",
+];
 /// These need another launch, or instructions that the interpreter lacks.
 const LEFT_OUT: [&str; 4] = ["flip_rows", "in_place", "byte_in_a_double", "half_atomics"];
 
@@ -33,38 +35,47 @@ fn kernels_from_nvcc() {
         }
     }
     fastrand::Rng::with_seed(0).shuffle(&mut entries);
-    let failures = Vec::from_iter(seeds(8).filter(|&s| std::env::var("ONLY").map_or(true, |it| entries[s as usize % entries.len()].0.contains(&it))).filter_map(|seed| {
-        let (round, position) = (seed / entries.len() as u64, seed as usize % entries.len());
-        let (source, ptx, ref entry, cluster) = entries[position];
-        let mut buffers = vec![vec![0; 4096]; 4];
-        buffers[0] = (0..512u32).flat_map(u32::to_le_bytes).collect();
-        let call = Call {
-            module: Module::parse(ptx.as_bytes()).unwrap(),
-            entry: entry.clone(),
-            shape: Shape {
-                blocks: 4,
-                threads: 128,
-                cluster,
-            },
-            buffers,
-        };
-        let Ok(Outcome {
-            race, other_report, ..
-        }) = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-            call.copy(&[position as u64 + round]).remove(0)
-        }))
-        else {
-            return Some(format!("{entry} PANIC"));
-        };
-        let is_right = match (entry.contains("ILb0E"), race, &other_report) {
-            (false, ..) => race.is_none() && other_report.is_none(),
-            (true, Some(race), _) => {
-                BTreeSet::from(race.map(|it| it.1)) == marked(source, kernel(entry))
-            }
-            (true, None, other) => other.as_ref().is_some_and(|it| it.fault.is_some()),
-        };
-        (!is_right).then(|| format!("{entry}, seed {seed}: {race:?} {other_report:?}"))
-    }));
+    let failures = Vec::from_iter(
+        seeds(8)
+            .filter(|&s| {
+                std::env::var("ONLY").map_or(true, |it| {
+                    entries[s as usize % entries.len()].0.contains(&it)
+                })
+            })
+            .filter_map(|seed| {
+                let (round, position) =
+                    (seed / entries.len() as u64, seed as usize % entries.len());
+                let (source, ptx, ref entry, cluster) = entries[position];
+                let mut buffers = vec![vec![0; 4096]; 4];
+                buffers[0] = (0..512u32).flat_map(u32::to_le_bytes).collect();
+                let call = Call {
+                    module: Module::parse(ptx.as_bytes()).unwrap(),
+                    entry: entry.clone(),
+                    shape: Shape {
+                        blocks: 4,
+                        threads: 128,
+                        cluster,
+                    },
+                    buffers,
+                };
+                let Ok(Outcome {
+                    race, other_report, ..
+                }) = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+                    call.copy(&[position as u64 + round]).remove(0)
+                }))
+                else {
+                    return Some(format!("{entry} PANIC"));
+                };
+                let is_right = match (entry.contains("ILb0E"), race, &other_report) {
+                    (false, ..) => race.is_none() && other_report.is_none(),
+                    (true, Some(race), _) => {
+                        BTreeSet::from(race.map(|it| it.1)) == marked(source, kernel(entry))
+                    }
+                    (true, None, other) => other.as_ref().is_some_and(|it| it.fault.is_some()),
+                };
+                (!is_right).then(|| format!("{entry}, seed {seed}: {race:?} {other_report:?}"))
+            }),
+    );
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
