@@ -39,9 +39,9 @@ fn every_page_is_listed_and_no_block_is_ignored() {
             "{name} is missing from the list of pages"
         );
         let text = std::fs::read_to_string(&page).unwrap();
-        // The tutorial's blocks are files that `scripts/check-tutorial.sh` compiles.
+        // Those of these pages need a build script. `scripts/check-tutorial.sh` compiles the tutorial's.
         assert!(
-            name == "tutorial"
+            ["building", "tutorial"].contains(&name)
                 || !text
                     .lines()
                     .any(|line| line.starts_with("```") && line.contains("ignore")),
