@@ -170,6 +170,42 @@ fn a_call_that_may_break_an_assumption_runs_the_original_and_the_log_says_why() 
 }
 
 #[test]
+fn a_warm_call_sees_an_overlap_inside_a_struct_or_outside() {
+    #[derive(occ_runtime::KernelArg)]
+    struct Pair<'a> {
+        from: [&'a CudaSlice<u32>; 2],
+        n: i32,
+    }
+    #[kernel(image = "tests/simulated/kernels/bounded.ptx", over = 4, specialize)]
+    unsafe extern "CUDA" {
+        safe fn add_pair(to: &mut [u32], pair: Pair<'_>);
+        safe fn add_one(to: &mut [u32], from: &[u32], n: i32, unread: f32);
+    }
+    let rig = Rig::untracked();
+    let (stream, mut to, apart) = (&rig.stream, rig.upload(&[0; 4]), rig.upload(&[0; 4]));
+    // SAFETY: the simulator runs nothing, and the slice is never freed.
+    let alias = ManuallyDrop::new(unsafe { stream.upgrade_device_ptr(address_of(&to), 4) });
+    let is_copy = |plan| {
+        rig.gpu
+            .image_of(&rig.launched(plan))
+            .contains("ld.global.nc")
+    };
+    for (last, is_apart) in [
+        (&apart, true),
+        (&apart, true),
+        (&*alias, false),
+        (&apart, true),
+    ] {
+        let from = [&apart, last];
+        assert_eq!(
+            is_copy(add_pair(stream, &mut to, Pair { from, n: 4 })),
+            is_apart
+        );
+        assert_eq!(is_copy(add_one(stream, &mut to, last, 4, 0.0)), is_apart);
+    }
+}
+
+#[test]
 fn a_copy_never_keeps_fewer_blocks_resident() {
     let rig = Rig::h200();
     let (mut sums, matrix) = (rig.floats(1 << 20), rig.floats(1 << 20));

@@ -149,6 +149,8 @@ fn choose(
         _ => part(binding, hole),
     });
     let fields = variants::family_fields(binding);
+    let values = lists(binding).into_iter().map(variants::values);
+    let constants = quote!((#descriptor, #source_name, #(#values),*));
     let first = variants::pick_first(binding, &quote!(#own_source));
     let first_sizes = variants::pick_first(binding, &variants::size(binding));
     let (pick, (name, entry)) = (variants::pick(binding, |_| true), entry(binding, name));
@@ -161,7 +163,7 @@ fn choose(
         #source
         #first_sizes
         let #family = __occ::Family { binding: #descriptor, lists: #all, source: #source_name, name: &[#(#holes),*], #fields };
-        let #launch = #chooser.plan(#family, #[inline(always)] |mut #variant, mut #purpose| {
+        let #launch = #chooser.plan(#family, #constants, #[inline(always)] |#constants, mut #variant, mut #purpose| {
             #pick
             #own_source
             #name
@@ -232,7 +234,7 @@ fn plan_keys(binding: &Binding, late: &[Step], slots: &[Slot]) -> TokenStream {
     for (position, slot) in slots.iter().enumerate().rev() {
         if is_deferred(binding, slot.param) {
             let (position, place) = (Literal::usize_unsuffixed(position), &slot.place);
-            values = quote!((#position, #place, #values));
+            values = quote!((__occ::At::<#position>, #place, #values));
         }
     }
     let (plan, steps) = (local("plan"), late.iter().map(|it| step(binding, it)));

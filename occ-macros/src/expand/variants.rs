@@ -13,7 +13,8 @@ use crate::{
     variants::{default_sizes, lists, varies},
 };
 
-fn values(list: &List) -> Ident {
+/// The variable that holds a list.
+pub fn values(list: &List) -> Ident {
     local(&format!("values_{}", list.ident.unraw()))
 }
 

@@ -15,9 +15,11 @@ thread_local! {
 }
 
 /// Runs keys only to learn whether they pass. A false `requires` then gives an error with no text, and allocates nothing.
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn quietly<R>(keys: impl FnOnce() -> R) -> R {
     struct Restore(bool);
     impl Drop for Restore {
+        #[inline]
         fn drop(&mut self) {
             QUIET.set(self.0);
         }

@@ -3,8 +3,11 @@
 use std::{
     cell::RefCell,
     fmt::{self, Display, Write},
+    hash::{Hash, Hasher},
     mem,
 };
+
+use rustc_hash::FxHasher;
 
 use super::{kernel_type::KernelType, signature::assert_truthful};
 
@@ -55,16 +58,23 @@ impl Drop for Printed {
 }
 
 impl PartialEq for Part<'_> {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn eq(&self, other: &Self) -> bool {
-        self.content() == other.content()
+        match (self.content(), other.content()) {
+            (Ok(text), Ok(other)) => text == other,
+            (Err(number), Err(other)) => number == other,
+            _ => false,
+        }
     }
 }
 
-impl std::hash::Hash for Part<'_> {
-    #[inline]
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.content().hash(state);
+impl Hash for Part<'_> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self.content() {
+            Ok(text) => text.hash(state),
+            Err(number) => number.hash(state),
+        }
     }
 }
 
@@ -74,6 +84,29 @@ impl Part<'_> {
     pub const fn of_type<T: KernelType>(in_template: bool) -> Self {
         const { assert_truthful::<T>() };
         Self::Text(if in_template { T::CPP_NAME } else { T::SUFFIX })
+    }
+
+    /// Whether two names of one binding are equal. A comparison of slices would not be inlined into wrappers.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn are_same(name: &[Self], kept: &[Self]) -> bool {
+        for (hole, part) in name.iter().enumerate() {
+            match kept.get(hole) {
+                Some(kept) if *kept == *part => {}
+                _ => return false,
+            }
+        }
+        true
+    }
+
+    /// A hash of `key` and `name`. In a wrapper, the compiler works out the part of it that is constant.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn hash_with(key: &impl Hash, name: &[Self]) -> u64 {
+        let mut hasher = FxHasher::default();
+        key.hash(&mut hasher);
+        for part in name {
+            part.hash(&mut hasher);
+        }
+        hasher.finish()
     }
 
     /// The text, or else the number.

@@ -1,6 +1,6 @@
 //! The buffers within a struct or an array, listed once for each parameter of the program.
 
-use std::{cell::RefCell, ptr, sync::Mutex};
+use std::{cell::RefCell, ptr, slice, sync::Mutex};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -19,7 +19,15 @@ thread_local! {
 
 impl Param {
     /// The buffers within it, in order, each with its full name and its offset in the parameter.
+    #[inline]
     pub(crate) fn nested(&'static self) -> &'static [Self] {
+        match self.is_lone_tensor_map() {
+            true => slice::from_ref(self),
+            false => self.listed(),
+        }
+    }
+
+    fn listed(&'static self) -> &'static [Self] {
         let key = ptr::from_ref(self).addr();
         let list = || {
             let mut found = Vec::new();

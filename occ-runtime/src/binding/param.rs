@@ -96,6 +96,12 @@ impl Param {
         self.map.is_some()
     }
 
+    /// Whether it is one tensor map, and no array of them.
+    #[inline]
+    pub(super) fn is_lone_tensor_map(&self) -> bool {
+        self.map.is_some() && self.count.is_none()
+    }
+
     /// `#[aligned(bytes)]`.
     #[track_caller]
     pub const fn aligned(self, bytes: usize) -> Self {

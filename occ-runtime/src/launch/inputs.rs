@@ -24,7 +24,11 @@ impl Inputs {
     /// # Panics
     /// Unless they [are in](Self::are_in) `args`.
     pub fn read(&mut self, proof: &Proof, args: &[Arg]) {
-        let bits = |it: &Number| word_of(&args[it.param].bytes()[it.offset..][..it.size]);
+        // A copy of a size that the compiler knows is much the quickest, and most numbers are `int`s.
+        let bits = |it: &Number| match &args[it.param].bytes()[it.offset..][..it.size] {
+            int @ [_, _, _, _] => word_of(int),
+            other => word_of(other),
+        };
         self.numbers.clear();
         self.numbers.extend(proof.numbers().iter().map(bits));
         self.spans.clear();

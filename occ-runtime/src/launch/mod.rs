@@ -1,5 +1,6 @@
 //! What becomes of a call: it is launched at once, kept pending for a graph, or watched under `OCC_DEBUG`.
 
+mod attempts;
 pub(crate) mod bounded;
 mod call;
 pub(crate) mod debug;

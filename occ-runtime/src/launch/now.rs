@@ -22,16 +22,12 @@ pub(super) unsafe fn launch(
     stream: &CudaStream,
     params: &mut [*mut c_void],
 ) -> Result<()> {
-    params
-        .iter_mut()
-        .zip(call.params())
-        .for_each(|(place, param)| *place = param);
+    (call.params().enumerate()).for_each(|(at, param)| params[at] = param);
     // SAFETY: the pointers lead to the call's arguments, and the caller vouches for the rest.
     unsafe { start(call.kernel, call.raw(), call.plan, stream, params) }?;
-    if call
-        .buffers()
-        .any(|buffer| buffer.release.is_due(is_tracked(stream)))
-    {
+    let is_tracked = is_tracked(stream);
+    let is_due = |arg: &Arg| arg.buffers().iter().any(|it| it.release.is_due(is_tracked));
+    if call.args.iter().any(is_due) {
         release(call, stream)?;
     }
     Ok(())

@@ -20,14 +20,17 @@ pub enum Swizzle {
     Span128,
 }
 
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn require(holds: bool, rule: impl FnOnce() -> String) -> Result<()> {
-    if holds {
-        Ok(())
-    } else {
-        Err(Error::TensorMap { rule: rule() })
+    #[cold]
+    #[inline(never)]
+    fn broken(rule: impl FnOnce() -> String) -> Error {
+        Error::TensorMap { rule: rule() }
     }
+    if holds { Ok(()) } else { Err(broken(rule)) }
 }
 
+#[inline]
 fn element<T: KernelType>() -> Result<MapElement> {
     use MapElement::*;
     Ok(match (T::SUFFIX, size_of::<T>()) {
@@ -50,6 +53,7 @@ fn element<T: KernelType>() -> Result<MapElement> {
 }
 
 /// The strides of a tensor with no gaps.
+#[inline]
 pub(crate) fn dense<const N: usize>(dims: [usize; N]) -> [usize; N] {
     std::array::from_fn(|axis| {
         dims[axis + 1..]
@@ -60,6 +64,9 @@ pub(crate) fn dense<const N: usize>(dims: [usize; N]) -> [usize; N] {
 
 impl Tiling {
     /// For a view of `len` elements. The lists have the outermost dimension first, and count elements.
+    ///
+    /// It is inlined, since the box is most often a constant, and little then remains of its rules.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn new<T: KernelType, const N: usize>(
         len: usize,
         dims: [usize; N],
@@ -87,18 +94,18 @@ impl Tiling {
         for (at, axis) in (0..N).rev().enumerate() {
             let (dim, stride, side) = (dims[axis] as u128, strides[axis] as u128, tile[axis]);
             let bytes = stride * size;
-            require((1..=1 << 32).contains(&dim), || {
+            require((1..=1 << 32).contains(&dim), move || {
                 format!("a dimension has 1 to 2^32 elements, but dimension {axis} has {dim}")
             })?;
-            require((1..=256).contains(&side), || {
+            require((1..=256).contains(&side), move || {
                 format!("a side of the box has 1 to 256 elements, but side {axis} has {side}")
             })?;
-            require(at > 0 || stride == 1, || {
+            require(at > 0 || stride == 1, move || {
                 format!("the last dimension is contiguous, but its stride is {stride}")
             })?;
             require(
                 at == 0 || bytes.is_multiple_of(16) && bytes < 1 << 40,
-                || {
+                move || {
                     format!(
                         "a stride is a multiple of 16 bytes below 2^40, but that of dimension {axis} is {bytes}; pad the rows"
                     )
@@ -109,25 +116,27 @@ impl Tiling {
             last += (dim - 1) * stride;
         }
         let row = tiling.row_bytes();
-        require(row.is_multiple_of(16), || {
+        require(row.is_multiple_of(16), move || {
             format!("a row of the box is a multiple of 16 bytes, but has {row}")
         })?;
-        require(last < len as u128, || {
+        require(last < len as u128, move || {
             format!("the tensor lies inside its view, but reaches element {last} of {len}")
         })?;
         Ok(tiling)
     }
 
     /// The hardware clips a store only to whole 16 bytes, so it would write past the end of any other row.
+    #[inline]
     pub(crate) fn check_stores(&self) -> Result<()> {
         let row = self.dims[0] * self.strides[0];
-        require(row.is_multiple_of(16), || {
+        require(row.is_multiple_of(16), move || {
             format!(
                 "a row that is stored to is a multiple of 16 bytes, but has {row}; pad the rows"
             )
         })
     }
 
+    #[inline]
     fn row_bytes(&self) -> u64 {
         u64::from(self.tile[0]) * self.strides[0]
     }

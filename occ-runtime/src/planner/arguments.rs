@@ -22,18 +22,20 @@ impl Arguments {
     /// Whether the two are equal. The derived comparison would not be inlined into wrappers.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn is(&self, other: &Self) -> bool {
-        self.0
-            .iter()
-            .zip(other.0)
-            .fold(0, |differences, (a, b)| differences | (a ^ b))
-            == 0
+        self.0 == other.0
     }
 
-    /// Those at `positions` among a call's `integers`.
+    /// Those at `positions` among a call's `integers`. The first `u32::MAX` ends the positions.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn pick(positions: &[u32; MAX_ARGUMENTS], integers: &[i32]) -> Self {
-        let pick = |position: u32| integers.get(position as usize).map_or(NO_INTEGER, |&it| it);
-        Self(positions.map(pick))
+        let mut picked = Self::NONE;
+        for (value, &position) in picked.0.iter_mut().zip(positions) {
+            if position == u32::MAX {
+                break;
+            }
+            *value = integers.get(position as usize).map_or(NO_INTEGER, |&it| it);
+        }
+        picked
     }
 
     /// What the calls share whose arguments rank the shapes alike.

@@ -51,11 +51,7 @@ fn warm(request: &Request, stream: &CudaStream) -> Option<Local> {
     let key = Key::of(request, context);
     let kernel = Local::recall(key.hash_with(request.name))?;
     let same = kernel.key.is(&key)
-        && request
-            .name
-            .iter()
-            .enumerate()
-            .all(|(hole, part)| kernel.name.get(hole) == Some(part))
+        && Part::are_same(request.name, &kernel.name)
         && match (request.smem, &kernel.smem) {
             (SmemKey::Capturing(function), Some(table)) => {
                 function.agrees(kernel.planner.blocks, table)

@@ -3,12 +3,9 @@
 use std::{
     any::Any,
     collections::HashMap,
-    hash::{Hash, Hasher},
     ptr,
     sync::{Arc, Mutex, OnceLock},
 };
-
-use rustc_hash::FxHasher;
 
 use super::{
     request::{Request, SmemKey},
@@ -94,10 +91,7 @@ impl Key {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn hash_with(&self, name: &[Part]) -> u64 {
-        let mut hasher = FxHasher::default();
-        self.hash(&mut hasher);
-        name.iter().for_each(|part| part.hash(&mut hasher));
-        hasher.finish()
+        Part::hash_with(self, name)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

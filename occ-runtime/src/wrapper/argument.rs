@@ -200,6 +200,9 @@ impl Argument for FromPlan {
     }
 }
 
+/// The position of a parameter. As a type, it is a constant in a wrapper wherever the value has been.
+pub struct At<const POSITION: usize>;
+
 /// The values that depend on the plan, as a list of `(position, value, rest)`. Each plan that is tried has its own.
 pub trait PlanValues {
     /// Puts each value at its position.
@@ -211,11 +214,13 @@ impl PlanValues for () {
     fn fill<'a>(&'a self, _: &mut [Arg<'a>]) {}
 }
 
-impl<T: DeviceRepr, Rest: PlanValues> PlanValues for (usize, T, Rest) {
+impl<const POSITION: usize, T: DeviceRepr, Rest: PlanValues> PlanValues
+    for (At<POSITION>, T, Rest)
+{
     #[inline]
     fn fill<'a>(&'a self, args: &mut [Arg<'a>]) {
-        let (position, value, rest) = self;
-        args[*position] = Arg::value(value);
+        let (At, value, rest) = self;
+        args[POSITION] = Arg::value(value);
         rest.fill(args);
     }
 }

@@ -4,6 +4,7 @@ use cudarc::driver::CudaStream;
 
 use super::argument::Argument;
 use crate::{
+    driver::word_of,
     launch::{Arg, specialize},
     loading::SpecializedCopy,
     memory::MemoryKind,
@@ -87,17 +88,12 @@ impl<const K: usize> Code for Specialize<K> {
         stream: &CudaStream,
     ) -> Option<&'k SpecializedCopy> {
         let mut integers = [(0, 0); K];
-        for (integer, position) in integers.iter_mut().zip(self.0) {
-            let (bytes, mut bits) = (args[position].bytes(), [0; size_of::<u64>()]);
-            for (to, from) in bits.iter_mut().zip(bytes) {
-                // SAFETY: the caller vouches for the arguments, and this one is an integer, which has no padding.
-                *to = unsafe { from.assume_init() };
-            }
-            *integer = (position, u64::from_le_bytes(bits));
+        for (integer, &position) in integers.iter_mut().zip(&self.0) {
+            *integer = (position, word_of(args[position].bytes()));
         }
         let buffers = specialize::Buffers::of(args, memory);
         // SAFETY: the caller vouches for the kernel.
-        unsafe { specialize::choose(kernel, plan, &integers, buffers, stream) }
+        unsafe { specialize::choose(kernel, plan, integers, buffers, stream) }
     }
 }
 

@@ -12,7 +12,7 @@ pub use super::private as __occ;
 pub use super::tune::{Chooser, Family, Lists, Size, Tuner, Variant};
 pub use super::{
     any::{read_any, require_numbers, write_any},
-    argument::{FromPlan, read, read_or_null, value, write, write_or_null},
+    argument::{At, FromPlan, read, read_or_null, value, write, write_or_null},
     code::{Bounded, Original, Specialize, integer},
     dispatch::ask,
     integer::MaybeInteger,

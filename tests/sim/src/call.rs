@@ -64,6 +64,8 @@ pub enum Call {
     Instantiate,
     /// `cuGraphLaunch`.
     GraphLaunch,
+    /// `cuTensorMapEncodeTiled`.
+    EncodeMap,
     /// Everything else: the current context, capture status, destroying handles.
     Other,
 }

@@ -176,7 +176,7 @@ entry_points! {
     cuGraphDestroy(handle: Handle): Other => graph::destroy(handle, graph::Stage::Captured);
     cuGraphExecDestroy(handle: Handle): Other => graph::destroy(handle, graph::Stage::Executable);
 
-    cuTensorMapEncodeTiled(out: Out<[u64; 16]>, element: u32, rank: u32, address: u64, dims: *const u64, strides: *const u64, tile: *const u32, _steps: usize, _interleave: u32, swizzle: u32, _promotion: u32, fill: u32): Other
+    cuTensorMapEncodeTiled(out: Out<[u64; 16]>, element: u32, rank: u32, address: u64, dims: *const u64, strides: *const u64, tile: *const u32, _steps: usize, _interleave: u32, swizzle: u32, _promotion: u32, fill: u32): EncodeMap
         => memory::encode_map(out, address, [element, rank, swizzle, fill], dims, strides, tile);
 
     cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>): Other => memory::info(free, total);

@@ -1,8 +1,9 @@
 //! `TensorMap` and `TensorMapMut`.
 
 use occ_runtime::{
-    Error, Graph, Pool, RawBuffer, Result, Swizzle, TensorMap, TensorMapMut, kernel,
+    Error, Graph, KernelType, Pool, RawBuffer, Result, Swizzle, TensorMap, TensorMapMut, kernel,
 };
+use occ_sim::{Call, Gpu, Profile};
 
 use crate::support::{heap::allocations, order::chain, *};
 
@@ -117,6 +118,95 @@ fn the_driver_gets_the_contiguous_dimension_first_and_strides_in_bytes() {
         [addresses[1], 2, 2, 0, 0, 100, 0, 16, 20, 400, 8]
     );
     assert_eq!(allocations(|| _ = two_maps(&rig.stream, from, to)), 0);
+}
+
+#[kernel(
+    image = "tests/simulated/kernels/hidden.ptx",
+    name = "store_tile",
+    grid = 1,
+    block = 32
+)]
+unsafe fn any_map<T: KernelType>(map: TensorMapMut<T>);
+
+/// Launches with `map`, and gives the words that the kernel got and how often the driver was asked for a map.
+fn encoded<T: KernelType>(rig: &Rig, map: Result<TensorMapMut<T>>) -> (Vec<u64>, u64) {
+    let before = rig.gpu.calls(Call::EncodeMap);
+    // SAFETY: the simulator runs nothing.
+    let launch = rig.launched(unsafe { any_map(&rig.stream, map.unwrap()) });
+    (
+        words(&launch.args[0]),
+        rig.gpu.calls(Call::EncodeMap) - before,
+    )
+}
+
+/// Memory that no context owns, so that each may have it at one address.
+fn nowhere<T>(offset: u64) -> RawBuffer<T> {
+    // SAFETY: the simulator runs nothing.
+    unsafe { RawBuffer::new((1 << 40) + offset, 1 << 20) }
+}
+
+fn square<T: KernelType>(x: &mut RawBuffer<T>) -> Result<TensorMapMut<'_, T>> {
+    TensorMapMut::tiled(x, [64, 64], [8, 8])
+}
+
+#[test]
+fn a_map_is_encoded_once_and_serves_no_other_tiling() {
+    type Make = fn(&mut RawBuffer<f32>) -> Result<TensorMapMut<'_, f32>>;
+    let others: [Make; 9] = [
+        |x| TensorMapMut::tiled(x, [32, 64], [8, 8]),
+        |x| TensorMapMut::strided(x, [64, 32], [64, 1], [8, 8]),
+        |x| TensorMapMut::strided(x, [64, 64], [128, 1], [8, 8]),
+        |x| TensorMapMut::tiled(x, [64, 64], [4, 8]),
+        |x| TensorMapMut::tiled(x, [64, 64], [8, 4]),
+        |x| TensorMapMut::tiled(x, [1, 64, 64], [1, 8, 8]),
+        |x| square(x)?.swizzle(Swizzle::Span32),
+        |x| square(x)?.element_strides([2, 1]),
+        |x| square(x)?.fill_with_nan(),
+    ];
+    let (rig, x) = (Rig::h200(), &mut nowhere(0));
+    let (usual, _) = encoded(&rig, square(x));
+    for (case, other) in others.into_iter().enumerate() {
+        assert_eq!(encoded(&rig, square(x)), (usual.clone(), 0), "{case}");
+        let (own, asked) = encoded(&rig, other(x));
+        assert_eq!((asked, encoded(&rig, other(x))), (1, (own, 0)), "{case}");
+        assert_eq!(encoded(&rig, square(x)).0, usual, "{case}");
+    }
+    let (integers, asked) = encoded(&rig, square(&mut nowhere::<u32>(0)));
+    assert!(asked == 1 && integers != usual);
+}
+
+#[test]
+fn each_of_more_addresses_than_are_remembered_has_its_own_map() {
+    let rig = Rig::h200();
+    for offset in (0..1000).chain(0..1000).map(|it| 16 * it) {
+        let (words, _) = encoded(&rig, square(&mut nowhere::<u32>(offset)));
+        assert_eq!(words[0], (1 << 40) + offset);
+    }
+    let call = |offset| _ = store_tile(&rig.stream, square(&mut nowhere(offset)).unwrap()).unwrap();
+    call(0);
+    assert_eq!(allocations(|| (1000..2000).for_each(|it| call(16 * it))), 0);
+}
+
+#[test]
+fn a_map_serves_no_other_device_or_context() {
+    let (first, x) = (Rig::h200(), &mut nowhere::<f32>(0));
+    assert_eq!(encoded(&first, square(x)).1, 1);
+    let gpu = Gpu::new(Profile::h200());
+    let addresses = [(); 2].map(|()| {
+        let rig = Rig::on(gpu, own_context(gpu, 64));
+        assert_eq!([(); 2].map(|()| encoded(&rig, square(x)).1), [1, 0]);
+        rig.ctx.cu_ctx()
+    });
+    assert_eq!(addresses[0], addresses[1]);
+}
+
+#[test]
+fn a_map_that_the_driver_refuses_is_not_remembered() {
+    let (rig, x) = (Rig::h200(), &mut nowhere(0));
+    (rig.gpu).fail_nth(Call::EncodeMap, 1, occ_sim::Error::InvalidValue);
+    let error = rig.refused(store_tile(&rig.stream, square(x).unwrap()));
+    assert_error!(error, Error::Driver { .. }, "a map needs sm_90", "`map`");
+    assert_eq!(encoded(&rig, square(x)).1, 1);
 }
 
 #[test]

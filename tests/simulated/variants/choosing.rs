@@ -87,6 +87,47 @@ fn a_warm_call_only_launches() {
 }
 
 #[test]
+fn a_warm_call_gets_the_winner_of_its_own_device_and_size_class() {
+    alone(&[], || {
+        let other = timed(Rig::h200(), |launch| {
+            let best = if launch.integer(1) == 1024 {
+                (2, 4)
+            } else {
+                (8, 2)
+            };
+            if variant(launch) == best { 50 } else { 100 }
+        });
+        let cases = [
+            (&h200(), 1024, BEST),
+            (&other, 1024, (2, 4)),
+            (&other, 4096, (8, 2)),
+        ];
+        for round in 0..3 {
+            for (rig, len, best) in cases {
+                for repeat in 0..3 {
+                    let tried = if round + repeat == 0 { 12 } else { 0 };
+                    let plan = add(&rig.stream, &mut zeros(rig, len));
+                    assert_eq!(chose(rig, plan), (tried, best, Origin::Measured));
+                }
+            }
+        }
+    });
+}
+
+#[test]
+fn a_result_that_another_thread_measures_replaces_what_a_warm_call_had() {
+    alone(&[], || {
+        let rig = h200();
+        let call = |len| ran(&rig, picky(&rig.stream, &mut zeros(&rig, len), 0)).1.0;
+        // Only the width 2 can take this length, which is of one size class with the next.
+        assert_eq!([1002; 3].map(call), [2; 3]);
+        std::thread::scope(|scope| _ = scope.spawn(|| assert_eq!(call(1000), 4)));
+        let plan = picky(&rig.stream, &mut zeros(&rig, 1000), 0);
+        assert_eq!(chose(&rig, plan), (0, BEST, Origin::Measured));
+    });
+}
+
+#[test]
 fn the_shape_is_chosen_with_the_variant() {
     alone(&[], || {
         // The width 2 is behind with any block but one.

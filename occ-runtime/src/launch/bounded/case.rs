@@ -130,16 +130,11 @@ impl<'a> Case<'a> {
         let (kernel, inputs) = (self.kernel, &self.room.inputs);
         let choice = work.and_then(|work| Choice::of(kernel.binding, &kernel.planner, work, plan));
         let mut rulings = self.memo.rulings.borrow_mut();
-        let ruling = match rulings.find(inputs, plan, choice) {
-            Some(ruling) => ruling,
-            None => {
-                let ruling =
-                    (self.judge).rule((inputs, self.args), plan, choice, rulings.has_steered)?;
-                let is_least = ruling.steered.is_none() && self.judge.is_least(ruling.undecided);
-                rulings.add((inputs, plan, choice), ruling, is_least);
-                ruling
-            }
-        };
+        let ruling = rulings.find_or_add((inputs, plan, choice), |has_steered| {
+            let ruling = (self.judge).rule((inputs, self.args), plan, choice, has_steered)?;
+            let is_least = ruling.steered.is_none() && self.judge.is_least(ruling.undecided);
+            Ok((ruling, is_least))
+        })?;
         if ruling.steered.is_none() && !self.needs_copy(ruling) {
             self.memo.last.borrow_mut().set(plan, self.args);
         }

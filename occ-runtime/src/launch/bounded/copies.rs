@@ -1,10 +1,5 @@
 //! The guarded copies of one kernel for one binding, and which of them suits a call.
 
-use std::{
-    iter,
-    sync::{Mutex, OnceLock},
-};
-
 use cudarc::driver::CudaStream;
 use occ_image::{
     bounds::{Proof, Undecided},
@@ -13,9 +8,9 @@ use occ_image::{
 
 use super::{judge::buffers, refusal::unbounded};
 use crate::{
-    base::{Result, lock},
+    base::Result,
     driver,
-    launch::call::Call,
+    launch::{attempts::Attempts, call::Call},
     loading::{Draft, GuardedCopy},
 };
 
@@ -26,15 +21,8 @@ const FREE_REGISTERS: u32 = 32;
 /// A thread is given registers in units of this many.
 const REGISTER_UNIT: u32 = 8;
 
-/// They are only ever added, so a call finds its copy without a lock.
 #[derive(Default)]
-pub(super) struct Copies {
-    first: Link,
-    /// Held while one is compiled, so that threads which arrive together compile it once.
-    adding: Mutex<()>,
-}
-
-type Link = OnceLock<Box<Attempt>>;
+pub(super) struct Copies(Attempts<Attempt>);
 
 /// A copy, or why it could not be made.
 struct Attempt {
@@ -44,7 +32,18 @@ struct Attempt {
     /// The identity of the specialized copy that it stands in for.
     specialized: Option<u64>,
     copy: Result<GuardedCopy, String>,
-    next: Link,
+}
+
+impl Attempt {
+    fn suits(&self, undecided: Undecided, call: Call) -> bool {
+        let covers = match self.copy {
+            Ok(_) => undecided.is_within(self.tested),
+            Err(_) => self.tested.is_within(undecided),
+        };
+        covers
+            && self.specialized == call.copy.map(|copy| copy.id)
+            && buffers(call.kernel.binding, call.args).eq(self.buffers.iter().copied())
+    }
 }
 
 impl Copies {
@@ -59,13 +58,14 @@ impl Copies {
         call: Call,
         stream: &CudaStream,
     ) -> Result<&GuardedCopy> {
-        let attempt = match self.find(undecided, call) {
+        let suits = |it: &Attempt| it.suits(undecided, call);
+        let attempt = match self.0.iter().find(|it| suits(it)) {
             Some(attempt) => attempt,
-            None => {
-                driver::enter(stream.context())?;
-                // SAFETY: the caller vouches for the kernel, whose context is now current.
-                unsafe { self.add(proof, undecided, call) }
-            }
+            None => self.0.add(suits, || {
+                // SAFETY: the caller vouches for the kernel, whose context is then current.
+                driver::enter(stream.context())
+                    .map(|_| unsafe { self.attempt(proof, undecided, call) })
+            })?,
         };
         match &attempt.copy {
             Ok(copy) => Ok(copy),
@@ -77,32 +77,12 @@ impl Copies {
         }
     }
 
-    fn attempts(&self) -> impl Iterator<Item = &Attempt> {
-        iter::successors(self.first.get(), |it| it.next.get()).map(|it| &**it)
-    }
-
-    fn find(&self, undecided: Undecided, call: Call) -> Option<&Attempt> {
-        self.attempts().find(|it| {
-            let covers = match it.copy {
-                Ok(_) => undecided.is_within(it.tested),
-                Err(_) => it.tested.is_within(undecided),
-            };
-            covers
-                && it.specialized == call.copy.map(|copy| copy.id)
-                && buffers(call.kernel.binding, call.args).eq(it.buffers.iter().copied())
-        })
-    }
-
     /// # Safety
     /// The call's kernel is loaded in the current context, and `proof` is its own.
     #[cold]
-    unsafe fn add(&self, proof: &Proof, undecided: Undecided, call: Call) -> &Attempt {
-        let _adding = lock(&self.adding);
-        if let Some(attempt) = self.find(undecided, call) {
-            return attempt;
-        }
+    unsafe fn attempt(&self, proof: &Proof, undecided: Undecided, call: Call) -> Attempt {
         let (mut union, mut widenings) = (Undecided::NONE, 0);
-        for earlier in self.attempts().filter(|it| it.copy.is_ok()) {
+        for earlier in self.0.iter().filter(|it| it.copy.is_ok()) {
             widenings += usize::from(!earlier.tested.is_within(union));
             union = union.union(earlier.tested);
         }
@@ -119,16 +99,12 @@ impl Copies {
             .map(|tested| (tested, unsafe { compile(proof, tested, &buffers, call) }));
         let mut attempts = attempts.filter(|(tested, copy)| copy.is_ok() || *tested == undecided);
         let (tested, copy) = attempts.next().expect("the last set is the call's own");
-        let end = self.attempts().last().map_or(&self.first, |it| &it.next);
-        end.get_or_init(|| {
-            Box::new(Attempt {
-                tested,
-                buffers,
-                specialized: call.copy.map(|copy| copy.id),
-                copy,
-                next: Link::new(),
-            })
-        })
+        Attempt {
+            tested,
+            buffers,
+            specialized: call.copy.map(|copy| copy.id),
+            copy,
+        }
     }
 }
 

@@ -13,6 +13,7 @@ use std::{
 
 use cudarc::driver::CudaStream;
 use occ_image::guarded::{Report, mailbox_words};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{
     base::{Error, Fault, Result, Stray, lock, thread_id, warn},
@@ -24,11 +25,11 @@ use crate::{
     loading::{GuardedCopy, GuardedNotes},
 };
 
-static INBOXES: Mutex<Vec<&'static Inbox>> = Mutex::new(Vec::new());
+static INBOXES: Mutex<FxHashMap<ContextId, &'static Inbox>> =
+    Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
 /// The mailboxes of one context.
 pub(super) struct Inbox {
-    context: ContextId,
     /// It is set after any mailbox is filled, so that a call reads only this. It is the first word of the first pages.
     bell: &'static AtomicU64,
     state: Mutex<State>,
@@ -97,26 +98,20 @@ struct Mailbox {
 
 impl Inbox {
     pub fn of(context: ContextId) -> &'static Self {
-        Self::find(context).unwrap_or_else(|| {
-            let mut inboxes = lock(&INBOXES);
-            let known = inboxes.iter().copied().find(|it| it.context == context);
-            known.unwrap_or_else(|| {
-                let inbox = &*Box::leak(Box::new(Self::new(context)));
-                inboxes.push(inbox);
-                inbox
-            })
-        })
+        let mut inboxes = lock(&INBOXES);
+        inboxes
+            .entry(context)
+            .or_insert_with(|| Box::leak(Box::new(Self::new())))
     }
 
     /// `None` if no `bounded` call was made in the context.
     pub fn find(context: ContextId) -> Option<&'static Self> {
-        (lock(&INBOXES).iter().copied()).find(|it| it.context == context)
+        lock(&INBOXES).get(&context).copied()
     }
 
-    fn new(context: ContextId) -> Self {
+    fn new() -> Self {
         let pages = HostPages::new(1);
         Self {
-            context,
             bell: &pages.words[0],
             state: Mutex::new(State {
                 pages,
@@ -260,7 +255,7 @@ fn warn_at_exit() {
         let Ok(inboxes) = INBOXES.try_lock() else {
             return;
         };
-        for state in inboxes.iter().filter_map(|it| it.state.try_lock().ok()) {
+        for state in inboxes.values().filter_map(|it| it.state.try_lock().ok()) {
             for stray in state.full().filter_map(Mailbox::take) {
                 warn(format_args!(
                     "{stray}. No call returned this error; end a stream's work with `occ_runtime::synchronize`"

@@ -1,5 +1,7 @@
 //! What a copy may assume of a call's buffers.
 
+use occ_image::specialized::ALIGNMENT;
+
 use crate::{
     launch::call::{Access, Arg, BufferArg},
     memory::MemoryKind,
@@ -22,23 +24,30 @@ impl Buffers {
     /// It is inlined into a wrapper, where the loops unroll.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn of<const N: usize>(args: &[Arg; N], memory: MemoryKind) -> Self {
-        let (mut overlap, mut null, mut unaligned) = (false, 0, 0);
-        for (position, arg) in args.iter().enumerate() {
-            if let (Arg::Buffer(buffer), 0..Self::PARAMS) = (arg, position) {
-                null |= u64::from(buffer.address == 0) << position;
-                let is_aligned = buffer
-                    .address
-                    .is_multiple_of(occ_image::specialized::ALIGNMENT);
-                unaligned |= u64::from(!is_aligned) << position;
-            }
-            for written in arg.buffers() {
-                if written.access == Access::Write {
-                    for other in args {
-                        for read in other.buffers() {
-                            overlap |= read.access != Access::Write && meet(written, read);
-                        }
+        let (mut null, mut unaligned, mut has_nested) = (0, 0, false);
+        // What each parameter lets the kernel write, and what it lets it only read.
+        let (mut written, mut read) = ([NOWHERE; N], [NOWHERE; N]);
+        for position in 0..N {
+            match args[position] {
+                Arg::Buffer(buffer) => {
+                    if position < Self::PARAMS {
+                        let is_aligned = buffer.address.is_multiple_of(ALIGNMENT);
+                        null |= u64::from(buffer.address == 0) << position;
+                        unaligned |= u64::from(!is_aligned) << position;
+                    }
+                    match buffer.access {
+                        Access::Write => written[position] = span(&buffer),
+                        _ => read[position] = span(&buffer),
                     }
                 }
+                Arg::Packed(..) => has_nested = true,
+                Arg::Value(_) => {}
+            }
+        }
+        let mut overlap = has_nested && any_overlap(&{ *args });
+        for &written in &written {
+            for &read in &read {
+                overlap |= meet(written, read);
             }
         }
         Self {
@@ -50,7 +59,26 @@ impl Buffers {
     }
 }
 
+/// The address of a buffer's first byte, and that after its last.
+type Span = (u64, u64);
+
+const NOWHERE: Span = (0, 0);
+
 #[inline]
-fn meet(a: &BufferArg, b: &BufferArg) -> bool {
-    a.address.max(b.address) < a.end().min(b.end())
+fn span(buffer: &BufferArg) -> Span {
+    (buffer.address, buffer.end())
+}
+
+#[inline]
+fn meet(a: Span, b: Span) -> bool {
+    a.0.max(b.0) < a.1.min(b.1)
+}
+
+/// [`Buffers::overlap`], with the buffers inside structs and arrays.
+fn any_overlap(args: &[Arg]) -> bool {
+    let spans = |is_written: bool| {
+        let buffers = args.iter().flat_map(Arg::buffers);
+        (buffers.filter(move |it| (it.access == Access::Write) == is_written)).map(span)
+    };
+    spans(true).any(|written| spans(false).any(|read| meet(written, read)))
 }

@@ -45,7 +45,7 @@ impl Fit {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn suits(&self, plan: &Plan, integers: &[(usize, u64)], buffers: Buffers) -> bool {
         *self.integers == *integers
             && (self.block, self.blocks_per_sm) == (plan.block, plan.blocks_per_sm)

@@ -55,6 +55,7 @@ pub struct Packer<'a> {
 }
 
 impl<'a> Packer<'a> {
+    #[inline]
     pub(super) fn new(
         param: &'static Param,
         Storage((bytes, buffers)): &'a mut Storage,
@@ -111,12 +112,15 @@ impl<'a> Packer<'a> {
                 align: ALIGN,
             });
         }
-        // The driver asks the current context whether the GPU has tensor maps.
-        driver::enter(self.lender.stream.context())?;
-        let map = tiling.encode(address).map_err(|fault| {
-            let detail = format!("a map needs sm_90 and a box that fits in shared memory, and that of `{parameter}` is {tiling:?}");
-            fault.of(kernel).with_detail(detail)
-        })?;
+        let ctx = self.lender.stream.context();
+        let map = match tiling.recall(address, ctx) {
+            Some(map) => map,
+            // The driver asks the current context whether the GPU has tensor maps.
+            None => tiling.encode(address, driver::enter(ctx)?).map_err(|fault| {
+                let detail = format!("a map needs sm_90 and a box that fits in shared memory, and that of `{parameter}` is {tiling:?}");
+                fault.of(kernel).with_detail(detail)
+            })?,
+        };
         self.value(&map, at);
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Tensor maps as parameters. A map is encoded at each launch, when its buffer is lent.
+//! Tensor maps as parameters. A map is encoded when its buffer is lent, unless the thread remembers it.
 
 use std::fmt;
 
@@ -76,6 +76,7 @@ macro_rules! maps {
     ($($map:ident: $bound:ident $access:ident $lend:ident $writable:literal $($mut:ident)?;)*) => {$(
         impl<'a, T: KernelType> $map<'a, T> {
             /// A tensor of `dims` with no gaps, at the start of `buffer`, that is copied in boxes of `tile`.
+            #[cfg_attr(not(debug_assertions), inline(always))]
             pub fn tiled<const N: usize>(
                 buffer: &'a $($mut)? (impl $bound<T> + 'a),
                 dims: [usize; N],
@@ -85,6 +86,7 @@ macro_rules! maps {
             }
 
             /// The same with a stride for each dimension, as for padded rows. The last is 1.
+            #[cfg_attr(not(debug_assertions), inline(always))]
             pub fn strided<const N: usize>(
                 buffer: &'a $($mut)? (impl $bound<T> + 'a),
                 dims: [usize; N],

@@ -56,28 +56,32 @@ impl<'a> Chooser<'a> {
     }
 
     /// `keys` evaluates the keys for one variant. It is asked about each variant that is considered.
+    ///
+    /// It is handed the wrapper's `constants`, since a warm call would have to read from memory whatever it captured.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn plan<V>(
+    pub fn plan<C: Copy, V>(
         &self,
         family: Family,
-        mut keys: impl FnMut(Variant, Purpose<'_, 'a, V>) -> Result<Option<Planned<'a, V>>>,
+        constants: C,
+        mut keys: impl FnMut(C, Variant, Purpose<'_, 'a, V>) -> Result<Option<Planned<'a, V>>>,
     ) -> Result<Step<'a, V>> {
         if let Some(stream) = self.options.plain_stream()
             && self.refused.is_empty()
-            && let Some(pick) = Seen::leader(&family, stream)
+            && let Some(seen) = Seen::settled(&family, stream)
+            && let Some(pick) = &seen.leader
             && let Ok(Some(planned)) = quietly(
                 #[cfg_attr(not(debug_assertions), inline(always))]
                 || {
-                    keys(
-                        pick.variant,
-                        Purpose(Aim::Repeat(stream, self.options, pick)),
-                    )
+                    let aim = Aim::Repeat(stream, &self.options, pick);
+                    keys(constants, pick.variant, Purpose(aim))
                 },
             )
         {
             return Ok(Step::Launch(pick.variant, planned));
         }
-        self.plan_anew(&{ family }, &mut keys)
+        self.plan_anew(&{ family }, &mut move |variant, purpose| {
+            keys(constants, variant, purpose)
+        })
     }
 
     #[inline(never)]

@@ -30,7 +30,7 @@ pub struct Purpose<'p, 'a, V>(pub(super) Aim<'p, 'a, V>);
 
 pub(super) enum Aim<'p, 'a, V> {
     /// A warm call.
-    Repeat(&'a CudaStream, LaunchOptions<'a>, Pick),
+    Repeat(&'a CudaStream, &'p LaunchOptions<'a>, &'p Pick),
     Name(&'p mut dyn FnMut(Source, &[Part])),
     Visit(&'p mut dyn FnMut(&mut Request, PlanKeys<V>) -> Result<()>),
 }
@@ -68,12 +68,12 @@ impl<'a, V> Purpose<'_, 'a, V> {
                     if !request.binding.sees_plan && kernel.tuned_for().get() == pick.id =>
                 {
                     let values = keys(&kernel.plan())?;
-                    let next = Next::on(stream, kernel, &request.work, &options);
+                    let next = Next::on(stream, kernel, &request.work, options);
                     Ok(Some(Planned { next, values }))
                 }
                 Some((kernel, _)) => {
                     drop(kernel);
-                    pick.plan(&mut { *request }, &{ options }, &mut keys)
+                    pick.plan(&mut { *request }, options, &mut { keys })
                         .map(Some)
                 }
                 // The context may not be the one that the pick was made for.

@@ -2,8 +2,12 @@
 
 use std::{
     fmt::Debug,
+    hash::Hasher,
     ops::{Range, RangeInclusive},
+    ptr,
 };
+
+use rustc_hash::FxHasher;
 
 use crate::{
     base::{Error, Result},
@@ -114,6 +118,8 @@ impl Variant {
 pub struct Lists<'a> {
     pub(super) named: &'a [(&'static str, &'static dyn List)],
     pub(super) count: usize,
+    /// A hash of the lists' addresses, since instantiations of a generic binding may differ in nothing else.
+    pub(super) id: u64,
 }
 
 impl<'a> Lists<'a> {
@@ -127,16 +133,19 @@ impl<'a> Lists<'a> {
     }
 
     /// Refuses too many variants, and none.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new(binding: &Binding, named: &'a [(&'static str, &'static dyn List)]) -> Result<Self> {
-        let count = (named.iter()).fold(1usize, |count, (_, list)| {
-            count.saturating_mul(list.length())
-        });
+        let (mut count, mut id) = (1usize, FxHasher::default());
+        for &(_, list) in named {
+            count = count.saturating_mul(list.length());
+            id.write_usize(ptr::from_ref(list).addr());
+        }
         if !(1..=MAX_VARIANTS).contains(&count) {
             let (variants, expected) = (format!("{count} variants"), "1 to 256 of them");
             return Err(Error::value(binding.name, "tune", variants, expected));
         }
-        Ok(Self { named, count })
+        let id = id.finish();
+        Ok(Self { named, count, id })
     }
 
     pub(super) fn variants(self) -> impl Iterator<Item = Variant> + Clone + use<> {

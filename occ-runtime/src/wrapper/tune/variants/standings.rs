@@ -3,7 +3,6 @@
 use std::{
     cell::{Cell, RefCell},
     collections::HashMap,
-    hash::BuildHasher,
     ptr,
     rc::Rc,
     sync::{
@@ -128,7 +127,6 @@ impl Shared {
 #[derive(Clone, Copy, PartialEq, Hash)]
 struct Key {
     binding: usize,
-    /// A hash of their addresses, since instantiations of a generic binding may differ in nothing else.
     lists: u64,
     keys: u64,
     source: SourceId,
@@ -140,22 +138,21 @@ struct Key {
 impl Key {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn of(family: &Family, context: ContextId) -> (Self, u64) {
-        let lists = (family.lists.named.iter()).map(|&(_, list)| ptr::from_ref(list).addr());
         let key = Self {
             binding: ptr::from_ref(family.binding).addr(),
-            lists: lists.fold(0, |all, list| FxBuildHasher.hash_one((all, list))),
+            lists: family.lists.id,
             keys: family.keys,
             source: family.source.id(),
             context,
             class: family.size.class,
             tolerance: family.tolerance.map(f64::to_bits),
         };
-        (key, FxBuildHasher.hash_one((key, family.name)))
+        (key, Part::hash_with(&key, family.name))
     }
 }
 
 /// The calls that can run no untried variant, as far as this thread has seen.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Settled {
     None,
     /// Those with this hash of their numbers.
@@ -169,7 +166,8 @@ pub(super) struct Seen {
     name: Vec<Part<'static>>,
     pub shared: Arc<Shared>,
     pub standings: Standings,
-    leader: Option<Pick>,
+    /// The variant that a call tries first.
+    pub leader: Option<Pick>,
     settled: Cell<Settled>,
 }
 
@@ -179,27 +177,28 @@ thread_local! {
 }
 
 impl Seen {
-    /// The variant that a call tries first, if this thread knows it and there is nothing to measure.
+    /// The current standings, if this thread has them and there is nothing to measure or look up.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn leader(family: &Family, stream: &CudaStream) -> Option<Pick> {
+    pub fn settled(family: &Family, stream: &CudaStream) -> Option<Rc<Self>> {
         let (key, hash) = Key::of(family, ContextId::guess(stream.context())?);
-        let leader = SEEN.try_with(|table| {
-            let table = table.borrow();
-            let seen = table.get(&hash)?;
-            let holds = seen.is_for(&key, family)
-                && seen.is_current()
-                && seen.is_settled(family)
-                && !seen.standings.needs_search();
-            seen.leader.filter(|_| holds)
-        });
-        leader.ok()?
+        let seen = Self::recall(hash)?;
+        let holds = seen.is_for(&key, family)
+            && seen.is_current()
+            && seen.is_settled(family)
+            && !seen.standings.needs_search();
+        holds.then_some(seen)
+    }
+
+    #[inline]
+    fn recall(hash: u64) -> Option<Rc<Self>> {
+        SEEN.try_with(move |table| table.borrow().get(&hash).cloned())
+            .ok()?
     }
 
     /// The current standings. It makes the stream's context current.
     pub fn of(family: &Family, stream: &CudaStream) -> Result<Rc<Self>> {
         let (key, hash) = Key::of(family, driver::enter(stream.context())?);
-        let known = SEEN.try_with(|table| table.borrow().get(&hash).cloned());
-        let shared = match known.ok().flatten().filter(|it| it.is_for(&key, family)) {
+        let shared = match Self::recall(hash).filter(|it| it.is_for(&key, family)) {
             Some(seen) if seen.is_current() => return Ok(seen),
             Some(seen) => Arc::clone(&seen.shared),
             None => Shared::of(family, stream)?,
@@ -232,7 +231,7 @@ impl Seen {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn is_for(&self, key: &Key, family: &Family) -> bool {
-        self.key == *key && self.name == family.name
+        self.key == *key && Part::are_same(family.name, &self.name)
     }
 
     #[inline]
@@ -242,7 +241,11 @@ impl Seen {
 
     #[inline]
     pub fn is_settled(&self, family: &Family) -> bool {
-        [Settled::All, Settled::Size(family.size.exact)].contains(&self.settled.get())
+        match self.settled.get() {
+            Settled::None => false,
+            Settled::Size(exact) => exact == family.size.exact,
+            Settled::All => true,
+        }
     }
 
     /// Notes that no untried variant meets its `requires` in this call.
