@@ -24,10 +24,9 @@ pub(super) unsafe fn launch(
 ) -> Result<()> {
     // SAFETY: the caller vouches for it.
     unsafe { launch_unreleased(call, stream, params) }?;
-    if call
-        .buffers()
-        .any(|buffer| buffer.release.is_due(is_tracked(stream)))
-    {
+    let is_tracked = is_tracked(stream);
+    let is_due = |arg: &Arg| arg.buffers().iter().any(|it| it.release.is_due(is_tracked));
+    if call.args.iter().any(is_due) {
         release(call, stream)?;
     }
     Ok(())
