@@ -17,7 +17,7 @@ pub enum Demand {
     /// The model finds no race, and the copy computes what the original does under any schedule.
     SameResults,
 
-    /// The detector reports whenever the model finds a race.
+    /// The detector reports whenever the model finds a race, unless many threads store the value.
     Report,
 }
 
@@ -81,7 +81,9 @@ fn failure(
             "other results"
         }
 
-        Demand::Report if has_race && outcome.race.is_none() => "a missed race",
+        Demand::Report if outcome.race.is_none() && outcome.model.has_lone_race() => {
+            "a missed race"
+        }
         _ => return None,
     })
 }

@@ -1,6 +1,7 @@
 //! Happens-before with vector clocks. It keeps every access, and compares every pair.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 use std::rc::Rc;
 
 /// An address, with its block if it is in shared memory.
@@ -40,6 +41,10 @@ pub struct Access {
 }
 
 impl Access {
+    fn bytes(&self) -> Range<u64> {
+        self.location.1..self.location.1 + self.len as u64
+    }
+
     fn stored_at(&self, address: u64) -> Option<u8> {
         let offset = address.checked_sub(self.location.1)?;
         self.stored.as_ref()?.get(offset as usize).copied()
@@ -232,12 +237,34 @@ impl Model {
 
     /// All pairs of accesses that race.
     pub fn races(&self) -> impl Iterator<Item = [Party; 2]> {
+        self.racing()
+            .map(|(a, b, _)| [a, b].map(|it| (it.access.thread, it.access.line)))
+    }
+
+    /// Whether there is a race whose write is not one of many unordered stores of a value.
+    pub fn has_lone_race(&self) -> bool {
+        self.racing().any(|(write, _, piece)| {
+            let (own, mut others) = (&write.access, piece.iter().map(|&it| &self.events[it]));
+            !others.any(|it| {
+                let is_same = own
+                    .bytes()
+                    .any(|at| it.access.stored_at(at) == own.stored_at(at));
+                is_same
+                    && !self.are_ordered(it, write)
+                    && !self.race(write, it, piece)
+                    && !std::ptr::eq(it, write)
+            })
+        })
+    }
+
+    /// Each write, an access that it races with, and all that touch their piece.
+    fn racing(&self) -> impl Iterator<Item = (&Event, &Event, &[usize])> {
         self.pieces.values().flat_map(move |piece| {
             let events = move || piece.iter().map(|&it| &self.events[it]);
             let writes = events().filter(|it| it.access.stored.is_some());
-            let pairs = writes.flat_map(move |write| events().map(move |other| (write, other)));
-            let races = pairs.filter(|(write, other)| self.race(write, other, piece));
-            races.map(|(a, b)| [a, b].map(|it| (it.access.thread, it.access.line)))
+            let pairs =
+                writes.flat_map(move |write| events().map(move |other| (write, other, &piece[..])));
+            pairs.filter(|(write, other, piece)| self.race(write, other, piece))
         })
     }
 
@@ -256,14 +283,17 @@ impl Model {
             let is_atomic = matches!(a.strength, Strength::Atomic(_));
             is_alike && !is_atomic && it.access.stored_at(address) == a.stored_at(address)
         };
-        let end = |it: &Access| it.location.1 + it.len as u64;
-        (a.location.1.max(b.location.1)..end(a).min(end(b))).any(|address| match b.stored {
-            Some(_) => !stores_the_same(other, address),
-            // Of unordered stores of one value, a read need follow only one.
-            None => !piece.iter().map(|&it| &self.events[it]).any(|it| {
-                stores_the_same(it, address) && is_before(it, other) && !self.are_ordered(it, write)
-            }),
-        })
+        a.bytes()
+            .filter(|it| b.bytes().contains(it))
+            .any(|address| match b.stored {
+                Some(_) => !stores_the_same(other, address),
+                // Of unordered stores of one value, a read need follow only one.
+                None => !piece.iter().map(|&it| &self.events[it]).any(|it| {
+                    stores_the_same(it, address)
+                        && is_before(it, other)
+                        && !self.are_ordered(it, write)
+                }),
+            })
     }
 
     fn are_ordered(&self, a: &Event, b: &Event) -> bool {

@@ -2,8 +2,10 @@
 //!
 //! A statement that the model must hear of ends with a comment that gives its source line, since a copy keeps that.
 
+mod flags;
 pub mod idioms;
 pub mod random;
+mod syncs;
 mod writer;
 
 use occ_image::ptx::Module;

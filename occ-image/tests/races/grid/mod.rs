@@ -2,6 +2,7 @@
 //!
 //! It tells a [`Model`] what the statements of the program do. It panics at what would be a fault or a hang on a GPU.
 
+mod asynchronous;
 mod decode;
 mod memory;
 mod schedule;
@@ -13,7 +14,8 @@ use decode::{Code, GARBAGE, Instruction, Op, Transfer};
 pub use memory::Global;
 use memory::{DYNAMIC_SHARED_BYTES, RANK_SHIFT, Space, Variables, WORKSPACE};
 use schedule::Scheduler;
-use sync::{AsyncCopy, Barrier, Mbarrier};
+use sync::Barrier;
+use asynchronous::{AsyncCopy, Mbarrier};
 
 use crate::model::{Access, Location, Model, Strength};
 use crate::parse::Module;
