@@ -42,10 +42,7 @@ pub(super) unsafe fn launch_unreleased(
     stream: &CudaStream,
     params: &mut [*mut c_void],
 ) -> Result<()> {
-    params
-        .iter_mut()
-        .zip(call.params())
-        .for_each(|(place, param)| *place = param);
+    (call.params().enumerate()).for_each(|(at, param)| params[at] = param);
     // SAFETY: the pointers lead to the call's arguments, and the caller vouches for the rest.
     unsafe { start(call.kernel, call.raw(), call.plan, stream, params) }
 }
