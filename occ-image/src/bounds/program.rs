@@ -11,8 +11,6 @@ use crate::values::{Expr, Exprs, Sign};
 /// A program has no more values or tests. A smaller one is given less of the stack.
 pub(super) const MAX_VALUES: usize = 2048;
 pub(super) const MAX_TESTS: usize = 16_384;
-const FEW_VALUES: usize = 128;
-const FEW_TESTS: usize = 1024;
 
 /// A value that is too large or that is not defined. No test that needs it holds.
 const UNKNOWN: i64 = i64::MIN;
@@ -97,9 +95,10 @@ impl Program {
                 tests,
             })
         };
-        match self.values.len() <= FEW_VALUES && self.tests.len() <= FEW_TESTS {
-            true => with_room::<FEW_VALUES, FEW_TESTS, T>(run),
-            false => with_room::<MAX_VALUES, MAX_TESTS, T>(run),
+        match (self.values.len(), self.tests.len()) {
+            (..=32, ..=128) => with_room::<32, 128, T>(run),
+            (..=128, ..=1024) => with_room::<128, 1024, T>(run),
+            _ => with_room::<MAX_VALUES, MAX_TESTS, T>(run),
         }
     }
 }

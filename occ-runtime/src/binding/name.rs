@@ -98,11 +98,9 @@ impl Part<'_> {
         true
     }
 
-    /// A hash of `key` and `name`. In a wrapper, the compiler works out the part of it that is constant.
+    /// Ends a hash with `name`. In a wrapper, the compiler works out the part of it that is constant.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn hash_with(key: &impl Hash, name: &[Self]) -> u64 {
-        let mut hasher = FxHasher::default();
-        key.hash(&mut hasher);
+    pub(crate) fn hash_after(mut hasher: FxHasher, name: &[Self]) -> u64 {
         for part in name {
             part.hash(&mut hasher);
         }

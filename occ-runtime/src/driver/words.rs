@@ -27,7 +27,7 @@ pub(crate) fn push_words(words: &mut Vec<u64>, bytes: &[MaybeUninit<u8>]) {
 
 /// Up to eight bytes, followed by zeros. A struct's padding gets some value, so that it may be compared. If that
 /// differs between calls, work is repeated in vain.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn word_of(bytes: &[MaybeUninit<u8>]) -> u64 {
     let mut padded = [MaybeUninit::new(0); size_of::<u64>()];
     padded[..bytes.len()].copy_from_slice(bytes);

@@ -22,7 +22,13 @@ impl Arguments {
     /// Whether the two are equal. The derived comparison would not be inlined into wrappers.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn is(&self, other: &Self) -> bool {
-        self.0 == other.0
+        // A comparison of arrays takes their addresses, which would keep the whole request in memory.
+        for at in 0..MAX_ARGUMENTS {
+            if self.0[at] != other.0[at] {
+                return false;
+            }
+        }
+        true
     }
 
     /// Those at `positions` among a call's `integers`. The first `u32::MAX` ends the positions.

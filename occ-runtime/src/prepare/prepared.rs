@@ -3,9 +3,12 @@
 use std::{
     any::Any,
     collections::HashMap,
+    hash::{Hash, Hasher},
     ptr,
     sync::{Arc, Mutex, OnceLock},
 };
+
+use rustc_hash::FxHasher;
 
 use super::{
     request::{Request, SmemKey},
@@ -54,7 +57,7 @@ impl Prepared {
 }
 
 /// What decides the kernel and its planner, apart from the name and an `smem_fn`'s answers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Key {
     // In most wrappers the first two are constants, and so their hash is.
     block: BlockKeys,
@@ -91,7 +94,14 @@ impl Key {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn hash_with(&self, name: &[Part]) -> u64 {
-        Part::hash_with(self, name)
+        // A derived hash would not be inlined into every wrapper.
+        let mut hasher = FxHasher::default();
+        self.block.hash(&mut hasher);
+        self.smem.hash(&mut hasher);
+        self.source.hash(&mut hasher);
+        hasher.write_usize(self.binding);
+        hasher.write_u64(self.context.serial);
+        Part::hash_after(hasher, name)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

@@ -88,8 +88,13 @@ impl<const K: usize> Code for Specialize<K> {
         stream: &CudaStream,
     ) -> Option<&'k SpecializedCopy> {
         let mut integers = [(0, 0); K];
-        for (integer, &position) in integers.iter_mut().zip(&self.0) {
-            *integer = (position, word_of(args[position].bytes()));
+        // An index that is not a loop's own would keep `args` in memory.
+        for (position, arg) in args.iter().enumerate() {
+            for (integer, wanted) in integers.iter_mut().zip(self.0) {
+                if let (&Arg::Value(bytes), true) = (arg, position == wanted) {
+                    *integer = (position, word_of(bytes));
+                }
+            }
         }
         let buffers = specialize::Buffers::of(args, memory);
         // SAFETY: the caller vouches for the kernel.

@@ -86,7 +86,10 @@ impl LastProved {
     /// It is inlined into a wrapper, where the loop unrolls.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn is<const N: usize>(&self, plan: &Plan, args: &[Arg; N]) -> bool {
-        self.has_args(args) && self.shape == Some(shape(plan))
+        let Some((grid, block, smem)) = self.shape else {
+            return false;
+        };
+        self.has_args(args) && grid == plan.grid && block == plan.block && smem == plan.smem
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

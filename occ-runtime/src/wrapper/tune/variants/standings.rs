@@ -3,6 +3,7 @@
 use std::{
     cell::{Cell, RefCell},
     collections::HashMap,
+    hash::Hash,
     ptr,
     rc::Rc,
     sync::{
@@ -12,7 +13,7 @@ use std::{
 };
 
 use cudarc::driver::CudaStream;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 
 use super::{family::Family, keys::Pick, lists::Variant};
 use crate::{
@@ -147,7 +148,9 @@ impl Key {
             class: family.size.class,
             tolerance: family.tolerance.map(f64::to_bits),
         };
-        (key, Part::hash_with(&key, family.name))
+        let mut hasher = FxHasher::default();
+        key.hash(&mut hasher);
+        (key, Part::hash_after(hasher, family.name))
     }
 }
 
