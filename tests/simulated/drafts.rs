@@ -5,7 +5,7 @@ use float8::F8E4M3;
 use crate::support::*;
 
 /// The command's own tests compare this file with its output.
-#[expect(dead_code, reason = "compiling a draft is also a test of it")]
+#[allow(dead_code, reason = "compiling a draft is also a test of it")]
 mod drafts {
     include!("../../occ-cli/tests/data/drafts.rs");
 }

@@ -16,7 +16,7 @@ pub(crate) use any_bits::is_number;
 pub use any_bits::{AnyBits, assert_any_bits};
 pub use constant::Binding;
 pub(crate) use constant::quietly;
-pub(crate) use elements::Holds;
+pub(crate) use elements::{Float, Holds};
 pub use fit::{Fit, Probe};
 pub use kernel_type::KernelType;
 pub use name::{Part, Plain, Shown, Word};

@@ -1,6 +1,11 @@
 //! One call of a kernel, as a value. A wrapper builds it, and whatever is done with it lives in a module above this one.
 
-use std::{ffi::c_void, mem::MaybeUninit, ptr::NonNull, slice};
+use std::{
+    ffi::c_void,
+    mem::MaybeUninit,
+    ptr::{self, NonNull},
+    slice,
+};
 
 use cudarc::driver::DeviceRepr;
 
@@ -83,6 +88,15 @@ impl<'a> Call<'a> {
         })
     }
 
+    /// Whether one of its buffers shares a byte with another, and the kernel may write either.
+    pub fn is_aliased(&self, buffer: &BufferArg) -> bool {
+        self.buffers().any(|other| {
+            other.address.max(buffer.address) < other.end().min(buffer.end())
+                && !ptr::eq(other, buffer)
+                && [other.access, buffer.access] != [Access::Read; 2]
+        })
+    }
+
     /// Where the driver finds each argument.
     #[inline]
     pub fn params(&self) -> impl Iterator<Item = *mut c_void> + use<'a> {
@@ -140,6 +154,11 @@ impl<'a> BufferArg<'a> {
     #[inline]
     pub(crate) fn end(&self) -> CUdeviceptr {
         self.address.saturating_add(self.bytes as u64)
+    }
+
+    /// What it holds, if `param` declares it.
+    pub(crate) fn holds(&self, param: &Param) -> Holds {
+        (self.erased).unwrap_or_else(|| Holds::of_type(param.element_name()))
     }
 
     /// Whether the kernel gets a tensor map of it.

@@ -31,11 +31,6 @@ pub trait Argument {
         None
     }
 
-    /// The suffix of its elements, if it is a buffer whose type only this call knows.
-    fn erased_element(&self) -> Option<&'static str> {
-        None
-    }
-
     /// What a launch would get if its buffer were freshly allocated. `None` if only lending shows that.
     fn preview(&self) -> Option<Arg<'_>> {
         None

@@ -1,8 +1,9 @@
 //! The host's side of `init`, `nan` and `#[out]`. No kernel runs here, so nothing is found.
 
+use cudarc::driver::{result, sys};
 use half::bf16;
-use occ_runtime::{LaunchOptions, Pool, hold, kernel};
-use occ_sim::{Call, Error as DriverError};
+use occ_runtime::{LaunchOptions, Origin, Pool, RawBuffer, hold, kernel};
+use occ_sim::{Call, Error as DriverError, KernelSpec, Launch};
 
 use crate::support::process::{alone, stderr_of};
 use crate::support::*;
@@ -140,6 +141,61 @@ fn a_bounded_call_keeps_its_guard_where_a_checked_copy_would_test_less() {
         said,
         "occ: `guarded (own_array)` is checked only for stray accesses, because only its guarded copy can keep it in bounds\n"
     );
+}
+
+/// The last of the bounds that a checked copy was given: the first address at which an access may start, and how many there are.
+fn last_bounds(launch: &Launch) -> [u64; 2] {
+    let (mut module, mut address, mut bytes) = (std::ptr::null_mut(), 0, 0);
+    // SAFETY: the copy is still loaded, and the vector is as long as its variable.
+    unsafe {
+        (sys::cuFuncGetModule(&mut module, launch.function as _).result()).unwrap();
+        let name = c"occ_table".as_ptr();
+        (sys::cuModuleGetGlobal_v2(&mut address, &mut bytes, module, name).result()).unwrap();
+        let mut table = vec![0; bytes / 8];
+        result::memcpy_dtoh_async(&mut table, address, launch.stream as _).unwrap();
+        *table.last_chunk().unwrap()
+    }
+}
+
+#[test]
+fn a_word_may_reach_past_a_buffer_of_bytes_only_without_bounded() {
+    #[kernel(image = "tests/gpu/kernels/strays.ptx", name = "set_bytes", over = bytes.len(), allow(types))]
+    unsafe extern "CUDA" {
+        safe fn trusted(bytes: &mut [u8], #[value(bytes.len())] n: i32);
+        #[kernel(bounded)]
+        safe fn guarded(bytes: &mut [u8], #[value(bytes.len())] n: i32);
+    }
+
+    let rig = Rig::h200();
+    let on = LaunchOptions::on(&rig.stream);
+    let mut bytes = rig.stream.alloc_zeros::<u8>(16).unwrap();
+    let start = address_of(&bytes);
+    let view = &mut bytes.slice_mut(1..10);
+    for options in [on.find_nan(), on.find_uninitialized(), on.find_races()] {
+        assert_eq!(
+            last_bounds(&rig.launched(trusted(options, view))),
+            [start, 9]
+        );
+        assert_eq!(
+            last_bounds(&rig.launched(guarded(options, view))),
+            [start + 1, 6]
+        );
+    }
+}
+
+#[test]
+fn the_tuner_saves_an_out_buffer_that_is_also_an_input() {
+    alone(&[], || {
+        let rig = Rig::h200();
+        let adds_one = KernelSpec::new().effect(|run| run.words(1, 1)[0] = run.words(0, 1)[0] + 1);
+        rig.gpu.define("ratio", adds_one);
+        let mut y = rig.stream.alloc_zeros::<f32>(100_000).unwrap();
+        // SAFETY: `y` outlives the launch, and each thread reads only the element that it then writes.
+        let x = unsafe { RawBuffer::new(address_of(&y), y.len()) };
+        let plan = tuned_out(&rig.stream, &x, &mut y).unwrap();
+        assert_eq!(plan.origin, Origin::Measured);
+        assert_eq!(rig.stream.clone_dtoh(&y).unwrap()[0].to_bits(), 1);
+    });
 }
 
 #[test]

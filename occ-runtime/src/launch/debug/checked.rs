@@ -10,7 +10,7 @@ use super::{
     describe::name,
     explain::{Lent, Scene, explain, position},
     proofs::Proofs,
-    races::{Watcher, buffers_overlap},
+    races::Watcher,
     say::{say_in_part, say_unchecked},
     scalar::Scalar,
     wait::run_to_end,
@@ -102,7 +102,7 @@ fn setting(call: Call, checks: Checks) -> Setting {
     let mut setting = Setting {
         is_closed: !binding.reached.is_empty() || call.guard.is_some(),
         races: checks.has(Checks::RACES),
-        buffers_overlap: checks.has(Checks::RACES) && buffers_overlap(call),
+        buffers_overlap: checks.has(Checks::RACES) && call.buffers().any(|it| call.is_aliased(it)),
         follows_shared: checks.has(Checks::INIT),
         must_test_all: call.guard.is_some(),
         assumptions: call.copy.map(|copy| copy.assumptions.clone()),
@@ -165,7 +165,7 @@ unsafe fn run_copy(
     }
     let buffers: Vec<_> = call.buffers().collect();
     let table: Vec<_> = (copy.checked.table.iter())
-        .map(|cell| value(cell, &buffers, copy))
+        .map(|cell| value(cell, &buffers, copy, call.guard.is_some()))
         .collect();
     // SAFETY: the copy declares its table, report and constants with these sizes, as the original does its constants.
     unsafe {
@@ -254,10 +254,11 @@ fn lent(buffer: &BufferArg) -> Lent {
     }
 }
 
-fn value(cell: &Cell, buffers: &[&BufferArg], copy: &LoadedCopy) -> u64 {
+/// A copy that stands in for a guarded one gets bounds that are `exact`, since `bounded` allows no byte outside a buffer.
+fn value(cell: &Cell, buffers: &[&BufferArg], copy: &LoadedCopy, exact: bool) -> u64 {
     let bounds = |buffer: &BufferArg, whole_words: bool| {
         let (start, end) = (buffer.address, buffer.end());
-        match whole_words && buffer.element_size < 4 && buffer.bytes > 0 {
+        match whole_words && !exact && buffer.element_size < 4 && buffer.bytes > 0 {
             true => (start & !3, end.saturating_add(3) & !3),
             false => (start, end),
         }

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     base::{Dim3, Fault, Rival, Stray, StrayKind},
     driver::memory::{self, Allocation},
-    launch::call::{Access, BufferArg, Call},
+    launch::call::Call,
 };
 
 /// The most shadow memory of a launch. If the GPU has less, it is halved down to the least.
@@ -23,14 +23,6 @@ const MOST_BYTES: u64 = 4 << 30;
 const LEAST_BYTES: u64 = 1 << 20;
 /// The system's part of a block's shared memory, and padding before the dynamic part.
 const HIDDEN_SMEM: usize = 2048;
-
-/// Whether a buffer that the kernel may write shares bytes with another.
-pub(super) fn buffers_overlap(call: Call) -> bool {
-    let meets = |a: &BufferArg, b: &BufferArg| {
-        a.address < b.end() && b.address < a.end() && [a.access, b.access].contains(&Access::Write)
-    };
-    (call.buffers().enumerate()).any(|(nth, a)| call.buffers().take(nth).any(|b| meets(a, b)))
-}
 
 /// The cleared shadow memory of one launch.
 pub(super) struct Watcher<'a> {
@@ -121,10 +113,9 @@ impl<'a> Watcher<'a> {
 
     /// After the launch, says what was not followed, and gives the fault.
     pub fn finish(self, stream: &CudaStream) -> Result<Option<Stray>, Fault> {
-        let mut words = vec![0u64; self.layout.finding_words()];
-        let (to, bytes) = (words.as_mut_ptr().cast(), size_of_val(&*words));
+        let count = self.layout.finding_words();
         // SAFETY: the memory starts with so many words.
-        unsafe { memory::read_to(to, self.memory.address, bytes, stream) }?;
+        let words = unsafe { memory::read_words(self.memory.address, count, stream) }?;
         let finding = Finding::read(&self.layout, &words);
 
         let in_part = |why: &str| {

@@ -3,12 +3,15 @@
 use std::ops::Range;
 
 use cudarc::driver::CudaStream;
-use occ_image::checked::{
-    Finding, FindingKind, Region,
-    watched::{
-        Contents, MAX_EDGES, MAX_SHADOW_BYTES, SHADOW_ALIGN, Shadows, UNWRITTEN, Unfollowed,
-        Watched,
+use occ_image::{
+    checked::{
+        Finding, FindingKind, Region,
+        watched::{
+            Contents, MAX_EDGES, MAX_SHADOW_BYTES, SHADOW_ALIGN, Shadows, UNWRITTEN, Unfollowed,
+            Watched,
+        },
     },
+    ir::FloatFormat,
 };
 
 use super::{
@@ -20,7 +23,7 @@ use super::{
 };
 use crate::{
     base::{Checks, Fault, Stray, StrayKind},
-    binding::Holds,
+    binding::{Float, Holds},
     driver::{
         CUdeviceptr,
         memory::{self, Allocation},
@@ -59,6 +62,17 @@ fn addresses(buffer: &BufferArg) -> Range<CUdeviceptr> {
     buffer.address..buffer.end()
 }
 
+/// Their format, if `nan` looks into such elements.
+fn tested_floats(holds: Holds) -> Option<FloatFormat> {
+    match holds {
+        Holds::Floats(Float::F16) => Some(FloatFormat::F16),
+        Holds::Floats(Float::Bf16) => Some(FloatFormat::Bf16),
+        Holds::Floats(Float::F32) => Some(FloatFormat::F32),
+        Holds::Floats(Float::F64) => Some(FloatFormat::F64),
+        _ => None,
+    }
+}
+
 fn say_unfollowed(call: Call, name: &str, why: &str) {
     say_in_part(
         call,
@@ -76,7 +90,7 @@ impl<'a> Watch<'a> {
             .declared_buffers()
             .filter(|_| checks.has(Checks::INIT) || finds_nan);
         let buffers = declared.map(|(buffer, param)| {
-            let holds = (buffer.erased).unwrap_or_else(|| Holds::of_type(param.element_name()));
+            let holds = buffer.holds(param);
             let shadow = match follows {
                 true => shadow(call, (buffer, param.is_out()), &mut room, stream),
                 false => Ok(None),
@@ -86,12 +100,7 @@ impl<'a> Watch<'a> {
             let contents = Contents {
                 padded: (holds == Holds::Structs).then_some(buffer.element_size as u32),
                 has_shadow: shadow.is_some(),
-                floats: match holds {
-                    Holds::Floats(format) if finds_nan && buffer.access != Access::Read => {
-                        Some(format)
-                    }
-                    _ => None,
-                },
+                floats: tested_floats(holds).filter(|_| finds_nan && buffer.access != Access::Read),
             };
             Watching {
                 buffer,
@@ -294,13 +303,7 @@ fn shadow<'s>(
     if buffer.bytes == 0 || ranges.is_empty() {
         return Ok(None);
     }
-    let is_alias = |other: &BufferArg| {
-        let overlaps = other.address.max(buffer.address) < other.end().min(buffer.end());
-        overlaps
-            && !std::ptr::eq(other, buffer)
-            && [other.access, buffer.access] != [Access::Read; 2]
-    };
-    if call.buffers().any(is_alias) {
+    if call.is_aliased(buffer) {
         return Err("it overlaps another buffer of the call");
     } else if ranges.len() > MAX_EDGES {
         return Err(SCATTERED);

@@ -53,10 +53,6 @@ impl<A: Argument> Argument for Narrowed<A> {
         self.0.owners(visit)
     }
 
-    fn erased_element(&self) -> Option<&'static str> {
-        self.1.map(|elements| elements.names[0])
-    }
-
     fn preview(&self) -> Option<Arg<'_>> {
         self.0.preview().map(|arg| narrow(arg, self.1))
     }

@@ -18,7 +18,7 @@ use crate::{
         self, LaunchFlags, Relaxed,
         graph::{CaptureStream, GraphExec, TimingEvent},
     },
-    launch::{Access, Arg, BufferArg, Call},
+    launch::{Access, Arg, Call},
     planner::Work,
 };
 
@@ -33,7 +33,8 @@ pub(super) struct Bench<'a> {
 
 impl Bench<'_> {
     /// Saves the buffers that `call` writes, runs `measure`, and unless that fails puts them back. `None` if they cannot
-    /// be saved. An `#[out]` buffer is saved only if it `compares` outputs, since the launch that follows writes it whole.
+    /// be saved. The launch that follows writes an `#[out]` buffer whole, so that is saved only if it `compares` outputs,
+    /// or if the kernel may read its bytes through another argument.
     ///
     /// # Safety
     /// The buffers are lent to `stream`.
@@ -127,14 +128,6 @@ pub(super) fn only_overwrites(call: Call) -> bool {
     let Some(facts) = &call.kernel.function.facts else {
         return false;
     };
-    let is_written = |buffer: &&BufferArg| buffer.access != Access::Read;
-    let overlaps_output = |read: &BufferArg| {
-        let mut outputs = call.buffers().filter(is_written);
-        outputs.any(|out| {
-            read.address < out.address + out.bytes as u64
-                && out.address < read.address + read.bytes as u64
-        })
-    };
     facts.touches_only_params()
         && facts.params.len() == call.args.len()
         && call
@@ -142,10 +135,10 @@ pub(super) fn only_overwrites(call: Call) -> bool {
             .iter()
             .zip(&facts.params)
             .all(|(arg, ParamFacts { usage, .. })| match arg {
-                Arg::Buffer(buffer) if is_written(&buffer) => {
+                Arg::Buffer(buffer) if buffer.access != Access::Read => {
                     (usage.read, usage.written) == (Answer::No, Answer::Yes)
                 }
-                Arg::Buffer(buffer) => usage.read == Answer::No || !overlaps_output(buffer),
+                Arg::Buffer(buffer) => usage.read == Answer::No || !call.is_aliased(buffer),
                 _ => usage.read == Answer::No && arg.buffers().is_empty(),
             })
 }
@@ -164,7 +157,8 @@ unsafe fn back_up<'a>(
         .map(|[items, ..]| (call.plan, items as usize));
     let written = call
         .declared_buffers()
-        .filter_map(|(buffer, param)| (outputs_too || !param.is_out()).then_some(buffer))
+        .filter(|(buffer, param)| outputs_too || !param.is_out() || call.is_aliased(buffer))
+        .map(|(buffer, _)| buffer)
         .filter(|buffer| buffer.access != Access::Read && buffer.bytes > 0);
     written
         .map(|buffer| {

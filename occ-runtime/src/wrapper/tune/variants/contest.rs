@@ -200,7 +200,6 @@ impl<V: PlanValues> Contest<'_, V> {
             argument::check_erased(&arguments, &entrant.kernel)?;
         }
         let code = (code, code.memory_kind(&arguments));
-        let erased = arguments.each_ref().map(|it| it.erased_element());
         let lender = Lender::new(stream, first.kernel.binding.name);
         lender.check_context()?;
         let mut lent = argument::lend(&mut arguments, &first.shapes[0].values, lender)?;
@@ -244,7 +243,7 @@ impl<V: PlanValues> Contest<'_, V> {
         let outputs = match self.tolerance {
             Some(f64::INFINITY) => Vec::new(),
             _ if entries.len() == 1 => Vec::new(),
-            tolerance => Output::all(any, &erased, tolerance),
+            tolerance => Output::all(any, tolerance),
         };
         // SAFETY: the buffers were just lent, and the caller vouches for each call.
         let outcome = unsafe {

@@ -3,7 +3,7 @@
 use cudarc::driver::CudaStream;
 
 use crate::{
-    binding::Param,
+    binding::{Float, Holds},
     driver::{CUdeviceptr, memory},
     launch::{Access, Call},
 };
@@ -11,34 +11,7 @@ use crate::{
 /// The bytes that are fetched and compared at a time.
 const PIECE: usize = 4 << 20;
 
-/// A format of floats.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Float {
-    F64,
-    F32,
-    F16,
-    Bf16,
-    E4M3,
-    E5M2,
-}
-
 impl Float {
-    /// By Rust's name of the type or of an array of it, or by its suffix. Names also tell the types of cudarc's features
-    /// that occ was built without.
-    fn named(name: &str) -> Option<Self> {
-        let name = name.trim_start_matches('[').split(';').next()?;
-        let is_known = |owner| !name.contains("::") || name.starts_with(owner);
-        Some(match name.rsplit("::").next()? {
-            "f64" if name == "f64" => Self::F64,
-            "f32" if name == "f32" => Self::F32,
-            "f16" if is_known("half::") => Self::F16,
-            "bf16" if is_known("half::") => Self::Bf16,
-            "f8_e4m3" | "F8E4M3" if is_known("float8::") => Self::E4M3,
-            "f8_e5m2" | "F8E5M2" if is_known("float8::") => Self::E5M2,
-            _ => return None,
-        })
-    }
-
     /// Its bytes, and its tolerance without the key: for the narrow formats, a few steps of their last digit.
     fn size_and_tolerance(self) -> (usize, f64) {
         match self {
@@ -94,33 +67,21 @@ pub(super) struct Output {
 }
 
 impl Output {
-    /// `erased` has, for each argument whose element type only the call knows, its suffix.
-    pub fn all(call: Call, erased: &[Option<&str>], tolerance: Option<f64>) -> Vec<Self> {
-        let binding = call.kernel.binding;
-        let params = binding.params.iter().chain(binding.reached);
-        let mut outputs = Vec::new();
-        for ((arg, param), erased) in call.args.iter().zip(params).zip(erased) {
-            let declared: &[Param] = match param.nested() {
-                [] => std::slice::from_ref(param),
-                nested => nested,
-            };
-            for (buffer, declared) in arg.buffers().iter().zip(declared) {
-                let float = Float::named(erased.unwrap_or(declared.element_name()));
-                let float = float.map(|it| (it, tolerance.unwrap_or(it.size_and_tolerance().1)));
-                outputs.extend(
-                    (buffer.access != Access::Read && buffer.bytes > 0).then(|| Self {
-                        name: buffer.name,
-                        address: buffer.address,
-                        bytes: buffer.bytes,
-                        element_size: buffer.element_size,
-                        float,
-                        expected: Vec::new(),
-                        largest: None,
-                    }),
-                );
-            }
-        }
-        outputs
+    pub fn all(call: Call, tolerance: Option<f64>) -> Vec<Self> {
+        let written = (call.declared_buffers())
+            .filter(|(buffer, _)| buffer.access != Access::Read && buffer.bytes > 0);
+        Vec::from_iter(written.map(|(buffer, param)| Self {
+            name: buffer.name,
+            address: buffer.address,
+            bytes: buffer.bytes,
+            element_size: buffer.element_size,
+            float: match buffer.holds(param) {
+                Holds::Floats(it) => Some((it, tolerance.unwrap_or(it.size_and_tolerance().1))),
+                Holds::OtherNumbers | Holds::Structs => None,
+            },
+            expected: Vec::new(),
+            largest: None,
+        }))
     }
 
     /// Takes what the buffer holds now for what is expected. `None` if that fails.
@@ -242,15 +203,5 @@ mod tests {
             assert_eq!(float.read(bytes), value, "{float:?}");
         }
         assert!(Float::E4M3.read(&[0xff]).is_nan() && Float::F16.read(&[1, 0x7c]).is_nan());
-    }
-
-    #[test]
-    fn only_the_known_types_are_floats() {
-        assert_eq!(Float::named("[[f32; 2]; 2]"), Some(Float::F32));
-        assert_eq!(Float::named("half::bfloat::bf16"), Some(Float::Bf16));
-        assert_eq!(
-            Float::named("mine::f16").or(Float::named("Pair<f32>")),
-            None
-        );
     }
 }
