@@ -70,9 +70,9 @@ pub(super) unsafe fn run(call: Call, stream: &CudaStream, checks: Checks) -> Res
         });
         match &copies[position].1 {
             Ok(copy) if admit(copy, call).map_err(blame)? => {
-                // SAFETY: the caller vouches for it, and the lock keeps other launches from the copy.
                 let races = match &copy.checked.detector {
                     Some(it) => {
+                        // SAFETY: the caller vouches for it, and the lock keeps other launches from the copy.
                         match unsafe { Watcher::new(call, copy, it, stream) }.map_err(blame)? {
                             None => break,
                             some => some,
