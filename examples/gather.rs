@@ -33,8 +33,8 @@ fn main() -> ExitCode {
 
         // The indices are on the GPU, so it is there that this one is stopped.
         let ids = stream.clone_htod(&[1, 1_000_000, 3])?;
-        gather(&stream, &mut out, &table, &ids)?;
-        match occ_runtime::synchronize(&stream) {
+        let launched = gather(&stream, &mut out, &table, &ids);
+        match launched.and_then(|_| occ_runtime::synchronize(&stream)) {
             Err(Error::Stray(stray)) => println!("After the launch: {stray}"),
             other => return Err(format!("expected a stray read, but got {other:?}").into()),
         }

@@ -22,3 +22,8 @@ pub fn rerun(
     assert!(stdout.contains(" 1 passed"), "{stdout}\n{stderr}");
     Ok(Some(stderr))
 }
+
+/// Whether the tests were started with this word in `OCC_DEBUG`.
+pub fn has_word(word: &str) -> bool {
+    env::var("OCC_DEBUG").is_ok_and(|words| words.split(',').any(|it| it == word))
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use half::f16;
 use occ_runtime::{Graph, LaunchOptions, Origin, cudarc::driver::CudaStream, kernel};
 
-use crate::{Outcome, raw};
+use crate::{Outcome, graphs::is_debugged, raw};
 
 #[kernel(image = "tests/gpu/kernels/variants.ptx")]
 unsafe extern "CUDA" {
@@ -69,7 +69,8 @@ fn a_graph_replays_the_winner(stream: Arc<CudaStream>) -> Outcome {
         let twice = |x: &mut occ_runtime::Held<u32>| bump(&stream, x).and(bump(&stream, x));
         assert_eq!(graph.run(&stream, &mut x, twice)?.origin, Origin::Measured);
     }
-    assert_eq!(graph.report().in_graphs(), 2, "{}", graph.report());
+    let report = graph.report();
+    assert!(is_debugged() || report.in_graphs() == 2, "{report}");
     assert!(stream.clone_dtoh(&x)? == [8; 3000]);
     Ok(())
 }

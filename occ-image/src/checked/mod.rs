@@ -24,7 +24,7 @@ pub use interface::{Checked, REPORT, Region, Setting, Site};
 pub use report::{Report, Stray};
 
 pub(crate) use channel::{Channel, Reach, count_starts};
-pub(crate) use sites::{Extra, Sites, family, is_surely_right, used_bytes};
+pub(crate) use sites::{Extra, Sites, clear_unused_bytes, family, is_surely_right, used_bytes};
 
 use self::bounds::{Bounds, REGISTERS};
 use self::report::Waiting;

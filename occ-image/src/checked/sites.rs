@@ -9,7 +9,7 @@ use crate::ir::{
     Access, AccessKind, AtomicOp, BlockId, Callee, Kernel, ObjectId, Op, Special, Value, WarpOp,
 };
 use crate::ptx::{Module, Operand, Space, Statement};
-use crate::rewrite::{Cell, Place, Rewriter, VariableSize};
+use crate::rewrite::{Body, Cell, Place, Rewriter, VariableSize, emit};
 use crate::values::{Address, Base, Node, Origin, Values};
 
 /// A memory operand: the positions of its function, its statement and itself.
@@ -122,6 +122,7 @@ impl Sites {
                 || !kernel.objects.iter().any(|it| it.space == Space::Shared),
             has_grid_barrier: has(Op::Special(Special::Environment(2))),
             exposes_params: has(Op::ToGeneric(Space::Param)),
+            is_strict: setting.must_test_all,
             ..Self::new(module, kernel, buffers, is_closed, variable_size, rewriter)
         };
 
@@ -143,12 +144,13 @@ impl Sites {
         // The regions in which a bitwise atomic may change part of a word; `None` stands for all.
         let mut changed = BTreeSet::new();
         for (position @ (function, at, _), used) in sites.uses(kernel, values, tested, rewriter) {
-            let (body, (value, access)) = (&rewriter.bodies[function], used.first);
+            let (body, (value, access)) = (&mut rewriter.bodies[function], used.first);
             let Some(mut site) = sites.site(setting, &used) else {
                 continue;
             };
             if let AccessKind::Atomic(AtomicOp::Bitwise | AtomicOp::CompareAndSwap) = access.kind
                 && site.bytes == 4
+                && !sites.is_strict
             {
                 match site.is_traced {
                     true => changed.extend(site.regions.iter().copied().map(Some)),
@@ -156,7 +158,9 @@ impl Sites {
                 }
             }
             if used.may_stray {
-                if let (AccessKind::Load, Some(mask @ 1..)) =
+                if sites.is_strict {
+                    clear_unused_bytes(body, at, &mut site);
+                } else if let (AccessKind::Load, Some(mask @ 1..)) =
                     (access.kind, body.gaps[at].used_bytes)
                 {
                     site.used_bytes = site.used_bytes.min(mask.ilog2() + 1);
@@ -352,6 +356,39 @@ pub(crate) fn used_bytes(kernel: &Kernel, value: Value, access: &Access) -> u32 
     match (access.kind, access.ty, last) {
         (AccessKind::Load, Some(ty), Some(last)) => bytes.min((last + 1) * u32::from(ty.size)),
         _ => bytes,
+    }
+}
+
+/// Where a compiler says that it has widened a load, the last bytes may lie outside. The kernel then never sees them.
+pub(crate) fn clear_unused_bytes(body: &mut Body<'_>, at: usize, site: &mut Site) {
+    let statement = &body.function.statements[at];
+    let (Some(mask @ 1..), "ld", None) =
+        (body.gaps[at].used_bytes, statement.opcode, statement.guard)
+    else {
+        return;
+    };
+    let lanes = match statement.destination() {
+        Some(Operand::Vector(lanes)) => &lanes[..],
+        lane => lane.map_or(&[][..], std::slice::from_ref),
+    };
+    let (used, size, mut text) = (mask.ilog2() + 1, site.scalar_bytes, String::new());
+    for (start, lane) in (0..).step_by(size as usize).zip(lanes) {
+        let kept = used.saturating_sub(start);
+        match (body.name(lane), body.bits(lane)) {
+            _ if kept >= size || *lane == Operand::Sink => {}
+            (Some(name), Some(bits @ 16..=64)) => {
+                emit!(
+                    text,
+                    "and.b{bits} {name}, {name}, {};",
+                    (1_u64 << (8 * kept)) - 1
+                );
+            }
+            _ => return,
+        }
+    }
+    if used < site.used_bytes && lanes.len() == statement.lanes.into() {
+        site.used_bytes = used;
+        body.edits.at(at).after += &text;
     }
 }
 

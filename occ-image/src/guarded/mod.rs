@@ -15,9 +15,9 @@ mod survey;
 
 use std::collections::HashSet;
 
+pub use crate::ptx::literal::is_literal;
 pub use interface::{Buffer, Guarded, Map, Setting, Untestable};
 pub use mailbox::{Report, bounds_words, mailbox_words};
-pub use strings::is_literal;
 
 use self::entry::Entry;
 use self::extent::Extent;

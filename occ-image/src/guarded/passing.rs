@@ -9,10 +9,9 @@ use std::collections::{BTreeMap, HashMap};
 use super::entry::Entry;
 use super::interface::Buffer;
 use super::mailbox::{self, LOCK, bounds_words};
-use super::strings::is_literal;
 use crate::checked::{Channel, Reach, Region, Sites, count_starts};
 use crate::ir::{ObjectId, Op};
-use crate::ptx::Space;
+use crate::ptx::{Space, is_literal};
 use crate::rewrite::{Body, Cell, Rewriter, Table, Unsupported, emit};
 
 /// The entry's last parameter.

@@ -6,9 +6,9 @@ use super::entry::Entry;
 use super::extent::Extent;
 use super::interface::Buffer;
 use super::survey::can_name;
-use crate::checked::{Extra, Region, Site, Sites, used_bytes};
+use crate::checked::{Extra, Region, Site, Sites, clear_unused_bytes, used_bytes};
 use crate::ir::{Access, AccessKind, ObjectId, Op, Special, Value};
-use crate::ptx::{Operand, Space};
+use crate::ptx::Space;
 use crate::rewrite::{Body, Place, Rewriter, Unsupported, emit, refuse};
 use crate::values::Origin;
 
@@ -323,38 +323,5 @@ fn signal_when_dropped(body: &mut Body<'_>, at: usize, extent: Extent) {
 @%occ_p mbarrier.complete_tx.relaxed.cluster.shared::cluster.b64 {}, {bytes};",
             &body.text[barrier.range.clone()]
         );
-    }
-}
-
-/// Where a compiler says that it has widened a load, the last bytes may lie outside. The kernel then never sees them.
-fn clear_unused_bytes(body: &mut Body<'_>, at: usize, site: &mut Site) {
-    let statement = &body.function.statements[at];
-    let (Some(mask @ 1..), "ld", None) =
-        (body.gaps[at].used_bytes, statement.opcode, statement.guard)
-    else {
-        return;
-    };
-    let lanes = match statement.destination() {
-        Some(Operand::Vector(lanes)) => &lanes[..],
-        lane => lane.map_or(&[][..], std::slice::from_ref),
-    };
-    let (used, size, mut text) = (mask.ilog2() + 1, site.scalar_bytes, String::new());
-    for (start, lane) in (0..).step_by(size as usize).zip(lanes) {
-        let kept = used.saturating_sub(start);
-        match (body.name(lane), body.bits(lane)) {
-            _ if kept >= size || *lane == Operand::Sink => {}
-            (Some(name), Some(bits @ 16..=64)) => {
-                emit!(
-                    text,
-                    "and.b{bits} {name}, {name}, {};",
-                    (1_u64 << (8 * kept)) - 1
-                );
-            }
-            _ => return,
-        }
-    }
-    if used < site.used_bytes && lanes.len() == statement.lanes.into() {
-        site.used_bytes = used;
-        body.edits.at(at).after += &text;
     }
 }

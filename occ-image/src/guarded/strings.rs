@@ -2,25 +2,7 @@
 
 use super::entry::Entry;
 use crate::ir::{AccessKind, Object, ObjectId, Op, Value};
-use crate::ptx::{ItemKind, Space};
-
-/// How nvcc, clang and Triton begin the names of string literals. No program writes those.
-const LITERALS: [&str; 9] = [
-    "$str",
-    "_$_str",
-    "__unnamed_",
-    "__PRETTY_FUNCTION__",
-    "__func__",
-    "assertMessage_",
-    "assertFile_",
-    "assertFunc_",
-    "printfFormat_",
-];
-
-/// Whether a variable holds a string that `printf` or `assert` is trusted with, so that nothing may write it.
-pub fn is_literal(name: &str) -> bool {
-    LITERALS.iter().any(|start| name.starts_with(start))
-}
+use crate::ptx::{ItemKind, Space, is_literal};
 
 /// The bytes before the 0 of the string literal that a value surely points to.
 fn literal(entry: Entry<'_>, pointer: Value) -> Option<Vec<u8>> {

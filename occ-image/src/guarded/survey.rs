@@ -3,10 +3,10 @@
 use super::entry::Entry;
 use super::extent::{Extent, Obstacle, extent, obstacle};
 use super::interface::{Buffer, Untestable};
-use super::strings::{admit_assert, admit_printf, is_literal};
+use super::strings::{admit_assert, admit_printf};
 use crate::checked::{family, is_surely_right};
 use crate::ir::{Access, Callee, ObjectId, Op, Value, WarpOp};
-use crate::ptx::{Operand, Space, Statement};
+use crate::ptx::{Operand, Space, Statement, is_literal};
 use crate::values::{Address, Base, Node, Origin};
 
 #[derive(Default)]

@@ -16,6 +16,7 @@ crate::tests![
     addresses_between_two_buffers_are_tested,
     a_function_is_checked_for_each_of_its_calls,
     recursion_and_bulk_copies_leave_a_copy,
+    a_copy_that_stands_in_for_a_guard_is_as_strict,
 ];
 
 /// Buffer `n` starts `64 * n` bytes after this, and the variable `vn` `8 * n` bytes after the next.
@@ -108,6 +109,47 @@ fn an_atomic_on_a_byte_may_touch_the_words_of_its_variable() {
     }
     assert_eq!(run(&copy, 0, 11).stray, Some(11));
     assert_eq!(run(&copy, 0, -2_i64 as u64).stray, Some(-5_i64 as u64));
+}
+
+fn a_copy_that_stands_in_for_a_guard_is_as_strict() {
+    let strict = Setting {
+        must_test_all: true,
+        is_closed: true,
+        ..two_buffers()
+    };
+    let copy = |items, body| checked(&entry(items, body), "k", &strict);
+
+    let byte_atomic = ".shared .align 1 .b8 counts[8];
+        mov.u64 %a, counts; add.u64 %a, %a, %n; and.b64 %a, %a, -4; red.shared.or.b32 [%a], 2;";
+    let word_before = run(&copy("", byte_atomic).unwrap(), 0, 0);
+    assert_eq!(word_before.stray, Some(-1_i64 as u64));
+
+    let widened =
+        ".pragma \"used_bytes_mask 7\"; ld.global.u32 %r0, [%y]; st.global.u32 [%x], %r0;";
+    let outcome = run(&copy("", widened).unwrap(), 4, 0);
+    let stored = [2, 3].map(|byte| outcome.memory[&(BUFFERS + byte)]);
+    assert_eq!((outcome.stray, stored), (None, [1, 0]));
+
+    let (literal, load) = (
+        ".global .b8 $str[2] = {97, 0};",
+        "mov.u64 %n, $str; ld.global.u64 %a, [%x];",
+    );
+    let [read, write] = [
+        "ld.global.u8 %r0, [%a]; st.global.u8 [%y], %r0;",
+        "st.global.u8 [%a], 1;",
+    ]
+    .map(|access| checked(&entry(literal, &format!("{load} {access}")), "k", &strict));
+    assert!(read.is_ok() && write.is_err());
+
+    let tile = ".shared .align 16 .b8 tile[16];";
+    assert!(copy(tile, "cp.async.ca.shared.global [tile], [%x], 16;").is_ok());
+    assert!(
+        copy(
+            tile,
+            "cvt.u32.u64 %r0, %n; cp.async.ca.shared.global [tile], [%x], 16, %r0;"
+        )
+        .is_err()
+    );
 }
 
 fn a_loaded_pointer_may_lead_to_any_buffer_or_variable() {

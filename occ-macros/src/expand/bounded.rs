@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
-use syn::{Type, WherePredicate, parse_quote};
+use syn::{Type, Generics, parse_quote};
 
 use crate::{
     ast::Binding,
@@ -19,12 +19,21 @@ fn written(binding: &Binding) -> impl Iterator<Item = &Type> {
         .map(|buffer| &buffer.element)
 }
 
-/// The bounds that a generic binding hands on to its callers.
-pub fn bounds(binding: &Binding) -> impl Iterator<Item = WherePredicate> {
+/// Adds the bounds that a generic binding hands on to its callers.
+pub fn add_bounds(binding: &Binding, generics: &mut Generics) {
     let occ = binding.keys.runtime();
-    written(binding)
-        .filter(|element| binding.is_generic(element))
-        .map(move |element| parse_quote!(#element: #occ::AnyBits))
+    for element in written(binding).filter(|element| binding.is_generic(element)) {
+        // Clippy objects to bounds of one parameter in two places.
+        let beside = generics.type_params_mut().find(|param| {
+            !param.bounds.is_empty()
+                && matches!(element, Type::Path(it) if it.path.is_ident(&param.ident))
+        });
+        match beside {
+            Some(param) => param.bounds.push(parse_quote!(#occ::AnyBits)),
+            None => (generics.make_where_clause().predicates)
+                .push(parse_quote!(#element: #occ::AnyBits)),
+        }
+    }
 }
 
 /// The statements that rustc checks.

@@ -31,8 +31,7 @@ pub fn wrapper(binding: &Binding, needs: &[Need]) -> TokenStream {
     let count = 1 + module.iter().chain(&extent).count() + params.clone().count();
     let allow = (count > 7).then(|| quote!(#[allow(clippy::too_many_arguments)]));
     let mut generics: Generics = binding.generics.clone();
-    let predicates = &mut generics.make_where_clause().predicates;
-    predicates.extend(bounded::bounds(binding));
+    bounded::add_bounds(binding, &mut generics);
     let where_clause = generics.where_clause.take();
     generics.params.insert(0, parse_quote!('occ));
     let docs = docs::of(binding, needs);

@@ -7,7 +7,7 @@ use std::{fmt::Write, sync::Arc};
 use bindings::*;
 use occ_runtime::{Error, Origin, cudarc::driver::CudaStream, kernel};
 
-use crate::Outcome;
+use crate::{Outcome, process::has_word};
 
 crate::tests! {
     7: a_kernel_that_does_not_loop_is_covered, a_buffer_that_is_written_after_all_is_restored,
@@ -28,7 +28,10 @@ fn a_buffer_that_is_written_after_all_is_restored(stream: Arc<CudaStream>) -> Ou
     // SAFETY: the kernel stays within `n`, and nothing else uses `x`.
     let launched = unsafe { not_mutable(&stream, &x) };
     // This binding is wrong on purpose, so a checked run must say so.
-    if std::env::var("OCC_DEBUG").is_ok_and(|words| words.contains("check")) {
+    if ["check", "race", "init", "nan", "all"]
+        .into_iter()
+        .any(has_word)
+    {
         assert!(matches!(launched, Err(Error::Stray(_))));
         return Ok(());
     }

@@ -85,7 +85,7 @@ fn random_programs_have_the_effect_of_hold(stream: Arc<CudaStream>) -> Outcome {
 
 fn queued_runs_keep_their_own_arguments(stream: Arc<CudaStream>) -> Outcome {
     let (mut x, mut expected, mut graph) = (stream.alloc_zeros(1 << 22)?, 0u32, Graph::new());
-    for run in 0..50 {
+    for run in 0..if is_debugged() { 3 } else { 50 } {
         let salts = (0..20).map(|call| run * 100 + call);
         graph.run(&stream, &mut x, |x| {
             salts

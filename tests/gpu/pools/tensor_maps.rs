@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use occ_runtime::{
-    Graph, Pool, Result, Swizzle, TensorMap, TensorMapMut, cudarc::driver::CudaStream,
+    Error, Graph, Pool, Result, Swizzle, TensorMap, TensorMapMut,
+    cudarc::driver::{CudaStream, result, sys},
 };
 
 use super::{assert_graphed, bindings::*};
-use crate::{Outcome, graphs::programs::stir};
+use crate::{Outcome, graphs::programs::stir, process::has_word};
 
 crate::tests! {
     9: boxes_are_clipped_to_the_tensor, options_reach_the_driver, maps_change_in_a_graph,
-        a_mapped_buffer_is_ordered_against_another_stream, a_kernel_that_waits_is_in_the_graph;
+        a_mapped_buffer_is_ordered_against_another_stream, a_kernel_that_waits_is_in_the_graph,
+        a_map_does_not_depend_on_the_allocation_behind_it;
 }
 
 const TILE: [u32; 2] = [8, 32];
@@ -71,7 +73,50 @@ fn options_reach_the_driver(stream: Arc<CudaStream>) -> Outcome {
         [31.0, 64.0]
     );
     assert_eq!(show(half, 256)?[127..129], [127.0, 0.0]);
-    assert!(show(half.fill_with_nan()?, 256)?[128].is_nan());
+    match show(half.fill_with_nan()?, 256) {
+        Err(Error::Stray(stray)) if has_word("nan") => assert_eq!(stray.element, 128),
+        shown => assert!(shown?[128].is_nan()),
+    }
+    Ok(())
+}
+
+/// occ remembers a map by the driver's arguments alone.
+fn a_map_does_not_depend_on_the_allocation_behind_it(stream: Arc<CudaStream>) -> Outcome {
+    let encode = |address: u64, rows: u64| -> Result<[u64; 16]> {
+        #[repr(C, align(128))]
+        struct Map([u64; 16]);
+        let mut map = Map([0; _]);
+        // SAFETY: `map` has the size and alignment of a map, and each list has an item for each dimension that it describes.
+        let status = unsafe {
+            sys::cuTensorMapEncodeTiled(
+                (&raw mut map).cast(),
+                sys::CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_FLOAT32,
+                2,
+                address as _,
+                [256, rows].as_ptr(),
+                [1024].as_ptr(),
+                [32, 8].as_ptr(),
+                [1, 1].as_ptr(),
+                sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
+                sys::CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_NONE,
+                sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_NONE,
+                sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+            )
+        };
+        status.result()?;
+        Ok(map.0)
+    };
+    stream.context().bind_to_thread()?;
+    for (bytes, rows) in [(8 << 10, 8), (256 << 20, 8), (256 << 20, 1 << 18)] {
+        // SAFETY: nothing touches the memory.
+        let (address, allocated) = unsafe {
+            let address = result::malloc_sync(bytes)?;
+            let map = encode(address, rows);
+            result::free_sync(address)?;
+            (address, map?)
+        };
+        assert_eq!(encode(address, rows)?, allocated, "{bytes} bytes");
+    }
     Ok(())
 }
 

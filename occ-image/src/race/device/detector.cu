@@ -111,9 +111,9 @@ template <bool is_shared> struct Visit {
     }
 
     // A load or an atomic. Each side records itself before it looks at the other's cell, so one of two sees the other.
-    METHOD void access(u32 code) {
+    METHOD void access(u32 code, u32 lanes) {
         // Of neighbouring lanes that touch one address, the first and the last stand for all.
-        u32 lanes = __activemask(), lane = me.id % 32, own = address;
+        u32 lane = me.id % 32, own = address;
         u32 before = __shfl_up_sync(lanes, own, 1), after = __shfl_down_sync(lanes, own, 1);
         bool is_between = lane % 31 != 0 && (lanes >> (lane - 1) & 7) == 7 && before == own && after == own;
         if (!begin(code) || !others) return;
@@ -159,14 +159,23 @@ template <bool is_shared> struct Visit {
 };
 
 // Each is called for one cell.
-HOOK void occ_race_access_shared(u64 thread, u32 code, u64 address) { Visit<true>{thread_at(thread), address}.access(code); }
-HOOK void occ_race_access_global(u64 thread, u32 code, u64 address) { Visit<false>{thread_at(thread), address}.access(code); }
+HOOK void occ_race_access_shared(u64 thread, u32 code, u64 address) {
+    Together warp;
+    Visit<true>{thread_at(thread), address}.access(code, warp.lanes);
+}
+
+HOOK void occ_race_access_global(u64 thread, u32 code, u64 address) {
+    Together warp;
+    Visit<false>{thread_at(thread), address}.access(code, warp.lanes);
+}
 
 HOOK void occ_race_store_shared(u64 thread, u32 code, u64 address, u64 value) {
+    Together warp;
     Visit<true>{thread_at(thread), address}.plain_store(code, value);
 }
 
 HOOK void occ_race_store_global(u64 thread, u32 code, u64 address, u64 value) {
+    Together warp;
     Visit<false>{thread_at(thread), address}.plain_store(code, value);
 }
 
@@ -188,6 +197,7 @@ INLINE void finish_copy(Thread& me) {
 
 // For a `cp.async`, beside the pending stores to its cells.
 HOOK void occ_race_copy(u64 thread, u64 address, u32 bytes) {
+    Together warp;
     Thread& me = thread_at(thread);
     if ((unsigned char)(me.next - me.oldest) == MAX_COPIES) {
         note(TOO_MANY_COPIES);
@@ -200,6 +210,7 @@ HOOK void occ_race_commit(u64 thread) { thread_at(thread).committed++; }
 
 // All but so many of the latest groups have arrived. With -1, so have the copies that are in no group yet.
 HOOK void occ_race_wait(u64 thread, int groups) {
+    Together warp;
     Thread& me = thread_at(thread);
     while (me.oldest != me.next && (unsigned short)(me.committed - me.copies[me.oldest % MAX_COPIES].group) > groups)
         finish_copy(me);

@@ -60,6 +60,7 @@ INLINE bool is_ordered(const Thread& me, u64 earlier, u32 kind) {
 }
 
 HOOK void occ_race_fence(u64 thread, u32 to_device) {
+    Together warp;
     Thread& me = thread_at(thread);
     me.clock = next_clock(me, false);
     me.is_dirty = false;
@@ -108,6 +109,7 @@ INLINE void listen(Thread& me, const Heard* from) {
 
 // Before a flag is written, and after it is read.
 HOOK void occ_race_tell(u64 thread, u32 code, u64 address) {
+    Together warp;
     tell(thread_at(thread), flag_at(thread_at(thread), address, code));
 }
 
@@ -117,6 +119,7 @@ HOOK void occ_race_listen(u64 thread, u32 code, u64 address) {
 
 // A barrier of some of a block's threads, or of a cluster, is a flag too.
 HOOK void occ_race_arrive(u64 thread, u32 barrier) {
+    Together warp;
     Thread& me = thread_at(thread);
     me.is_odd_phase ^= barrier == WHOLE_CLUSTER;
     tell(me, flag_of_barrier(me, barrier));

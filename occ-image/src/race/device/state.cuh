@@ -109,6 +109,12 @@ template <class T> INLINE T* at(u64 address) {
     return pointer;
 }
 
+// The lanes that enter a hook together leave it together, or the kernel would see another `__activemask()` than it does alone.
+struct Together {
+    u32 lanes = __activemask();
+    METHOD ~Together() { __syncwarp(lanes); }
+};
+
 // It passes the L1 cache by.
 template <class T> INLINE T load(const T* pointer) { return *(const volatile T*)pointer; }
 

@@ -165,7 +165,7 @@ unsafe fn run_copy(
     }
     let buffers: Vec<_> = call.buffers().collect();
     let table: Vec<_> = (copy.checked.table.iter())
-        .map(|cell| value(cell, &buffers, copy, call.guard.is_some()))
+        .map(|cell| value(cell, &buffers, copy))
         .collect();
     // SAFETY: the copy declares its table, report and constants with these sizes, as the original does its constants.
     unsafe {
@@ -254,11 +254,10 @@ fn lent(buffer: &BufferArg) -> Lent {
     }
 }
 
-/// A copy that stands in for a guarded one gets bounds that are `exact`, since `bounded` allows no byte outside a buffer.
-fn value(cell: &Cell, buffers: &[&BufferArg], copy: &LoadedCopy, exact: bool) -> u64 {
+fn value(cell: &Cell, buffers: &[&BufferArg], copy: &LoadedCopy) -> u64 {
     let bounds = |buffer: &BufferArg, whole_words: bool| {
         let (start, end) = (buffer.address, buffer.end());
-        match whole_words && !exact && buffer.element_size < 4 && buffer.bytes > 0 {
+        match whole_words && buffer.element_size < 4 && buffer.bytes > 0 {
             true => (start & !3, end.saturating_add(3) & !3),
             false => (start, end),
         }
