@@ -54,7 +54,7 @@ pub(crate) fn find(root: &Path, out_dir: &Path, path: &Path) -> Result<Vec<Strin
 /// nvcc gives the paths of a source to a shell between double quotes, and its name to `fatbinary` in a list.
 pub(crate) fn check(root: &Path, source: &Path) -> Result<()> {
     let path = root.join(source);
-    let bytes = fs::read(&path).map_err(cannot("read", &path))?;
+    let bytes = fs::read(&path).map_err(cannot("read", source))?;
     let (whole, given) = (path.to_string_lossy(), source.to_string_lossy());
     let names_variable = |rest: &str| !rest.starts_with(['.', '/', ' ']);
     let why = if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = bytes[..] {
