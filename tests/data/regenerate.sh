@@ -22,6 +22,7 @@ ptxas -arch=sm_90 ptx/hand-directives-sm90.ptx -o cubin/directives-sm90.cubin
 nvcc -fatbin -gencode 'arch=compute_75,code=compute_75' -gencode 'arch=compute_90,code=sm_90' \
     src/signatures.cu -o fatbin/signatures.fatbin
 nvcc -ptx -arch=sm_75 src/launches.cu -o ptx/launches-sm75.ptx
+nvcc -ptx -arch=sm_75 ../../occ-cli/tests/data/tiles.cu -o ../../occ-cli/tests/data/tiles.ptx
 nvcc -ptx -arch=sm_90 src/tiles.cu -o ptx/tiles-sm90.ptx
 nvcc -cubin -arch=sm_90 src/tiles.cu -o cubin/tiles-sm90.cubin
 nvcc -fatbin -arch=sm_90 src/tiles.cu -o fatbin/tiles.fatbin

@@ -180,6 +180,15 @@ impl Evidence<'_> {
         if reads_width && let Some(guess) = self.by_shared_array() {
             return guess;
         }
+        // Further warps would have no way to add their parts, and a loop that steps by the block is right with any.
+        if habits.steps_by_block
+            && facts.is_warp_wide
+            && !habits.has_barrier
+            && !habits.counts_warps
+        {
+            let why = "it shuffles within one warp, and has no barrier at which several could meet";
+            return guessed(self.one_warp_wide(), why);
+        }
         if habits.steps_by_block {
             let limit =
                 spell(&habits.row_length).unwrap_or(most.unwrap_or(MOST_THREADS).to_string());
@@ -224,7 +233,9 @@ impl Evidence<'_> {
             .is_none_or(|[most, ..]| length <= most);
         Some(match built_in.evidence {
             BlockEvidence::SharedArray if !is_allowed => return None,
-            BlockEvidence::SharedArray if !self.reads_tid(1) => {
+            BlockEvidence::SharedArray
+                if !self.reads_tid(1) && !self.habits.fills_smem_in_pieces =>
+            {
                 let why =
                     format!("it indexes a shared array of {length} elements by `threadIdx.x`");
                 guessed(Block::of(built_in.threads), &why)

@@ -9,7 +9,9 @@ use super::slots::Slot;
 /// Two kernels may look alike by chance.
 const FEWEST: usize = 3;
 
-/// Folds those that have the same parameters and keys, and names with something in common. /// `file` stands for the operation where that starts a name.
+/// Folds those that have the same parameters and keys, and names with something in common.
+///
+/// `file` stands for the operation where that starts a name.
 pub fn fold(functions: Vec<Function>, file: &str) -> Vec<Function> {
     let shared_words: [fn(&str) -> Option<&str>; 3] = [
         |name| name.contains('{').then_some(""),

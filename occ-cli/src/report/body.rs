@@ -1,7 +1,7 @@
 //! What the body of a kernel shows.
 
 use occ_image::Entry;
-use occ_image::body::{Answer, Usage, shape};
+use occ_image::body::{Answer, BlockEvidence, Usage, shape};
 use occ_image::reading::Reading;
 use occ_image::survey::Survey;
 use serde::Serialize;
@@ -31,6 +31,10 @@ pub struct Body {
     grid_stride: Option<bool>,
     dynamic_smem: Option<bool>,
     built_in_block: Option<[u32; 3]>,
+    /// What `blockIdx` is multiplied by, where that need not be the block.
+    tile: Option<[u32; 3]>,
+    /// The length of a shared array that each thread indexes.
+    max_block: Option<u32>,
     pointers: Vec<Pointer>,
     variables: Vec<String>,
     /// Why it gets its shape, where that does not depend on the call.
@@ -88,6 +92,12 @@ impl Body {
         });
         let axes = facts.axes.iter().zip(['x', 'y', 'z']);
         let usages = facts.params.iter().map(|param| &param.usage).zip(1..);
+        let unsure = |evidence| {
+            let block = facts
+                .block
+                .filter(|it| !it.certain && it.evidence == evidence);
+            block.map(|it| it.threads)
+        };
         Some(Self {
             specialize,
             needs: needs.collect(),
@@ -102,8 +112,10 @@ impl Body {
                 .and_then(occ_runtime::__private::reason_of),
             grid_stride: known(facts.strides),
             dynamic_smem: known(facts.dynamic_smem),
-            built_in_block: (facts.block.map(|block| block.threads))
+            built_in_block: (facts.block.filter(|it| it.certain).map(|it| it.threads))
                 .or(facts.block_step.map(|threads| [threads, 1, 1])),
+            tile: unsure(BlockEvidence::Index),
+            max_block: unsure(BlockEvidence::SharedArray).map(|[length, ..]| length),
             pointers: usages
                 .filter(|(usage, _)| usage.pointer == Answer::Yes)
                 .map(|(usage, parameter)| Pointer::new(parameter, usage))
@@ -133,6 +145,8 @@ impl Body {
             (self.dynamic_smem == Some(true)).then(|| "dynamic smem".to_owned()),
             self.built_in_block
                 .map(|block| format!("block {}", shape(block))),
+            self.tile.map(|tile| format!("tile {}", shape(tile))),
+            self.max_block.map(|most| format!("block at most {most}")),
         ];
         let launch = Vec::from_iter(launch.into_iter().flatten()).join(", ");
         let pointers = Vec::from_iter(self.pointers.iter().map(Pointer::text)).join("; ");

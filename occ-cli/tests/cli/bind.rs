@@ -184,7 +184,8 @@ fn bindings_of_every_sample_compile_without_warnings() {
     let images = samples
         .map(|file| file.unwrap().path())
         .filter(is_image)
-        .chain([own_data("awkward.ptx"), braces(&project)]);
+        .chain(["awkward.ptx", "tiles.ptx"].map(own_data))
+        .chain([braces(&project)]);
     let mut source = "//! Bindings.\n#![deny(warnings, missing_docs)]\n".to_owned();
     for (number, image) in images.enumerate() {
         let bindings = occ("bind").arg(&image).text();

@@ -6,6 +6,7 @@ mod devices;
 mod folding;
 mod release;
 mod report;
+mod tiles;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::code::{Code, origins};
+use super::code::{Code, MAX_CONDITIONS, origins};
 use super::facts::{Answer, BlockEvidence, BuiltInBlock};
 use super::indices::{Test, block_index, on_any_axis};
-use crate::ir::{BinaryOp, LoopId, Object, Op, Special, Value, WarpOp};
+use crate::ir::{Access, BinaryOp, LoopId, Object, Op, Special, Value, WarpOp};
 use crate::ptx::Space;
 use crate::values::{Base, Expr, Inputs, Node, Origin, Polynomial, Step};
 
@@ -61,7 +61,7 @@ pub(super) fn built_in(code: &Code<'_>, tests: &[Test]) -> Option<BuiltInBlock> 
         return Some(BuiltInBlock {
             threads,
             evidence: BlockEvidence::Index,
-            certain: is_whole && fits && takes_one_item(code),
+            certain: is_whole && fits && takes_one_item(code) && !has_halo(code, factors),
             guarded,
         });
     }
@@ -148,6 +148,33 @@ fn takes_one_item(code: &Code<'_>) -> bool {
     })
 }
 
+/// Whether threads past the end of a tile fill shared memory, and are kept from other work. The block then exceeds the tile.
+fn has_halo(code: &Code<'_>, tile: [Option<u32>; 3]) -> bool {
+    let Code { kernel, values, .. } = *code;
+    (0..).zip(tile).any(|(axis, side)| {
+        let Some(side) = side else { return false };
+        let admits = |access: Value, thread: u32| {
+            let mut leaf = |leaf: &Node| match *leaf {
+                Node::Special(Special::Tid(own)) => {
+                    Some(if own == axis { thread.into() } else { 0 })
+                }
+                _ => None,
+            };
+            let mut guards = values.guards(kernel, access).take(MAX_CONDITIONS);
+            guards.all(|it| values.exprs().evaluate(it, &mut leaf) != Some(0))
+        };
+        let fills_halo = |(value, access): (Value, &Access)| {
+            let inputs = values.inputs(kernel[value].args[0]);
+            access.writes
+                && access.space == Some(Space::Shared)
+                && inputs.meets(Inputs::special(Special::Tid(axis)))
+                && admits(value, side)
+        };
+        let ends_with_tile = |(value, _)| admits(value, side - 1) && !admits(value, side);
+        kernel.accesses().any(fills_halo) && kernel.accesses().any(ends_with_tile)
+    })
+}
+
 /// The `256` of `for (i = threadIdx.x; i < n; i += 256)`, where every thread enters such a loop.
 pub(super) fn step(code: &Code<'_>) -> Option<u32> {
     let Code { kernel, values, .. } = *code;
@@ -188,9 +215,7 @@ pub(super) fn step(code: &Code<'_>) -> Option<u32> {
 fn takes_all_threads(code: &Code<'_>, of: LoopId) -> bool {
     let Code { kernel, values, .. } = *code;
     let tid = Inputs::special(Special::Tid(0));
-    let conditions = values
-        .conditions(kernel[of].header)
-        .take(super::code::MAX_CONDITIONS);
+    let conditions = values.conditions(kernel[of].header).take(MAX_CONDITIONS);
     conditions.map(|it| it.1).all(|condition| {
         let tests = condition.map(|it| values.exprs().conjuncts(it));
         tests.is_some_and(|it| it.iter().all(|&test| values.inputs_of(test) != tid))

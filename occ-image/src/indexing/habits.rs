@@ -1,6 +1,6 @@
 //! What the threads of a block do together, and which pointers may be null.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::axes::writes;
 use super::formula::{Formula, Test};
@@ -36,6 +36,8 @@ pub struct Habits {
     pub writes_per_block: bool,
     /// Whether each thread or warp has its own place in dynamic shared memory.
     pub has_smem_per_thread: bool,
+    /// Whether a thread writes several places of its own in one shared array, which is then larger than the block.
+    pub fills_smem_in_pieces: bool,
 }
 
 impl Habits {
@@ -72,6 +74,7 @@ impl Habits {
                     && values.inputs_of(it.offset).meets(tid)
                     && is_outside_loops(it.offset)
             }),
+            fills_smem_in_pieces: fills_smem_in_pieces(kernel, values),
             ..Self::default()
         };
         for id in (0..kernel.loops.len() as u32).map(LoopId) {
@@ -121,6 +124,19 @@ impl Habits {
             }
         }
     }
+}
+
+fn fills_smem_in_pieces(kernel: &Kernel, values: &Values) -> bool {
+    let mut places = BTreeMap::new();
+    let writes = kernel.accesses().filter(|it| it.1.writes);
+    let mut addresses = writes.filter_map(|(value, _)| values.address(value));
+    addresses.any(|it| match it.base {
+        Base::Object(array) if kernel[array].space == Space::Shared => {
+            (values.inputs_of(it.offset)).meets(Inputs::special(Special::Tid(0)))
+                && *places.entry(array).or_insert(it.offset) != it.offset
+        }
+        _ => false,
+    })
 }
 
 /// Whether the next row of a block starts where the last has ended.

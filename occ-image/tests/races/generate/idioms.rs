@@ -386,4 +386,3 @@ fn producer(it: &mut Writer) {
         });
     });
 }
-

@@ -200,4 +200,3 @@ pub fn cleared(it: &mut Writer, home: Home) -> Area {
     }
     word
 }
-

@@ -24,7 +24,12 @@ pub struct AsyncCopy {
 }
 
 impl Grid<'_> {
-    pub(super) fn mbarrier(&mut self, thread: usize, instruction: &Instruction<'_>, values: &[u64]) {
+    pub(super) fn mbarrier(
+        &mut self,
+        thread: usize,
+        instruction: &Instruction<'_>,
+        values: &[u64],
+    ) {
         let statement = instruction.statement;
         let address = Space::of(statement).generic(values[0].wrapping_add(values[1]));
         let barrier = self

@@ -10,12 +10,12 @@ mod sync;
 
 use std::collections::HashMap;
 
+use asynchronous::{AsyncCopy, Mbarrier};
 use decode::{Code, GARBAGE, Instruction, Op, Transfer};
 pub use memory::Global;
 use memory::{DYNAMIC_SHARED_BYTES, RANK_SHIFT, Space, Variables, WORKSPACE};
 use schedule::Scheduler;
 use sync::Barrier;
-use asynchronous::{AsyncCopy, Mbarrier};
 
 use crate::model::{Access, Location, Model, Strength};
 use crate::parse::Module;
