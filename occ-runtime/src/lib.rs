@@ -37,6 +37,7 @@
 //! | --- | --- |
 //! | choose a block, spare some SMs, or plan without launching | [`LaunchOptions`] |
 //! | load code that is known only at run time | [`Module`] |
+//! | get the compiled bytes of a `.cu` file, as for cudarc's own launches | [`image!`] |
 //! | ask occupancy questions without the macro | [`Kernel`] |
 //! | launch a sequence of small kernels quickly | [`Graph`], [`hold`] |
 //! | allocate outputs and call libraries inside such a sequence | [`Pool`], [`library_call`] |

@@ -37,7 +37,7 @@ const PREAMBLE: &str = "\
 // `image` is relative to the crate root.
 ";
 const SIGN_NOTE: &str = "\
-// An integer is unsigned unless a C++ symbol gives its sign; either sign passes the same bits.
+// TODO: `u32`, `usize` and the like may stand for any integer of their size. The bits are the same.
 ";
 const SOURCE_NOTE: &str = "\
 // A build script must compile the source, by calling `occ_build::compile` on it or its folder.

@@ -1,6 +1,6 @@
 // Written by `occ bind`, to be edited: each TODO marks a guess, or what the image does not tell.
 // `image` is relative to the crate root.
-// An integer is unsigned unless a C++ symbol gives its sign; either sign passes the same bits.
+// TODO: `u32`, `usize` and the like may stand for any integer of their size. The bits are the same.
 
 use occ_runtime::{KernelArg, KernelType, kernel};
 
