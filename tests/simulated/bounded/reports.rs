@@ -36,6 +36,8 @@ fn a_report_is_given_once_by_the_next_call_which_launches_nothing() {
         stray.to_string(),
         "`gather` read element 7 of `table`, which has 3 (block 0, thread 1, bounded.cu:14); the read gave zero"
     );
+    let start = format!("Stray {{ message: \"{stray}\", kernel: \"gather\", ");
+    assert!(format!("{stray:?}").starts_with(&start), "{stray:?}");
     assert_eq!(stray.kind, StrayKind::OutOfBounds);
     assert!(rig.runs_original(add_one(&rig.stream, &mut to, &from, 4, 0.0)));
     synchronize(&rig.stream).unwrap();

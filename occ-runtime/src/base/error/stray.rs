@@ -8,7 +8,7 @@ use std::fmt;
 /// ```text
 /// `blur` wrote element 1000 of `out`, which has 1000 (block 3, thread 232, blur.cu:14); the write was dropped
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stray {
     /// The binding's name, followed by the entry's where they differ.
@@ -79,6 +79,25 @@ pub struct Rival {
     pub thread: [u32; 3],
     /// The source file and line, if the PTX was compiled with `-lineinfo`.
     pub line: Option<(String, u32)>,
+}
+
+// A failing test prints its error with `Debug`, so that starts with the message too.
+impl fmt::Debug for Stray {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stray")
+            .field("message", &self.to_string())
+            .field("kernel", &self.kernel)
+            .field("kind", &self.kind)
+            .field("writes", &self.writes)
+            .field("parameter", &self.parameter)
+            .field("element", &self.element)
+            .field("len", &self.len)
+            .field("block", &self.block)
+            .field("thread", &self.thread)
+            .field("line", &self.line)
+            .field("other", &self.other)
+            .finish_non_exhaustive()
+    }
 }
 
 impl fmt::Display for Stray {
