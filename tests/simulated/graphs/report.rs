@@ -46,7 +46,7 @@ fn it_counts_the_calls_of_the_last_run() {
     assert_eq!(report(&rig, 0, twice), "0 of 0 calls were in 0 graphs");
     assert_eq!(
         report(&rig, 1, twice),
-        "0 of 2 calls were in 0 graphs\n  2 x `stir`: its piece of the run is new, and gets a graph when it comes again"
+        "0 of 2 calls were in 0 graphs\n  2 x `stir`: its sequence of calls is new, and gets a graph when it comes again"
     );
     assert_eq!(report(&rig, 2, twice), "2 of 2 calls were in 1 graph");
 
@@ -60,10 +60,10 @@ fn it_counts_the_calls_of_the_last_run() {
         lines[..2],
         [
             "2 of 3 calls were in 1 graph",
-            "  1 x `increment`: it is alone in its piece of the run"
+            "  1 x `increment`: no other call was pending with it"
         ]
     );
-    assert!(lines[2].starts_with("  1 x other work ended a piece"));
+    assert!(lines[2].starts_with("  1 x other work launched the pending calls"));
 }
 
 #[test]
@@ -178,6 +178,6 @@ fn the_log_has_it_after_each_run() {
     );
     assert_says(
         said,
-        "0 of 2 calls were in 0 graphs\n  2 x `increment`: its piece",
+        "0 of 2 calls were in 0 graphs\n  2 x `increment`: its sequence of calls is new",
     );
 }

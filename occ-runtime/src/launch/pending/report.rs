@@ -42,12 +42,12 @@ impl fmt::Display for Why {
             Self::AddressAsNumber => "a value may be an address; pass a buffer, or declare the memory with `#[reaches]`",
             Self::CudarcModule => "cudarc loaded its module; load it with `Module::load`",
             Self::Captured => "the stream is being captured",
-            Self::Debugged => "it is checked, or `OCC_DEBUG` waits for it",
+            Self::Debugged => "it is checked, or `OCC_DEBUG` makes the host wait for it",
             Self::Measured => "`tune` measured it, this one time",
             Self::DefaultStream => "the default stream cannot be captured; use a stream of your own",
             Self::NotCapturable => "its work cannot be captured, as when it waits or allocates",
-            Self::New => "its piece of the run is new, and gets a graph when it comes again",
-            Self::Alone => "it is alone in its piece of the run",
+            Self::New => "its sequence of calls is new, and gets a graph when it comes again",
+            Self::Alone => "no other call was pending with it",
             Self::Full => "the `Graph` keeps as many calls as it may",
             Self::Refused => "the driver could not build the graph",
             Self::AfterFailure => "an earlier call of the run failed",
@@ -145,7 +145,7 @@ impl fmt::Display for GraphReport {
         if self.interruptions > 0 {
             write!(
                 f,
-                "\n  {} x other work ended a piece of the run early, such as a copy or a library's use of a buffer; \
+                "\n  {} x other work launched the pending calls early, such as a copy or a library's use of a buffer; \
                  `Pool::copy` and `library_call` keep those in the graph",
                 self.interruptions
             )?;
