@@ -10,26 +10,24 @@
 //! ```
 //!
 //! ```no_run
-//! use occ_runtime::{Module, kernel};
-//!
-//! #[kernel(over = x.len(), grid_stride, bounded)]
+//! # const PTX: &str = "";
+//! #[occ_runtime::kernel(image = PTX, over = x.len(), grid_stride, bounded)]
 //! fn saxpy(a: f32, x: &[f32], y: &mut [f32], #[value(x.len())] n: i32);
 //!
-//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let ctx = occ_runtime::context(0)?;
-//! let stream = ctx.default_stream();
-//! let module = Module::load(&ctx, std::fs::read("blas.ptx")?)?;
+//! let stream = occ_runtime::context(0)?.default_stream();
 //! let x = stream.clone_htod(&[1.0f32; 1000])?;
 //! let mut y = stream.alloc_zeros::<f32>(1000)?;
 //!
-//! let plan = saxpy(&stream, &module, 2.0, &x, &mut y)?;
-//! println!("{plan}");
-//! # Ok(()) }
+//! let plan = saxpy(&stream, 2.0, &x, &mut y)?;
+//! println!("{plan}"); // the grid, the block and the occupancy
+//! # Ok::<(), occ_runtime::Error>(())
 //! ```
 //!
-//! `over` says how many items there are, and `grid_stride` says that the kernel loops over them. `bounded` keeps the
-//! kernel inside its buffers, so the call is safe. With `image = "blas.ptx"`, the compiled code is embedded in your
-//! program. The function then takes no module, and its parameters are checked at compile time.
+//! `image` is the compiled kernel. `over` says how many items there are, and `grid_stride` says that the kernel loops over
+//! them. `#[value]` computes an argument. `bounded` keeps the kernel inside its buffers, so the call is safe.
+//!
+//! Most bindings name a file, as in `image = "kernels/blas.cu"`, and are then checked at compile time. The crate
+//! `occ-build` compiles such a file from a build script.
 //!
 //! The repository's `docs` folder has a tutorial and the manual.
 //!
@@ -41,7 +39,8 @@
 //! | launch a sequence of small kernels quickly | [`Graph`], [`hold`] |
 //! | allocate outputs and call libraries inside such a sequence | [`Pool`], [`library_call`] |
 //! | find an access outside a buffer | [`LaunchOptions::checked`], or `OCC_DEBUG=check` |
-//! | find a race, a read of unwritten memory or the first NaN | [`LaunchOptions::find_races`] and its neighbours, or `OCC_DEBUG=race,init,nan` |
+//! | find a race, a read of unwritten memory or the first NaN | [`LaunchOptions::find_races`], [`find_uninitialized`](LaunchOptions::find_uninitialized), [`find_nan`](LaunchOptions::find_nan), or `OCC_DEBUG=race,init,nan` |
+//! | wait for a stream, and learn whether a `bounded` kernel had a bad index | [`synchronize`] |
 //! | pass a struct that holds buffers | [`KernelArg`](trait@KernelArg) |
 //! | pass a buffer whose element type is known at run time | [`AnyBuffer`], and for a number [`AnyScalar`] |
 //! | pass a tensor map | [`TensorMap`] |
