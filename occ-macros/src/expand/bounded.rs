@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
-use syn::{Type, Generics, parse_quote};
+use syn::{Generics, Type, parse_quote};
 
 use crate::{
     ast::Binding,
