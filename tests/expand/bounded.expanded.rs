@@ -10,15 +10,12 @@ static WEIGHTS: ::occ_runtime::Global<[f32; 4], true> = {
 ///
 /// Launches the entry `weigh_{T}` of `PTX`, over `out.len()`.
 /// It is `bounded`: an access outside its buffers is an error, and is never made.
-pub fn weigh<'occ, T: KernelType>(
+pub fn weigh<'occ, T: KernelType + ::occ_runtime::AnyBits>(
     on_: impl ::core::convert::Into<::occ_runtime::LaunchOptions<'occ>>,
     out: &mut (impl ::occ_runtime::BufferMut<T> + ?::core::marker::Sized),
     counts: &mut dyn ::occ_runtime::AnyBufferMut,
     mut job: Job<'_>,
-) -> ::occ_runtime::Result<::occ_runtime::Plan>
-where
-    T: ::occ_runtime::AnyBits,
-{
+) -> ::occ_runtime::Result<::occ_runtime::Plan> {
     use ::occ_runtime::__private::__occ::{self, Unprobed as _};
     let __binding = const {
         &__occ::Binding {

@@ -53,7 +53,7 @@ unsafe fn reduce<'occ>(
                     )?;
                 let threads = __binding
                     .value::<i32>("threads", __occ::ask(__plan, |plan| plan.block.x))?;
-                ::core::result::Result::Ok((0, threads, ()))
+                ::core::result::Result::Ok((__occ::At::<0>, threads, ()))
             },
         )?;
     unsafe { __launch.submit([&mut __occ::FromPlan, &mut __occ::value::<u64>(&null)]) }

@@ -41,8 +41,9 @@ unsafe fn clear<'occ>(
         let __launch = __chooser
             .plan(
                 __family,
+                (__binding, __source, __values_width),
                 #[inline(always)]
-                |mut __variant, mut __purpose| {
+                |(__binding, __source, __values_width), mut __variant, mut __purpose| {
                     let width = __variant.pick(__values_width);
                     let __name = [(&__occ::Word(&width)).part()];
                     if __purpose.ends_at(__source, &__name) {
@@ -61,7 +62,9 @@ unsafe fn clear<'occ>(
                     __purpose
                         .plan(
                             &mut __request,
-                            |__plan| { ::core::result::Result::Ok((1, n, ())) },
+                            |__plan| {
+                                ::core::result::Result::Ok((__occ::At::<1>, n, ()))
+                            },
                         )
                 },
             )?;
