@@ -57,8 +57,9 @@ impl<'a> Function<'a> {
             labels: Vec::new(),
             statements: Vec::new(),
             loc: None,
+            inner_loc: None,
             lacks_line: false,
-            outermost: HashMap::new(),
+            inlined: HashMap::new(),
             scope: 0,
             parents: vec![0],
             label_names: HashMap::new(),
@@ -100,9 +101,10 @@ struct Parser<'a> {
     labels: Vec<Label<'a>>,
     statements: Vec<Statement<'a>>,
     loc: Option<Loc>,
+    inner_loc: Option<Loc>,
     lacks_line: bool,
-    /// For each file, line and column of inlined code, the line of its latest outermost call.
-    outermost: HashMap<[u64; 3], Loc>,
+    /// For each file, line and column of inlined code, the `loc` and `inner_loc` of its latest call.
+    inlined: HashMap<[u64; 3], (Loc, Loc)>,
     /// Scopes are numbered as they open.
     scope: usize,
     parents: Vec<usize>,
@@ -185,8 +187,9 @@ impl<'a> Parser<'a> {
         let here = place(&mut self.lexer)?;
         self.lacks_line = here[1] == 0;
         if !self.lexer.eat_mark(b',') {
-            self.outermost.remove(&here);
+            self.inlined.remove(&here);
             self.loc = line(here).or(self.loc);
+            self.inner_loc = line(here).or(self.inner_loc);
             return Some(());
         }
         while !matches!(self.lexer.first(), b',' | b';' | 0) {
@@ -194,9 +197,11 @@ impl<'a> Parser<'a> {
         }
         self.lexer.eat_mark(b',').then_some(())?;
         let caller = place(&mut self.lexer)?;
-        let loc = self.outermost.get(&caller).copied().or(line(caller))?;
-        self.outermost.insert(here, loc);
-        self.loc = Some(loc);
+        let own = line(caller).map(|it| (it, it));
+        let (outer, callers) = self.inlined.get(&caller).copied().or(own)?;
+        let inner = (line(here).filter(|it| it.file == outer.file)).unwrap_or(callers);
+        self.inlined.insert(here, (outer, inner));
+        (self.loc, self.inner_loc) = (Some(outer), Some(inner));
         Some(())
     }
 
@@ -258,6 +263,7 @@ impl<'a> Parser<'a> {
             range: start..self.lexer.previous_end(),
             opcode_start,
             loc: self.loc,
+            inner_loc: self.inner_loc,
             lacks_line: self.lacks_line,
         });
     }
@@ -292,6 +298,7 @@ impl<'a> Parser<'a> {
             range: start..end,
             opcode_start: start,
             loc: self.loc,
+            inner_loc: self.inner_loc,
             lacks_line: self.lacks_line,
         });
     }

@@ -27,6 +27,8 @@ pub struct Statement<'a> {
     pub opcode_start: usize,
     /// The `.loc` in force.
     pub loc: Option<Loc>,
+    /// For inlined code, the innermost line that is in the file of `loc`, and so not in one of CUDA's headers.
+    pub(crate) inner_loc: Option<Loc>,
     /// Whether the last `.loc` has line 0, as when the compiler made one statement of several.
     pub(crate) lacks_line: bool,
 }

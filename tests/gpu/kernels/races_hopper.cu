@@ -14,7 +14,7 @@ using Barrier = cuda::barrier<cuda::thread_scope_block>;
 #define PAIRED __cluster_dims__(2)
 
 template <class Item> __device__ Item* in_other_block(Item* own) { return cg::cluster_group::map_shared_rank(own, B % 2 ^ 1); }
-__device__ inline void copy_async(int* to, const int* from) { __pipeline_memcpy_async(to, from, 4), __pipeline_commit(); }
+#define copy_async(to, from) __pipeline_memcpy_async(to, from, 4), __pipeline_commit()
 
 SEED(no_grid_sync) {
     temp[I] = x[I];  // here

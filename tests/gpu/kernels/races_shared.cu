@@ -164,6 +164,19 @@ SEED(through_functions) {
     out[I] = Cells::get(tile, T ^ 32);
 }
 
+SEED(through_inlined_functions) {
+    __shared__ int tile[128];
+    auto put = [](int* cell, int value) {
+        atomicExch(cell, value);  // here
+    };
+    auto across = [&](int value) {
+        put(tile + T, value);
+        if (mended) __syncthreads();
+        return tile[T ^ 32];  // here
+    };
+    out[I] = across(x[I]);
+}
+
 SEED(either_space) {
     __shared__ int tile[128];
     int* row = x[1] ? tile : temp + 128 * B;

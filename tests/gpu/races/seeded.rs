@@ -45,6 +45,7 @@ pub fn races_in_shared_memory_are_named(stream: Arc<CudaStream>) -> Outcome {
         }),
         ("bit_fields", "pairs", |i| i % 4 + i % 2 + 2),
         ("through_functions", "tile", |i| i ^ 32),
+        ("through_inlined_functions", "tile", |i| i ^ 32),
         ("either_space", "tile", |i| i ^ 32),
         ("clamp_changes_nothing", "tile", |i| i ^ 32),
         ("sleep_for_barrier", "tile", |i| i ^ 32),

@@ -142,7 +142,7 @@ impl Touches {
                 values: Vec::new(),
                 reach: Reach::default(),
                 is_traced,
-                line: statement.loc.and_then(|it| Line::at(module, it)),
+                line: statement.inner_loc.and_then(|it| Line::at(module, it)),
             });
             touch.values.push(value);
             touch.is_traced &= is_traced;

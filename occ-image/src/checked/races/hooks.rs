@@ -62,7 +62,7 @@ impl Hooks<'_> {
     fn site(&mut self, statement: &Statement<'_>, access: Option<&Access>) -> u32 {
         self.detector.sites.push(Site {
             scalar_bytes: (access.and_then(|it| it.ty)).map_or(4, |ty| ty.size.into()),
-            line: statement.loc.and_then(|it| Line::at(self.module, it)),
+            line: statement.inner_loc.and_then(|it| Line::at(self.module, it)),
         });
         (self.detector.sites.len() as u32) << code::SITE_SHIFT
     }
