@@ -16,6 +16,7 @@ mod lookahead;
 mod races;
 mod report;
 mod sites;
+mod stack;
 mod straight;
 pub mod watched;
 
@@ -25,6 +26,7 @@ pub use report::{Report, Stray};
 
 pub(crate) use channel::{Channel, Reach, count_starts};
 pub(crate) use sites::{Extra, Sites, clear_unused_bytes, family, is_surely_right, used_bytes};
+pub(crate) use stack::can_name;
 
 use self::bounds::{Bounds, REGISTERS};
 use self::report::Waiting;
@@ -49,7 +51,7 @@ pub fn copy(
         specialized::edit(&mut rewriter, reachable, kernel, values, assumptions);
     }
     let module = reachable.module;
-    let sites = Sites::find(
+    let mut sites = Sites::find(
         module,
         kernel,
         values,
@@ -57,10 +59,12 @@ pub fn copy(
         variable_size,
         &mut rewriter,
     );
-    if setting.must_test_all
-        && !complete::tests_all(kernel, values, &sites, setting.tested.as_deref())
-    {
-        return refuse("only its guarded copy can keep it in bounds");
+    if setting.must_test_all {
+        let tested = setting.tested.as_deref();
+        stack::add(&mut sites, (reachable, kernel, values), tested);
+        if !complete::tests_all(kernel, values, &sites, tested) {
+            return refuse("only its guarded copy can keep it in bounds");
+        }
     }
 
     let detector = (setting.races)

@@ -23,6 +23,10 @@ impl<'r> Entry<'r> {
         (self.reachable.functions.iter()).position(|it| it.0 == item)
     }
 
+    pub fn can_name(self, object: ObjectId) -> bool {
+        crate::checked::can_name(self.reachable, self.kernel, object)
+    }
+
     pub fn statement(self, value: Value) -> Option<&'r Statement<'r>> {
         let (function, at) = self.kernel.position(self.kernel[value].source);
         self.function(function).statements.get(at)

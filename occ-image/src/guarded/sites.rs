@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::entry::Entry;
 use super::extent::Extent;
 use super::interface::Buffer;
-use super::survey::can_name;
 use crate::checked::{Extra, Region, Site, Sites, clear_unused_bytes, used_bytes};
 use crate::ir::{Access, AccessKind, ObjectId, Op, Special, Value};
 use crate::ptx::Space;
@@ -51,7 +50,7 @@ impl<'f, 'r> Finder<'f, 'r> {
             buffers,
             lasting: sites.regions.len(),
             sites,
-            escaping: (objects.filter(|&it| kernel[it].escapes && can_name(entry, it))).collect(),
+            escaping: (objects.filter(|&it| kernel[it].escapes && entry.can_name(it))).collect(),
             has_grid_barrier: has(Op::Special(Special::Environment(2))),
             has_reserved_smem: has(Op::Special(Special::ReservedSmem)),
             exposes_params: has(Op::ToGeneric(Space::Param)),

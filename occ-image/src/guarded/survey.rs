@@ -152,7 +152,7 @@ fn test_of(
         return obstacle("it is at a computed place in a function's parameter", false);
     }
     let is_hidden = |origin: &Origin| match *origin {
-        Origin::Object(object) => kernel[object].is_on_stack() && !can_name(entry, object),
+        Origin::Object(object) => kernel[object].is_on_stack() && !entry.can_name(object),
         _ => false,
     };
     match address.origins.iter().any(is_hidden) {
@@ -174,21 +174,4 @@ fn is_right(entry: Entry<'_>, access: &Access, address: &Address) -> bool {
     let end = entry.fixed(address.whole, access.space).zip(access.bytes);
     let fits = end.is_some_and(|((_, start), bytes)| Some(start + bytes as usize) <= object.size);
     object.is_on_stack() && fits || is_surely_right(kernel, entry.values, access, address)
-}
-
-/// Whether a variable on the stack has a name that means it in all of its function.
-pub(super) fn can_name(entry: Entry<'_>, id: ObjectId) -> bool {
-    let object = &entry.kernel[id];
-    let (Some(owner), Some(local), Some(_)) = (entry.owner(id), object.local, object.size) else {
-        return false;
-    };
-    let (function, text) = (entry.function(owner), entry.reachable.module.text());
-    let declared = function.variables[local].name.start;
-    let first = (function.statements.first()).map_or(0, |it| it.range.start);
-    let variables = function.variables.iter().map(|it| &text[it.name.clone()]);
-    let names = variables.chain(function.registers.iter().map(|it| it.name));
-    let is_outermost =
-        || declared < first && !text[function.body.start + 1..declared].contains('{');
-    (object.param.is_some() || object.space == Space::Local && is_outermost())
-        && names.filter(|name| *name == object.name).count() == 1
 }

@@ -91,6 +91,14 @@ fn ptxas_accepts_the_copy_of_every_sample_entry() {
             };
             let settings = [setting(&module, entry), races, bare, both];
             let settings = settings.iter().take(if nth % 8 == 0 { 4 } else { 1 });
+            let strict = Setting {
+                must_test_all: true,
+                is_closed: true,
+                races: true,
+                ..watching(&module, entry)
+            };
+            let has_arrays = module.text().contains("st.local");
+            let settings = settings.chain(has_arrays.then_some(&strict).filter(|_| nth % 4 == 0));
             let copies = settings.map(|setting| Ok(checked(&module, entry, setting)?.ptx));
             let special = specialized(&module, entry, &assumptions).map(|copy| copy.ptx);
             for ptx in copies.chain([special]).flatten() {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use fastrand::Rng;
+use occ_image::checked::Cell;
 use occ_image::guarded::{Buffer, Guarded, Place, Report, Setting, mailbox_words};
 use occ_image::ptx::{Module, Space, Statement};
 
@@ -14,6 +15,7 @@ use crate::samples::{checked, guarded, module, reading};
 crate::tests![
     a_copy_drops_and_reports_exactly_the_stray_accesses_of_a_random_program,
     a_copy_keeps_calls_arrays_and_branches_within_bounds,
+    a_checked_copy_in_a_guards_place_keeps_arrays_within_bounds,
     a_wild_pointer_reaches_only_the_calls_memory,
     a_full_mailbox_is_left_as_it_is,
     an_address_of_the_stack_is_tested_in_any_other_space,
@@ -215,6 +217,53 @@ fn a_copy_keeps_calls_arrays_and_branches_within_bounds() {
         })
     });
     assert!((40..360).contains(&strays.count()));
+}
+
+fn a_checked_copy_in_a_guards_place_keeps_arrays_within_bounds() {
+    let setting = occ_image::checked::Setting {
+        buffers: Vec::from([0, 1].map(|param| Some(Place { param, offset: 0 }))),
+        numbers: vec![2],
+        is_closed: true,
+        must_test_all: true,
+        ..Default::default()
+    };
+    let strays = Vec::from_iter((0..1000).filter_map(|seed| {
+        let rng = &mut Rng::with_seed(seed);
+        let original = module(&program_with_arrays(rng));
+        let copy = checked(&original, "k", &setting).ok()?;
+        let params = [BUFFERS[0].0, BUFFERS[1].0, rng.i64(-2..9) as u64];
+        let memory = random_memory(rng);
+        let expected = Machine {
+            module: &original,
+            table: &[],
+            symbol: &symbol,
+            allows: &|it, address, bytes| {
+                let array = ARRAYS[usize::from(!it.has("volatile"))];
+                it.space == Some(Space::Global) || is_inside(array, address, bytes)
+            },
+        };
+        let cell = |cell: &Cell| match *cell {
+            Cell::Start { buffer, .. } => BUFFERS[buffer].0,
+            Cell::Starts { buffer, bytes, .. } => BUFFERS[buffer].1 + 1 - bytes,
+            Cell::Variable(_) => unreachable!("it has none"),
+        };
+        let found = Machine {
+            module: &Module::parse(copy.ptx.as_bytes()).unwrap(),
+            table: &Vec::from_iter(copy.table.iter().map(cell)),
+            symbol: &symbol,
+            allows: &|_, _, _| true,
+        };
+        let [expected, found] = [expected, found].map(|it| it.run(&params, memory.clone()));
+        assert_eq!(found.memory, expected.memory, "seed {seed}");
+        assert_eq!(
+            found.stray.is_some(),
+            expected.stray.is_some(),
+            "seed {seed}"
+        );
+        Some(found.stray.is_some())
+    }));
+    let count = |has_strayed| strays.iter().filter(|&&it| it == has_strayed).count();
+    assert!(count(true) > 20 && count(false) > 20, "{strays:?}");
 }
 
 /// `second` escapes and `first` does not, so the IR knows what `first` holds.

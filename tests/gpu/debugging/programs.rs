@@ -132,6 +132,30 @@ pub fn a_guarded_call_has_every_mode(stream: Arc<CudaStream>) -> Outcome {
         found(gather(2)),
         (StrayKind::OutOfBounds, "x".to_owned(), 2)
     );
+
+    #[kernel(image = "tests/gpu/kernels/bounded.ptx", bounded, over = out.len())]
+    fn own_array(
+        x: &[f32],
+        ids: &[i32],
+        out: &mut [f32],
+        #[value(out.len())] n: i32,
+        #[value(0)] at: i32,
+    );
+    let mut through_array = |ids: [i32; 2]| {
+        own_array(
+            on.find_races(),
+            &x,
+            &stream.clone_htod(&ids)?,
+            &mut out.slice_mut(..2),
+        )
+    };
+    through_array([0, 7])?;
+    assert_eq!(
+        found(through_array([0, 1])),
+        (StrayKind::NaN, "out".to_owned(), 1)
+    );
+    let (kind, _, element) = found(through_array([0, 8]));
+    assert_eq!((kind, element), (StrayKind::OutOfBounds, 8));
     Ok(())
 }
 

@@ -127,9 +127,13 @@ fn a_bounded_call_keeps_its_guard_where_a_checked_copy_would_test_less() {
         let ids = rig.stream.alloc_zeros(1000).unwrap();
         let strays = rig.module(include_str!("../../gpu/kernels/strays.ptx"));
         let bounded = rig.module(include_str!("../../gpu/kernels/bounded.ptx"));
-        for (module, entry, finds_nan) in [(strays, "gather", true), (bounded, "own_array", false)]
-        {
-            let launch = rig.launched(guarded(&rig.stream, &module, entry, &x, &ids, &mut y));
+        for (module, entry, finds_nan) in [
+            (&strays, "gather", true),
+            (&bounded, "own_array", true),
+            (&strays, "sines", true),
+            (&bounded, "callers_array", false),
+        ] {
+            let launch = rig.launched(guarded(&rig.stream, module, entry, &x, &ids, &mut y));
             let copy = rig.gpu.image_of(&launch);
             assert_eq!(copy.contains("occ_shadows"), finds_nan, "{entry}");
             assert_eq!(copy.contains("occ_bounds"), !finds_nan, "{entry}");
@@ -139,7 +143,7 @@ fn a_bounded_call_keeps_its_guard_where_a_checked_copy_would_test_less() {
     };
     assert_eq!(
         said,
-        "occ: `guarded (own_array)` is checked only for stray accesses, because only its guarded copy can keep it in bounds\n"
+        "occ: `guarded (callers_array)` is checked only for stray accesses, because only its guarded copy can keep it in bounds\n"
     );
 }
 
