@@ -222,14 +222,22 @@ impl Nvcc {
         run(&mut command, &task)
     }
 
-    /// Fails where the file `ptx` has an instruction that the driver would refuse. This makes no code, so it is quick.
+    /// Fails where the file `ptx` has an instruction that the driver would refuse. As a rule this makes no code, so it is quick.
     pub fn verify(&self, source: &Path, ptx: &Path, arch: Arch) -> Result<()> {
-        let mut command = self.tool("ptxas");
-        command.arg(format!("-arch=compute_{arch}")).arg(ptx);
         let task = format!("assembling {} for sm_{arch}", source.display());
+        let ptxas = |kind: &str| {
+            let mut command = self.tool("ptxas");
+            command.arg(format!("-arch={kind}_{arch}")).arg(ptx);
+            run(command.arg("-o").arg(ptx.with_extension("unused")), &task)
+        };
+        let outcome = match ptxas("compute") {
+            // That of CUDA 12.4 knows `90a` only as a real architecture.
+            Err(Error::Tool { output, .. }) if output.contains("Unsupported gpu") => ptxas("sm"),
+            outcome => outcome,
+        };
         // Behind a wrapper, there may be no ptxas to find, or only that of another toolkit.
         let is_certain = |said: &str| said.contains(", line ") && !said.contains(".version");
-        match run(&mut command, &task) {
+        match outcome {
             Err(Error::Tool { task, output }) if is_certain(&output) => {
                 Err(Error::Tool { task, output })
             }
