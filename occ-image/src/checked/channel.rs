@@ -24,6 +24,9 @@ pub(crate) trait Channel {
     /// Statements that report `%occ_site` and `%occ_stray` if `%occ_any` holds.
     fn report(&self, function: usize) -> String;
 
+    /// Whether a load may be made twice, which would mislead a pass that watches loads.
+    fn may_load_again(&self) -> bool;
+
     /// A `.global` variable of 16 bytes or more, aligned as much, from which a `cp.async` may copy nothing.
     fn variable(&self) -> &'static str;
 }

@@ -62,7 +62,17 @@ fn are_alike(a: &Site, b: &Site) -> bool {
 }
 
 impl Groups {
+    /// For accesses that are all tested before the first.
     pub fn of(accesses: &[Early], indices: &Indices, sites: &Sites, exprs: &Exprs) -> Self {
+        Self::with(accesses, Some(indices), sites, exprs)
+    }
+
+    /// For accesses that are tested one after another, so that no test may lean on a later one.
+    pub fn in_turn(accesses: &[Early], sites: &Sites, exprs: &Exprs) -> Self {
+        Self::with(accesses, None, sites, exprs)
+    }
+
+    fn with(accesses: &[Early], indices: Option<&Indices>, sites: &Sites, exprs: &Exprs) -> Self {
         let mut groups: Vec<Group> = Vec::new();
         for early in accesses {
             let site = &sites.all[early.site];
@@ -88,7 +98,7 @@ impl Groups {
             let mut peers;
             (peers, groups) = groups.into_iter().partition(is_peer);
             // What lies between two regions is in neither.
-            if site.regions.len() == 1 && !site.may_be_local {
+            if let (Some(indices), [_], false) = (indices, &site.regions[..], site.may_be_local) {
                 // A step or an index that is large enough takes an address once around, and back into the region.
                 if !sites.is_strict {
                     find_strides(&mut peers);
@@ -124,13 +134,26 @@ impl Groups {
 
     /// Sets `%occ_ok` if all the accesses are right. It ignores their guards, so the reverse does not hold.
     pub fn test(&self, bounds: &mut Bounds<'_>) {
-        emit!(bounds.text, "mov.pred %occ_ok, 1; mov.b32 %occ_site, 0;");
-        self.0.iter().for_each(|group| group.test(bounds));
-        emit!(
-            bounds.text,
-            "setp.eq.and.u32 %occ_ok, %occ_site, 0, %occ_ok;"
-        );
+        bounds.text += "mov.pred %occ_ok, 1; ";
+        require(self.0.iter(), bounds);
     }
+
+    /// Clears `%occ_ok` unless the group that starts with this access is right, if there is one.
+    pub fn test_from(&self, access: &Early, bounds: &mut Bounds<'_>) {
+        let is_own = |Group { first, .. }: &&Group| {
+            (first.site, first.constant, &first.sum) == (access.site, access.constant, &access.sum)
+        };
+        require(self.0.iter().filter(is_own), bounds);
+    }
+}
+
+fn require<'g>(groups: impl Iterator<Item = &'g Group>, bounds: &mut Bounds<'_>) {
+    emit!(bounds.text, "mov.b32 %occ_site, 0;");
+    groups.for_each(|group| group.test(bounds));
+    emit!(
+        bounds.text,
+        "setp.eq.and.u32 %occ_ok, %occ_site, 0, %occ_ok;"
+    );
 }
 
 /// Of three addresses at equal steps, the middle is between the others, and the last is aligned if they are.

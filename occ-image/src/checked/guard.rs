@@ -2,7 +2,7 @@
 
 use super::bounds::{Bounds, Pointer};
 use crate::ptx::{Operand, Statement};
-use crate::rewrite::{Body, Edits, emit};
+use crate::rewrite::{Body, Edit, Edits, emit};
 
 /// Guards statements of one block of the function at this position.
 ///
@@ -43,19 +43,7 @@ or.pred %occ_any, {any}, %occ_bad; and.pred %occ_run, %occ_run, %occ_ok;"
         let edit = edits.at(at);
         edit.before += &bounds.take();
         edit.predicates.push("%occ_run");
-
-        let (mut results, mut is_read_too) = (Vec::new(), false);
-        if let Some(destination) = statement.destination() {
-            destination.each(&mut |part| results.push(part.clone()));
-        }
-        for source in statement.sources() {
-            source.each(&mut |part| is_read_too |= results.contains(part));
-        }
-        // Zeroing first is cheaper, and tells the compiler that the old value is dead.
-        match statement.guard.is_none() && !is_read_too {
-            true => zero(body, &results, "", &mut edit.before),
-            false => zero(body, &results, "@%occ_bad ", &mut edit.after),
-        }
+        give_zero(body, at, "%occ_bad", edit);
         // Only `cp.async` has two memory operands. A copy of no bytes fills its destination with zeros.
         if let (
             [
@@ -127,6 +115,23 @@ add.s64 %occ_address64, %occ_address64, %occ_offset64; sub.s64 %occ_address64, %
         None => {}
     }
     text.extend(extra.map(|it| &*it.verdict));
+}
+
+/// Makes the results of a statement zero if it is skipped, which the predicate `is_skipped` says.
+pub(super) fn give_zero(body: &Body<'_>, at: usize, is_skipped: &str, edit: &mut Edit) {
+    let statement = &body.function.statements[at];
+    let (mut results, mut is_read_too) = (Vec::new(), false);
+    if let Some(destination) = statement.destination() {
+        destination.each(&mut |part| results.push(part.clone()));
+    }
+    for source in statement.sources() {
+        source.each(&mut |part| is_read_too |= results.contains(part));
+    }
+    // Zeroing first is cheaper, and tells the compiler that the old value is dead.
+    match statement.guard.is_none() && !is_read_too {
+        true => zero(body, &results, "", &mut edit.before),
+        false => zero(body, &results, &format!("@{is_skipped} "), &mut edit.after),
+    }
 }
 
 fn zero(body: &Body<'_>, results: &[Operand<'_>], guard: &str, out: &mut String) {

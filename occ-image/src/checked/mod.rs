@@ -18,6 +18,7 @@ mod report;
 mod sites;
 mod stack;
 mod straight;
+mod tentative;
 pub mod watched;
 
 pub use contents::{FOUND, Finding, FindingKind};

@@ -101,6 +101,10 @@ impl Channel for Waiting {
         format!("@%occ_any call {RECORD}, (%occ_site, %occ_stray);")
     }
 
+    fn may_load_again(&self) -> bool {
+        false
+    }
+
     fn variable(&self) -> &'static str {
         REPORT
     }

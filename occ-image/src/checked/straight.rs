@@ -11,6 +11,7 @@ use super::groups::{Early, Groups, Index, Indices, Sum};
 use super::guard::guard_each;
 use super::lookahead::{Known, Lookahead};
 use super::sites::Sites;
+use super::tentative::{Late, Written};
 use crate::ir::{AccessKind, BinaryOp, BlockId, Kernel, LoopId, Op, Terminator, Value};
 use crate::ptx::{Class, Operand, Space};
 use crate::rewrite::{Body, Edits, Version, Versions, emit};
@@ -56,6 +57,15 @@ struct Batch<'b> {
     tested: Vec<usize>,
     groups: Groups,
     lookahead: Lookahead<'b>,
+}
+
+/// Several trips of a loop.
+struct Trips<'b> {
+    batch: Batch<'b>,
+    /// For each trip but the last, the predicate of the branch and whether that is negated.
+    conditions: Vec<(Known, bool)>,
+    /// The accesses that the batch cannot test, and what the trips change.
+    late: Option<(Vec<Late>, Written)>,
 }
 
 fn freedom(op: Op) -> Freedom {
@@ -126,7 +136,12 @@ impl<'b> Straight<'b> {
 
     /// Adds the edits that test all its accesses.
     pub fn check(&self, bounds: &mut Bounds<'_>, edits: &mut Edits) {
-        let Some((mut batch, conditions)) = self.trips() else {
+        let Some(Trips {
+            mut batch,
+            conditions,
+            late,
+        }) = self.trips(bounds.channel.may_load_again())
+        else {
             return self.check_one_trip(bounds, edits);
         };
         let label = format!("$occ_loop_{}", self.range.start);
@@ -142,7 +157,12 @@ impl<'b> Straight<'b> {
         }
         emit!(bounds.text, "@!%occ_ok bra {label}_one_trip;");
         let mut each: Vec<_> = (0..TRIPS).map(|_| Version::default()).collect();
-        each[0].head = batch.test(bounds, &format!("{label}_one_trip"));
+        let otherwise = format!("{label}_one_trip");
+        each[0].head = batch.test(bounds, &otherwise);
+        if let Some((loads, written)) = late {
+            let code = (self.body, self.values.exprs());
+            written.try_out(code, (&mut each, &loads), (&label, &otherwise), bounds);
+        }
         let mut slow = fallback(&label, "one_trip");
         self.check_one_trip(bounds, &mut slow.edits);
         each.push(slow);
@@ -161,7 +181,7 @@ impl<'b> Straight<'b> {
                 continue;
             };
             guard_each(body, function, done..at, bounds, edits);
-            let (label, end) = (format!("$occ_{at}"), batch.range.end);
+            let (label, end) = (format!("$occ_{at}"), self.end_of(&batch));
             let (mut fast, mut slow) = (Version::default(), fallback(&label, "one_by_one"));
             emit!(bounds.text, "{{");
             fast.head = batch.test(bounds, &format!("{label}_one_by_one"));
@@ -173,6 +193,22 @@ impl<'b> Straight<'b> {
             (done, at) = (end, end);
         }
         guard_each(body, function, done..self.range.end, bounds, edits);
+    }
+
+    /// Where the versions of a batch end. If it has guards anyway, it takes in the lone accesses that follow, so that no
+    /// report stands between them.
+    fn end_of(&self, batch: &Batch<'_>) -> usize {
+        let Range { start, end } = batch.range;
+        let is_access = |at: usize| !self.sites.at(self.function, at).is_empty();
+        if (start..end).all(|at| !is_access(at) || batch.tested.contains(&at)) {
+            return end;
+        }
+        let following = self.ahead(start).take(MAX_STATEMENTS).skip(end - start);
+        let lone = following.take_while(|&(at, _)| self.batch(at).is_none());
+        let last = lone
+            .filter(|&(at, may_end)| may_end && is_access(at))
+            .last();
+        last.map_or(end, |(at, _)| at + 1)
     }
 
     /// The statements from `first` on that may have versions, each with whether those may end there.
@@ -219,9 +255,8 @@ impl<'b> Straight<'b> {
         }
     }
 
-    /// Several trips, if the block is a short loop and all its addresses are known. For each trip but the last, it also
-    /// gives the predicate of the branch and whether that is negated.
-    fn trips(&self) -> Option<(Batch<'b>, Vec<(Known, bool)>)> {
+    /// Several trips, if the block is a short loop whose addresses are all known, or one that can be taken back.
+    fn trips(&self, may_load_again: bool) -> Option<Trips<'b>> {
         let (range, block) = (self.range.clone(), &self.kernel[self.block]);
         let is_loop =
             matches!(block.terminator, Terminator::Branch(_, [to, _]) if to == self.block);
@@ -233,12 +268,11 @@ impl<'b> Straight<'b> {
             || self.body.repeatable(range.start).nth(range.len())? != (range.end, true)
             || self.kernel[self.kernel.loop_at(self.block)?].latches != [self.block]
             || self.body.gaps[range.start].forbids_unrolling
-            || tested.len() > MAX_LOOP_ACCESSES
         {
             return None;
         }
         let (mut lookahead, mut indices) = (Lookahead::new(self.body), Indices::new());
-        let (mut accesses, mut conditions) = (Vec::new(), Vec::new());
+        let (mut accesses, mut late, mut conditions) = (Vec::new(), Vec::new(), Vec::new());
         for trip in 0..TRIPS {
             if trip > 0 {
                 conditions.push((
@@ -248,21 +282,39 @@ impl<'b> Straight<'b> {
             }
             for at in range.clone() {
                 if tested.contains(&at) {
-                    accesses.push(self.early(at, trip, &lookahead)?);
+                    match self.early(at, trip, &lookahead) {
+                        Some(access) => accesses.push(access),
+                        None => late.push(Late {
+                            trip: trip.into(),
+                            at,
+                            access: self.early(at, trip, &Lookahead::new(self.body))?,
+                        }),
+                    }
                 }
                 self.pass(at, trip, &mut lookahead, &mut indices);
             }
         }
         let groups = Groups::of(&accesses, &indices, self.sites, self.values.exprs());
-        (groups.cost() <= MAX_COST).then_some((
-            Batch {
-                range,
-                tested,
-                groups,
-                lookahead,
-            },
+        let most = MAX_LOOP_ACCESSES * usize::from(TRIPS);
+        (groups.cost() <= MAX_COST && accesses.len().max(late.len()) <= most).then_some(())?;
+        let late = match late.is_empty() {
+            true => None,
+            false => Some((
+                late,
+                Written::by(self.body, range.clone()).filter(|_| may_load_again)?,
+            )),
+        };
+        let batch = Batch {
+            range,
+            tested,
+            groups,
+            lookahead,
+        };
+        Some(Trips {
+            batch,
             conditions,
-        ))
+            late,
+        })
     }
 
     fn pass(&self, at: usize, trip: u8, lookahead: &mut Lookahead<'_>, indices: &mut Indices) {

@@ -9,6 +9,7 @@ mod extent;
 mod interface;
 mod mailbox;
 mod passing;
+mod reductions;
 mod sites;
 mod strings;
 mod survey;
@@ -87,6 +88,7 @@ pub fn copy(
         specialized::edit(&mut rewriter, reachable, kernel, values, assumptions);
         specialized::state_limits(&mut rewriter, assumptions);
     }
+    reductions::add(entry, &mut rewriter);
     if setting.max_registers.is_some() {
         rewriter.directives.clear();
         rewriter.max_registers = setting.max_registers;

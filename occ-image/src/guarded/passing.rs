@@ -26,6 +26,8 @@ pub(super) struct Passing<'b> {
     /// The offset in the table of each region on the stack.
     slots: HashMap<usize, usize>,
     shares_constants: bool,
+    /// Whether each buffer's address is a parameter of its own, which the entry keeps in `%occ_buffer` and its number.
+    is_param: Vec<bool>,
 }
 
 impl<'b> Passing<'b> {
@@ -52,6 +54,7 @@ impl<'b> Passing<'b> {
                 .zip((words * 8..).step_by(16))
                 .collect(),
             shares_constants: rewriter.shares_constants,
+            is_param: read_addresses(entry, buffers, &mut rewriter.bodies[0]),
         };
         rewriter.declarations += &mailbox::declarations();
         rewriter.bodies[0].more_params = format!(".param .align 8 .b8 {BOUNDS}[{}]", words * 8);
@@ -83,6 +86,21 @@ mov.u64 %occ_bounds, occ_all_bounds; mov.b32 %occ_frame, 0;"
         }
         Ok(passing)
     }
+}
+
+/// Reads addresses from where the kernel itself does. The compiler then sees that `start + index - start` is the index.
+fn read_addresses(entry: Entry<'_>, buffers: &[Buffer], body: &mut Body<'_>) -> Vec<bool> {
+    let mut read = |(number, buffer): (usize, &Buffer)| {
+        let param = buffer.place.filter(|it| it.offset == 0)?.param;
+        (entry.kernel.params.get(param)).filter(|it| it.size == 8 && !it.is_array)?;
+        let name = body.name(&body.function.params[param])?;
+        emit!(
+            body.start,
+            ".reg .b64 %occ_buffer{number}; ld.param.u64 %occ_buffer{number}, [{name}];"
+        );
+        Some(())
+    };
+    (buffers.iter().enumerate().map(|it| read(it).is_some())).collect()
 }
 
 /// Sets `%occ_callee` to the callee's frame before each call.
@@ -169,6 +187,9 @@ impl Channel for Passing<'_> {
         let is_mutable = match sites.regions[reach.region] {
             Region::Buffer(buffer) => {
                 emit!(out, "{}", load(bounds_words(buffer) * 8));
+                if reach.function == 0 && self.is_param[buffer] {
+                    emit!(out, "mov.u64 %occ_start64, %occ_buffer{buffer};");
+                }
                 self.buffers[buffer].is_mutable
             }
             Region::Variable {
@@ -216,6 +237,10 @@ impl Channel for Passing<'_> {
     fn report(&self, function: usize) -> String {
         let (space, base) = table_of(function);
         mailbox::report(space, base, self.buffers.len())
+    }
+
+    fn may_load_again(&self) -> bool {
+        true
     }
 
     fn variable(&self) -> &'static str {

@@ -13,7 +13,7 @@ mod place;
 mod table;
 
 pub(crate) use body::Body;
-pub(crate) use edits::{Edits, Version, Versions, emit};
+pub(crate) use edits::{Edit, Edits, Version, Versions, emit};
 pub(crate) use needs::refuse;
 pub use needs::{Unsupported, VariableSize};
 pub use place::Place;

@@ -59,6 +59,50 @@ pub fn an_indexed_branch_is_guarded(stream: Arc<CudaStream>) -> Outcome {
     Ok(())
 }
 
+pub fn a_long_row_loses_only_its_stray_item(stream: Arc<CudaStream>) -> Outcome {
+    #[kernel(image = "tests/gpu/kernels/bounded.ptx", bounded, over = out.len())]
+    fn sparse_rows(
+        starts: &[i32],
+        columns: &[i32],
+        x: &[f32],
+        out: &mut [f32],
+        bins: &mut [i32],
+        #[value(out.len())] rows: i32,
+    );
+
+    // The rows have from 0 to 99 items.
+    let starts = Vec::from_iter((0..=100).map(|row| row * (row - 1) / 2));
+    let (on_gpu, x) = (stream.clone_htod(&starts)?, stream.clone_htod(&ramp(N))?);
+    for stray in [None]
+        .into_iter()
+        .chain((starts[99]..starts[100]).step_by(5).map(Some))
+    {
+        let column = |at| {
+            if Some(at) == stray {
+                N as i32
+            } else {
+                at * 7 % N as i32
+            }
+        };
+        let columns = stream.clone_htod(&Vec::from_iter((0..starts[100]).map(column)))?;
+        let (mut out, mut bins) = (stream.alloc_zeros(100)?, stream.alloc_zeros(4)?);
+        let call = sparse_rows(&stream, &on_gpu, &columns, &x, &mut out, &mut bins);
+        match stray {
+            Some(_) => assert_reported(&stream, call, "read element 1000 of `x`"),
+            None => call.and_then(|_| synchronize(&stream))?,
+        }
+        let (mut sums, mut counts) = (Vec::new(), [0; 4]);
+        for row in starts.windows(2) {
+            let sum: i32 = (row[0]..row[1]).map(|at| column(at) % N as i32).sum();
+            sums.push(sum as f32);
+            counts[sum as usize % 4] += 1;
+        }
+        assert_eq!(stream.clone_dtoh(&out)?, sums, "{stray:?}");
+        assert_eq!(stream.clone_dtoh(&bins)?, counts, "{stray:?}");
+    }
+    Ok(())
+}
+
 pub fn a_barrier_of_the_grid_works_in_a_copy(stream: Arc<CudaStream>) -> Outcome {
     #[kernel(
         image = "tests/gpu/kernels/bounded.ptx",

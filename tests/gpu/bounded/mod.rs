@@ -25,6 +25,7 @@ crate::tests! {
         a_pointer_from_a_table_reaches_only_what_is_declared,
         arrays_on_the_stack_and_in_parameters_are_guarded,
         an_indexed_branch_is_guarded,
+        a_long_row_loses_only_its_stray_item,
         a_barrier_of_the_grid_works_in_a_copy;
     8: a_warp_skips_a_stray_matrix_together;
     9: seeded_faults_of_hopper_are_refused_or_reported,

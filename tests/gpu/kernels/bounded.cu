@@ -77,3 +77,12 @@ extern "C" __global__ void jump(const int* ids, unsigned* out) {
         : "=r"(value) : "r"(ids[threadIdx.x]));
     out[threadIdx.x] = value;
 }
+
+// A thread adds up the items that its row's columns name, and counts the row in a bin.
+extern "C" __global__ void sparse_rows(const int* starts, const int* columns, const float* x, float* out, int* bins, int rows) {
+    if (X >= rows) return;
+    float sum = 0;
+    for (int at = starts[X]; at < starts[X + 1]; at++) sum += x[columns[at]];
+    out[X] = sum;
+    atomicAdd(&bins[(int)sum % 4], 1);
+}
