@@ -26,7 +26,7 @@ impl Rig {
     #[track_caller]
     fn copy_of(&self, result: Result<Plan>) -> Option<String> {
         let text = self.gpu.image_of(&self.launched(result));
-        text.contains("occ_table").then_some(text)
+        text.contains("%occ_guard").then_some(text)
     }
 
     #[track_caller]
@@ -140,7 +140,7 @@ fn a_call_that_may_break_an_assumption_runs_the_original_and_the_log_says_why() 
             rig.gpu
                 .define("count_on", KernelSpec::new().static_smem(64));
             is_original(from_module(stream, &module, &mut to, &from, 4));
-            rig.gpu.reject_instruction("occ_table");
+            rig.gpu.reject_instruction("%occ_guard");
             is_original(from_module(stream, &module, &mut to, &from, 3));
         }
     }) else {
@@ -287,7 +287,7 @@ fn copies_are_unloaded_with_their_module_unless_a_capture_has_them() {
     assert!(
         rig.gpu
             .image_of(&rig.gpu.take_launches()[0])
-            .contains("occ_table")
+            .contains("%occ_guard")
     );
 }
 

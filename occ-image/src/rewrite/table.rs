@@ -55,7 +55,10 @@ impl Table {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let len = self.cells.len().max(1);
-        write!(f, ".visible .const .align 8 .b64 {TABLE}[{len}];")
+        match self.cells.len() {
+            // Every launch of a module that has constants takes a little longer.
+            0 => Ok(()),
+            len => write!(f, ".visible .const .align 8 .b64 {TABLE}[{len}];"),
+        }
     }
 }

@@ -169,7 +169,9 @@ unsafe fn run_copy(
         .collect();
     // SAFETY: the copy declares its table, report and constants with these sizes, as the original does its constants.
     unsafe {
-        memory::write(copy.table, &table, stream).map_err(blame)?;
+        if let Some(address) = copy.table {
+            memory::write(address, &table, stream).map_err(blame)?;
+        }
         memory::write(copy.report, &Report::CLEAR.0, stream).map_err(blame)?;
         for &(to, from, bytes) in &copy.constants {
             memory::copy("copying a constant", to, from, bytes, stream.cu_stream())

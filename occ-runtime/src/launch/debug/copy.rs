@@ -26,7 +26,8 @@ pub(super) struct LoadedCopy {
     /// Without its PTX.
     pub checked: Checked,
     pub raw: RawFunction,
-    pub table: CUdeviceptr,
+    /// `None` if it has no cells.
+    pub table: Option<CUdeviceptr>,
     pub report: CUdeviceptr,
     /// 0 unless it looks for races.
     pub race_plan: CUdeviceptr,
@@ -109,7 +110,9 @@ impl LoadedCopy {
         Ok(Self {
             watching: watching.transpose()?,
             raw,
-            table: address(&module.raw, TABLE)?,
+            table: (!checked.table.is_empty())
+                .then(|| address(&module.raw, TABLE))
+                .transpose()?,
             report: address(&module.raw, REPORT)?,
             race_plan: (checked.detector.as_ref())
                 .map_or(Ok(0), |_| address(&module.raw, race::PLAN))?,
