@@ -69,7 +69,17 @@ impl Written {
             edit.before += &bounds.take();
             edit.predicates.push("%occ_ok");
             // What is proved of later accesses holds for any value of the load's type.
-            give_zero(body, load.at, "!%occ_ok", edit);
+            let mut is_skipped = "!%occ_ok";
+            // It may also rest on what a register keeps where the load's own guard fails.
+            if body.function.statements[load.at].guard.is_some() {
+                emit!(
+                    edit.before,
+                    "{} not.pred %occ_p, %occ_ok; and.pred %occ_bad, %occ_bad, %occ_p;",
+                    body.guard_into(load.at, "%occ_bad")
+                );
+                is_skipped = "%occ_bad";
+            }
+            give_zero(body, load.at, is_skipped, edit);
         }
         let [first, .., last] = trips else {
             unreachable!("there are several trips");

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use fastrand::Rng;
+use occ_image::bounds::{self, Span};
 use occ_image::checked::Cell;
 use occ_image::guarded::{Buffer, Guarded, Place, Report, Setting, mailbox_words};
 use occ_image::ptx::{Module, Space, Statement};
@@ -15,6 +16,7 @@ use crate::samples::{checked, guarded, module, reading};
 crate::tests![
     a_copy_drops_and_reports_exactly_the_stray_accesses_of_a_random_program,
     trips_that_follow_loaded_indices_are_taken_back_if_one_strays,
+    trips_that_fail_leave_the_default_of_a_masked_load_to_a_proved_access,
     only_an_atomic_that_nothing_waits_for_becomes_a_reduction,
     a_copy_keeps_calls_arrays_and_branches_within_bounds,
     a_checked_copy_in_a_guards_place_keeps_arrays_within_bounds,
@@ -231,6 +233,44 @@ fn trips_that_follow_loaded_indices_are_taken_back_if_one_strays() {
         counts.as_flattened().iter().all(|&it| it > 30),
         "{counts:?}"
     );
+}
+
+fn trips_that_fail_leave_the_default_of_a_masked_load_to_a_proved_access() {
+    let original = module(
+        ".entry k(.param .u64 x, .param .u64 y) { .reg .b64 %x, %y, %t; .reg .b32 %i, %r, %left; .reg .pred %p, %q;
+         ld.param.u64 %x, [x]; ld.param.u64 %y, [y]; mov.b32 %left, 8; mov.b32 %i, 5;
+         $loop: mul.wide.u32 %t, %i, 4; add.s64 %t, %x, %t; setp.lt.u32 %q, %i, 3;
+         ld.global.u32 %i, [%t]; mov.b32 %r, 100; @%q ld.global.u32 %r, [%t+4];
+         mul.wide.u32 %t, %r, 4; add.s64 %t, %y, %t; @!%q ld.global.u32 %r, [%t+-400]; add.s32 %i, %i, %r;
+         sub.s32 %left, %left, 1; setp.ne.u32 %p, %left, 0; @%p bra $loop;
+         st.global.u32 [%y+4], %i; ret; }",
+    );
+    let reading = reading(&original, "k");
+    let buffers = setting().buffers.into_iter().map(|it| bounds::Buffer {
+        place: it.place,
+        is_mutable: it.is_mutable,
+        element_bytes: 4,
+    });
+    let proof = reading.proof(&Vec::from_iter(buffers), &|_| None).unwrap();
+    let undecided = proof.undecided(&bounds::Call {
+        numbers: &[],
+        buffers: &BUFFERS.map(|(address, bytes)| Span { address, bytes }),
+        grid: [1; 3],
+        block: [1; 3],
+        smem: 0,
+    });
+    let setting = Setting {
+        tested: Some(proof.accesses(undecided)),
+        ..setting()
+    };
+    let copy = guarded(&original, &reading, &setting).unwrap();
+    assert!(copy.sites.len() == 2 && copy.ptx.contains("_saved_"));
+    // The second trip strays.
+    let mut memory = random_memory(&mut Rng::with_seed(0));
+    memory.values_mut().for_each(|it| *it = 0);
+    memory.insert(BUFFERS[0].0 + 20, 200);
+    let (_, report) = run_copy(&copy, &[BUFFERS[0].0, BUFFERS[1].0], memory, false);
+    assert_eq!(report.unwrap().address, BUFFERS[0].0 + 800);
 }
 
 fn only_an_atomic_that_nothing_waits_for_becomes_a_reduction() {
