@@ -35,6 +35,12 @@ impl Written {
                 Operand::Vector(lanes) | Operand::Pair(lanes) => parts.extend(lanes),
                 // Such a register is a vector, whose type is that of one lane.
                 _ if statement.lanes > 1 => return None,
+                whole
+                    if statement.opcode == "mov"
+                        && statement.bytes()? * 8 > body.bits(whole)? =>
+                {
+                    return None;
+                }
                 whole => parts.push(whole),
             }
         }

@@ -10,13 +10,15 @@ use occ_image::checked::Setting;
 use occ_image::reading::Reading;
 
 use crate::samples::{
-    assumptions, checked, entries, files, guarded, guarding, setting, specialized, watching,
+    assumptions, checked, entries, files, guarded, guarding, module, reading, setting, specialized,
+    watching,
 };
 
 crate::tests![
     ptxas_accepts_the_copy_of_every_sample_entry,
     ptxas_accepts_the_copies_that_look_at_contents,
-    ptxas_accepts_the_guarded_copy_of_every_sample_entry
+    ptxas_accepts_the_guarded_copy_of_every_sample_entry,
+    ptxas_accepts_a_guarded_gather_whatever_registers_it_writes,
 ];
 
 /// What `ptxas` says against a module.
@@ -182,4 +184,44 @@ fn ptxas_accepts_the_guarded_copy_of_every_sample_entry() {
     println!("{accepted} copies, and {refused} refusals");
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     assert!(accepted > 4 * refused);
+}
+
+/// The guarded copy of `k`, whose first two parameters are buffers. It must assemble, like the original.
+fn assembled_guarded(items: &str) -> String {
+    let original = module(items);
+    assert_eq!(objection(original.text()), None);
+    let copy = guarded(
+        &original,
+        &reading(&original, "k"),
+        &crate::guarded::setting(),
+    )
+    .unwrap();
+    assert_eq!(objection(&copy.ptx), None, "{items}");
+    copy.ptx
+}
+
+fn ptxas_accepts_a_guarded_gather_whatever_registers_it_writes() {
+    for (statements, is_tentative) in [
+        ("mov.b64 {%r, _}, %t; mov.b64 %t, {%r, %i};", true),
+        ("mov.b32 %halves, %i; ld.global.b16 %half, [%t+2];", true),
+        (
+            "setp.eq.u32 %p|%q, %i, 0; @!%q ld.global.v2.u32 {%r, _}, [%t];",
+            true,
+        ),
+        ("ld.global.u8 %byte, [%t];", false),
+        ("mov.v2.b32 %pair, {%i, %i};", false),
+        ("mov.b32 %pair.x, %i;", false),
+        ("mov.b64 %pair, %t;", false),
+    ] {
+        let ptx = assembled_guarded(&format!(
+            ".entry k(.param .u64 x, .param .u64 y, .param .u32 trips) {{
+             .reg .b64 %x, %t; .reg .b32 %i, %r, %left; .reg .pred %p, %q;
+             .reg .b8 %byte; .reg .f16 %half; .reg .f16x2 %halves; .reg .v2 .b32 %pair;
+             ld.param.u64 %x, [x]; ld.param.u32 %left, [trips]; mov.b32 %i, 0;
+             $loop: mul.wide.u32 %t, %i, 8; add.s64 %t, %x, %t; ld.global.u32 %i, [%t]; {statements}
+             sub.s32 %left, %left, 1; setp.ne.u32 %p, %left, 0; @%p bra $loop;
+             ld.param.u64 %t, [y]; st.global.u32 [%t], %i; ret; }}"
+        ));
+        assert_eq!(ptx.contains("_saved_"), is_tentative, "{statements}");
+    }
 }
