@@ -93,7 +93,8 @@ fn read_addresses(entry: Entry<'_>, buffers: &[Buffer], body: &mut Body<'_>) -> 
     let mut read = |(number, buffer): (usize, &Buffer)| {
         let param = buffer.place.filter(|it| it.offset == 0)?.param;
         (entry.kernel.params.get(param)).filter(|it| it.size == 8 && !it.is_array)?;
-        let name = body.name(&body.function.params[param])?;
+        // `_` declares a parameter that nothing can read.
+        let name = (body.name(&body.function.params[param])).filter(|it| it != "_")?;
         emit!(
             body.start,
             ".reg .b64 %occ_buffer{number}; ld.param.u64 %occ_buffer{number}, [{name}];"

@@ -19,6 +19,7 @@ crate::tests![
     ptxas_accepts_the_copies_that_look_at_contents,
     ptxas_accepts_the_guarded_copy_of_every_sample_entry,
     ptxas_accepts_a_guarded_gather_whatever_registers_it_writes,
+    ptxas_accepts_a_guarded_copy_with_an_unnamed_parameter,
 ];
 
 /// What `ptxas` says against a module.
@@ -224,4 +225,10 @@ fn ptxas_accepts_a_guarded_gather_whatever_registers_it_writes() {
         ));
         assert_eq!(ptx.contains("_saved_"), is_tentative, "{statements}");
     }
+}
+
+fn ptxas_accepts_a_guarded_copy_with_an_unnamed_parameter() {
+    assembled_guarded(
+        ".entry k(.param .u64 _, .param .u64 y) { .reg .b64 %y; ld.param.u64 %y, [y]; st.global.u32 [%y], 0; ret; }",
+    );
 }
