@@ -136,17 +136,23 @@ pub(super) fn give_zero(body: &Body<'_>, at: usize, is_skipped: &str, edit: &mut
 
 fn zero(body: &Body<'_>, results: &[Operand<'_>], guard: &str, out: &mut String) {
     for result in results {
-        let register = body.name(result).unwrap_or_default();
-        match body.bits(result) {
-            None => {}
-            // A wait for an `mbarrier` that is not there must end.
-            Some(0) => emit!(out, "{guard}mov.pred {register}, 1;"),
-            Some(8) => emit!(out, "{guard}cvt.u8.u32 {register}, 0;"),
-            Some(128) => emit!(
-                out,
-                "mov.b64 %occ_start64, 0; {guard}mov.b128 {register}, {{%occ_start64, %occ_start64}};"
-            ),
-            Some(bits) => emit!(out, "{guard}mov.b{bits} {register}, 0;"),
+        let name = body.name(result).unwrap_or_default();
+        let lanes = match body.lanes(result) {
+            Some(lanes) => &[".x", ".y", ".z", ".w"][..usize::from(lanes).min(4)],
+            None => &[""],
+        };
+        for register in lanes.iter().map(|lane| format!("{name}{lane}")) {
+            match body.bits(result) {
+                None => {}
+                // A wait for an `mbarrier` that is not there must end.
+                Some(0) => emit!(out, "{guard}mov.pred {register}, 1;"),
+                Some(8) => emit!(out, "{guard}cvt.u8.u32 {register}, 0;"),
+                Some(128) => emit!(
+                    out,
+                    "mov.b64 %occ_start64, 0; {guard}mov.b128 {register}, {{%occ_start64, %occ_start64}};"
+                ),
+                Some(bits) => emit!(out, "{guard}mov.b{bits} {register}, 0;"),
+            }
         }
     }
 }

@@ -33,20 +33,13 @@ impl Written {
             (is_in_scope && only_writes_registers(statement)).then_some(())?;
             match statement.destination()? {
                 Operand::Vector(lanes) | Operand::Pair(lanes) => parts.extend(lanes),
-                // Such a register is a vector, whose type is that of one lane.
-                _ if statement.lanes > 1 => return None,
-                whole
-                    if statement.opcode == "mov"
-                        && statement.bytes()? * 8 > body.bits(whole)? =>
-                {
-                    return None;
-                }
                 whole => parts.push(whole),
             }
         }
         let registers = parts.into_iter().filter(|it| **it != Operand::Sink);
         let typed = registers.map(|register| {
             let ty = match body.bits(register)? {
+                _ if body.lanes(register).is_some() => return None,
                 0 => "pred",
                 16 => "b16",
                 32 => "b32",
@@ -104,7 +97,9 @@ impl Written {
     }
 }
 
-/// A carry is no register, and a store to the stack is not always an access of the IR.
+/// A carry is no register, a load from a device may change it, and a store to the stack is not always an access of the IR.
 fn only_writes_registers(statement: &Statement<'_>) -> bool {
-    !statement.has("cc") && (statement.opcode == "ld" || statement.addresses().next().is_none())
+    !statement.has("cc")
+        && !statement.has("mmio")
+        && (statement.opcode == "ld" || statement.addresses().next().is_none())
 }

@@ -14,14 +14,16 @@ const UNUSED: usize = usize::MAX;
 pub struct Register<'a> {
     /// Its name.
     pub name: &'a str,
-    /// Its declared type.
+    /// Its declared type, or that of one lane.
     pub ty: Option<Type>,
+    /// The `4` of `.reg .v4`, or else 1.
+    pub lanes: u8,
 }
 
 #[derive(Clone, Copy)]
 enum Named {
     /// A position in `Names::groups`.
-    Registers(usize, Option<Type>),
+    Registers(usize, Option<Type>, u8),
     Variable(usize),
 }
 
@@ -61,7 +63,9 @@ impl<'a> Names<'a> {
         let (name, count) = (self.text[variable.name.clone()].as_bytes(), variable.count);
         let named = if matches!(variable.space, Space::Reg) {
             self.groups.push(Vec::new());
-            Named::Registers(self.groups.len() - 1, variable.element)
+            let lanes = (variable.size.zip(variable.element))
+                .and_then(|(size, lane)| size.checked_div(lane.size.into())?.try_into().ok());
+            Named::Registers(self.groups.len() - 1, variable.element, lanes.unwrap_or(1))
         } else {
             self.variables.push(variable);
             Named::Variable(self.variables.len() - 1)
@@ -73,7 +77,7 @@ impl<'a> Names<'a> {
         let bytes = name.as_bytes();
         match self.scopes.find(bytes) {
             Some((Named::Variable(variable), _)) => Operand::Variable(variable, 0),
-            Some((Named::Registers(group, ty), number)) => {
+            Some((Named::Registers(group, ty, lanes), number)) => {
                 let group = &mut self.groups[group];
                 if number >= group.len() {
                     let Some(spare) = self.spare.checked_sub(number + 1 - group.len()) else {
@@ -85,7 +89,7 @@ impl<'a> Names<'a> {
                 let register = &mut group[number];
                 if *register == UNUSED {
                     *register = self.registers.len();
-                    self.registers.push(Register { name, ty });
+                    self.registers.push(Register { name, ty, lanes });
                 }
                 Operand::Register(*register)
             }

@@ -129,6 +129,14 @@ impl<'r> Body<'r> {
         Some(u32::from(self.function.registers[register].ty?.size) * 8)
     }
 
+    /// The number of lanes of a register that is a vector, each of [`Self::bits`].
+    pub fn lanes(&self, operand: &Operand<'_>) -> Option<u8> {
+        let Operand::Register(register) = *operand else {
+            return None;
+        };
+        Some(self.function.registers[register].lanes).filter(|&it| it > 1)
+    }
+
     /// The text of a statement, from its opcode on.
     pub fn unguarded(&self, at: usize) -> &'r str {
         let statement = &self.function.statements[at];

@@ -213,11 +213,13 @@ fn ptxas_accepts_a_guarded_gather_whatever_registers_it_writes() {
         ("mov.v2.b32 %pair, {%i, %i};", false),
         ("mov.b32 %pair.x, %i;", false),
         ("mov.b64 %pair, %t;", false),
+        ("ld.global.v2.u32 %pair, [%t];", false),
+        ("@%q ld.global.v4.u8 %bytes, [%t];", false),
     ] {
         let ptx = assembled_guarded(&format!(
             ".entry k(.param .u64 x, .param .u64 y, .param .u32 trips) {{
              .reg .b64 %x, %t; .reg .b32 %i, %r, %left; .reg .pred %p, %q;
-             .reg .b8 %byte; .reg .f16 %half; .reg .f16x2 %halves; .reg .v2 .b32 %pair;
+             .reg .b8 %byte; .reg .f16 %half; .reg .f16x2 %halves; .reg .v2 .b32 %pair; .reg .v4 .b8 %bytes;
              ld.param.u64 %x, [x]; ld.param.u32 %left, [trips]; mov.b32 %i, 0;
              $loop: mul.wide.u32 %t, %i, 8; add.s64 %t, %x, %t; ld.global.u32 %i, [%t]; {statements}
              sub.s32 %left, %left, 1; setp.ne.u32 %p, %left, 0; @%p bra $loop;
