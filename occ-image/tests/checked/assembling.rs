@@ -9,9 +9,9 @@ use std::{env, fs, process, thread};
 use occ_image::checked::Setting;
 use occ_image::reading::Reading;
 
+use crate::comparing::copy_of;
 use crate::samples::{
-    assumptions, checked, entries, files, guarded, guarding, module, reading, setting, specialized,
-    watching,
+    assumptions, checked, entries, files, guarded, guarding, module, setting, specialized, watching,
 };
 
 crate::tests![
@@ -191,12 +191,7 @@ fn ptxas_accepts_the_guarded_copy_of_every_sample_entry() {
 fn assembled_guarded(items: &str) -> String {
     let original = module(items);
     assert_eq!(objection(original.text()), None);
-    let copy = guarded(
-        &original,
-        &reading(&original, "k"),
-        &crate::guarded::setting(),
-    )
-    .unwrap();
+    let copy = copy_of(&original);
     assert_eq!(objection(&copy.ptx), None, "{items}");
     copy.ptx
 }

@@ -3,12 +3,15 @@
 
 mod assembling;
 mod cases;
+mod comparing;
 mod guarded;
 mod machine;
 mod properties;
 mod samples;
+mod shortcuts;
 mod snapshots;
 mod specialized;
+mod stack;
 mod untestable;
 
 use std::env;
@@ -33,8 +36,10 @@ fn main() -> ExitCode {
         (cases::TESTS, false),
         (guarded::TESTS, false),
         (properties::TESTS, false),
+        (shortcuts::TESTS, false),
         (snapshots::TESTS, false),
         (specialized::TESTS, false),
+        (stack::TESTS, false),
         (untestable::TESTS, false),
     ];
     let trials = modules.into_iter().flat_map(|(tests, ignored)| {

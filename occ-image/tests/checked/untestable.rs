@@ -2,7 +2,7 @@
 
 use occ_image::guarded::{Buffer, Map, Place, Setting};
 
-use crate::guarded::setting;
+use crate::comparing::setting;
 use crate::samples::{guarded, guarding, module, reading};
 
 crate::tests![

@@ -6,6 +6,7 @@ mod formats;
 mod integers;
 mod measuring;
 mod processes;
+mod restoring;
 mod specialized;
 
 use std::time::Duration;
