@@ -75,10 +75,11 @@ pub(super) fn add(
 /// Whether a variable on the stack has a name that means it in all of its function.
 pub(crate) fn can_name(reachable: &Reachable<'_>, kernel: &Kernel, id: ObjectId) -> bool {
     let object = &kernel[id];
-    let owner = (reachable.functions.iter()).find(|it| it.0 == object.item);
-    let (Some((_, function)), Some(local), Some(_)) = (owner, object.local, object.size) else {
+    let owner = reachable.position(object.item);
+    let (Some(owner), Some(local), Some(_)) = (owner, object.local, object.size) else {
         return false;
     };
+    let (_, function) = &reachable.functions[owner];
     let text = reachable.module.text();
     let declared = function.variables[local].name.start;
     let first = (function.statements.first()).map_or(0, |it| it.range.start);

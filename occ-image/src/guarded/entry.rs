@@ -19,8 +19,7 @@ impl<'r> Entry<'r> {
 
     /// The position of the function that declares a variable of the stack.
     pub fn owner(self, object: ObjectId) -> Option<usize> {
-        let item = self.kernel[object].item;
-        (self.reachable.functions.iter()).position(|it| it.0 == item)
+        self.reachable.position(self.kernel[object].item)
     }
 
     pub fn can_name(self, object: ObjectId) -> bool {

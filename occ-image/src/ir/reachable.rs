@@ -51,6 +51,11 @@ impl<'m> Reachable<'m> {
     pub fn callee(&self, symbol: &str) -> Option<usize> {
         self.by_symbol.get(symbol).copied()
     }
+
+    /// The position of the function that is this item of the module.
+    pub fn position(&self, item: usize) -> Option<usize> {
+        self.functions.iter().position(|it| it.0 == item)
+    }
 }
 
 fn definition(module: &Module, symbol: &str) -> Option<usize> {
