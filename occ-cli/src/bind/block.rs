@@ -128,7 +128,9 @@ impl Evidence<'_> {
             let is_unsure = self.habits.has_barrier
                 || self.habits.has_static_smem
                 || self.facts.is_warp_wide && self.reads_tid(1) && !self.habits.is_flattened;
-            (self.by_shared_array()).unwrap_or_else(|| self.open(None, is_unsure))
+            let sees_blocks =
+                (0..3).any(|it| self.axes[it].is_some() && self.habits.sees_blocks[it]);
+            (self.by_shared_array()).unwrap_or_else(|| self.open(None, is_unsure || sees_blocks))
         }
     }
 

@@ -156,7 +156,8 @@ impl Keys {
         let mut axes = facts.axes.iter().zip(evidence.habits.steps_by_grid);
         self.grid_stride = rank > 0
             && axes.all(|(it, steps)| it.ctaid == Answer::No || it.strides == Answer::Yes && steps)
-            && !evidence.habits.writes_per_block;
+            && !evidence.habits.writes_per_block
+            && !evidence.habits.leaves_grid_loop;
         self.is_cooperative = evidence.habits.syncs_grid;
         self.read = arguments.read;
     }

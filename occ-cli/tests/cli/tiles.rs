@@ -1,11 +1,15 @@
-//! A tile is never taken for a block. The kernels, each with its true block, are in `tests/data/tiles.cu`.
+//! A tile is never taken for a block, and no block is guessed in silence. The kernels, each with its true block, are in `tests/data/tiles.cu`.
 
 use crate::{Run, occ, own_data};
 
+fn draft_of(kernel: &str) -> String {
+    let mut command = occ(&format!("bind tiles.ptx --kernel {kernel}"));
+    command.current_dir(own_data("")).text()
+}
+
 /// The value of `block` in a kernel's draft, and whether a TODO speaks of it.
 fn drafted_block(kernel: &str) -> (String, bool) {
-    let mut command = occ(&format!("bind tiles.ptx --kernel {kernel}"));
-    let draft = command.current_dir(own_data("")).text();
+    let draft = draft_of(kernel);
     let block = draft
         .split_once(" block = ")
         .or(draft.split_once("(block = "));
@@ -33,6 +37,30 @@ fn a_draft_states_a_block_that_shows_and_marks_a_guess() {
         ("warp_row", "32", true),
     ] {
         assert_eq!(drafted_block(kernel), (block.into(), is_guess), "{kernel}");
+    }
+}
+
+#[test]
+fn a_draft_doubts_a_free_block_unless_only_the_index_in_the_grid_is_used() {
+    const DOUBT: &str = "TODO: check that it is right with every block";
+    for kind in ["gap", "step", "table", "scales", "value", "last", "rows"] {
+        let draft = draft_of(&format!("fixed_{kind}"));
+        assert!(draft.contains(DOUBT), "{draft}");
+    }
+    for kind in ["gap", "scales", "step"] {
+        let draft = draft_of(&format!("free_{kind}"));
+        assert!(!draft.contains("    // TODO"), "{draft}");
+    }
+}
+
+#[test]
+fn a_loop_that_data_can_end_gets_a_grid_that_covers_its_items() {
+    for (kernel, keys) in [
+        ("first_above", "#[kernel(over = arg2)]"),
+        ("free_step", "#[kernel(over = arg1, grid_stride)]"),
+    ] {
+        let draft = draft_of(kernel);
+        assert!(draft.contains(keys), "{draft}");
     }
 }
 

@@ -77,3 +77,53 @@ KERNEL warp_row(float* sums, const float* x, int cols) {
     for (int lanes = 16; lanes > 0; lanes /= 2) sum += __shfl_down_sync(~0u, sum, lanes);
     if (threadIdx.x == 0) sums[blockIdx.x] = sum;
 }
+
+#define INDEX (blockIdx.x * blockDim.x + threadIdx.x)
+#define THREADS (gridDim.x * blockDim.x)
+
+// These read `blockDim`, and are still right only with a block of 256.
+KERNEL fixed_gap(float* x, unsigned n) {
+    unsigned i = blockIdx.x * blockDim.x * 2 + threadIdx.x;
+    if (i < n) x[i] *= 2;
+    if (i + 256 < n) x[i + 256] *= 2;
+}
+KERNEL fixed_step(float* x, unsigned n) {
+    ROLLED for (unsigned i = INDEX; i < n; i += gridDim.x * 256) x[i] *= 2;
+}
+KERNEL fixed_table(float* x, const float* window, unsigned n) {
+    if (INDEX < n) x[INDEX] *= window[threadIdx.x];
+}
+KERNEL fixed_scales(float* x, const float* scales, unsigned n) {
+    if (INDEX < n) x[INDEX] *= scales[blockIdx.x];
+}
+KERNEL fixed_value(float* ramps, unsigned n) {
+    if (INDEX < n) ramps[INDEX] = threadIdx.x / 256.0f;
+}
+KERNEL fixed_last(unsigned* ends, unsigned n) {
+    if (INDEX < n) ends[INDEX] = threadIdx.x == 255;
+}
+KERNEL fixed_rows(float* x, const float* weights, unsigned w, unsigned h) {
+    unsigned y = blockIdx.y * blockDim.y + threadIdx.y;
+    if (INDEX < w && y < h) x[y * w + INDEX] *= weights[threadIdx.y];
+}
+
+// These have the same numbers, and are right with any block.
+KERNEL free_gap(float* out, const float* x, unsigned n) {
+    if (INDEX < n) out[INDEX] = x[INDEX] + x[INDEX + 256];
+}
+KERNEL free_scales(float* x, const float* scales, unsigned n) {
+    if (INDEX < n) x[INDEX] *= scales[INDEX / 256] + scales[threadIdx.x % 32];
+}
+KERNEL free_step(float* x, int n, int cols) {
+    for (int i = INDEX; i < n; i += THREADS) x[i] *= i / cols;
+}
+
+// A thread that returns leaves its later items undone, so the grid must cover them all.
+KERNEL first_above(int* firsts, const float* x, int rows, int cols) {
+    ROLLED for (int row = INDEX; row < rows; row += THREADS)
+        ROLLED for (int i = 0; i < cols; i++)
+            if (x[row * cols + i] > 0) {
+                firsts[row] = i;
+                return;
+            }
+}

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::axes::writes;
+use super::cuts::sees_blocks;
 use super::formula::{Formula, Test};
 use super::probe::{Index, Thread, WARP};
 use crate::ir::{Comparison, Kernel, LoopId, Op, Special};
@@ -30,6 +31,10 @@ pub struct Habits {
     pub has_thread_loop: bool,
     /// For each axis, whether some loop steps by `gridDim` for as long as there are items.
     pub steps_by_grid: [bool; 3],
+    /// Whether data can end such a loop, as a `return` in it does. A thread's later items may then be left undone.
+    pub leaves_grid_loop: bool,
+    /// For each axis, whether it uses more of its block than goes into a thread's index in the grid.
+    pub sees_blocks: [bool; 3],
     /// The `cols` of its first test `threadIdx.x < cols`.
     pub row_length: Option<Formula>,
     /// Whether it writes at a place that depends on `blockIdx.x`, and on no thread or loop.
@@ -66,6 +71,7 @@ impl Habits {
             syncs_grid: ops().any(|it| matches!(it, Op::Special(Special::Environment(_)))),
             counts_warps: Index::all(kernel, values, x).any(|it| it.counts_warps()),
             is_flattened: Index::all(kernel, values, y).any(|it| is_flat(&it)),
+            sees_blocks: [0, 1, 2].map(|axis| sees_blocks(kernel, values, axis)),
             row_length: row_length(kernel, values),
             writes_per_block: (writes(kernel, values).into_iter())
                 .any(|it| values.address(it).is_some_and(|it| is_per_block(it.offset))),
@@ -94,6 +100,7 @@ impl Habits {
         let is_by_thread = ends.iter().any(|it| it.meets(x));
         // A loop that ends after so many trips cannot make up for a smaller grid.
         let is_open = ends.iter().all(|it| !it.is_within(Inputs::PARAMS));
+        let is_by_data = ends.iter().any(|it| it.meets(Inputs::MEMORY));
         self.has_thread_loop |= is_by_thread;
         for counter in &trips.counters {
             let Step::Add(step) = counter.step else {
@@ -103,6 +110,7 @@ impl Habits {
             for (axis, steps) in (0..).zip(&mut self.steps_by_grid) {
                 *steps |= is_open && inputs.meets(Inputs::special(Special::Nctaid(axis)));
             }
+            self.leaves_grid_loop |= is_by_data && inputs.meets(Inputs::axes(Special::Nctaid));
             if !is_by_thread || !values.inputs_of(counter.start).meets(x) {
                 continue;
             }

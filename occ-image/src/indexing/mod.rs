@@ -3,6 +3,7 @@
 //! Much of this is a guess, so no launch may rely on it.
 
 mod axes;
+mod cuts;
 mod formula;
 mod habits;
 mod probe;
