@@ -81,11 +81,13 @@ pub fn run(gpu: &str, kernels: &[(Group, &Kernel)], folder: &Path) -> Outcome {
 
 fn run_workers(names: &[&str]) -> Outcome<Heard> {
     let count = (thread::available_parallelism()?.get().min(MOST_WORKERS)).min(names.len());
+    // With `OCC_DEBUG=all`, proved accesses are tested too.
+    let words = env::var("OCC_DEBUG").unwrap_or_default() + ",log,sync";
     let spawn = |share| {
         Command::new(env::current_exe()?)
             .args([Role::CHECK, "."])
             .args(names[share..].iter().step_by(count))
-            .env("OCC_DEBUG", "log,sync")
+            .env("OCC_DEBUG", &words)
             .stdin(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
