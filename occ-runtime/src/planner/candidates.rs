@@ -48,8 +48,8 @@ impl Planner {
 
     /// Distinct plans of `work` other than `usual`, the most promising first, because measuring stops when its time is up.
     pub(crate) fn candidates(&self, work: &Work, usual: &Plan) -> Vec<(Candidate, Plan)> {
-        let class = self.class_of(work);
-        let model = self.model(&class);
+        let bucket = self.bucket_of(work);
+        let model = self.model(&bucket);
         let mut shapes: Vec<Ranked> = Vec::new();
         for block in self
             .allowed_blocks(work, false)

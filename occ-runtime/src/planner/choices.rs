@@ -1,4 +1,4 @@
-//! The best shape of each size class, kept so that a warm call need not rank shapes.
+//! The best shape of each bucket, kept so that a warm call need not rank shapes.
 
 use std::sync::atomic::{
     AtomicU64,
@@ -14,10 +14,10 @@ const PROBES: usize = 8;
 /// A slot's state has its choice below this bit, and its version from there up.
 const VERSION: u64 = 1 << 38;
 
-/// Tells a class from all others. Its first word is never 0.
+/// Tells a bucket from all others. Its first word is never 0.
 pub(super) type Key = [u64; 2];
 
-/// A shape that suits every call of a class.
+/// A shape that suits every call of a bucket.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Choice {
     pub block: Dim3,
@@ -83,7 +83,7 @@ impl Slot {
     }
 }
 
-/// A table of fixed size. A class always has the same choice, so one that is missing costs only the time to rank it again.
+/// A table of fixed size. A bucket always has the same choice, so one that is missing costs only the time to rank it again.
 #[derive(Debug)]
 pub(super) struct Choices(Box<[Slot]>);
 
@@ -115,7 +115,7 @@ impl Choices {
         self.slots(key).iter().find_map(|slot| slot.read(key))
     }
 
-    /// Where the class's slots are all taken, it replaces another.
+    /// Where the bucket's slots are all taken, it replaces another.
     pub fn insert(&self, key: Key, choice: Choice) {
         let slots = self.slots(key);
         let free = slots.iter().find(|slot| slot.key[0].load(Relaxed) == 0);
@@ -129,7 +129,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn threads_that_crowd_the_table_never_get_the_choice_of_another_class() {
+    fn threads_that_crowd_the_table_never_get_the_choice_of_another_bucket() {
         let choice = |[first, second]: Key| Choice {
             block: Dim3::new(first as u32 * 16, 1024 - second as u32, 64),
             size: first as usize % 32,

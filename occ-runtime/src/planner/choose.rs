@@ -55,10 +55,10 @@ impl Planner {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn choose(&self, work: &Work) -> Option<(&BlockSize, Dim3, u64, Option<Reason>)> {
         if self.uses_model(work) {
-            let class = self.class_of(work);
+            let bucket = self.bucket_of(work);
             if let Some(choice) = self
                 .choices
-                .get([class.key, class.arguments.0])
+                .get([bucket.key, bucket.arguments.0])
                 .or_else(|| self.rank_and_keep(&{ *work }))
             {
                 let size = &self.sizes[choice.size];
@@ -83,9 +83,11 @@ impl Planner {
 
     #[cold]
     fn rank_and_keep(&self, work: &Work) -> Option<Choice> {
-        let class = self.class_of(work);
-        self.rank(&class)
-            .inspect(|&choice| self.choices.insert([class.key, class.arguments.0], choice))
+        let bucket = self.bucket_of(work);
+        self.rank(&bucket).inspect(|&choice| {
+            self.choices
+                .insert([bucket.key, bucket.arguments.0], choice)
+        })
     }
 
     #[cold]
@@ -169,12 +171,12 @@ impl Planner {
     ) -> Option<Plan> {
         let sms = self.device.sm_count;
         let typical = work.typical(sms);
-        let class = self.class_of(if work.batch_invariant || work.is_empty() {
+        let bucket = self.bucket_of(if work.batch_invariant || work.is_empty() {
             &typical
         } else {
             work
         });
-        let model = self.model(&class);
+        let model = self.model(&bucket);
         let mut best: Option<(Score, Plan)> = None;
         let mut consider =
             |size: &BlockSize, block: Dim3, cap: u64, best: &mut Option<(Score, Plan)>| {
@@ -183,14 +185,14 @@ impl Planner {
                     false => self.cover(work, size, block, cap).ok(),
                 };
                 if let Some(plan) = plan.filter(|plan| passes(plan)) {
-                    // The class's grid, so that `batch_invariant` keeps the extent out of the choice.
+                    // The bucket's grid, so that `batch_invariant` keeps the extent out of the choice.
                     let ranked_cap = if work.batch_invariant {
                         size.resident.into()
                     } else {
                         cap
                     };
                     let grid = self
-                        .cover(&class.work, size, block, ranked_cap)
+                        .cover(&bucket.work, size, block, ranked_cap)
                         .unwrap_or(plan)
                         .grid;
                     let cycles = model.of_block(size, block).1(grid.count().max(1));

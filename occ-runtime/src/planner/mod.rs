@@ -1,12 +1,13 @@
 //! Chooses launch shapes: pure functions on plain data.
 //!
 //! [`Planner::new`] runs once for a kernel and its keys, and asks what every allowed block size costs.
-//! [`Planner::plan`] runs on every call. A cost model ranks the shapes once for each size class, by what the kernel's
+//! [`Planner::plan`] runs on every call. A cost model ranks the shapes once for each bucket, by what the kernel's
 //! code shows, or by a cautious stand-in for it.
 
 mod allowed;
 mod arguments;
 mod assumed;
+mod bucket;
 #[cfg(feature = "tune")]
 mod candidates;
 mod choices;
@@ -24,7 +25,6 @@ mod plan;
 mod rank;
 mod reason;
 mod size;
-mod size_class;
 mod smem;
 mod table;
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::ops::Range;
 use occ_image::workload::Workload;
 
 use super::{
+    bucket::Bucket,
     choices::Choice,
     cost::{BlockCost, Estimate},
     counts::{div_each, product},
@@ -12,7 +13,6 @@ use super::{
     plan::Plan,
     reason::Reason,
     size::BlockSize,
-    size_class::SizeClass,
     table::{Known, Planner},
     work::{Unit, Work},
 };
@@ -60,12 +60,12 @@ impl Model<'_> {
 }
 
 impl Planner {
-    pub(super) fn model<'a>(&'a self, class: &'a SizeClass) -> Model<'a> {
+    pub(super) fn model<'a>(&'a self, bucket: &'a Bucket) -> Model<'a> {
         let sizes = |workload: &Workload| {
-            (workload.unknowns).sizes(class.arguments, class.work.mapping.row_length)
+            (workload.unknowns).sizes(bucket.arguments, bucket.work.mapping.row_length)
         };
         let estimate = |workload, sizes, is_guessed| {
-            Estimate::new(&self.device, workload, (sizes, is_guessed), class)
+            Estimate::new(&self.device, workload, (sizes, is_guessed), bucket)
         };
         match &self.known {
             Known::Code(workload) => {
@@ -77,7 +77,7 @@ impl Planner {
             }
             Known::Nothing(assumed) => {
                 let [light, heavy] = assumed
-                    .of(&class.work)
+                    .of(&bucket.work)
                     .each_ref()
                     .map(|it| estimate(it, sizes(it).0, true));
                 Model {
@@ -232,11 +232,11 @@ impl Planner {
         }
     }
 
-    /// The model's choice for a class. `None` if no block suits its largest work.
+    /// The model's choice for a bucket. `None` if no block suits its largest work.
     #[cold]
-    pub(super) fn rank(&self, class: &SizeClass) -> Option<Choice> {
-        let work = &class.work;
-        let (model, caps) = (self.model(class), self.trusted_caps(work));
+    pub(super) fn rank(&self, bucket: &Bucket) -> Option<Choice> {
+        let work = &bucket.work;
+        let (model, caps) = (self.model(bucket), self.trusted_caps(work));
         let reason = self
             .kernel
             .workload
@@ -273,7 +273,7 @@ impl Planner {
         best.map(|(_, choice)| choice)
     }
 
-    /// Why the model chose this grid. It is asked of each call, since a size class may hold calls on both sides of a line.
+    /// Why the model chose this grid. It is asked of each call, since a bucket may hold calls on both sides of a line.
     #[inline]
     pub(super) fn reason(&self, work: &Work, size: &BlockSize, grid: Dim3) -> Reason {
         let threads = || {

@@ -7,13 +7,13 @@ use occ_image::workload::{MAX_ARGUMENTS, Workload};
 use super::{
     arguments::Arguments,
     assumed::Assumed,
+    bucket::Bucket,
     choices::Choices,
     device::Device,
     kernel::Compiled,
     limits::{BlockKeys, Blocks, refuse_block},
     plan::Footprint,
     size::{BlockSize, OccupancyQueries},
-    size_class::SizeClass,
     smem::SmemRule,
     work::Work,
 };
@@ -148,8 +148,8 @@ impl Planner {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn class_of(&self, work: &Work) -> SizeClass {
-        SizeClass::of(work, self.device.sm_count, self.kernel.workload.as_deref())
+    pub(super) fn bucket_of(&self, work: &Work) -> Bucket {
+        Bucket::of(work, self.device.sm_count, self.kernel.workload.as_deref())
     }
 
     pub(super) fn size(&self, threads: u64) -> Option<&BlockSize> {

@@ -89,7 +89,7 @@ fn clipped(sides: [f64; 3], most: [f64; 3]) -> [f64; 3] {
 impl<'a> BlockCost<'a> {
     pub fn new(model: &'a Estimate<'a>, size: &'a BlockSize, block: Dim3) -> Self {
         let threads = f64::from(size.threads);
-        let is_line = model.class.work.mapping.per != Unit::Thread && model.class.work.rank == 1;
+        let is_line = model.bucket.work.mapping.per != Unit::Thread && model.bucket.work.rank == 1;
         let [x, y, z] = if is_line {
             [threads, 1.0, 1.0]
         } else {

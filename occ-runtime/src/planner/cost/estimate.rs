@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     base::MAX_THREADS,
-    planner::{device::Device, size_class::SizeClass, work::Unit},
+    planner::{bucket::Bucket, device::Device, work::Unit},
 };
 
 /// One workload at one size.
@@ -18,7 +18,7 @@ pub(in crate::planner) struct Estimate<'a> {
     pub sizes: Sizes,
     /// Whether the lengths of its loops are guesses, and with them what the caches must hold.
     pub(super) is_guessed: bool,
-    pub(super) class: &'a SizeClass,
+    pub(super) bucket: &'a Bucket,
     /// The threads that the work needs on each axis; its blocks on `x` if a block has an item.
     pub(super) needed: [f64; 3],
     /// What the whole launch reads and writes, and how much of that a block reads again.
@@ -42,14 +42,14 @@ impl<'a> Estimate<'a> {
         device: &'a Device,
         workload: &'a Workload,
         (sizes, is_guessed): (Sizes, bool),
-        class: &'a SizeClass,
+        bucket: &'a Bucket,
     ) -> Self {
-        let mut needed = class
+        let mut needed = bucket
             .work
             .extent
             .unwrap_or([1 << 30, 1, 1])
             .map(|units| units as f64);
-        if class.work.mapping.per == Unit::Warp {
+        if bucket.work.mapping.per == Unit::Warp {
             needed[0] *= 32.0;
         }
         let mut model = Self {
@@ -57,7 +57,7 @@ impl<'a> Estimate<'a> {
             workload,
             sizes,
             is_guessed,
-            class,
+            bucket,
             needed,
             bytes: 0.0,
             reread: 0.0,
@@ -78,7 +78,7 @@ impl<'a> Estimate<'a> {
     }
 
     pub(super) fn has_block_per_item(&self) -> bool {
-        self.class.work.mapping.per == Unit::Block
+        self.bucket.work.mapping.per == Unit::Block
     }
 
     /// The elements that a block's threads share out in this section.
@@ -98,7 +98,7 @@ impl<'a> Estimate<'a> {
             (pattern.places, pattern.step) = (1.0, 0.0);
         }
         // A thread with several items reaches each, mostly a block apart.
-        let items = f64::from(access.count).min(self.class.items.into());
+        let items = f64::from(access.count).min(self.bucket.items.into());
         match items > pattern.places {
             true => Pattern {
                 places: items,

@@ -219,7 +219,7 @@ fn a_plan_does_not_depend_on_earlier_calls() {
         if planner.kernel.workload.is_none() || rng.u32(..8) != 0 {
             return false;
         }
-        // A neighbour of the same class, or of the next, is ranked first.
+        // A neighbour of the same bucket, or of the next, is ranked first.
         let (device, kernel) = (Arc::clone(&planner.device), &planner.kernel);
         let queries = Chip(
             Modelled {

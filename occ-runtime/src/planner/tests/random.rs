@@ -206,7 +206,7 @@ pub(super) fn for_many_calls(check: impl Fn(&mut Rng, &Case, &Work) -> bool) -> 
     let count = |seed: Seed| {
         let mut rng = Rng::with_seed(seed.0);
         let Ok(case) = case(&mut rng) else { return 0 };
-        // Nearly every random call is of a new size class, which takes the model a while in a debug build.
+        // Nearly every random call is of a new bucket, which takes the model a while in a debug build.
         let calls =
             if case.planner.kernel.workload.is_some() || case.planner.keys.partial.is_given() {
                 CALLS / 10

@@ -13,8 +13,8 @@ const MAX_UNITS: u64 = 1 << 32;
 /// A `max_grid` of 2 to this power, or more, limits no good grid.
 const NO_GRID_LIMIT: u32 = 15;
 
-/// The largest work of a class, and a number that tells the class from all others.
-pub(super) struct SizeClass {
+/// The largest work of a bucket, and a number that tells the bucket from all others.
+pub(super) struct Bucket {
     /// Never 0.
     pub key: u64,
     /// What the arguments add to the key.
@@ -36,8 +36,8 @@ fn round_up(value: u64, bits: u32) -> (u64, u64) {
     )
 }
 
-impl SizeClass {
-    /// The class of work that is not empty, on a device of `sms` multiprocessors.
+impl Bucket {
+    /// The bucket of work that is not empty, on a device of `sms` multiprocessors.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn of(work: &Work, sms: u32, workload: Option<&Workload>) -> Self {
         let Mapping {
@@ -47,7 +47,7 @@ impl SizeClass {
         } = work.mapping;
         let units = div_each(work.extent.unwrap_or([u64::MAX, 1, 1]), items);
         let rank = work.block_rank();
-        // A line has eight classes from one power of two to the next, and each side of a box four.
+        // Each doubling of the extent has eight buckets in one dimension, and otherwise four on each axis.
         let [x, y, z] = match rank {
             1 => [round_up(product(units), 3), (1, 0), (1, 0)],
             _ => units.map(|units| round_up(units, 2)),
