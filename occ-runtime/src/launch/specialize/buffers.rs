@@ -21,7 +21,8 @@ impl Buffers {
     /// The parameters that a set has room for. A copy knows nothing of the addresses in later ones, or in structs.
     pub(super) const PARAMS: usize = u64::BITS as usize;
 
-    /// It is inlined into a wrapper, where the loops unroll.
+    /// It is inlined into a wrapper, where the loops unroll. [`any_overlap`] would do for all buffers, but it makes a warm
+    /// call 3% slower.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn of<const N: usize>(args: &[Arg; N], memory: MemoryKind) -> Self {
         let (mut null, mut unaligned, mut has_nested) = (0, 0, false);
