@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod faults;
 pub mod heap;
 pub mod order;
 pub mod process;

@@ -8,6 +8,7 @@ use occ_sim::Profile;
 
 use super::*;
 use crate::ordering::unified;
+use crate::support::faults::each_fault;
 
 #[kernel(image = "tests/simulated/kernels/signatures.ptx", tune)]
 unsafe extern "CUDA" {
@@ -115,29 +116,19 @@ fn whichever_driver_call_fails_the_data_is_right_and_nothing_leaks() {
                 &mut data,
             )
             .unwrap();
-            let (before, mut result) = (rig.gpu.live(), None);
-            fault.inspect(|&(call, nth)| rig.gpu.fail_nth(call, nth, occ_sim::Error::Unknown));
-            let calls = rig
-                .gpu
-                .calls_during(|| result = Some(in_place(&rig.stream, &mut data)));
-            assert_eq!(rig.gpu.live(), before, "{fault:?}");
-            (calls, result.unwrap(), rig.download(&data))
+            let (calls, result) = rig.with_fault(fault, || in_place(&rig.stream, &mut data));
+            (calls, result, rig.download(&data))
         };
-        let (mut calls, ..) = attempt(None);
-        // Nothing can be done about memory that cannot be freed.
-        calls.remove(&Call::Free);
-        for (call, count) in calls {
-            for nth in 1..=count {
-                let (_, result, data) = attempt(Some((call, nth)));
-                let expected = match (&result, call) {
-                    (Ok(_), _) => 6,
-                    // The last copy is the one that restores, and the last record follows the launch.
-                    (Err(Error::Driver { .. }), Call::Copy | Call::Record) if nth == count => 6,
-                    (Err(Error::Driver { .. }), Call::Wait | Call::Record | Call::Launch) => 5,
-                    (Err(error), _) => panic!("{call:?} number {nth}: {error}"),
-                };
-                assert_eq!(data, [expected; 300], "{call:?} number {nth}: {result:?}");
-            }
+        for (call, nth, is_last) in each_fault(attempt(None).0) {
+            let (_, result, data) = attempt(Some((call, nth)));
+            let expected = match (&result, call) {
+                (Ok(_), _) => 6,
+                // The last copy is the one that restores, and the last record follows the launch.
+                (Err(Error::Driver { .. }), Call::Copy | Call::Record) if is_last => 6,
+                (Err(Error::Driver { .. }), Call::Wait | Call::Record | Call::Launch) => 5,
+                (Err(error), _) => panic!("{call:?} number {nth}: {error}"),
+            };
+            assert_eq!(data, [expected; 300], "{call:?} number {nth}: {result:?}");
         }
     });
 }

@@ -6,6 +6,7 @@ use occ_runtime::{
 };
 
 use super::*;
+use crate::support::faults::each_fault;
 
 const UNTUNED: (usize, (u32, u64), Origin) = (0, FIRST, Origin::Occupancy);
 const KNOWN: (usize, (u32, u64), Origin) = (0, BEST, Origin::Measured);
@@ -168,23 +169,15 @@ fn whichever_driver_call_fails_the_data_is_right_and_nothing_leaks() {
             let mut call = |on| unsafe { from_module(on, &module, 300, &mut data) };
             let on = LaunchOptions::on(&rig.stream);
             call(on.dry_run()).unwrap();
-            let (before, mut result) = (rig.gpu.live(), None);
-            fault.inspect(|&(call, nth)| rig.gpu.fail_nth(call, nth, occ_sim::Error::Unknown));
-            let calls = rig.gpu.calls_during(|| result = Some(call(on)));
-            assert_eq!(rig.gpu.live(), before, "{fault:?}");
-            (calls, result.unwrap(), rig.download(&data))
+            let (calls, result) = rig.with_fault(fault, || call(on));
+            (calls, result, rig.download(&data))
         };
-        let (mut calls, ..) = attempt(None);
-        // Nothing can be done about memory that cannot be freed.
-        calls.remove(&Call::Free);
-        for (call, count) in calls {
-            for nth in 1..=count {
-                match attempt(Some((call, nth))) {
-                    (_, Ok(_), data) => assert_eq!(data, [6; 300], "{call:?} number {nth}"),
-                    // The copy that puts the buffer back.
-                    (_, Err(Error::Driver { .. }), _) if call == Call::Copy && nth == count => {}
-                    (_, Err(_), data) => assert_eq!(data, [5; 300], "{call:?} number {nth}"),
-                }
+        for (call, nth, is_last) in each_fault(attempt(None).0) {
+            match attempt(Some((call, nth))) {
+                (_, Ok(_), data) => assert_eq!(data, [6; 300], "{call:?} number {nth}"),
+                // The copy that puts the buffer back.
+                (_, Err(Error::Driver { .. }), _) if call == Call::Copy && is_last => {}
+                (_, Err(_), data) => assert_eq!(data, [5; 300], "{call:?} number {nth}"),
             }
         }
     });
